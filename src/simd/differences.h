@@ -60,6 +60,44 @@ void combine(Combine how, const Pairs<T>& pairs, View<T> out) {
   combine_as<T, kHow, false>(pairs, out);
 }
 
+template <typename T, int kColumns>
+KERNFIT_INLINE void square_differences(View<const T> x, View<const T> z, View<T> out) {
+  constexpr int kChains = 4;
+  for (Index row = 0; row < out.rows; row += kChains * kLanes<T>) {
+    Vec<T> totals[kColumns][kChains] = {};
+    for (Index j = 0; j < x.cols; ++j) {
+      KERNFIT_UNROLL
+      for (int chain = 0; chain < kChains; ++chain) {
+        const Vec<T> values = load(x.column(j) + row + chain * kLanes<T>);
+        KERNFIT_UNROLL
+        for (int col = 0; col < kColumns; ++col) {
+          const Vec<T> u = values - z.column(j)[col];
+          totals[col][chain] += u * u;
+        }
+      }
+    }
+    KERNFIT_UNROLL
+    for (int col = 0; col < kColumns; ++col) {
+      KERNFIT_UNROLL
+      for (int chain = 0; chain < kChains; ++chain) {
+        const Index first = row + chain * kLanes<T>;
+        if (first < out.rows) {
+          store_up_to(out.column(col) + first, totals[col][chain], out.rows - first);
+        }
+      }
+    }
+  }
+}
+
+template <typename T>
+void squared_lengths(View<const T> x, View<const T> z, View<T> out) {
+  Index col = 0;
+  for (; col + 2 <= out.cols; col += 2) {
+    square_differences<T, 2>(x, z.row_block({col, 2}), out.col_block({col, 2}));
+  }
+  if (col < out.cols) square_differences<T, 1>(x, z.row_block({col, 1}), out.col_block({col, 1}));
+}
+
 template <typename T, bool kManhattan, bool kCapped>
 void accumulate_column(const Pairs<T>& pairs, Index j, View<const T> weight, T* slopes,
                        T* stretch) {

@@ -17,6 +17,19 @@ void multiply_each(T factor, const T* in, T* out, Index count) {
 }
 
 template <typename T>
+T scale(T factor, T* values, Index count) {
+  Vec<T> largest{};
+  for (Index i = 0; i < count; i += kLanes<T>) {
+    const Vec<T> scaled = factor * load_up_to(values + i, count - i);
+    store_up_to(values + i, scaled, count - i);
+    largest = larger(largest, magnitude(scaled));
+  }
+  T most = 0;
+  for (Index lane = 0; lane < kLanes<T>; ++lane) most = larger<T>(most, largest[lane]);
+  return most;
+}
+
+template <typename T>
 T dot(const T* a, const T* b, Index count) {
   constexpr int kChains = 4;
   Vec<T> sums[kChains] = {};

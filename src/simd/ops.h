@@ -73,6 +73,8 @@ struct Ops {
   void (*multiply_both_ways)(const BothWays<T>& product);
 
   void (*combine)(Combine how, const Pairs<T>& pairs, View<T> out);
+  // The squared distances between rows that are scaled already. `x` is padded.
+  void (*squared_lengths)(View<const T> x, View<const T> z, View<T> out);
   // With g_j = u_j, or its sign for the Manhattan length, adds sum_k weight_ik g_j to
   // slopes(i, j) and sum_ik weight_ik g_j u_j to stretches[j].
   void (*accumulate_slopes)(bool manhattan, const Pairs<T>& pairs, View<const T> weight,
@@ -86,6 +88,8 @@ struct Ops {
   void (*add_scaled)(T factor, const T* in, T* out, Index count);
   // out <- factor * in * out
   void (*multiply_each)(T factor, const T* in, T* out, Index count);
+  // values <- factor * values. Returns the largest magnitude among them.
+  T (*scale)(T factor, T* values, Index count);
   T (*dot)(const T* a, const T* b, Index count);
 };
 

@@ -14,12 +14,14 @@ constexpr Ops<T> kOps = {&product_workspace<T>,
                          &solve_narrow<T>,
                          &multiply_both_ways<T>,
                          &combine<T>,
+                         &squared_lengths<T>,
                          &accumulate_slopes<T>,
                          &distances_from_products<T>,
                          &map<T>,
                          &series<T>,
                          &add_scaled<T>,
                          &multiply_each<T>,
+                         &scale<T>,
                          &dot<T>};
 
 inline constexpr Table kTable = {kOps<float>, kOps<double>, kMomentOps};
