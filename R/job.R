@@ -32,7 +32,7 @@ translate_core_error <- function(error) {
       "The system ran out of memory. Free some, or set a lower `memory` in ",
       "`kernel_control()`, so that less is stored."
     ),
-    "std::system_error" = abort(
+    "kernfit::ThreadFailure" = abort(
       "threads",
       "A thread could not start. Set fewer `threads` in `kernel_control()`."
     ),
@@ -85,7 +85,24 @@ require_memory <- function(bytes, job, what, way_out) {
       format_bytes(job$memory),
       ". ",
       way_out,
-      ", or raise `memory` in `kernel_control()`."
+      ", or raise `memory` (see `?kernel_control`)."
     )
   }
+}
+
+# Runs `code`, from the `seed` if there is one, and leaves R's random numbers as they were.
+with_preserved_seed <- function(code, seed = NULL) {
+  session <- globalenv()
+  saved <- session$.Random.seed
+  on.exit(
+    if (is.null(saved)) {
+      rm(list = intersect(".Random.seed", names(session)), envir = session)
+    } else {
+      session$.Random.seed <- saved
+    }
+  )
+  if (!is.null(seed)) {
+    set.seed(seed)
+  }
+  code
 }

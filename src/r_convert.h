@@ -3,6 +3,7 @@
 // Conversions between R's objects and the core's, shared by the bindings.
 
 #include <Rcpp/Lightest>
+#include <optional>
 #include <vector>
 
 #include "kernel/kernel.h"
@@ -11,11 +12,14 @@
 
 namespace kernfit {
 
-// From a job, as `start_job()` makes it.
+// From a job, as `with_job()` makes it.
 Runtime as_runtime(const Rcpp::List& job);
 
 // From the tree that `kernel_spec()` makes.
 KernelPointer as_kernel(const Rcpp::List& spec);
+
+// The profile of a distance that has this name in a spec, if any has.
+std::optional<Profile> profile_named(std::string_view name);
 
 // Views borrow R's memory, so the R object must outlive them.
 View<const double> as_view(const Rcpp::NumericMatrix& matrix);

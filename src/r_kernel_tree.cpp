@@ -1,6 +1,5 @@
 // Builds a kernel from the tree that `kernel_spec()` makes.
 
-#include <map>
 #include <string>
 #include <thread>
 
@@ -109,19 +108,23 @@ Interpolation as_interpolation(const Rcpp::List& spec) {
 
 }  // namespace
 
-KernelPointer as_kernel(const Rcpp::List& spec) {
-  const std::map<std::string, Radial> radial{
-      {"gaussian", Radial::kGaussian},   {"exponential", Radial::kExponential},
-      {"manhattan", Radial::kManhattan}, {"matern32", Radial::kMatern32},
-      {"matern52", Radial::kMatern52},   {"cauchy", Radial::kCauchy}};
-  const std::map<std::string, Separable> separable{
+std::optional<Profile> profile_named(std::string_view name) {
+  constexpr std::pair<std::string_view, Profile> kProfiles[] = {
+      {"gaussian", Radial::kGaussian},    {"exponential", Radial::kExponential},
+      {"manhattan", Radial::kManhattan},  {"matern32", Radial::kMatern32},
+      {"matern52", Radial::kMatern52},    {"cauchy", Radial::kCauchy},
       {"box", Separable::kBox},           {"triangular", Separable::kTriangular},
       {"biweight", Separable::kBiweight}, {"epanechnikov", Separable::kEpanechnikov},
       {"tricube", Separable::kTricube},   {"sinc", Separable::kSinc}};
+  for (const auto& [known, profile] : kProfiles) {
+    if (name == known) return profile;
+  }
+  return std::nullopt;
+}
 
+KernelPointer as_kernel(const Rcpp::List& spec) {
   const auto type = Rcpp::as<std::string>(spec["type"]);
-  if (radial.count(type) > 0) return radial_kernel(radial.at(type), columns_of(spec));
-  if (separable.count(type) > 0) return separable_kernel(separable.at(type), columns_of(spec));
+  if (const auto profile = profile_named(type)) return profile_kernel(*profile, columns_of(spec));
   if (type == "linear") return linear_kernel(columns_of(spec));
   if (type == "network") {
     return network_kernel({spec["depth"], spec["bias"], spec["tangent"]}, columns_of(spec));

@@ -1,6 +1,5 @@
 #include "r_sums.h"
 
-#include <map>
 #include <string>
 
 #include "spatial/box_tree.h"
@@ -10,14 +9,7 @@ namespace kernfit {
 
 LocalKernel as_local_kernel(const Rcpp::List& local) {
   if (local.containsElementNamed("spec")) return {as_kernel(local["spec"]), std::nullopt};
-  const std::map<std::string, std::variant<Radial, Separable>> profiles{
-      {"gaussian", Radial::kGaussian},    {"exponential", Radial::kExponential},
-      {"manhattan", Radial::kManhattan},  {"matern32", Radial::kMatern32},
-      {"matern52", Radial::kMatern52},    {"cauchy", Radial::kCauchy},
-      {"box", Separable::kBox},           {"triangular", Separable::kTriangular},
-      {"biweight", Separable::kBiweight}, {"epanechnikov", Separable::kEpanechnikov},
-      {"tricube", Separable::kTricube}};
-  Shape shape{profiles.at(Rcpp::as<std::string>(local["profile"])), {}, {}};
+  Shape shape{profile_named(Rcpp::as<std::string>(local["profile"])).value(), {}, {}};
   const Rcpp::NumericVector scales = local["scales"];
   const Rcpp::NumericVector periods = local["periods"];
   const Rcpp::LogicalVector numeric = local["numeric"];

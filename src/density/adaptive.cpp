@@ -2,13 +2,14 @@
 
 #include <cmath>
 
+#include "runtime/constants.h"
 #include "simd/ops.h"
 #include "spatial/box_tree.h"
 
 namespace kernfit {
 namespace {
 
-constexpr double kNothing = -std::numeric_limits<double>::infinity();
+constexpr double kNothing = -kInfinity;
 
 // The widest and the tallest source under each node of a tree.
 struct Extremes {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "runtime/constants.h"
 #include "runtime/errors.h"
 
 namespace kernfit {
@@ -106,7 +107,7 @@ class Weigher {
 };
 
 double strongest(const Links& links) {
-  double most = -std::numeric_limits<double>::infinity();
+  double most = -kInfinity;
   for (const Link& link : links) most = std::max(most, link.value);
   return most;
 }

@@ -1,5 +1,7 @@
 #include "graph/multigrid.h"
 
+#include "runtime/constants.h"
+
 namespace kernfit {
 namespace {
 
@@ -26,7 +28,7 @@ Grouping aggregate(const Laplacian& matrix) {
     }
     // Relaxation alone settles a node that is held mostly by the ground.
     if (total <= matrix.ground[node]) partner[node] = kGrounded;
-    heaviest[node] = partner[node] == kGrounded ? std::numeric_limits<double>::infinity() : most;
+    heaviest[node] = partner[node] == kGrounded ? kInfinity : most;
   }
 
   std::vector<Node> group(graph.size(), kGrounded);

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "kernel/learned.h"
+#include "runtime/constants.h"
 #include "simd/ops.h"
 
 namespace kernfit {
@@ -10,10 +11,9 @@ namespace {
 
 // The Taylor series of cos(2 pi t) in t^2, which has double accuracy for |t| <= 1/2.
 constexpr std::array<double, 15> cosine_series() {
-  constexpr double kTurn = 6.283185307179586476925;
   std::array<double, 15> coefs{1};
   for (std::size_t i = 1; i < coefs.size(); ++i) {
-    coefs[i] = -coefs[i - 1] * kTurn * kTurn / static_cast<double>(2 * i * (2 * i - 1));
+    coefs[i] = -coefs[i - 1] * kTwoPi * kTwoPi / static_cast<double>(2 * i * (2 * i - 1));
   }
   return coefs;
 }

@@ -12,4 +12,9 @@ void Kernel::fill_log(const Tile& tile, View<double> out) const {
   }
 }
 
+KernelPointer profile_kernel(Profile profile, const std::vector<Column>& columns) {
+  if (const Radial* radial = std::get_if<Radial>(&profile)) return radial_kernel(*radial, columns);
+  return separable_kernel(std::get<Separable>(profile), columns);
+}
+
 }  // namespace kernfit

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "kernel/rows.h"
@@ -75,6 +76,9 @@ KernelPointer radial_kernel(Radial profile, const std::vector<Column>& columns);
 // Leaves that are a product of one profile per column.
 enum class Separable { kBox, kTriangular, kEpanechnikov, kBiweight, kTricube, kSinc };
 KernelPointer separable_kernel(Separable profile, const std::vector<Column>& columns);
+
+using Profile = std::variant<Radial, Separable>;
+KernelPointer profile_kernel(Profile profile, const std::vector<Column>& columns);
 
 KernelPointer linear_kernel(const std::vector<Column>& columns);
 

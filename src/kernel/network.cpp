@@ -5,11 +5,10 @@
 #include <utility>
 
 #include "kernel/kernel.h"
+#include "runtime/constants.h"
 
 namespace kernfit {
 namespace {
-
-constexpr double kPi = 3.14159265358979323846;
 
 // Past this cosine, acos() loses more than two digits.
 constexpr double kNearlyParallel = 1 - 1e-4;

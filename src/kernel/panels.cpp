@@ -4,10 +4,10 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/constants.h"
+
 namespace kernfit {
 namespace {
-
-constexpr double kTwoPi = 6.283185307179586476925;
 
 double angle_of(double value, double period) {
   return kTwoPi * (std::fmod(value, period) / period);

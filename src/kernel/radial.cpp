@@ -9,7 +9,7 @@ namespace {
 
 using simd::Map;
 
-struct Profile {
+struct ProfileMaps {
   Map value;
   Map slope;
   // Of the squared length, or for the Manhattan profile of the length.
@@ -20,7 +20,7 @@ double log_matern(double s, double quadratic) {
   return std::isinf(s) ? -s : std::log1p(s + quadratic * s * s) - s;
 }
 
-Profile profile_of(Radial shape) {
+ProfileMaps profile_of(Radial shape) {
   switch (shape) {
     case Radial::kGaussian:
       return {Map::kGaussian, Map::kGaussianSlope, [](double r2) { return -r2 / 2; }};
@@ -89,7 +89,7 @@ class RadialKernel : public KernelInBothPrecisions<RadialKernel> {
     simd::ops<T>(tile.instructions).combine(simd::Combine::kManhattan, panels.pairs(), out);
   }
 
-  Profile profile_;
+  ProfileMaps profile_;
   bool manhattan_;
   std::vector<Coordinate> coordinates_;
 };

@@ -26,6 +26,13 @@ struct Rows {
   double operator()(Index i, Index column) const { return data.column(column)[source_row(i)]; }
   Rows slice(Range part) const { return {data, {range.first + part.first, part.count}, indices}; }
 
+  template <typename T = double>
+  Matrix<T> copy() const {
+    Matrix<T> values(count(), data.cols);
+    for (Index j = 0; j < data.cols; ++j) gather(j, 0, values.column(j));
+    return values;
+  }
+
   // Copies one column, less `origin`.
   template <typename T>
   void gather(Index column, double origin, T* out) const {

@@ -164,12 +164,6 @@ void solve_upper(const Runtime& runtime, const Triangle<T>& factor, View<T> x) {
   }
 }
 
-template <typename T>
-void solve_block(InstructionSet instructions, ConstView<T> lower, View<T> x) {
-  solve_lower_block(instructions, lower, x);
-  solve_upper_block(instructions, lower, x);
-}
-
 double log_determinant(const Triangle<double>& factor) {
   double total = 0;
   for (Index i = 0; i < factor.size(); ++i) total += 2 * std::log(factor(i, i));
@@ -186,6 +180,5 @@ template void solve_lower(const Runtime&, const Triangle<float>&, View<float>);
 template void solve_lower(const Runtime&, const Triangle<double>&, View<double>);
 template void solve_upper(const Runtime&, const Triangle<float>&, View<float>);
 template void solve_upper(const Runtime&, const Triangle<double>&, View<double>);
-template void solve_block(InstructionSet, ConstView<double>, View<double>);
 
 }  // namespace kernfit

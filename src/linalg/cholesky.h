@@ -36,10 +36,6 @@ void solve(const Runtime& runtime, const Triangle<T>& factor, View<T> x) {
   solve_upper(runtime.part(0.5, 1), factor, x);
 }
 
-// x <- solve(A, x) from the factor of one dense block.
-template <typename T>
-void solve_block(InstructionSet instructions, ConstView<T> lower, View<T> x);
-
 double log_determinant(const Triangle<double>& factor);
 
 }  // namespace kernfit

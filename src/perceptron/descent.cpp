@@ -101,8 +101,7 @@ class Learner {
   void visit(const Runtime& runtime, Index block) {
     const Range range = blocks_[block];
     const Rows source = Rows::listed(matrix_.x().data, &descent_.order[range.first], range.count);
-    const Matrix<double> copy(range.count, source.data.cols);
-    for (Index j = 0; j < copy.cols; ++j) source.gather(j, 0, copy.column(j));
+    const Matrix<double> copy = source.copy();
     const Rows rows = Rows::all(copy);
     // Where few rows change, only their columns of the block's own matrix are computed.
     const Matrix<double> own(range.count, changes_[block] > kFewChanges ? range.count : 0);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <limits>
 #include <vector>
 
 #include "kernel/operator.h"
 #include "perceptron/losses.h"
+#include "runtime/constants.h"
 
 namespace kernfit {
 
@@ -17,7 +17,7 @@ struct Descent {
   std::vector<Index> order;
   Index epochs = 1;
   // The epoch in which the mistakes come to exceed this is the last.
-  double most_mistakes = std::numeric_limits<double>::infinity();
+  double most_mistakes = kInfinity;
 };
 
 struct Path {

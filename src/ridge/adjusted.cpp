@@ -8,9 +8,7 @@ namespace {
 template <typename T>
 Matrix<T> rows_of(View<const double> values, Rows rows) {
   rows.data = values;
-  Matrix<T> panel(rows.count(), values.cols);
-  for (Index j = 0; j < values.cols; ++j) rows.gather(j, 0, panel.column(j));
-  return panel;
+  return rows.copy<T>();
 }
 
 class AdjustedKernel : public KernelInBothPrecisions<AdjustedKernel> {

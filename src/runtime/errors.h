@@ -13,4 +13,8 @@ struct NumericalFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct ThreadFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 }  // namespace kernfit

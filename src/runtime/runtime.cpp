@@ -3,8 +3,11 @@
 #include <atomic>
 #include <exception>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
+
+#include "runtime/errors.h"
 
 namespace kernfit {
 
@@ -43,7 +46,11 @@ void parallel_for(const Runtime& runtime, Index count, const std::function<void(
   std::vector<std::thread> workers;
   guarded([&] {
     for (Index i = 1; i < std::min<Index>(runtime.threads, count); ++i) {
-      workers.emplace_back([&] { guarded([&] { take_tasks(false); }); });
+      try {
+        workers.emplace_back([&] { guarded([&] { take_tasks(false); }); });
+      } catch (const std::system_error& error) {
+        throw ThreadFailure(error.what());
+      }
     }
     take_tasks(static_cast<bool>(runtime.poll));
   });

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 
+#include "runtime/constants.h"
 #include "runtime/index.h"
 #include "runtime/machine.h"
 
@@ -11,7 +11,7 @@ namespace kernfit {
 // What a computation may use, and its one way back to the caller.
 struct Runtime {
   int threads = 1;
-  double memory = std::numeric_limits<double>::infinity();
+  double memory = kInfinity;
   InstructionSet instructions = InstructionSet::kBaseline;
   // Called on the main thread with the share of work done. It throws to interrupt.
   std::function<void(double)> poll;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/constants.h"
 #include "simd/ops.h"
 
 namespace kernfit {
@@ -10,8 +11,6 @@ namespace {
 
 using Link = Family::Link;
 using Variance = Family::Variance;
-
-constexpr double kPi = 3.14159265358979323846;
 
 struct Mean {
   double value;

@@ -5,7 +5,7 @@
 
 namespace kernfit {
 
-// A link and a variance function, as in R's family objects. R/smooth-family.R lists both sets of
+// A link and a variance function, as in R's family objects. R/family.R lists both sets of
 // names in the same order.
 struct Family {
   enum class Link {

@@ -2,6 +2,7 @@
 
 #include "smooth/smoother.h"
 
+#include <iterator>
 #include <numeric>
 
 #include "smooth/moment_fit.h"

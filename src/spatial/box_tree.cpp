@@ -4,7 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "runtime/infinity.h"
+#include "runtime/constants.h"
+#include "spatial/halving.h"
 #include "spatial/kd_tree.h"
 
 namespace kernfit {
@@ -52,15 +53,8 @@ std::vector<Index> spatial_order(const Runtime& runtime, const Rows& rows,
 BoxTree::BoxTree(const Runtime& runtime, View<const double> points,
                  const std::optional<Shape>& shape)
     : shape_(shape) {
-  Index leaves = 1;
-  while (ceil_div(points.rows, leaves) > kLeafSize) leaves *= 2;
-  ranges_.resize(2 * leaves - 1);
-  ranges_[0] = {0, points.rows};
-  for (Index node = 0; node < leaves - 1; ++node) {
-    const Range own = ranges_[node];
-    ranges_[2 * node + 1] = {own.first, own.count / 2};
-    ranges_[2 * node + 2] = {own.first + own.count / 2, own.count - own.count / 2};
-  }
+  ranges_ = halved_ranges(points.rows, kLeafSize);
+  const Index leaves = (node_count() + 1) / 2;
   if (!shape) return;
   for (const auto* part : {&shape->numeric, &shape->factors}) {
     columns_.insert(columns_.end(), part->begin(), part->end());

@@ -14,7 +14,7 @@ std::vector<Index> spatial_order(const Runtime& runtime, const Rows& rows,
 
 // Boxes around halves, quarters, ... of the rows as they stand. Rows in `spatial_order()` get a
 // k-d tree's boxes in one pass, so a search over bandwidths orders its rows only once. Any other
-// order is slower and still right. Node 0 is the root, and node i has children 2i + 1 and 2i + 2.
+// order is slower and still right. Nodes are numbered as in spatial/halving.h.
 class BoxTree {
  public:
   static constexpr Index kLeafSize = 128;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "linalg/multiply.h"
+#include "runtime/constants.h"
 #include "spatial/moments.h"
 
 namespace kernfit {
@@ -31,7 +32,7 @@ AxisExpansion::AxisExpansion(InstructionSet instructions, const Sizes& sizes, In
   std::vector<double> nodes(count);
   const Matrix<double> transform(count, count);
   for (Index i = 0; i < count; ++i) {
-    nodes[i] = std::cos(3.14159265358979323846 * (static_cast<double>(i) + 0.5) * share);
+    nodes[i] = std::cos(kPi * (static_cast<double>(i) + 0.5) * share);
     transform(0, i) = 2 * share;
     transform(1, i) = 2 * share * nodes[i];
     for (Index k = 2; k < count; ++k) {

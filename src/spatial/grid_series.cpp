@@ -1,6 +1,7 @@
 #include "spatial/grid_series.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace kernfit {
 

@@ -1,8 +1,10 @@
 #include "spatial/kd_tree.h"
 
-#include <limits>
 #include <numeric>
 #include <utility>
+
+#include "runtime/constants.h"
+#include "spatial/halving.h"
 
 namespace kernfit {
 
@@ -21,13 +23,11 @@ KdTree::KdTree(const Runtime& runtime, const Rows& rows, const std::vector<Coord
     : points_(read_points(rows, coordinates)), order_(rows.count()) {
   for (const Coordinate& coordinate : coordinates) {
     scales_.push_back(coordinate.column.scale);
-    caps_.push_back(coordinate.column.categorical ? 1 : std::numeric_limits<double>::infinity());
+    caps_.push_back(coordinate.column.categorical ? 1 : kInfinity);
   }
   std::iota(order_.begin(), order_.end(), Index{0});
-  Index leaves = 1;
-  while (ceil_div(rows.count(), leaves) > leaf_size) leaves *= 2;
-  ranges_.resize(2 * leaves - 1);
-  ranges_[0] = {0, rows.count()};
+  ranges_ = halved_ranges(rows.count(), leaf_size);
+  const Index leaves = (node_count() + 1) / 2;
   boxes_ = Matrix<double>(2 * dimension(), node_count());
 
   constexpr Index kPointsPerTask = 16384;
@@ -45,7 +45,7 @@ KdTree::KdTree(const Runtime& runtime, const Rows& rows, const std::vector<Coord
 
 void KdTree::measure(Index node) {
   for (Index j = 0; j < dimension(); ++j) {
-    double least = std::numeric_limits<double>::infinity();
+    double least = kInfinity;
     double most = -least;
     for (Index i = ranges_[node].first; i < ranges_[node].end(); ++i) {
       least = std::min(least, point(i)[j]);
@@ -65,9 +65,7 @@ void KdTree::split(Index node) {
     if (width(j) > width(widest)) widest = j;
   }
   const Range own = ranges_[node];
-  const Index half = own.count / 2;
-  ranges_[left(node)] = {own.first, half};
-  ranges_[right(node)] = {own.first + half, own.count - half};
+  const Index half = ranges_[left(node)].count;
 
   const Buffer<double> keys(own.count);
   for (Index i = 0; i < own.count; ++i) keys[i] = point(own.first + i)[widest];

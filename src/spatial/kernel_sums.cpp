@@ -25,10 +25,7 @@ bool gains_from_order(const SumProblem& problem) {
 }
 
 Matrix<double> take_rows(View<const double> matrix, const std::vector<Index>& order) {
-  const Rows rows = Rows::listed(matrix, order.data(), matrix.rows);
-  Matrix<double> taken(matrix.rows, matrix.cols);
-  for (Index j = 0; j < matrix.cols; ++j) rows.gather(j, 0, taken.column(j));
-  return taken;
+  return Rows::listed(matrix, order.data(), matrix.rows).copy();
 }
 
 std::vector<double> terms_left_out(const Runtime& runtime, const SumProblem& problem) {

@@ -23,9 +23,7 @@ KernelPointer Shape::kernel(double multiple) const {
     all.insert(all.end(), factors.begin(), factors.end());
     return radial_kernel(Radial::kGaussian, widened(all));
   }
-  KernelPointer leaf = is_compact()
-                           ? separable_kernel(std::get<Separable>(profile), widened(numeric))
-                           : radial_kernel(std::get<Radial>(profile), widened(numeric));
+  KernelPointer leaf = profile_kernel(profile, widened(numeric));
   if (factors.empty()) return leaf;
   return product_kernel({leaf, radial_kernel(Radial::kGaussian, widened(factors))});
 }

@@ -11,7 +11,7 @@ namespace kernfit {
 // A kernel that is one profile over the numeric columns, times a Gaussian over the factors. Fast
 // sums and pruning need this much structure. No column has a scale of 0.
 struct Shape {
-  std::variant<Radial, Separable> profile;
+  Profile profile;
   std::vector<Column> numeric;
   std::vector<Column> factors;
 

@@ -208,8 +208,6 @@ void moments_by_sweep(const Runtime& runtime, const MomentPass& pass) {
 
   const Index terms = problem.monomials.count();
   const Matrix<double> sides[] = {{terms + 1, count}, {terms + 1, count}};
-  prefer_huge_pages(sides[0].data, sides[0].size() * sizeof(double));
-  prefer_huge_pages(sides[1].data, sides[1].size() * sizeof(double));
   // Rounds leave room for interrupts.
   std::unique_ptr<Sweep> sweeps[2];
   const Blocks rounds{count, 1 << 18};

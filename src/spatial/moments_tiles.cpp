@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/constants.h"
 #include "spatial/box_tree.h"
 #include "spatial/moments.h"
 
@@ -35,7 +36,7 @@ class Pruning {
     compact_ = shape.is_compact();
     // Under Cauchy tails, higher moments do not fall with distance.
     if (!compact_ && std::get<Radial>(shape.profile) == Radial::kCauchy) {
-      log_negligible_ = -std::numeric_limits<double>::infinity();
+      log_negligible_ = -kInfinity;
     }
   }
 

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/constants.h"
+
 namespace kernfit {
 
 void Axis::differences(InstructionSet instructions, const Rows& rows, double origin,
@@ -14,7 +16,7 @@ void Axis::differences(InstructionSet instructions, const Rows& rows, double ori
   }
   rows.gather(column, origin, out);
   if (period > 0) {
-    const double radius = period / 6.283185307179586476925;
+    const double radius = period / kTwoPi;
     for (Index i = 0; i < rows.count(); ++i) {
       out[i] = radius * std::sin(std::fmod(out[i], period) / radius);
     }

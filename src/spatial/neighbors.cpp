@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "kernel/distances.h"
-#include "runtime/infinity.h"
+#include "runtime/constants.h"
 
 namespace kernfit {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "runtime/infinity.h"
+#include "runtime/constants.h"
 #include "simd/ops.h"
 
 namespace kernfit {
