@@ -37,8 +37,9 @@ reference:
       - cv_folds
       - kernel_control
       - kernel_shards
-  - title: Using a regression
+  - title: Using a fit
     contents:
+      - kernfit_fits
       - matches("kernfit_regression")
       - bandwidth
       - smoother_weights

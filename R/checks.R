@@ -31,6 +31,22 @@ check_share <- function(x, name) {
   as.double(x)
 }
 
+# So many rows span one dimension fewer.
+default_dims <- function(dims, count) {
+  if (count <= dims) {
+    warn(
+      "rows",
+      count_of(count, "distinct row"),
+      " are too few for `dims` ",
+      dims,
+      ", so it is ",
+      count - 1,
+      "."
+    )
+  }
+  min(dims, count - 1)
+}
+
 # Like `match.arg()`, it takes an unambiguous abbreviation.
 check_choice <- function(x, name, choices, also = NULL) {
   found <- if (is.character(x) && length(x) == 1) pmatch(tolower(x), choices) else NA
@@ -52,11 +68,28 @@ check_dots_empty <- function(...) {
     abort("argument", "An unnamed argument is not used. Pass everything after the data by name.")
   }
   known <- setdiff(names(formals(sys.function(sys.parent()))), "...")
-  distance <- utils::adist(given[1], known, ignore.case = TRUE)
-  hint <- if (min(distance) <= 2) {
+  # Other packages' names for it.
+  meant <- if (given[1] %in% c("bw", "h", "span", "sigma")) "bandwidth" else given[1]
+  distance <- utils::adist(meant, known, ignore.case = TRUE)
+  hint <- if (min(distance) <= min(2, nchar(meant) - 1)) {
     paste0("Did you mean `", known[which.min(distance)], "`?")
   } else {
     paste0("The arguments are ", list_names(known, most = 20), ".")
   }
   abort("argument", "There is no argument ", list_names(given, last = "or"), ". ", hint)
+}
+
+require_package <- function(package, what) {
+  if (!requireNamespace(package, quietly = TRUE)) {
+    abort(
+      "package",
+      "`",
+      what,
+      "` needs the ",
+      package,
+      " package. Install it with `install.packages(\"",
+      package,
+      "\")`."
+    )
+  }
 }

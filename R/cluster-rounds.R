@@ -219,7 +219,7 @@ worker_controls <- function(team, control) {
       control$threads <- min(control$threads, max(1L, machine$threads %/% sharing))
       control$memory <- control$memory %||% (machine$memory / sharing)
       control$progress <- FALSE
-      without_cluster(control)
+      replace(control, "cluster", list(NULL))
     },
     ask_workers(team, "kernfit_info"),
     as.vector(table(hosts)[hosts])

@@ -107,32 +107,3 @@ decline_supply <- function(supply, what, way_out) {
   }
   inform("cluster", "The `cluster` is left idle, because it cannot run ", what, ". ", way_out, ".")
 }
-
-# The fit of `kernel_ridge()` over shards or a cluster, or NULL where it is to be made in memory.
-fit_spread_ridge <- function(supply, design, model, request, control, job) {
-  if (!is_spread(supply)) {
-    return(NULL)
-  }
-  if (is_sharded(supply) && any(design$recipe$columns$kind == "object")) {
-    decline_supply(supply, "a kernel on strings or other objects", "Give `data` as a data frame")
-  }
-  if (model$solver == "auto" && is_sharded(supply)) {
-    model$solver <- "nystrom"
-  }
-  rows <- supplied_rows(supply, design)
-  solver <- if (model$solver == "auto") {
-    choose_solver(model, rows$count, request$rank)
-  } else {
-    model$solver
-  }
-  if (!is.null(model$family)) {
-    decline_supply(supply, "a `family`", "Use least squares")
-  } else if (!is_approximate(list(solver = solver))) {
-    decline_supply(supply, "an exact solver", "Use `solver = \"nystrom\"` or \"features\"")
-  } else if (model$solver != "auto" || !suits_chain(design, model, request)) {
-    return(fit_ridge(design, rows, model, request, control, job))
-  } else {
-    decline_supply(supply, "the linear-time solver", "That is faster here")
-  }
-  NULL
-}

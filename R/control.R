@@ -1,8 +1,9 @@
 #' Threads, memory, accuracy and clusters
 #'
 #' Settings that say how a result is computed. Each defaults to the option `kernfit.<name>`, so
-#' `options(kernfit.threads = 4)` sets the threads for every call. A fit remembers its settings,
-#' but for the cluster, and uses them in `predict()` and its other methods.
+#' `options(kernfit.threads = 4)` sets the threads for every call. A fit keeps its tolerances for
+#' `predict()` and its other methods. It also keeps the `threads`, `memory` and `progress` that were
+#' given here, and uses them unless the option is set when a method runs.
 #'
 #' Results have the same bits for any number of threads. The environment variable `KERNFIT_SIMD`
 #' (`baseline`, `avx2` or `avx512`) caps the instruction set; results on different sets agree to
@@ -75,6 +76,7 @@ kernel_control <- function(
       progress = check_flag(progress, "progress"),
       cluster = cluster
     ),
+    given = names(match.call()),
     class = "kernfit_control"
   )
 }
@@ -96,9 +98,20 @@ check_control <- function(control) {
   }
 }
 
-without_cluster <- function(control) {
-  control["cluster"] <- list(NULL)
-  control
+machine_settings <- c("threads", "memory", "progress")
+
+# A fit may be opened on another machine, so it keeps none of this one's defaults.
+saved_control <- function(control) {
+  control[c("tolerance", "cg_tolerance", intersect(machine_settings, attr(control, "given")))]
+}
+
+# A fit's methods take no `control`, so an option is the way to overrule what it saved.
+restored_control <- function(saved) {
+  overruled <- Filter(
+    function(name) !is.null(getOption(paste0("kernfit.", name))),
+    machine_settings
+  )
+  do.call(kernel_control, c(saved[setdiff(names(saved), overruled)], list(cluster = NULL)))
 }
 
 simd_names <- c("baseline", "avx2", "avx512")

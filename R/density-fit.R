@@ -100,7 +100,7 @@ kernel_density.default <- function(
       control,
       kernel = chosen$kernel,
       bounds = bounds,
-      k = chosen[["k"]],
+      neighbors = chosen[["k"]],
       multiples = chosen$multiples,
       scored_rows = chosen$rows,
       tuned = chosen,
@@ -127,17 +127,12 @@ require_continuous <- function(design) {
   refuse_offset(design)
 }
 
-refuse_offset <- function(design) {
-  if (!is.null(design$offset)) {
-    abort("argument", "`", as.character(design$call[[1]]), "()` has no use for `offset()`.")
-  }
-}
-
 settle_density <- function(design, kernels, bandwidth, criterion, search, bounds, job) {
   if (is_neighbor_bandwidth(bandwidth)) {
-    return(choose_kernel(kernels, function(kernel) {
-      tune <- length(kernels) > 1 || length(bandwidth$k) != 1
-      neighbor_density(design, kernel, bandwidth$k, tune, criterion, search, bounds, job)
+    tune <- length(kernels) > 1 || length(bandwidth$k) != 1
+    plans <- lapply(kernels, function(kernel) list(kernel = kernel))
+    return(choose_kernel(plans, function(plan) {
+      neighbor_density(design, plan$kernel, bandwidth$k, tune, criterion, search, bounds, job)
     }))
   }
   open <- inherits(bandwidth, "kernfit_grid") || is.null(bandwidth %||% kernels[[1]]$bandwidth)
@@ -155,8 +150,8 @@ settle_density <- function(design, kernels, bandwidth, criterion, search, bounds
 #' @export
 describe_fit.kernel_density <- function(fit) {
   facts <- kernel_facts(fit)
-  if (!is.null(fit[["k"]])) {
-    facts["Bandwidth"] <- neighbor_bandwidth_fact(fit[["k"]], facts["Bandwidth"])
+  if (!is.null(fit$neighbors)) {
+    facts["Bandwidth"] <- neighbor_bandwidth_fact(fit$neighbors, facts["Bandwidth"])
   }
   exact <- nrow(fit$design$x) <= most_exact_rows
   list(

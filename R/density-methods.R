@@ -83,9 +83,8 @@ simulate.kernel_density <- function(object, nsim = 1, seed = NULL, ...) {
   check_dots_empty(...)
   nsim <- check_whole(nsim, "nsim", lowest = 0)
   if (!is.null(seed)) {
-    saved <- get0(".Random.seed", globalenv())
-    set.seed(check_whole(seed, "seed", lowest = -.Machine$integer.max))
-    on.exit(restore_seed(saved))
+    seed <- check_whole(seed, "seed", lowest = -.Machine$integer.max)
+    return(with_preserved_seed(simulate(object, nsim), seed))
   }
   draws <- with_fit_job(object, function(job) {
     bytes <- 4 * 8 * nsim * ncol(object$design$x)
@@ -95,14 +94,6 @@ simulate.kernel_density <- function(object, nsim = 1, seed = NULL, ...) {
   recipe <- object$design$recipe
   columns <- lapply(seq_len(ncol(draws)), function(j) decode_column(recipe, j, draws[, j]))
   list2DF(stats::setNames(columns, recipe$columns$name))
-}
-
-restore_seed <- function(saved) {
-  if (is.null(saved)) {
-    rm(".Random.seed", envir = globalenv())
-  } else {
-    assign(".Random.seed", saved, globalenv()) # nolint: object_name_linter.
-  }
 }
 
 mixture_draws <- function(mixture, count) {

@@ -84,7 +84,7 @@ density_curve <- function(fit, column, job, limits = NULL) {
   if (diff(ends) > 100 * min(widths)) {
     # An even grid would step over the peaks, so each stretch of data gets points of its own.
     rows <- which(!duplicated(round(values / min(widths))))
-    rows <- rows[order(values[rows])][rows_to_draw(length(rows), 1000)]
+    rows <- rows[order(values[rows])][evenly_spaced(length(rows), 1000)]
     near <- values[rows] + outer(rep_len(widths, length(values))[rows], seq(-4, 4, 0.25))
     near <- sort(c(along, near[near > ends[1] & near < ends[2]]))
     along <- near[!duplicated(round(8 * near / min(widths)))]
@@ -114,7 +114,7 @@ plot_density_curve <- function(fit, j, job, ...) {
   colour <- style$col %||% plot_colours$fit
   draw_band(curve$x, 0 * curve$density, curve$density, colour)
   draw_curve(curve$x, curve$density, colour, style)
-  rug <- fit$design$x[rows_to_draw(nrow(fit$design$x), 1000), j]
+  rug <- fit$design$x[evenly_spaced(nrow(fit$design$x), 1000), j]
   graphics::rug(rug, 0.025, col = faded(plot_colours$data, 0.5), quiet = TRUE)
 }
 
@@ -134,7 +134,7 @@ density_regions <- function(fit, levels, job, limits = list(NULL, NULL)) {
   )
   grid <- mixture$x[rep(1, 151^2), , drop = FALSE]
   grid[, columns] <- as.matrix(expand.grid(axes))
-  sample <- mixture_subset(mixture, rows_to_draw(nrow(mixture$x), 5000))
+  sample <- mixture_subset(mixture, evenly_spaced(nrow(mixture$x), 5000))
   values <- density_at(mixture, rbind(grid, sample$x), job)
   list(
     axes = axes,
@@ -160,7 +160,7 @@ plot_density_regions <- function(fit, levels, job, ...) {
   axes <- regions$axes
   graphics::.filled.contour(axes[[1]], axes[[2]], regions$values, breaks, shades[distinct])
   draw_outlines(regions, list(col = colour, lwd = style$lwd %||% 1, drawlabels = FALSE))
-  x <- fit$design$x[rows_to_draw(nrow(fit$design$x), 2000), columns, drop = FALSE]
+  x <- fit$design$x[evenly_spaced(nrow(fit$design$x), 2000), columns, drop = FALSE]
   draw_points(x[, 1], x[, 2], "black", list(pch = style$pch, cex = style$cex %||% 0.55))
   draw_key(rev(percent_labels(levels)), rev(shades), pch = 15, pt.cex = 1.8)
 }

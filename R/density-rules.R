@@ -40,7 +40,7 @@ weighted_quantile <- function(values, weights, probs) {
 
 # Rounding that is coarse enough to matter shows as many ties in a sample.
 rounding_step <- function(values) {
-  if (mean(duplicated(values[rows_to_draw(length(values))])) <= 0.05) {
+  if (mean(duplicated(values[evenly_spaced(length(values))])) <= 0.05) {
     return(0)
   }
   gaps <- diff(sort(unique(values)))

@@ -3,7 +3,7 @@
 
 tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, job) {
   scales <- density_scales(design)
-  plans <- lapply(kernels, bandwidth_plan, bandwidth, design, search, scales$scale)
+  plans <- bandwidth_plans(kernels, bandwidth, design, search, scales$scale)
   # A bandwidth of Inf removes a predictor, and densities of different dimension do not compare.
   used <- unique(lapply(plans, function(plan) !is.infinite(plan$slots$value)))
   if (length(used) > 1 || any(is.infinite(unlist(lapply(plans, `[[`, "candidates"))))) {
@@ -41,9 +41,8 @@ refuse_constant <- function(design) {
 # reference, and is held at `least`, where a Gaussian would show the rounding of the data.
 search_density_bandwidths <- function(task, score, multiples, least, settings, job) {
   d <- sum(task$used)
-  search <- function(kernel) {
-    plan <- task$plans[[Position(function(plan) identical(plan$kernel, kernel), task$plans)]]
-    ratio <- 1 / gaussian_equivalent(kernel_law(kernel, d), d)
+  search <- function(plan) {
+    ratio <- 1 / gaussian_equivalent(kernel_law(plan$kernel, d), d)
     least <- ratio * least[plan$free] * is.null(plan$candidates)
     hold <- function(h) if (plan$search == "each") pmax(h, least) else h * max(1, least / h)
     held <- function(kernel) {
@@ -62,7 +61,7 @@ search_density_bandwidths <- function(task, score, multiples, least, settings, j
     }
     result
   }
-  choose_kernel(lapply(task$plans, `[[`, "kernel"), search)
+  choose_kernel(task$plans, search)
 }
 
 tune_by_rule <- function(task, criterion, job) {
@@ -107,12 +106,6 @@ tied_cells <- function(x) {
     cells <- distinct_row_ids(x)
     if (max(cells) < 0.975 * length(cells)) cells
   }
-}
-
-with_copies_together <- function(criterion, cells) {
-  criterion$label <- paste0(criterion$label, ", with duplicate rows left out together")
-  criterion$groups <- cells
-  criterion
 }
 
 tune_by_validation <- function(task, criterion, job) {

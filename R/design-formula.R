@@ -60,6 +60,9 @@ formula_design <- function(call, method, generic, response = "required") {
   code <- list(weights = substitute(weights, method), subset = substitute(subset, method))
   code <- code[c(given("weights"), given("subset"))]
   na_action <- if (given("na.action")) method$na.action %||% stats::na.pass
+  if (!is.null(na_action) && !is.function(na_action) && !is.character(na_action)) {
+    abort("argument", "`na.action`, which `n` abbreviates, must be a function such as `na.omit`.")
+  }
   if (is_shards(data)) {
     return(shard_plan(data, formula, code, na_action, call, generic, response))
   }

@@ -65,6 +65,16 @@ take_rows <- function(values, rows) {
   if (is.matrix(values)) values[rows, , drop = FALSE] else values[rows]
 }
 
+# Undoes `take_rows(values, sorted)`.
+unsorted <- function(values, sorted) {
+  if (is.matrix(values)) {
+    values[sorted, ] <- values
+  } else {
+    values[sorted] <- values
+  }
+  values
+}
+
 new_design <- function(
   variables,
   y,
@@ -229,7 +239,6 @@ set_idle_rows_aside <- function(design) {
     design[c(parts, "rows")] <- lapply(design[c(parts, "rows")], take_rows, active)
   }
   design$prior_weights <- weights
-  design$weight_scale <- mean(relative[active]) * max(weights)
   design["weights"] <- list(
     if (any(relative[active] != 1)) relative[active] / mean(relative[active])
   )
@@ -248,16 +257,6 @@ design_subset <- function(design, rows) {
 }
 
 design_weights <- function(design) design$weights %||% rep(1, nrow(design$x))
-
-# The response as a matrix. A factor has one 0/1 column per level.
-response_matrix <- function(y) {
-  if (!is.factor(y)) {
-    return(as.matrix(y))
-  }
-  indicators <- matrix(0, length(y), nlevels(y), dimnames = list(NULL, levels(y)))
-  indicators[cbind(seq_along(y), as.integer(y))] <- 1
-  indicators
-}
 
 require_rows <- function(design, fewest = 2) {
   if (nrow(design$x) < fewest) {
@@ -292,4 +291,17 @@ active_row_names <- function(design) {
     return(design$rows)
   }
   if (is.null(design$idle)) design$names else design$names[-design$idle$positions]
+}
+
+# The number of all rows, of which a design from shards holds a sample.
+row_count <- function(design) design$shards$rows %||% nrow(design$x)
+
+refuse_sampled <- function(design) {
+  if (!is.null(design$shards)) {
+    abort(
+      "unsupported",
+      "This fit came from shards and does not hold their rows, so it has no results for them. ",
+      "Use `predict()` with a shard as `newdata`."
+    )
+  }
 }

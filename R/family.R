@@ -1,4 +1,4 @@
-# Local likelihood takes R's family objects, and runs them in C++ by name.
+# R's family objects, as the fitters take them. Local likelihood runs them in C++ by name.
 
 # In the order of src/smooth/family.h.
 local_links <- c(
@@ -32,7 +32,7 @@ variance_name <- function(family) {
 is_binomial <- function(family) identical(variance_name(family), "mu(1-mu)")
 
 # A family as `glm()` takes it. Least squares becomes NULL.
-as_local_family <- function(family) {
+as_family <- function(family) {
   if (is.null(family)) {
     return(NULL)
   }
@@ -62,14 +62,23 @@ as_local_family <- function(family) {
       family$family,
       " with the ",
       family$link,
-      " link has no local fit. Use ",
+      " link is not supported. Use ",
       list_names(known, last = "or", most = 10),
       ", with the link ",
       list_names(local_links, "\"", "or", 10),
       "."
     )
   }
-  if (family$link != "identity" || variance_name(family) != "constant") family
+  if (family$link != "identity" || variance_name(family) != "constant") rebuilt_family(family)
+}
+
+# A family's functions hold the frame of the call that made them, which a fit must not save.
+rebuilt_family <- function(family) {
+  arguments <- c(
+    list(link = family$link),
+    if (family$family == "quasi") list(variance = family$varfun)
+  )
+  do.call(getExportedValue("stats", family$family), arguments, envir = baseenv())
 }
 
 family_codes <- function(family, totals) {

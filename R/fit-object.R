@@ -1,4 +1,41 @@
-# What every fit has. A fit is a plain list, so that it can be saved and sent to workers.
+#' What every fit has
+#'
+#' A fit is a plain list, so it can be saved with [saveRDS()] and sent to parallel workers. Later
+#' versions of kernfit open it. It keeps its training data, unless they came from [kernel_shards()].
+#'
+#' `print()` says what was fitted, what was chosen and how, and whether the result is exact. It
+#' shows only what the fit already knows. `summary()` computes more: for a regression, the effective
+#' degrees of freedom, the training error and each predictor's `relevance`, which is its spread over
+#' its bandwidth. A predictor's *spread* is its standard deviation without far outliers.
+#'
+#' `nobs()` counts the complete rows of positive weight. `weights()`, `formula()` and [update()]
+#' work as they do for [lm()].
+#'
+#' @section Components:
+#' Where they apply, a fit holds these, and those that its fitter's page names. Any others are
+#' internal.
+#'
+#' * `kernel`: the chosen kernel, with its bandwidths filled in.
+#' * `neighbors`: the `k` of [bw_neighbors()].
+#' * `tuning`: a data frame of every setting tried, with its `score`.
+#' * `score`: the criterion at the choice. Lower is better.
+#' * `df`, `cv_error`: the effective degrees of freedom and the cross-validated error, where tuning
+#'   computed them.
+#' * `call`, `format`: the call, and the number of the saved format.
+#'
+#' @section Duplicate rows:
+#' A row that is predicted from its own copy rewards too little smoothing. Where a regression's rows
+#' have more exact copies than chance and rounding explain, `criterion = "loo"` leaves the copies
+#' out together, and `print()` says so. `"gcv"`, `"aicc"` and `"reml"` cannot, and give a warning.
+#'
+#' @examples
+#' fit <- kernel_smooth(mpg ~ wt + qsec, mtcars)
+#' summary(fit)
+#' head(fit$tuning)
+#' @aliases print.kernfit summary.kernfit nobs.kernfit weights.kernfit formula.kernfit
+#'   summary.kernel_smooth summary.kernel_ridge
+#' @name kernfit_fits
+NULL
 
 fit_format <- 1L
 
@@ -18,7 +55,7 @@ new_fit <- function(class, design, control, ..., tuned = NULL, criterion = NULL)
       criterion = criterion,
       design = design,
       na.action = design$na.action,
-      control = without_cluster(control),
+      control = saved_control(control),
       call = call,
       format = fit_format
     ),
@@ -29,10 +66,16 @@ new_fit <- function(class, design, control, ..., tuned = NULL, criterion = NULL)
 # Runs `work(job)` for a method of a fit.
 with_fit_job <- function(fit, work) {
   check_format(fit, fit_format, "fit")
-  with_job(fit$control, work)
+  with_job(restored_control(fit$control), work)
 }
 
-fit_spec <- function(fit, local = FALSE) kernel_spec(fit$kernel, fit$design$recipe$columns, local)
+fit_spec <- function(fit) kernel_spec(fit$kernel, fit$design$recipe$columns)
+
+# The rows that a fit's `coefs` belong to.
+support_rows <- function(fit) {
+  if (is.null(fit$support)) fit$design$x else take_rows(fit$design$x, fit$support)
+}
+
 
 #' @export
 nobs.kernfit <- function(object, ...) row_count(object$design)
@@ -54,3 +97,23 @@ formula.kernfit <- function(x, ...) {
   }
   stats::formula(x$design$terms)
 }
+
+refuse_method <- function(fit, method) {
+  abort(
+    "unsupported",
+    "A fit from `",
+    as.character(fit$call[[1]]),
+    "()` has no `",
+    method,
+    "()`. See `fitted()` and `predict()`."
+  )
+}
+
+#' @export
+coef.kernfit <- function(object, ...) refuse_method(object, "coef")
+
+#' @export
+residuals.kernfit <- function(object, ...) refuse_method(object, "residuals")
+
+#' @export
+hatvalues.kernfit <- function(model, ...) refuse_method(model, "hatvalues")

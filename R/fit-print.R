@@ -123,3 +123,9 @@ kernel_facts <- function(fit) {
     Bandwidth = bandwidth_fact(fit)
   )
 }
+
+scored_rows_note <- function(fit) {
+  if (isTRUE(fit$scored_rows < nrow(fit$design$x))) {
+    paste(", scored on", format_count(fit$scored_rows), "of the rows")
+  }
+}

@@ -36,7 +36,7 @@ build_graph <- function(design, kernel, bandwidth, search, default, job) {
 fit_graph <- function(fit, job) {
   graph <- if (has_bandwidth(fit$kernel)) {
     linking <- fit[c("kernel", "neighbors", "share", "links")]
-    link_rows(fit$design, graph_index(fit$design, fit$kernel), linking, job)
+    link_rows(graph_index(fit$design, fit$kernel), linking, job)
   } else {
     matrix_graph(fit$design, fit$kernel, NULL, job)
   }
@@ -98,14 +98,14 @@ distance_graph <- function(design, kernel, bandwidth, search, default, job) {
   by_neighbors <- is_neighbor_bandwidth(bandwidth)
   if (!by_neighbors && !is.null(bandwidth %||% kernel$bandwidth)) {
     kernel <- planned_kernel(bandwidth_plan(kernel, bandwidth, design, "scaled"))
-    return(link_rows(design, graph_index(design, kernel), list(kernel = kernel), job))
+    return(link_rows(graph_index(design, kernel), list(kernel = kernel), job))
   }
   units <- kernel$bandwidth %||% graph_units(design, search)
   kernel$bandwidth <- per_column(units, seq_along(columns$name), columns)
   index <- graph_index(design, kernel)
   if (!is.null(bandwidth$k)) {
     require_neighbors(bandwidth$k, nrow(design$x) - 1)
-    return(link_rows(design, index, list(kernel = kernel, neighbors = bandwidth$k), job))
+    return(link_rows(index, list(kernel = kernel, neighbors = bandwidth$k), job))
   }
   # Few links keep a thin shape from leaking into the next, and keep contrast in many dimensions.
   count <- nrow(index$points)
@@ -117,7 +117,7 @@ distance_graph <- function(design, kernel, bandwidth, search, default, job) {
     reach <- reach * if (compact) 1 else 0.4
     kernel$bandwidth <- kernel$bandwidth * reach
     index$scales <- index$scales / reach
-    return(link_rows(design, index, list(kernel = kernel), job))
+    return(link_rows(index, list(kernel = kernel), job))
   }
   linking <- list(kernel = kernel, neighbors = neighbors, links = links, sharp = default == "sharp")
   linking$share <- if (compact) {
@@ -127,7 +127,7 @@ distance_graph <- function(design, kernel, bandwidth, search, default, job) {
   } else {
     0.5
   }
-  link_rows(design, index, linking, job)
+  link_rows(index, linking, job)
 }
 
 # Spreads would blow up the rare ink at the edge of an image, so columns that are mostly at their
@@ -152,7 +152,7 @@ graph_index <- function(design, kernel) {
   index
 }
 
-link_rows <- function(design, index, linking, job) {
+link_rows <- function(index, linking, job) {
   count <- nrow(index$points)
   # All pairs up to 4,000 nodes, and beyond that as many links as those would have had.
   links <- linking$links %||% max(30, 3 * linking$neighbors, 1.6e7 %/% count)

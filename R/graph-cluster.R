@@ -34,7 +34,8 @@
 #'
 #' @inheritParams kernel_knn
 #' @param formula One-sided formula, such as `~ a + b`.
-#' @param k Whole number of clusters, or `NULL` to choose it from the eigenvalues.
+#' @param k Whole number of clusters, or `NULL` to choose it from the eigenvalues. With more than
+#'   1,000 distinct rows, at most 200.
 #' @param kernel A non-negative kernel such as [k_gaussian()], or its name.
 #' @param bandwidth Numeric, in the predictors' units: one number, or one per predictor. Or
 #'   [bw_neighbors()], or `NULL` for the default graph.
@@ -82,6 +83,7 @@ spectral_cluster.default <- function(
   with_job(control, function(job) {
     graph <- build_graph(design, kernel, bandwidth, search, "sharp", job)
     require_nodes(length(graph$mass), given %||% 2, paste("`k` =", given))
+    require_few_eigenvectors(graph, given %||% 2, "k")
     spectrum <- graph_spectrum(graph, values_to_find(graph, (given %||% 10) + 1), job)
     k <- given %||% count_clusters(spectrum$values, max(graph$component))
     warn_if_repeated(spectrum$values, k, "clusters", "k")

@@ -15,9 +15,10 @@
 #' Each coordinate's sign makes its largest value positive. If the graph is not connected, the first
 #' coordinates only tell its components apart, and there is a warning.
 #'
-#' @inheritSection spectral_cluster The graph
+#' The graph is that of [spectral_cluster()].
+#'
 #' @inheritParams spectral_cluster
-#' @param dims Whole number of coordinates.
+#' @param dims Whole number of coordinates; with more than 1,000 distinct rows, at most 200.
 #' @param method String: `"laplacian"` or `"diffusion"`.
 #' @return A fit, for [predict()][predict.spectral_cluster], `fitted()`, which gives the
 #'   coordinates, and [plot()][plot.kernfit_graph]. It holds the `eigenvalues`.
@@ -53,13 +54,16 @@ spectral_embed.default <- function(
   check_dots_empty(...)
   kernel <- graph_kernel(kernel, "spectral_embed")
   design <- matrix_design(x, , weights, match.call(), "spectral_embed", "none", kernel)
+  given <- !missing(dims)
   dims <- check_whole(dims, "dims")
   method <- check_choice(method, "method", c("laplacian", "diffusion"))
   search <- check_choice(search, "search", c("auto", "scaled", "common"))
   default <- if (method == "diffusion") "fixed" else "even"
   with_job(control, function(job) {
     graph <- build_graph(design, kernel, bandwidth, search, default, job)
+    dims <- if (given) dims else default_dims(dims, length(graph$mass))
     require_nodes(length(graph$mass), dims + 1, paste("`dims` =", dims))
+    require_few_eigenvectors(graph, dims, "dims")
     if (method == "diffusion") {
       density <- core_degrees(graph) / graph$factors
       graph <- with_pull(graph, 1 / replace(density, density == 0, 1))

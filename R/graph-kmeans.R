@@ -2,12 +2,12 @@
 # `stats::kmeans()` takes no weights. The starts are not random, so neither is the result.
 cluster_embedding <- function(embedding, mass, k, job) {
   points <- embedding / sqrt(rowSums(embedding^2))
-  rows <- rows_to_draw(nrow(points), max(2000, 20 * k))
+  rows <- evenly_spaced(nrow(points), max(2000, 20 * k))
   # A small cluster that the sample misses has long rows, which the pivots find.
   rows <- union(pivot_rows(embedding, k), rows)
   sample <- points[rows, , drop = FALSE]
   shares <- mass[rows] * replace(rep(nrow(points) / length(rows), length(rows)), seq_len(k), 1)
-  seeds <- lapply(rows_to_draw(length(rows), 5), farthest_rows, points = sample, k = k)
+  seeds <- lapply(evenly_spaced(length(rows), 5), farthest_rows, points = sample, k = k)
   runs <- lapply(c(list(seq_len(k)), seeds), function(start) {
     lloyd(sample, shares, sample[start, , drop = FALSE], job)
   })

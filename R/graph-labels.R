@@ -10,7 +10,8 @@
 #' graph that has no label get `NA`, with a warning. The solution is within `tolerance` of the
 #' responses' range, or else there is a warning. `na.action` sees only the predictors.
 #'
-#' @inheritSection spectral_cluster The graph
+#' The graph is that of [spectral_cluster()].
+#'
 #' @inheritParams spectral_cluster
 #' @param formula Formula, such as `y ~ a + b`.
 #' @param y Numeric vector or matrix, or a factor: the response, with `NA` for unlabelled rows.

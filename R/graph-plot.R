@@ -32,7 +32,7 @@ plot.kernfit_graph <- function(x, which = "fit", ...) {
 graph_scatter <- function(fit, job) {
   design <- fit$design
   labelled <- if (!is.null(design$y)) which(labelled_rows(design))
-  rows <- union(rows_to_draw(nrow(design$x)), labelled[rows_to_draw(length(labelled), 1000)])
+  rows <- union(evenly_spaced(nrow(design$x)), labelled[evenly_spaced(length(labelled), 1000)])
   result <- if (!is.null(fit$cluster)) {
     factor(fit$cluster)[rows]
   } else if (is.factor(design$y)) {
@@ -62,7 +62,7 @@ predictor_axes <- function(fit, rows, job) {
     axes <- lapply(shown, function(j) decode_column(recipe, j, fit$design$x[rows, j]))
     return(stats::setNames(axes, recipe$columns$name[shown]))
   }
-  shown <- shown[rows_to_draw(length(shown), 1000)]
+  shown <- shown[evenly_spaced(length(shown), most_eigen_size)]
   x <- scale(fit$design$x[rows, shown], scale = fit$kernel$bandwidth[shown] %||% FALSE)
   directions <- core_eigen(cross_multiply(x, x, job), TRUE)$vectors[, 1:2]
   scores <- with_positive_peaks(multiply(x, directions, job))
@@ -73,7 +73,11 @@ plot_graph_rows <- function(fit, job, ...) {
   scatter <- graph_scatter(fit, job)
   axes <- scatter$axes
   style <- open_frame(axes[[1]], axes[[2]], list(xlab = names(axes)[1], ylab = names(axes)[2]), ...)
-  colours <- result_colours(fit, scatter, style$col)
+  colours <- result_colours(
+    fit,
+    scatter,
+    if (is.null(scatter$result)) list(...)[["col"]] else style$col
+  )
   colours[is.na(colours)] <- plot_colours$guide
   crowding <- min(1, (500 / length(colours))^0.25)
   graphics::points(

@@ -3,6 +3,8 @@
 
 most_dense_nodes <- 300
 most_small_nodes <- 5000
+# Each step solves dense eigenproblems of over three times this size.
+most_eigenvectors <- 200
 
 # The `count` lowest `values`; the `vectors` for the values after the components' zeros, each with a
 # mean square of 1 when weighted by the `degrees`.
@@ -43,6 +45,22 @@ graph_spectrum <- function(graph, count, job, most_steps = 300L) {
     degrees = degrees,
     steps = found$steps
   )
+}
+
+# `asked` is the fitter's argument `name`.
+require_few_eigenvectors <- function(graph, asked, name) {
+  if (length(graph$mass) > most_eigen_size && asked > most_eigenvectors) {
+    abort(
+      "limit",
+      "With more than ",
+      count_of(most_eigen_size, "distinct row"),
+      ", `",
+      name,
+      "` may be at most ",
+      most_eigenvectors,
+      "."
+    )
+  }
 }
 
 # Small graphs get enough values to plot.

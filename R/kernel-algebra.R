@@ -1,7 +1,7 @@
 #' Combine kernels
 #'
-#' Kernels compose with `a * k` for a number `a > 0`, `k1 + k2`, `k1 * k2`, `k^p` for a whole `p`
-#' from 1 to 100, and `exp(k)`. `k_normalize(k)` is `k(x, z) / sqrt(k(x, x) k(z, z))`, and
+#' Kernels compose with `a * k` and `k / a` for a number `a > 0`, `k1 + k2`, `k1 * k2`, `k^p` for a
+#' whole `p` from 1 to 100, and `exp(k)`. `k_normalize(k)` is `k(x, z) / sqrt(k(x, x) k(z, z))`, and
 #' `k_on(k, columns)` shows `k` only some of the predictors.
 #'
 #' The result is non-negative or positive definite when all its parts are. Even powers and `exp()`

@@ -129,7 +129,8 @@ with_bandwidths <- function(kernel, columns, values) {
 #' @param object A fit, or a kernel.
 #' @param ... Not used.
 #' @return A numeric vector in the predictors' units, named by predictor in a fit. For a kernel
-#'   with several parts that have bandwidths, a list of such vectors; with none, `NULL`.
+#'   with several parts that have bandwidths, a list of such vectors; with none, `NULL`. Where they
+#'   follow the neighbours, it is the median over the rows.
 #' @examples
 #' bandwidth(kernel_ridge(mpg ~ wt + hp, mtcars))
 #' bandwidth(k_gaussian(2) + k_periodic(1, period = 12))

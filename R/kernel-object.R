@@ -90,7 +90,8 @@ as_kernel_list <- function(kernel) {
 #' A kernel is *non-negative* when `k(x, z) >= 0` everywhere, which local averages need. It is
 #' *positive definite* when every Gram matrix is positive semi-definite, which ridge regression
 #' needs. The kind of a composed kernel follows from its parts, so `FALSE` means that the property
-#' does not follow from them.
+#' does not follow from them. [k_spline()] counts as positive definite, though it is so only given
+#' its polynomials.
 #'
 #' @param kernel A kernel, or a string that names one.
 #' @return `TRUE` or `FALSE`.

@@ -8,13 +8,13 @@ sum_tolerance <- function(job, rows) {
 }
 
 # The sum of `weights[i] * kernel(at[j, ], x[i, ])` over i, for each row j of `at`, but for the row
-# `without[j]` of `x`. With `at = NULL` it is taken at each row of `x`, without that row. Such sums,
-# and logarithms, are within the tolerance of their own size; others, of the largest sum anywhere.
+# `without[j]` of `x`. Such sums, and logarithms, are within the tolerance of their own size;
+# others, of the largest sum anywhere.
 kernel_sums <- function(kernel, columns, x, at, job, weights = NULL, log = FALSE, without = NULL) {
   job$tolerance <- sum_tolerance(job, nrow(x))
   weights <- weights %||% rep(1, nrow(x))
-  without <- if (is.null(at)) seq_len(nrow(x)) else as.integer(without)
-  sums <- core_kernel_sums(local_kernel(kernel, columns), x, weights, at %||% x, without, log, job)
+  without <- as.integer(without)
+  sums <- core_kernel_sums(local_kernel(kernel, columns), x, weights, at, without, log, job)
   dim(sums) <- NULL
   sums
 }

@@ -4,10 +4,17 @@
 #' `kernfit_error_data`, `kernfit_error_kernel` (the wrong kind of kernel) and
 #' `kernfit_error_memory`.
 #'
-#' @seealso [kernels] for the two kinds of kernel, [kernel_ridge()] for a fitter, and
-#'   [kernel_control()] for threads, memory and accuracy.
+#' @seealso [is_nonnegative()] for the two kinds of kernel, [kernels] for the common ones,
+#'   [kernel_smooth()] and [kernel_ridge()] for a fitter of each kind, [kernfit_fits] for what they
+#'   return, and [kernel_control()] for threads, memory and accuracy.
 #' @keywords internal
 #' @useDynLib kernfit, .registration = TRUE
 #' @importFrom Rcpp sourceCpp
 #' @importFrom stats coef fitted formula hatvalues nobs predict residuals weights
 "_PACKAGE"
+
+# A parallel worker loads parsnip and kernfit in either order, and never calls the constructor.
+.onLoad <- function(libname, pkgname) {
+  setHook(packageEvent("parsnip", "onLoad"), function(...) register_with_parsnip())
+  if (isNamespaceLoaded("parsnip")) register_with_parsnip()
+}

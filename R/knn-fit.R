@@ -18,7 +18,8 @@
 #' @param data Data frame that holds the variables of `formula`.
 #' @param x Vector, matrix or data frame of predictors.
 #' @param y Numeric vector or matrix, or a factor: the response.
-#' @param weights Numeric vector of non-negative weights, one per row, or `NULL`.
+#' @param weights Numeric vector of non-negative weights, one per row, or `NULL`. Their scale does
+#'   not matter, and a row of weight 0 has no effect.
 #' @param subset Logical or index vector: the rows to use.
 #' @param na.action Function that deals with missing values, as in [lm()].
 #' @param ... The arguments below, by name.
@@ -44,7 +45,6 @@ kernel_knn <- function(x, ...) UseMethod("kernel_knn", dispatch_object(x, ...))
 #' @rdname kernel_knn
 #' @export
 kernel_knn.formula <- function(formula, data, weights, subset, na.action, ...) {
-  # nolint: object_name_linter.
   kernel_knn.default(formula_design(match.call(), environment(), "kernel_knn"), ...)
 }
 
@@ -66,9 +66,7 @@ kernel_knn.default <- function(
   search <- check_choice(search, "search", c("auto", "scaled", "common", "each"))
   require_rows(design)
   require_neighbors(k, nrow(design$x))
-  if (is.factor(design$y) && !is.null(design$offset)) {
-    abort("argument", "A factor response cannot have an `offset()`. Leave it out.")
-  }
+  refuse_class_offset(design)
   criterion <- resolve_criterion(criterion, design)
   with_job(control, function(job) {
     units <- neighbor_units(design, search)
@@ -97,12 +95,10 @@ kernel_knn.default <- function(
 # their totals at each point.
 knn_index <- function(design, units) {
   index <- neighbor_index(design$x, design$recipe$columns, units)
-  index$terms <- design_weights(design) * cbind(1, knn_response(design))
+  index$terms <- design_weights(design) * cbind(1, response_less_offset(design))
   index$values <- unname(rowsum(index$terms, index$ids))
   index
 }
-
-knn_response <- function(design) response_matrix(design$y) - as.vector(design$offset %||% 0)
 
 # Totals over the neighbours of each row of `at`, as an array of rows by terms by `k`.
 knn_sums <- function(index, at, k, job, own = 0L, left_out = 0L) {
@@ -144,7 +140,7 @@ estimate_training.kernel_knn <- function(fit, job) knn_means(knn_training_sums(f
 #' @export
 estimate_left_out.kernel_knn <- function(fit, job) {
   index <- knn_index(fit$design, fit$units)
-  knn_means(knn_sums_left_out(index, seq_along(index$ids), fit$k, job))
+  knn_means(knn_sums_left_out(index, seq_along(index$ids), fit$k, job, copy_groups(fit)))
 }
 
 #' @export
@@ -172,10 +168,4 @@ describe_fit.kernel_knn <- function(fit) {
       accuracy_facts(fit)
     )
   )
-}
-
-scored_rows_note <- function(fit) {
-  if (isTRUE(fit$scored_rows < nrow(fit$design$x))) {
-    paste(", scored on", format_count(fit$scored_rows), "of the rows")
-  }
 }

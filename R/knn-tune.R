@@ -29,14 +29,6 @@ tune_knn <- function(design, k, units, criterion, search, job) {
   c(best, list(rows = length(rows)))
 }
 
-# All the rows, or `most` that are spread evenly through their sorted order.
-scored_rows <- function(x, most) {
-  if (nrow(x) <= most) seq_len(nrow(x)) else order(distinct_row_ids(x))[rows_to_draw(nrow(x), most)]
-}
-
-# A gain that is only rounding must not change the choice.
-lower_score <- function(best, other) if (other$score < best$score * (1 - 1e-9)) other else best
-
 # The criterion is a step function of the units, so they are searched one at a time.
 stretch_units <- function(best, try_units, varied) {
   for (step in c(4, 2, 2, 1.4)) {
@@ -77,7 +69,7 @@ last_minimum <- function(scores) max(which(scores <= min(scores) * (1 + 1e-9)))
 
 # A function from values of k to their scores on the `rows`.
 knn_scorer <- function(design, units, criterion, rows, job) {
-  observed <- knn_response(design)[rows, , drop = FALSE]
+  observed <- response_less_offset(design)[rows, , drop = FALSE]
   weights <- design_weights(design)[rows]
   shares <- weights / sum(weights)
   index <- if (criterion$name != "folds") knn_index(design, units)
@@ -99,17 +91,8 @@ knn_scorer <- function(design, units, criterion, rows, job) {
   }
 }
 
-penalised_error <- function(error, df, count, criterion) {
-  switch(
-    criterion,
-    gcv = error / (1 - df / count)^2,
-    aicc = if (df + 2 < count) error * exp(2 * (df + 1) / (count - df - 2)) else Inf,
-    error
-  )
-}
-
 knn_sums_by_fold <- function(design, units, folds, rows, k, job) {
-  sums <- array(0, c(length(rows), 1 + ncol(knn_response(design)), length(k)))
+  sums <- array(0, c(length(rows), 1 + ncol(response_less_offset(design)), length(k)))
   for (held in split(seq_along(rows), folds[rows])) {
     rest <- folds != folds[rows[held[1]]]
     index <- knn_index(design_subset(design, rest), units)

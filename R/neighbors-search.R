@@ -9,6 +9,8 @@
 #' coincide with the point, the distance to the nearest other row is used, so a bandwidth is never
 #' 0. With several predictors, the fitter's `search` says how their units compare.
 #'
+#' A smoother searches `k` up to 5,000. Fitters that need a positive-definite kernel refuse it.
+#'
 #' @param k Whole number of neighbours, several to choose among, or `NULL` to leave it to the
 #'   fitter.
 #' @return An object for a fitter's `bandwidth` argument.

@@ -73,8 +73,12 @@ kernel_pca.default <- function(
     kernel = kernel
   )
   search <- check_choice(search, "search", c("auto", "scaled", "common"))
+  refuse_offset(design)
   require_rows(design)
   count <- nrow(design$x)
+  if (missing(dims)) {
+    dims <- default_dims(dims, count)
+  }
   dims <- check_whole(dims, "dims", highest = if (count <= 1000) count - 1 else 300)
   rank <- pca_rank(solver, rank, dims, count)
   plan <- bandwidth_plan(kernel, bandwidth, design, search)
@@ -102,7 +106,6 @@ kernel_pca.default <- function(
 
 # The rank of the Nystrom solver, or NULL for the direct one.
 pca_rank <- function(solver, rank, dims, count) {
-  solver <- if (identical(solver, "exact")) "direct" else solver
   solver <- check_choice(solver, "solver", c("auto", "direct", "nystrom"))
   if (solver == "direct" && !is.null(rank)) {
     abort("argument", "`rank` is not used by `solver = \"direct\"`. Leave it out.")

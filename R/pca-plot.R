@@ -52,6 +52,10 @@ plot_scores <- function(drawn, ...) {
   at <- drawn$coordinates
   style <- open_frame(at[, 1], at[, 2], list(xlab = drawn$labels[1], ylab = drawn$labels[2]), ...)
   groups <- drawn$groups
+  if (is.null(groups) && is.factor(list(...)[["col"]])) {
+    groups <- list(...)$col[drawn$rows]
+    style$col <- NULL
+  }
   if (is.null(groups)) {
     colours <- style$col %||% plot_colours$fit
     if (length(colours) > 1) colours <- rep_len(colours, max(drawn$rows))[drawn$rows]
@@ -82,11 +86,7 @@ plot_component_maps <- function(fit, components, ...) {
   if (!identical(design$recipe$columns$kind, c("numeric", "numeric"))) {
     abort("argument", "The \"map\" needs two numeric predictors. Use `plot(fit)` for the scores.")
   }
-  axes <- lapply(1:2, function(j) {
-    ends <- range(design$x[, j])
-    margin <- if (ends[1] == ends[2]) 0.5 else 0.08 * diff(ends)
-    grid_axis(ends + c(-margin, margin), 120)
-  })
+  axes <- lapply(1:2, function(j) surface_axis(design$x[, j], NULL, 120, margin = 0.08))
   scores <- with_fit_job(fit, function(job) scores_at(fit, as.matrix(expand.grid(axes)), job))
   decoded <- Map(decode_column, list(design$recipe), 1:2, axes)
   names <- design$recipe$columns$name

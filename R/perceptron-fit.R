@@ -127,9 +127,7 @@ with_descent_response <- function(design, loss) {
     design$y <- factor(design$y, values)
     if (!is.null(design$idle)) design$idle$y <- factor(design$idle$y, values)
   }
-  if (is.factor(design$y) && !is.null(design$offset)) {
-    abort("argument", "A factor response cannot have an `offset()`. Leave it out.")
-  }
+  refuse_class_offset(design)
   if (is.factor(design$y) && all(design$y == design$y[1])) {
     abort("data", "The response has only the class \"", design$y[1], "\". Give rows of another.")
   }
@@ -141,7 +139,7 @@ descent_targets <- function(design) {
   if (is.factor(design$y) && nlevels(design$y) == 2) {
     return(rbind(2 * as.integer(design$y) - 3))
   }
-  t(response_matrix(design$y) - as.vector(design$offset %||% 0))
+  t(response_less_offset(design))
 }
 
 # The state of a descent, before its first epoch.

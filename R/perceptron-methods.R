@@ -1,8 +1,3 @@
-# The rows that a fit's `coefs` belong to.
-support_rows <- function(fit) {
-  if (is.null(fit$support)) fit$design$x else take_rows(fit$design$x, fit$support)
-}
-
 #' @export
 estimate_at.kernel_perceptron <- function(fit, x, job) {
   scores <- core_gram_times(fit_spec(fit), x, support_rows(fit), fit$coefs, job)
@@ -78,9 +73,7 @@ summarise_fit.kernel_perceptron <- function(fit) {
   summary[names(summary) != "df"]
 }
 
-#' @rdname kernel_perceptron
-#' @param which String: `"mistakes"` by epoch (for a numeric response, the mean loss), or `"fit"`,
-#'   `"tuning"` or `"residuals"` as in [plot.kernfit_regression()].
+#' @rdname plot.kernfit_regression
 #' @export
 plot.kernel_perceptron <- function(x, which = "fit", ...) {
   which <- check_choice(which, "which", c("fit", "mistakes", "tuning", "residuals"))

@@ -4,25 +4,18 @@
 most_descent_tuning_rows <- 4000
 
 tune_descent <- function(design, kernels, bandwidth, search, method, job) {
-  open <- vapply(kernels, function(k) anyNA(bandwidth_slots(k, design$recipe$columns)$value), NA)
-  plans <- Map(
-    function(kernel, takes) {
-      descent_plan(kernel, if (takes) bandwidth, design, search)
-    },
-    kernels,
-    open | !any(open)
-  )
+  plans <- lapply(bandwidth_plans(kernels, bandwidth, design, search), with_descent_grid, design)
   chosen <- list(kernel = first_guess(plans[[1]]), epochs = method$epochs)
-  open_kernel <- length(plans) > 1 || length(plans[[1]]$free) > 0
+  open_kernel <- has_choice(plans)
   open_epochs <- is.null(method$epochs) && method$loss != "perceptron"
-  lapply(plans[1], announce_constant_columns)
+  announce_constant_columns(plans[[1]])
   if (!open_kernel && !open_epochs) {
     return(chosen)
   }
   count <- nrow(design$x)
   if (count < 5) {
     warn(
-      "few_rows",
+      "rows",
       "With ",
       count,
       " rows there are too few to cross-validate, so the settings are rules of ",
@@ -34,10 +27,7 @@ tune_descent <- function(design, kernels, bandwidth, search, method, job) {
     rows <- sample.int(count, min(count, most_descent_tuning_rows))
     splits <- held_out_splits(design_subset(design, rows))
     objective <- function(kernel, ...) min(held_out_curve(splits, kernel, method, 64, job)$score)
-    chosen$tuned <- choose_kernel(kernels, function(kernel) {
-      plan <- plans[[Position(function(given) identical(given, kernel), kernels)]]
-      tune(plan, objective, list(), job)
-    })
+    chosen$tuned <- choose_kernel(plans, function(plan) tune(plan, objective, list(), job))
     if (!is.null(bandwidth)) {
       report_tuning(chosen$tuned)
     }
@@ -62,12 +52,11 @@ first_guess <- function(plan) {
   planned_kernel(plan, if (is.null(plan$unit)) plan$candidates[[1]] else typical_bandwidths(plan))
 }
 
-descent_plan <- function(kernel, bandwidth, design, search) {
-  plan <- bandwidth_plan(kernel, bandwidth, design, search)
+with_descent_grid <- function(plan, design) {
   if (is.null(plan$candidates) && length(plan$free) > 0) {
     typical <- typical_bandwidths(plan)
     shapes <- list(typical)
-    if (search == "auto" && length(typical) > 1) {
+    if (plan$search == "auto" && length(typical) > 1) {
       ranges <- apply(design$x, 2, function(values) diff(range(values)))[plan$slots$column[
         plan$free
       ]]

@@ -63,7 +63,7 @@ curve_grid <- function(design, typical, column, by, size, limits) {
     ends <- as.double(limits %||% range(values))
     # Points at the data's own quantiles keep the detail when an outlier stretches the axis.
     dense <- stats::quantile(
-      values[rows_to_draw(length(values))],
+      values[evenly_spaced(length(values))],
       stats::ppoints(size / 3),
       names = FALSE
     )

@@ -85,7 +85,7 @@ line_views <- function(kernel) {
   widths <- vapply(leaves, `[[`, 0, "bandwidth")
   periods <- unlist(lapply(leaves, `[[`, "period"))
   types <- vapply(leaves, `[[`, "", "type")
-  compact <- types %in% c("triangular", "box", "epanechnikov", "biweight", "tricube")
+  compact <- types %in% compact_profiles
   reach <- max(widths * ifelse(compact, 2, ifelse(types == "sinc", 16, 4)), 1.5 * periods)
   profile <- function(lags) as.vector(gram(kernel, lags, 0))
 
@@ -99,7 +99,7 @@ line_views <- function(kernel) {
   visible <- max(frequencies[abs(transform) >= 0.01 * max(abs(transform))])
   top <- min(max(1.5 * visible, 16 * any(compact) / min(widths)), 16 / min(widths, periods / 2))
   shown <- which(frequencies <= top)
-  shown <- shown[rows_to_draw(length(shown), 2000)]
+  shown <- shown[evenly_spaced(length(shown), 2000)]
 
   lags <- seq(-reach, reach, length.out = 1001)
   list(

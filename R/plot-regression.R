@@ -8,9 +8,12 @@
 #' * `"residuals"` shows the residuals against the fitted values.
 #' * `"weights"` shows how much each row counts in one prediction.
 #' * `"spectrum"`, for [kernel_ridge()], shows the Gram matrix's eigenvalues and how much of each
-#'   direction `lambda` lets through.
+#'   direction `lambda` lets through, from at most 1,000 rows.
+#' * `"mistakes"`, for [kernel_perceptron()], shows each epoch's mistakes, or for a numeric response
+#'   its mean loss.
 #'
-#' At most 10,000 of the rows are drawn.
+#' At most 10,000 of the rows are drawn. `lines()` adds the curve of a fit with one numeric
+#' predictor to a plot.
 #'
 #' @param x A regression fit, such as from [kernel_ridge()].
 #' @param which String: the plot to draw.
@@ -20,9 +23,11 @@
 #' @param at One row like `newdata` in [predict()]: the prediction whose weights are shown. By
 #'   default, the middle of the data.
 #' @return `x`, invisibly.
+#' @aliases plot.kernel_smooth plot.kernel_ridge plot.kernel_knn
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars)
 #' plot(fit)
+#' lines(kernel_smooth(dist ~ speed, cars), col = "#D55E00")
 #' plot(fit, "tuning")
 #' plot(fit, "weights", at = data.frame(speed = 10))
 #' @export
@@ -46,14 +51,25 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
   invisible(x)
 }
 
+#' @rdname plot.kernfit_regression
+#' @export
+lines.kernfit_regression <- function(x, ...) {
+  if (!identical(x$design$recipe$columns$kind, "numeric") || !has_single_estimate(x)) {
+    abort("unsupported", "`lines()` needs one numeric predictor and one response. Use `plot()`.")
+  }
+  curve <- with_fit_job(x, function(job) curve_panels(x, FALSE, job)$panels[[1]]$curve)
+  style <- utils::modifyList(list(col = plot_colours$fit, lwd = 2.5), list(...))
+  do.call(graphics::lines, c(list(curve$x[, 1], curve$fit[, 1]), style))
+  invisible(x)
+}
+
 plot_fit <- function(fit, band, job, ...) {
-  columns <- surface_columns(fit)
   if (any(fit$design$recipe$columns$kind == "object")) {
     plot_observed(fit, job, ...)
-  } else if (is.null(columns)) {
+  } else if (is.null(surface_columns(fit))) {
     plot_curves(fit, band, job, ...)
   } else {
-    plot_surface(fit, columns, job, ...)
+    plot_surface(fit, job, ...)
   }
 }
 
@@ -68,7 +84,7 @@ plot_observed <- function(fit, job, ...) {
 
 # The median or the commonest level of each column.
 typical_row <- function(design) {
-  rows <- rows_to_draw(nrow(design$x), 1e5)
+  rows <- evenly_spaced(nrow(design$x), 1e5)
   kinds <- design$recipe$columns$kind
   vapply(
     seq_along(kinds),
@@ -91,9 +107,9 @@ drawn_points <- function(fit, x) {
 
 # The rows that are drawn, with their fitted and observed responses as matrices.
 drawn_rows <- function(fit, job, most = 10000, estimated = TRUE) {
-  design <- design_subset(fit$design, rows_to_draw(nrow(fit$design$x), most))
+  design <- design_subset(fit$design, evenly_spaced(nrow(fit$design$x), most))
   if (!estimated) {
-    observed <- observed_response(fit, design$y, !has_single_estimate(fit))
+    observed <- observed_response(design$y, !has_single_estimate(fit))
     return(list(x = design$x, observed = as.matrix(observed)))
   }
   whole <- nrow(design$x) == nrow(fit$design$x)
@@ -102,7 +118,7 @@ drawn_rows <- function(fit, job, most = 10000, estimated = TRUE) {
   list(
     x = design$x,
     fitted = fitted,
-    observed = as.matrix(observed_response(fit, design$y, ncol(fitted) > 1))
+    observed = as.matrix(observed_response(design$y, ncol(fitted) > 1))
   )
 }
 
@@ -151,7 +167,7 @@ plot_weights <- function(fit, at, job, ...) {
     abort("argument", "No row has any weight at `at`. Choose a point nearer the data.")
   }
   # The rows that count most are always drawn.
-  rows <- union(rows_to_draw(length(weights), 3000), utils::head(order(-abs(weights)), 2000))
+  rows <- union(evenly_spaced(length(weights), 3000), utils::head(order(-abs(weights)), 2000))
   weights <- weights[rows]
   column <- relevant_columns(fit, 1)
   placed <- design$recipe$columns$kind[column] != "object"
@@ -182,7 +198,7 @@ plot_weights <- function(fit, at, job, ...) {
 
 # The design columns that vary over the most bandwidths, or without bandwidths the most.
 relevant_columns <- function(fit, most) {
-  design <- design_subset(fit$design, rows_to_draw(nrow(fit$design$x)))
+  design <- design_subset(fit$design, evenly_spaced(nrow(fit$design$x)))
   relevance <- column_spreads(design)
   slots <- if (!is.null(fit$kernel)) bandwidth_slots(fit$kernel, design$recipe$columns)
   if (length(slots$value) > 0 && !anyNA(slots$value)) {

@@ -52,6 +52,9 @@ open_frame <- function(x, y, defaults, ...) {
   if (own_axis) {
     draw_y_axis(extent(y), arguments, axis_look)
   }
+  if (is.factor(given[["col"]])) {
+    given$col <- group_colours(nlevels(given$col))[given$col]
+  }
   given[marks]
 }
 
@@ -81,16 +84,11 @@ decades <- function(ends) {
   powers[powers >= min(ends) & powers <= max(ends)]
 }
 
-# Evenly spaced rows, so that a large plot stays quick and leaves the random seed alone.
-rows_to_draw <- function(count, most = 10000) {
-  if (count <= most) seq_len(count) else round(seq(1, count, length.out = most))
-}
-
 # How far to shrink and fade this many points.
 point_crowding <- function(count) min(1, (200 / count)^0.3)
 
 draw_points <- function(x, y, colour = plot_colours$data, style = list()) {
-  rows <- rows_to_draw(length(x))
+  rows <- evenly_spaced(length(x))
   if (is.factor(x)) {
     x <- as.integer(x) + 0.3 * ((seq_along(x) * 0.618034) %% 1 - 0.5)
   }

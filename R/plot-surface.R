@@ -5,9 +5,9 @@ surface_columns <- function(fit) {
   if (sum(numeric) == 2 && length(numeric) <= 4 && one_surface) which(numeric)
 }
 
-surface_axis <- function(values, limits, size) {
+surface_axis <- function(values, limits, size, margin = 0.03) {
   ends <- range(as.double(limits %||% values))
-  margin <- if (ends[1] == ends[2]) 0.5 else 0.03 * diff(ends) * is.null(limits)
+  margin <- if (ends[1] == ends[2]) 0.5 else margin * diff(ends) * is.null(limits)
   grid_axis(ends + c(-margin, margin), size)
 }
 
@@ -56,7 +56,8 @@ within_data_range <- function(values, occupied) {
   replace(pmin(pmax(values, limits[1]), limits[2]), which(wild), NA)
 }
 
-plot_surface <- function(fit, columns, job, ...) {
+plot_surface <- function(fit, job, ...) {
+  columns <- surface_columns(fit)
   design <- fit$design
   grid <- surface_grid(fit, columns, job, list(list(...)$xlim, list(...)$ylim))
   axes <- grid$axes

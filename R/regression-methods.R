@@ -5,11 +5,14 @@
 #'
 #' @param object,model A regression fit, such as from [kernel_ridge()].
 #' @param type String: `"response"`, or `"loo"` for each row's residual when it is left out of the
-#'   fit, with the tuning values held fixed.
+#'   fit, with the tuning values held fixed. Copies that tuning left out together still are.
 #' @param ... Not used.
 #' @return A vector with one value per row, or a matrix for a matrix response. For a factor
 #'   response, `fitted()` gives classes, and `residuals()` has one column per level: its 0/1
-#'   indicator less its score or probability. The leverages sum to the effective degrees of freedom.
+#'   indicator less its score or probability. With `binomial()` it is one vector, for the second
+#'   level. Residuals are on the response's scale, not deviance residuals. The leverages sum to the
+#'   effective degrees of freedom.
+#' @aliases residuals.kernel_smooth residuals.kernel_ridge
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars)
 #' mean(residuals(fit, type = "loo")^2)
@@ -35,7 +38,7 @@ residuals.kernfit_regression <- function(object, type = "response", ...) {
       estimate_training(object, job)
     }
     predicted <- training_predictions(object, estimates, "response", job)
-    observed <- function(y) observed_response(object, y, is.matrix(predicted))
+    observed <- function(y) observed_response(y, is.matrix(predicted))
     restore_training_rows(
       design,
       observed(design$y),
@@ -46,7 +49,7 @@ residuals.kernfit_regression <- function(object, type = "response", ...) {
 }
 
 # The response on the scale of its predictions.
-observed_response <- function(fit, y, as_matrix) {
+observed_response <- function(y, as_matrix) {
   if (as_matrix) {
     return(response_matrix(y))
   }
@@ -140,7 +143,7 @@ summarise_fit.kernfit_regression <- function(fit) {
     summary$tables$Classes <- table(observed = design$y, fitted = classes)
   } else {
     residuals <- as.matrix(residuals(fit))
-    observed <- as.matrix(observed_response(fit, design$y, ncol(residuals) > 1))
+    observed <- as.matrix(observed_response(design$y, ncol(residuals) > 1))
     total <- sum(weights * sweep(observed, 2, colMeans(weights * observed))^2)
     summary$r.squared <- if (total > 0) {
       1 - sum(weights * residuals^2, na.rm = TRUE) / total

@@ -1,11 +1,14 @@
 #' Predict from a kernel regression
 #'
 #' Returns the shapes that [predict.lm()] does, with one element per row of `newdata`, in order,
-#' and `NA` where a predictor is missing.
+#' and `NA` where a predictor is missing. A level that the fit never saw is an error.
 #'
 #' Intervals are pointwise and allow for smoothing bias. They need not be symmetric about the
-#' estimate, but they always contain it. Each fitter's page says how they are made. Standard
-#' errors, intervals and slopes need a single response.
+#' estimate, but they always contain it. Each fitter's page says how they are made.
+#'
+#' Standard errors, intervals and slopes need one numeric response or two classes. For two classes
+#' they describe the second, and `type` defaults to `"response"`. Prediction intervals need a
+#' numeric response and no `family`. Slopes have no standard errors.
 #'
 #' @param object A regression fit, such as from [kernel_ridge()].
 #' @param newdata Data frame or matrix with the predictors, matched by name; a vector for a single
@@ -21,6 +24,7 @@
 #' @param ... Not used.
 #' @return A vector, a factor or a matrix. With `interval`, a matrix with the columns `fit`, `lwr`
 #'   and `upr`. With `se.fit`, a list with `fit`, `se.fit`, `df` and `residual.scale`.
+#' @aliases predict.kernel_smooth predict.kernel_ridge predict.kernel_knn predict.kernel_perceptron
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars)
 #' predict(fit, data.frame(speed = c(10, NA, 20)))

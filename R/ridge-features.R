@@ -83,7 +83,7 @@ print.kernel_features <- function(x, ...) {
 
 require_features <- function(kernel) {
   stationary <- all(vapply(kernel_leaves(kernel), has_bandwidth, logical(1)))
-  if (!stationary || !kernel$positive_definite || kernel$type == "directed") {
+  if (!stationary || !kernel$positive_definite || is_directed(kernel)) {
     abort(
       "kernel",
       "`kernel` = ",
@@ -99,10 +99,7 @@ require_features <- function(kernel) {
 # With a `seed`, the same draws serve every bandwidth that is tried.
 feature_map <- function(kernel, design, rank, seed = NULL) {
   if (!is.null(seed)) {
-    return(with_preserved_seed({
-      set.seed(seed)
-      feature_map(kernel, design, rank)
-    }))
+    return(with_preserved_seed(feature_map(kernel, design, rank), seed))
   }
   pairs <- ceiling(rank / 2)
   drawn <- draw_frequencies(kernel_spec(kernel, design$recipe$columns), pairs, design)

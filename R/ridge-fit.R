@@ -14,15 +14,16 @@ fit_ridge <- function(design, rows, model, request, control, job) {
   )
   task <- resolve_solver(task, request)
   task$model$centre <- if (is.null(model$family)) response_centre(design, model$intercept) else 0
-  plan <- bandwidth_plan(request$kernels[[1]], request$bandwidth, design, "scaled")
-  open <- length(request$kernels) > 1 || length(plan$free) > 0 || length(request$lambda) != 1
+  shape <- if (request$search == "common") "common" else "scaled"
+  plans <- bandwidth_plans(request$kernels, request$bandwidth, design, shape)
+  plan <- plans[[1]]
   tuned <- NULL
-  if (open) {
+  if (has_choice(plans) || length(request$lambda) != 1) {
     task$criterion <- guard_against_copies(task$criterion, design)
     if (task$model$solver == "features") {
       task$model[c("rank", "seed")] <- list(request$rank, sample.int(.Machine$integer.max, 1))
     }
-    tuned <- tune_on_sample(task, request)
+    tuned <- tune_on_sample(task, plans, request$search)
   } else {
     announce_constant_columns(plan)
   }
@@ -30,6 +31,35 @@ fit_ridge <- function(design, rows, model, request, control, job) {
   settled <- settle(task, tuned, request$rank)
   solution <- solve_ridge(task, settled, describe = !is.null(tuned$score))
   new_ridge_fit(task, settled, solution, tuned, control)
+}
+
+# The fit of `kernel_ridge()` over shards or a cluster, or NULL where it is to be made in memory.
+fit_spread_ridge <- function(supply, design, model, request, control, job) {
+  if (!is_spread(supply)) {
+    return(NULL)
+  }
+  if (is_sharded(supply) && any(design$recipe$columns$kind == "object")) {
+    decline_supply(supply, "a kernel on strings or other objects", "Give `data` as a data frame")
+  }
+  if (model$solver == "auto" && is_sharded(supply)) {
+    model$solver <- "nystrom"
+  }
+  rows <- supplied_rows(supply, design)
+  solver <- if (model$solver == "auto") {
+    choose_solver(model, rows$count, request$rank)
+  } else {
+    model$solver
+  }
+  if (!is.null(model$family)) {
+    decline_supply(supply, "a `family`", "Use least squares")
+  } else if (!is_approximate(list(solver = solver))) {
+    decline_supply(supply, "an exact solver", "Use `solver = \"nystrom\"` or \"features\"")
+  } else if (model$solver != "auto" || !suits_chain(design, model, request)) {
+    return(fit_ridge(design, rows, model, request, control, job))
+  } else {
+    decline_supply(supply, "the linear-time solver", "That is faster here")
+  }
+  NULL
 }
 
 resolve_solver <- function(task, request) {
@@ -54,7 +84,7 @@ resolve_solver <- function(task, request) {
   task
 }
 
-tune_on_sample <- function(task, request) {
+tune_on_sample <- function(task, plans, search) {
   size <- min(task$count, max(tuning_sizes(task$model)))
   require_memory(
     2.5 * 8 * size^2,
@@ -62,12 +92,7 @@ tune_on_sample <- function(task, request) {
     paste("Tuning on", count_of(size, "row")),
     "Give `bandwidth` and `lambda`"
   )
-  kernels <- request$kernels
-  has_room <- function(kernel) anyNA(bandwidth_slots(kernel, task$design$recipe$columns)$value)
-  tuned <- choose_kernel(kernels, function(kernel) {
-    unused <- length(kernels) > 1 && !has_room(kernel) && any(vapply(kernels, has_room, TRUE))
-    tune_ridge(task, kernel, if (!unused) request$bandwidth, request$search)
-  })
+  tuned <- choose_kernel(plans, function(plan) tune_ridge(task, plan, search))
   if (!isTRUE(tuned$guessed)) {
     settles_later <- tuned$rows < task$count || is_approximate(task$model)
     if (settles_later) {

@@ -78,7 +78,8 @@ leaf_coordinates <- function(spec, j, design) {
     lapply(places, function(at) list(column = column, reading = reading, at = at, ...))
   }
   if (spec$categorical[j]) {
-    each("level", seq_along(column_variable(design$recipe, column)$levels))
+    # By name, so that the levels' order does not change which draw each gets.
+    each("level", order(column_variable(design$recipe, column)$levels, method = "radix"))
   } else if (spec$periods[j] > 0) {
     each("angle", c(0, -pi / 2), period = spec$periods[j])
   } else {

@@ -78,13 +78,12 @@ choose_lambda <- function(task, model, lambda, held) {
   if (iterates) {
     solver$close()
   }
-  on_log_scale <- is.null(held) && task$criterion$name == "aicc"
   c(
     best,
     list(
       model = model,
       solver = if (!iterates) solver,
-      loss = if (on_log_scale) best$score else log(max(best$score, .Machine$double.xmin)),
+      loss = log(max(best$score, .Machine$double.xmin)),
       tuning = data.frame(lambda = vapply(trials, `[[`, numeric(1), "lambda"), score = scores)
     )
   )

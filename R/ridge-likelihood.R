@@ -13,7 +13,7 @@ ridge_family <- function(family, design) {
   if (is.null(family)) {
     return(NULL)
   }
-  family <- as_local_family(family)
+  family <- as_family(family)
   if (!is.null(family) && nlevels(design$y) > 2) {
     abort("data", "The response has more than two classes. Use `family = \"multinomial\"`.")
   }

@@ -23,25 +23,19 @@ with_fit_system <- function(fit, job, work, points = Inf) {
     design$weights <- working$weights[, 1]
     y <- working$response
   }
+  # A preconditioner draws random numbers, which a method of a fit must not use up.
   with_preserved_seed(with_system(fit, design, fit$count * fit$lambda, job, function(system) {
     work(system, y)
   }))
 }
 
-# A preconditioner draws random numbers, which a method of a fit must not use up.
-with_preserved_seed <- function(code) {
-  saved <- globalenv()[[".Random.seed"]]
-  on.exit(if (!is.null(saved)) assign(".Random.seed", saved, globalenv()))
-  code
-}
-
 #' @export
 estimate_left_out.kernel_ridge <- function(fit, job) {
   if (!is.null(fit$family)) {
-    return(likelihood_left_out(fit, job)$link)
+    return(likelihood_left_out(fit, job, copy_groups(fit))$link)
   }
   with_fit_system(fit, job, function(system, y) {
-    y - system$left_out(y)$residuals + rep(fit$centre, each = nrow(y))
+    y - system$left_out(y, copy_groups(fit))$residuals + rep(fit$centre, each = nrow(y))
   })
 }
 

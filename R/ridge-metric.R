@@ -14,6 +14,14 @@ require_metric <- function(kernel, bandwidth, design) {
     )
   }
   columns <- design$recipe$columns
+  if (length(columns$name) > most_eigen_size) {
+    abort(
+      "limit",
+      "`search = \"metric\"` takes at most ",
+      count_of(most_eigen_size, "predictor"),
+      ". Reduce them first, or use `search = \"scaled\"`."
+    )
+  }
   if (any(columns$kind != "numeric")) {
     abort(
       "argument",
@@ -25,9 +33,14 @@ require_metric <- function(kernel, bandwidth, design) {
 }
 
 # The leaf on the length of `t(directions) %*% u`, where u = (x - z) / bandwidth. Rows are centred
-# at `origin` before they are projected, so that they lose no digits.
+# at `origin` before they are projected, so that they lose no digits. Its names say which
+# predictor each row of `directions` belongs to.
 directed_kernel <- function(leaf, directions, origin) {
   new_kernel("directed", TRUE, TRUE, parts = list(leaf), directions = directions, origin = origin)
+}
+
+is_directed <- function(kernel) {
+  kernel$type == "directed" || any(vapply(kernel$parts, is_directed, NA))
 }
 
 directed_spec <- function(node, part, columns) {
@@ -41,7 +54,13 @@ directed_spec <- function(node, part, columns) {
   }
   count <- ncol(node$directions)
   directions <- matrix(0, length(columns$name), count)
-  directions[part$columns, ] <- part$scales * node$directions
+  order <- unname(per_column(
+    stats::setNames(seq_along(node$origin), names(node$origin)),
+    part$columns,
+    columns,
+    "kernel"
+  ))
+  directions[part$columns, ] <- part$scales * node$directions[order, , drop = FALSE]
   # Only the bandwidths' common multiple is searched, so one of them takes the whole gradient.
   place <- list(
     index = seq_len(count),
@@ -51,7 +70,7 @@ directed_spec <- function(node, part, columns) {
     type = "directed",
     parts = list(columns_spec(part$type, place, logical(count))),
     directions = directions,
-    origin = replace(numeric(length(columns$name)), part$columns, node$origin)
+    origin = replace(numeric(length(columns$name)), part$columns, node$origin[order])
   )
 }
 
@@ -63,6 +82,7 @@ learn_metric <- function(task, found) {
   leaf <- plan$kernel
   units <- replace(numeric(ncol(task$design$x)), plan$slots$column[plan$free], plan$unit)
   origin <- apply(tuning_sample(task, 500)$design$x, 2, stats::median)
+  names(origin) <- task$design$recipe$columns$name
   point <- moderate_start(plain, found)
   current <- list(
     kernel = planned_kernel(plan, plan$unit * exp(point[-length(point)])),
@@ -124,6 +144,9 @@ direction_table <- function(kernel) {
   shares <- colSums(kernel$directions^2) / sum(kernel$directions^2)
   shown <- utils::head(which(shares >= min(0.01, shares[1])), 6)
   widths <- kernel$parts[[1]]$bandwidth
+  if (setequal(names(widths), names(kernel$origin))) {
+    widths <- widths[names(kernel$origin)]
+  }
   vectors <- kernel$directions[, shown, drop = FALSE] / widths
   leading <- vectors[cbind(max.col(t(abs(vectors)), "first"), seq_along(shown))]
   vectors <- scale_columns(vectors, sign(leading) / sqrt(colSums(vectors^2)))

@@ -21,13 +21,13 @@ is_primal <- function(model) is_approximate(model) || model$penalty == "coef"
 
 # A response far from 0 would lose digits to the intercept, so a typical value is taken out first.
 response_centre <- function(design, intercept) {
-  y <- response_matrix(design$y) - as.vector(design$offset %||% 0)
+  y <- response_less_offset(design)
   if (intercept) y[1, ] + colMeans(y - rep(y[1, ], each = nrow(y))) else numeric(ncol(y))
 }
 
 ridge_response <- function(model, design) {
-  y <- response_matrix(design$y)
-  unname(y - rep(model$centre, each = nrow(y)) - as.vector(design$offset %||% 0))
+  y <- response_less_offset(design)
+  unname(y - rep(model$centre, each = nrow(y)))
 }
 
 # The columns that `alpha` multiplies, as the core reads them.

@@ -142,7 +142,7 @@ approximate_left_out <- function(systems, rows, link, groups = NULL) {
   list(link = working$response - left_out$residuals, leverages = rowMeans(left_out$leverages))
 }
 
-likelihood_left_out <- function(fit, job) {
+likelihood_left_out <- function(fit, job, groups = NULL) {
   rows <- likelihood_rows(fit, fit$design)
   link <- estimate_training(fit, job)
   if (fit$solver == "cg") {
@@ -151,7 +151,7 @@ likelihood_left_out <- function(fit, job) {
   weights <- linearise(rows, link)$weights
   systems <- class_systems(fit, fit$design, weights, fit$count * fit$lambda, job)
   on.exit(systems$close())
-  approximate_left_out(systems, rows, link)
+  approximate_left_out(systems, rows, link, groups)
 }
 
 # An objective for `tune()`: the mean deviance of rows left out. Each fit starts from the last.
@@ -184,7 +184,7 @@ likelihood_objective <- function(model, design, criterion, count, job, held = NU
       return(mean(row_deviances(rows, left_out$link)))
     }
     deviance <- mean(row_deviances(rows, fitted$link))
-    df_score(criterion$name, deviance, sum(left_out$leverages), nrow(design$x))
+    penalised_error(deviance, sum(left_out$leverages), nrow(design$x), criterion$name)
   }
 }
 

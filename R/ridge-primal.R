@@ -37,14 +37,6 @@ primal_solver <- function(model, design, rows, job) {
 
 sample_rows_per_function <- 10
 
-# Rows spread over 1:count by the golden ratio, which no period in the data's order can follow.
-scattered <- function(count, size) {
-  if (size >= count) {
-    return(seq_len(count))
-  }
-  sort(unique(1 + floor(count * ((seq_len(size) * 0.6180339887498949) %% 1))))
-}
-
 # Moves between the model's columns and the whitened ones. The unpenalised columns come last.
 whitened_space <- function(model, design, job) {
   whitener <- map_whitener(model, design, job)

@@ -41,7 +41,7 @@ ridge_tuning_fact <- function(fit) {
     shape_fact(fit),
     full_size_fact(fit, first$criterion$label)
   )
-  paste(parts, collapse = "; ")
+  if (length(parts) > 0) paste(parts, collapse = "; ") else tuning_fact(list())
 }
 
 shape_fact <- function(fit) {

@@ -11,6 +11,18 @@ local_rows <- function(design) {
   )
 }
 
+# Sums over all the rows, as estimated from the design's.
+estimated_rows <- function(design) {
+  rows <- local_rows(design)
+  if (!is.null(design$shards)) {
+    rows$count <- row_count(design)
+    rows$sum <- function(task, job, ...) {
+      task(design, job, ...) * (row_count(design) / nrow(design$x))
+    }
+  }
+  rows
+}
+
 regressors <- function(model, design) {
   c(
     kernel_columns(model, design),

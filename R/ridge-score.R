@@ -9,16 +9,16 @@ exact_objective <- function(model, design, criterion, count, job) {
   y <- times_roots(frame, ridge_response(model, design))
   columns <- design$recipe$columns
   slots <- length(bandwidth_slots(model$kernel, columns)$value)
+  may_be_thin <- is.null(criterion$groups) &&
+    ncol(frame$x) <= 3 &&
+    !any(columns$kind == "object", calls_r(model$kernel))
   latest <- NULL
-  may_be_thin <- NULL
   function(kernel, lambda, gradient) {
     if (!identical(kernel, latest)) {
       frame$spec <<- kernel_spec(kernel, columns)
       latest <<- kernel
     }
     mu <- count * lambda
-    may_be_thin <<- may_be_thin %||%
-      (is.null(criterion$groups) && ncol(frame$x) <= 3 && !calls_r(frame$spec))
     inverse <- if (may_be_thin) thin_trial(frame, mu, y, job)
     inverse <- inverse %||% full_trial(frame, mu, y, criterion, gradient, job)
     if (is.null(inverse)) {
@@ -64,8 +64,7 @@ full_trial <- function(frame, mu, y, criterion, gradient, job) {
 
 # Only a lambda that the user gave can be this small. It has a score, but no gradient.
 singular_score <- function(frame, y, mu, criterion, job) {
-  frame <- project_frame(frame, basis_products(frame, job), kernel_diagonal(frame, job))
-  if (mu >= 1e-9 * frame$size || !criterion$name %in% c("loo", "folds")) {
+  if (mu >= 1e-9 * max(kernel_diagonal(frame, job)) || !criterion$name %in% c("loo", "folds")) {
     return(Inf)
   }
   system <- double_system(frame, mu, job)
@@ -104,9 +103,8 @@ left_out_score <- function(inverse, y, groups, job) {
   list(score = sum(errors^2) / length(errors), sensitivity = sensitivity)
 }
 
-# GCV (Craven and Wahba 1979) and the corrected AIC (Hurvich, Simonoff and Tsai 1998) depend on
-# RSS = mu^2 |alpha|^2 and n - df = mu trace(P). `on` holds their slopes in the logarithms of
-# |alpha|^2, trace(P) and mu.
+# GCV and the corrected AIC depend on RSS = mu^2 |alpha|^2 and n - df = mu trace(P). `on` holds their
+# slopes in the logarithms of |alpha|^2, trace(P) and mu.
 trace_score <- function(name, inverse, y, mu) {
   count <- nrow(y)
   alpha <- inverse$alpha
@@ -117,8 +115,8 @@ trace_score <- function(name, inverse, y, mu) {
     on <- score * c(1, -2, 0)
   } else {
     spare <- mu * trace
-    score <- corrected_aic(mu^2 * squares / length(y), count - spare, count)
-    on <- c(1, 0, 2) - c(0, 1, 1) * spare * (2 * count - 2) / (spare - 2)^2
+    score <- penalised_error(mu^2 * squares / length(y), count - spare, count, name)
+    on <- score * (c(1, 0, 2) - c(0, 1, 1) * spare * (2 * count - 2) / (spare - 2)^2)
   }
   sensitivity <- function() {
     c(
@@ -127,13 +125,6 @@ trace_score <- function(name, inverse, y, mu) {
     )
   }
   list(score = score, sensitivity = sensitivity)
-}
-
-corrected_aic <- function(mean_square, df, count) {
-  if (df + 2 >= count) {
-    return(Inf)
-  }
-  log(max(mean_square, .Machine$double.xmin)) + (count + df) / (count - df - 2)
 }
 
 # Wahba's (1985) generalised maximum likelihood, y' P y det(A)^(1 / m) / m on the m = n - ncol(Q)
@@ -156,11 +147,7 @@ system_score <- function(system, y, weights, criterion) {
     return(mean(weights * left_out$residuals^2))
   }
   mean_square <- mean(weights * (left_out$residuals * (1 - left_out$leverages))^2)
-  df_score(criterion$name, mean_square, sum(left_out$leverages), nrow(y))
-}
-
-df_score <- function(name, mean_square, df, count) {
-  if (name == "gcv") mean_square / (1 - df / count)^2 else corrected_aic(mean_square, df, count)
+  penalised_error(mean_square, sum(left_out$leverages), nrow(y), criterion$name)
 }
 
 # The objective for `tune()` that suits the model.

@@ -140,7 +140,7 @@ recall_predictors <- function(task, apart, shaped) {
       break
     }
     score <- objective(planned_kernel(plan, plan$unit * exp(near)), shaped$extra, TRUE)
-    pulls <- attr(score, "gradient")[plan$free] / as.double(score) * shaped$rows / 2
+    pulls <- log_slopes(score, plan)[slots] * shaped$rows / 2
     back <- which(pulls > 2 & multiples > near)
     if (length(back) == 0) {
       break

@@ -12,10 +12,8 @@ tuning_sizes <- function(model) {
   }
 }
 
-tune_ridge <- function(task, kernel, bandwidth, search) {
-  design <- task$design
-  task$model <- with_kernel(task$model, kernel, design)
-  plan <- bandwidth_plan(kernel, bandwidth, design, if (search == "common") search else "scaled")
+tune_ridge <- function(task, plan, search) {
+  task$model <- with_kernel(task$model, plan$kernel, task$design)
   task$ranges <- ridge_ranges(task, plan)
   if (too_few_to_tune(task)) {
     return(guess_settings(task, plan))
@@ -71,21 +69,23 @@ finish_search <- function(task, found, each) {
 # its valley, a bandwidth twice as wide goes with a lambda 30 or more times smaller.
 usual_curvature <- matrix(c(0.3, 0.04, 0.04, 0.008), 2)
 
+# Whether a search can follow the gradient along that valley.
+has_valley <- function(task) {
+  is.null(task$lambda) && has_gradient(task$model) && task$ranges$smooth
+}
+
 # That curvature on few rows, which show it nearly as well as many.
 # NULL where the search has other axes than those two, or no gradient.
 sample_curvature <- function(task, plan, point) {
   tied <- length(plan$free) > 0 && all(plan$ties[[length(plan$ties)]] == 1)
-  if (!tied || !is.null(task$lambda) || !has_gradient(task$model) || !task$ranges$smooth) {
+  if (!tied || !has_valley(task)) {
     return(NULL)
   }
   objective <- sample_objective(task, tuning_sizes(task$model)[["scan"]])$objective
   last <- length(point)
   slope <- function(shift) {
     kernel <- planned_kernel(plan, plan$unit * exp(point[-last] + shift[1]))
-    score <- objective(kernel, exp(point[last] + shift[2]), TRUE)
-    slopes <- attr(score, "gradient")
-    slopes <- tied_slope(slopes[c(plan$free, length(slopes))])
-    if (task$criterion$name == "aicc") slopes else slopes / as.double(score)
+    tied_slope(log_slopes(objective(kernel, exp(point[last] + shift[2]), TRUE), plan))
   }
   differences <- (cbind(slope(c(0.05, 0)), slope(c(0, 0.05))) - slope(c(0, 0))) / 0.05
   if (all(is.finite(differences))) {
@@ -132,12 +132,10 @@ search_on <- function(
   }
   rows <- scored$rows
   lambda <- task$lambda
-  smooth <- has_gradient(task$model) && task$ranges$smooth
   settings <- list(
     multiples = task$ranges$multiples,
     extra = list(name = "lambda", values = lambda, range = if (is.null(lambda)) task$ranges$lambda),
-    gradient = smooth,
-    positive = task$criterion$name != "aicc",
+    gradient = has_gradient(task$model) && task$ranges$smooth,
     precision = if (rows <= 300) {
       1e-7
     } else if (rows <= 1500) {
@@ -148,7 +146,7 @@ search_on <- function(
     start = start,
     steps = steps,
     penalty = penalty,
-    curvature = if (smooth && is.null(lambda) && is.null(penalty)) curvature %||% usual_curvature
+    curvature = if (has_valley(task) && is.null(penalty)) curvature %||% usual_curvature
   )
   found <- tune(plan, scored$objective, settings, task$job)
   if (!is.finite(found$score)) {
@@ -227,15 +225,17 @@ kernel_size_on <- function(task, kernel) {
 }
 
 too_few_to_tune <- function(task) {
-  fixed <- ncol(unpenalised_basis(task$model$basis, task$design$x[1, , drop = FALSE]))
-  nrow(task$design$x) < fixed + if (task$criterion$name == "aicc") 4 else 3
+  x <- task$design$x
+  fixed <- ncol(unpenalised_basis(task$model$basis, x[1, , drop = FALSE]))
+  too_tied <- fixed > 1 && max(distinct_row_ids(x)) <= fixed
+  too_tied || nrow(x) < fixed + if (task$criterion$name == "aicc") 4 else 3
 }
 
 guess_settings <- function(task, plan) {
   warn(
-    "few_rows",
+    "rows",
     "With ",
-    count_of(nrow(task$design$x), "row"),
+    count_of(max(distinct_row_ids(task$design$x)), "distinct row"),
     " there are too few to cross-validate, so the settings are rules of thumb. Give ",
     "`bandwidth` and `lambda` to choose them yourself."
   )

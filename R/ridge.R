@@ -20,32 +20,37 @@
 #'   of `cg_tolerance`. It stores the triangle where `memory` allows, in half the space where
 #'   accuracy does, and otherwise recomputes it at each step.
 #' * `"nystrom"` is approximate. It keeps the kernel functions at `rank` rows, chosen by randomly
-#'   pivoted Cholesky among three times as many drawn uniformly.
+#'   pivoted Cholesky among three times as many drawn uniformly. It stops sooner where fewer express
+#'   the whole kernel; `fit$rank` is the number used.
 #' * `"features"` is approximate. It uses `rank` random Fourier features; see [kernel_features()].
 #' * `"auto"` is `"direct"` up to 12,000 rows, `"cg"` up to 75,000, and `"nystrom"` beyond, or
 #'   whenever `rank` is given. With a `family` or `penalty = "coef"` it is `"direct"` up to 6,000
-#'   rows and `"nystrom"` beyond.
+#'   rows and `"nystrom"` beyond. Where `memory` cannot hold the triangle, `"cg"` stands in for
+#'   `"direct"`, at a residual of 1e-9.
 #'
 #' With no `rank`, an approximate solver doubles it from 250 to at most 4,000, until the error
 #' falls by less than 1%. All but `"direct"` draw random numbers, so use [set.seed()] to reproduce
 #' a fit.
 #'
 #' @section Tuning:
-#' Up to 2,500 rows, bandwidths and `lambda` are chosen together by the exact criterion. With more,
-#' they are chosen on a sample of 2,500. An exact fit to over 6,000 rows can use finer detail than
-#' such a sample shows, so it scores a thin sample together with seven patches of neighbouring rows.
-#' `lambda` is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
-#' `solver = "direct"`, and otherwise by the error on rows that are held out, where that gains more
-#' than chance would. `print()` says which. In `fit$tuning`, scores compare only among the same
-#' `rows`. The error of the chosen setting is optimistic, the more so the more bandwidths were
-#' tuned.
+#' Up to 2,500 rows (1,000 with a `family` or `penalty = "coef"`), bandwidths and `lambda` are
+#' chosen together. With more, they are chosen on a sample of that size. An exact least-squares fit
+#' to over 6,000 rows can use finer detail than such a sample shows, so it scores patches of
+#' neighbouring rows too, unless the criterion is `"aicc"` or has `groups`. `lambda` is then chosen
+#' again on all the rows: by the exact criterion up to 4,000 rows or with `solver = "direct"`, and
+#' otherwise by the error on rows that are held out, where that gains more than chance would.
+#' `print()` says which. In `fit$tuning`, scores compare only among the same `rows`.
+#'
+#' The error of the chosen setting is optimistic, the more so the more bandwidths were tuned. Below
+#' about 100 rows leave-one-out is noisy, and `criterion = "reml"` usually predicts better.
 #'
 #' `search` shapes the bandwidths:
 #' * `"common"`: one for all predictors.
 #' * `"scaled"`: one multiple of each predictor's spread.
 #' * `"each"`: one per predictor, by the criterion's gradient.
 #' * `"metric"`: a few directions, learned from the average outer product of the fit's gradients
-#'   (Radhakrishnan and others 2024). It needs one distance kernel and numeric predictors.
+#'   (Radhakrishnan and others 2024). It needs one Gaussian, Euclidean exponential, Matérn or
+#'   Cauchy kernel, at most 1,000 numeric predictors and no `bandwidth`. `summary()` lists them.
 #' * `"auto"`: `"scaled"`, with the predictors' ranges in place of their spreads where those do
 #'   better, as for pixels. With up to 100 predictors, it takes the proportions of the bandwidths
 #'   from the restricted likelihood, where that gains more than chance would.
@@ -59,7 +64,8 @@
 #' that is too low biases the fit in a way that the interval does not show.
 #'
 #' @param formula Formula, such as `y ~ a + b`. It lists the predictors of one joint surface, so `*`
-#'   and `:` mean the same as `+`. `- 1` removes the intercept.
+#'   and `:` mean the same as `+`. `- 1` removes the intercept. `offset()`, and
+#'   `cbind(successes, failures)` with `binomial()`, work as in [glm()].
 #' @param data Data frame with the formula's variables, or [kernel_shards()].
 #' @param x Numeric vector, matrix or data frame of predictors.
 #' @param y Numeric vector, numeric matrix or factor: the response.
@@ -77,15 +83,16 @@
 #'   string that names one; or `"multinomial"`. The deviance then takes the place of the squared
 #'   error, and leave-one-out is approximated by one Newton step.
 #' @param criterion String: `"loo"` (leave-one-out), `"gcv"`, `"aicc"` or `"reml"`; or [cv_folds()].
+#'   `"reml"` needs least squares and `penalty = "rkhs"`. See [kernfit_fits] for duplicate rows.
 #' @param penalty String: `"rkhs"` for the kernel's norm, or `"coef"` for the sum of the squared
-#'   coefficients, which takes any symmetric kernel.
+#'   coefficients, which takes any symmetric kernel, and the solver `"direct"` or `"nystrom"`.
 #' @param solver String; see the section on solvers.
 #' @param rank Whole number of centres or features, or `NULL` to choose it.
 #' @param search String; see the section on tuning.
 #' @param control List from [kernel_control()].
 #' @return A fit of class `kernel_ridge`, with the chosen `kernel` and `lambda`, the `solver` that
-#'   ran and the `tuning` table. See [predict.kernfit_regression()], [plot.kernfit_regression()],
-#'   [fitted.kernfit_regression()] and [coef.kernel_ridge()].
+#'   ran and the `tuning` table. See [kernfit_fits], [predict.kernfit_regression()],
+#'   [plot.kernfit_regression()], [fitted.kernfit_regression()] and [coef.kernel_ridge()].
 #' @references
 #' Nychka, D. (1988). Bayesian confidence intervals for smoothing splines. *Journal of the American
 #' Statistical Association* 83, 1134-1143.
@@ -197,8 +204,5 @@ check_ridge_request <- function(model, request, design) {
     request$search == "metric" && model$solver == "features",
     "`search = \"metric\"` has no random features. Use `solver = \"nystrom\"`."
   )
-  refuse_if(
-    is.factor(design$y) && is.null(model$family) && !is.null(design$offset),
-    "A factor response needs a `family` to have an `offset()`."
-  )
+  refuse_class_offset(design, model$family)
 }

@@ -41,7 +41,7 @@
 #'
 #' Each term of the formula, `weights` and `subset` must depend on one row at a time, as `log(x)`
 #' does. Others, such as `poly(x, 2)` and `x - mean(x)`, are refused by name. A factor may have at
-#' most 10,000 levels.
+#' most 10,000 levels. [cv_folds()] cannot have `groups`.
 #'
 #' @param sources Vector or list with one element per shard, such as file names or queries.
 #' @param read Function of one element of `sources` that returns a data frame.
@@ -135,29 +135,4 @@ shard_reading <- function(plan, remote) {
     environment(formula) <- list2env(Filter(wanted, found), parent = globalenv())
   }
   list(read = plan$shards$read, formula = formula, code = plan$code, na_action = plan$na_action)
-}
-
-# The number of all rows, of which a design from shards holds a sample.
-row_count <- function(design) design$shards$rows %||% nrow(design$x)
-
-refuse_sampled <- function(design) {
-  if (!is.null(design$shards)) {
-    abort(
-      "unsupported",
-      "This fit came from shards and does not hold their rows, so it has no results for them. ",
-      "Use `predict()` with a shard as `newdata`."
-    )
-  }
-}
-
-# Sums over all the rows, as estimated from the design's.
-estimated_rows <- function(design) {
-  rows <- local_rows(design)
-  if (!is.null(design$shards)) {
-    rows$count <- row_count(design)
-    rows$sum <- function(task, job, ...) {
-      task(design, job, ...) * (row_count(design) / nrow(design$x))
-    }
-  }
-  rows
 }

@@ -11,9 +11,7 @@ in_shard <- function(item, code) {
 # The columns that the formula uses, or NULL for a shard with no rows.
 read_shard <- function(item, reading, job) {
   # A reader that simulates its rows must not move the caller's random numbers.
-  saved <- get0(".Random.seed", globalenv())
-  on.exit(if (!identical(saved, get0(".Random.seed", globalenv()))) restore_seed(saved))
-  data <- reading$read(item$source)
+  data <- with_preserved_seed(reading$read(item$source))
   if (!is.null(data) && !is.data.frame(data)) {
     abort("data", "`read` must return a data frame, not ", describe_class(data), ".")
   }

@@ -29,7 +29,6 @@ supplied_design <- function(supply, x, criterion, rank = NULL) {
   mean_weight <- counts[["weight"]] / counts[["rows"]]
   if (!is.null(design$prior_weights) && counts[["rows"]] > nrow(design$x)) {
     design$weights <- design$prior_weights / mean_weight
-    design$weight_scale <- mean_weight
   }
   design[c("names", "prior_weights")] <- NULL
   design$shards <- c(

@@ -66,10 +66,7 @@ smoother_response <- function(design, family) {
   if (!is.null(family)) {
     return(c(likelihood_response(design, family), list(centre = 0, scale = 1)))
   }
-  y <- unname(response_matrix(design$y))
-  if (!is.null(design$offset)) {
-    y <- y - design$offset
-  }
+  y <- unname(response_less_offset(design))
   centre <- scale <- numeric(ncol(y))
   for (j in seq_len(ncol(y))) {
     values <- y[, j]
@@ -102,10 +99,7 @@ sum_runs <- function(values, ids) {
   sums
 }
 
-in_design_order <- function(data, values) {
-  values[data$order, ] <- values
-  values
-}
+in_design_order <- function(data, values) unsorted(values, data$order)
 
 # The data without some of the sorted rows.
 data_without <- function(data, rows) {

@@ -38,6 +38,7 @@
 #' the next even degree at the same bandwidth, take that fit's standard error, and are widened if
 #' need be to hold the estimate. A prediction interval adds a local average of the squared
 #' residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
+#' Weights count as precisions here, not as numbers of rows.
 #'
 #' # Speed and accuracy
 #'
@@ -61,14 +62,17 @@
 #' @param degree Whole number from 0 to 3: the degree of the local polynomial, which may have at
 #'   most 1,000 terms.
 #' @param family `NULL` for least squares, or a family as in [glm()]: `binomial()`, `poisson()`,
-#'   `Gamma()`, `inverse.gaussian()`, `gaussian()` or a quasi-family, with any link that R names.
-#' @param criterion String: `"loo"`, `"gcv"` or `"aicc"`; or an object from [cv_folds()].
+#'   `Gamma()`, `inverse.gaussian()`, `gaussian()` or a quasi-family, with a link that
+#'   [make.link()] knows. `offset()`, and `cbind(successes, failures)`, work as they do there.
+#' @param criterion String: `"loo"`, `"gcv"` or `"aicc"`; or an object from [cv_folds()]. See
+#'   [kernfit_fits] for duplicate rows.
 #' @param search String. `"each"` (and `"auto"`) chooses one bandwidth per predictor, `"scaled"`
 #'   one multiple of each predictor's spread, and `"common"` one bandwidth for all. With
 #'   [bw_neighbors()], distances are in spreads unless it is `"common"`.
-#' @return A fit, for [predict()][predict.kernfit_regression], [plot()][plot.kernfit_regression],
-#'   [fitted()][fitted.kernfit_regression], [bandwidth()] and [smoother_weights()]. `coef()` gives
-#'   the local intercept and slopes at each training row.
+#' @aliases coef.kernel_smooth
+#' @return A [fit][kernfit_fits], for [predict()][predict.kernfit_regression],
+#'   [plot()][plot.kernfit_regression], [fitted()][fitted.kernfit_regression], [bandwidth()] and
+#'   [smoother_weights()]. `coef()` gives the local intercept and slopes at each training row.
 #' @references
 #' Fan, J. and Gijbels, I. (1996). *Local Polynomial Modelling and Its Applications*.
 #'
@@ -120,12 +124,10 @@ kernel_smooth.default <- function(
   x <- supplied_design(supply, x, criterion)
   design <- matrix_design(x, y, weights, match.call(), "kernel_smooth", kernel = kernels)
   degree <- check_whole(degree, "degree", 0, 3)
-  family <- as_local_family(family)
+  family <- as_family(family)
   search <- check_choice(search, "search", c("auto", "each", "scaled", "common"))
   require_rows(design)
-  if (is.factor(design$y) && is.null(family) && !is.null(design$offset)) {
-    abort("argument", "A factor response takes an `offset()` only with `family = binomial()`.")
-  }
+  refuse_class_offset(design, family)
   criterion <- resolve_criterion(criterion, design)
   with_job(control, function(job) {
     chosen <- choose_smoother(design, kernels, bandwidth, degree, family, criterion, search, job)
@@ -140,9 +142,8 @@ kernel_smooth.default <- function(
       },
       degree = chosen$degree,
       family = family,
-      neighbors = if (!is.null(chosen$neighbors)) {
-        list(k = chosen$neighbors, units = chosen$kernel$bandwidth)
-      },
+      neighbors = chosen$neighbors,
+      units = if (!is.null(chosen$neighbors)) chosen$kernel$bandwidth,
       probabilities = is.factor(design$y),
       df = chosen$df,
       cv_error = chosen$error,
@@ -157,14 +158,13 @@ kernel_smooth.default <- function(
 # The setting to fit with and, if anything was left open, what `tune_smoother()` found.
 choose_smoother <- function(design, kernels, bandwidth, degree, family, criterion, search, job) {
   spreads <- column_spreads(design)
-  plans <- lapply(kernels, function(kernel) {
-    if (is_neighbor_bandwidth(bandwidth)) {
-      return(neighbor_plan(kernel, bandwidth, design, search))
-    }
-    bandwidth_plan(kernel, bandwidth, design, if (search == "auto") "each" else search, spreads)
-  })
+  plans <- if (is_neighbor_bandwidth(bandwidth)) {
+    lapply(kernels, neighbor_plan, bandwidth, design, search)
+  } else {
+    bandwidth_plans(kernels, bandwidth, design, if (search == "auto") "each" else search, spreads)
+  }
   plan <- plans[[1]]
-  open <- length(plans) > 1 || length(plan$free) > 0 || length(plan$neighbors) > 1
+  open <- has_choice(plans) || length(plan$neighbors) > 1
   axes <- sum(design$recipe$columns$kind == "numeric" & spreads > 0)
   degree <- feasible_degree(degree, axes, nrow(design$x), open)
   if (!open) {

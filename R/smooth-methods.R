@@ -3,9 +3,9 @@
 fit_setting <- function(fit) {
   kernel <- fit$kernel
   if (!is.null(fit$neighbors)) {
-    kernel$bandwidth <- fit$neighbors$units
+    kernel$bandwidth <- fit$units
   }
-  list(kernel = kernel, degree = fit$degree, neighbors = fit$neighbors$k)
+  list(kernel = kernel, degree = fit$degree, neighbors = fit$neighbors)
 }
 
 fit_data <- function(fit, job) smoother_data(fit$design, fit$family, job)
@@ -19,7 +19,7 @@ local_fits_anywhere <- function(data, setting, x, job, ...) {
   places <- core_spatial_order(x, scales, job)
   fits <- local_fits(data, setting, x[places, , drop = FALSE], job, ...)
   lapply(fits, function(part) {
-    if (is.matrix(part)) in_design_order(list(order = places), part) else part
+    if (is.matrix(part)) unsorted(part, places) else part
   })
 }
 
@@ -60,8 +60,12 @@ estimate_training.kernel_smooth <- function(fit, job) {
 
 # The standardised estimates of the sorted rows, with copies left out together as in tuning.
 left_out_rows <- function(fit, data, job) {
-  groups <- if (identical(fit$criterion$name, "loo")) fit$criterion$groups
-  fits_leaving_out(data, fit_setting(fit), omissions_of(data, NULL, groups), job)$estimates
+  fits_leaving_out(
+    data,
+    fit_setting(fit),
+    omissions_of(data, NULL, copy_groups(fit)),
+    job
+  )$estimates
 }
 
 #' @export
@@ -138,7 +142,15 @@ take_last_column <- function(values) if (is.matrix(values)) values[, ncol(values
 
 #' @export
 bandwidth.kernel_smooth <- function(object, ...) {
-  if (is.null(object$neighbors)) NextMethod() else bw_neighbors(object$neighbors$k)
+  if (is.null(object$neighbors)) {
+    return(NextMethod())
+  }
+  check_dots_empty(...)
+  with_fit_job(object, function(job) {
+    data <- fit_data(object, job)
+    at <- data$points[data$point[middles_of_runs(length(data$point), 1000)], , drop = FALSE]
+    object$units * stats::median(neighbor_multiples(data, fit_setting(object), at, job))
+  })
 }
 
 #' @export
@@ -155,9 +167,9 @@ describe_fit.kernel_smooth <- function(fit) {
       Bandwidth = if (is.null(fit$neighbors)) {
         bandwidth_fact(fit)
       } else {
-        paste("the distance to neighbour k =", format_count(fit$neighbors$k))
+        paste("the distance to neighbour k =", format_count(fit$neighbors))
       },
-      Tuning = paste0(tuning_fact(fit), sample_note(fit)),
+      Tuning = paste0(tuning_fact(fit), scored_rows_note(fit)),
       accuracy_facts(fit),
       Accuracy = if (exact || !is.null(fit$family)) {
         "exact"
@@ -166,13 +178,6 @@ describe_fit.kernel_smooth <- function(fit) {
       }
     )
   )
-}
-
-sample_note <- function(fit) {
-  left <- nrow(fit$design$x) - (fit$scored_rows %||% Inf)
-  if (left > 0) {
-    paste0(", scored on a sample of ", count_of(fit$scored_rows, "row"), " without far outliers")
-  }
 }
 
 #' @export

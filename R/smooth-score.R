@@ -65,12 +65,6 @@ rows_to_score <- function(data, most) {
   rows[middles_of_runs(length(rows), most)]
 }
 
-# The middles of equal runs. The first and last rows are the hardest to predict, and a sample must
-# not give them more than their share.
-middles_of_runs <- function(count, most) {
-  if (count <= most) seq_len(count) else ceiling((seq_len(most) - 0.5) * (count / most))
-}
-
 # A function of standardised estimates for the `rows`: their mean squared error, or deviance. A row
 # with an empty window counts twice the error of the overall mean, as a guess at random would.
 loss_function <- function(data, rows) {

@@ -91,7 +91,7 @@ bandwidth_floors <- function(data, columns, compact) {
       if (is.unsorted(values, strictly = TRUE)) {
         values <- sort(unique(values))
       }
-      at <- rows_to_draw(length(values) - 1, 1000)
+      at <- evenly_spaced(length(values) - 1, 1000)
       gap <- min(stats::median(values[at + 1] - values[at]), 2 * data$spreads[j])
       gap * if (compact) 0.9 else 0.25
     },
@@ -108,7 +108,7 @@ finest_multiple <- function(data) {
     return(0.3)
   }
   apart <- min(ceiling(count^0.4), count - 1)
-  from <- rows_to_draw(count - apart, 500)
+  from <- evenly_spaced(count - apart, 500)
   steps <- data$points[from + apart, numeric, drop = FALSE] -
     data$points[from, numeric, drop = FALSE]
   stats::median(sqrt(colMeans((t(steps) / data$spreads[numeric])^2))) / 7

@@ -21,10 +21,8 @@ tune_smoother <- function(data, plans, degree, criterion, job) {
     )
   }
 
-  position <- 0
-  tuned <- choose_kernel(lapply(plans, `[[`, "kernel"), function(kernel) {
-    position <<- position + 1
-    tune_plan(data, plans[[position]], degree, criterion, scorers, job)
+  tuned <- choose_kernel(plans, function(plan) {
+    tune_plan(data, plan, degree, criterion, scorers, job)
   })
   setting <- list(kernel = tuned$kernel, degree = degree, neighbors = tuned$neighbors)
   if (searches_coarsely(data, job) && is.finite(tuned$score)) {
@@ -180,7 +178,7 @@ report_smoother_tuning <- function(tuned, data) {
   repeated <- vapply(
     plan$slots$column[plan$free],
     function(j) {
-      length(unique(data$points[rows_to_draw(nrow(data$points)), j])) * 3 <
+      length(unique(data$points[evenly_spaced(nrow(data$points)), j])) * 3 <
         min(length(data$point), 1e4)
     },
     logical(1)

@@ -51,15 +51,6 @@ chain_rows <- function(model, design) {
   c(rows, list(knots = sorted_knots(rows$x, rows$y, rows$weights)))
 }
 
-unsorted <- function(values, sorted) {
-  if (is.matrix(values)) {
-    values[sorted, ] <- values
-  } else {
-    values[sorted] <- values
-  }
-  values
-}
-
 # The fields of a Chain in src/spline/smoother.h.
 new_chain <- function(kernel, knots, intercept, mu) {
   order <- chain_order(kernel)
@@ -105,6 +96,7 @@ chain_units <- function(rows, groups = NULL) {
   } else {
     ids <- match(groups[rows$sorted], unique(groups[rows$sorted]))
     units <- c(pool_rows(rows$y, rows$weights, ids), list(knot = knots$ids[!duplicated(ids)]))
+    units$ids <- ids
   }
   units$partial <- which(tabulate(units$knot)[units$knot] > 1)
   knot <- units$knot[units$partial]

@@ -16,15 +16,10 @@ fit_chain <- function(design, model, request, control, job) {
   if (length(rows$knots$at) <= max(vapply(request$kernels, chain_order, 0L))) {
     return(NULL)
   }
-  plan <- bandwidth_plan(
-    request$kernels[[1]],
-    if (length(request$kernels) == 1) request$bandwidth,
-    design,
-    "scaled"
-  )
+  plans <- bandwidth_plans(request$kernels, request$bandwidth, design, "scaled")
   tuned <- NULL
   criterion <- request$criterion
-  if (length(request$kernels) > 1 || length(plan$free) > 0 || length(request$lambda) != 1) {
+  if (has_choice(plans) || length(request$lambda) != 1) {
     if (length(rows$knots$shared) > 0.05 * count) {
       criterion <- guard_against_copies(criterion, design)
     }
@@ -32,9 +27,9 @@ fit_chain <- function(design, model, request, control, job) {
     if (!is.null(rows$limits)) {
       criterion$label <- paste0(criterion$label, ", not scoring the predictor's far outliers")
     }
-    tuned <- tune_chain(rows, design, model, request, criterion, job)
+    tuned <- tune_chain(rows, plans, model$intercept, request$lambda, criterion, job)
   }
-  model <- with_kernel(model, tuned$kernel %||% planned_kernel(plan), design)
+  model <- with_kernel(model, tuned$kernel %||% planned_kernel(plans[[1]]), design)
   model$solver <- "direct"
   settled <- list(model = model, lambda = tuned$extra %||% request$lambda)
   job$stage("Solving")

@@ -27,8 +27,9 @@ estimate_training.kernfit_chain <- function(fit, job) {
 estimate_left_out.kernfit_chain <- function(fit, job) {
   parts <- fit_chain_parts(fit)
   solved <- core_solve_chain(parts$chain, job)
-  residuals <- unit_residuals(chain_units(parts$rows), parts$chain, solved)
-  plus_centre(unsorted(parts$rows$y - residuals, parts$rows$sorted), fit)
+  units <- chain_units(parts$rows, copy_groups(fit))
+  estimates <- units$y - unit_residuals(units, parts$chain, solved)
+  plus_centre(unsorted(take_rows(estimates, units$ids %||% TRUE), parts$rows$sorted), fit)
 }
 
 #' @export

@@ -1,12 +1,9 @@
 # Tunes the linear-time solver, always by the exact criterion on all the rows.
 
-tune_chain <- function(rows, design, model, request, criterion, job) {
-  objective <- chain_objective(rows, model$intercept, criterion, job)
-  any_bandwidth <- any(vapply(request$kernels, has_bandwidth, NA))
-  tuned <- choose_kernel(request$kernels, function(kernel) {
-    bandwidth <- if (has_bandwidth(kernel) || !any_bandwidth) request$bandwidth
-    plan <- bandwidth_plan(kernel, bandwidth, design, "scaled")
-    tune(plan, objective, chain_settings(kernel, rows, request$lambda, criterion), job)
+tune_chain <- function(rows, plans, intercept, lambda, criterion, job) {
+  objective <- chain_objective(rows, intercept, criterion, job)
+  tuned <- choose_kernel(plans, function(plan) {
+    tune(plan, objective, chain_settings(plan$kernel, rows, lambda), job)
   })
   if (!is.finite(tuned$score)) {
     abort("numerical", "No setting has a finite `criterion`. Use another, or a larger `lambda`.")
@@ -15,7 +12,7 @@ tune_chain <- function(rows, design, model, request, criterion, job) {
   tuned
 }
 
-chain_settings <- function(kernel, rows, lambda, criterion) {
+chain_settings <- function(kernel, rows, lambda) {
   count <- length(rows$x)
   range <- if (is_spline(kernel)) {
     spline_lambda_range(kernel, rows$knots$at)
@@ -25,7 +22,6 @@ chain_settings <- function(kernel, rows, lambda, criterion) {
   list(
     multiples = search_range(0.01, 3, 5, lower = min(0.01, 1 / count), upper = 1000),
     extra = list(name = "lambda", values = lambda, range = if (is.null(lambda)) range),
-    positive = criterion$name != "aicc",
     # Near its least, the score of many rows moves in its last few digits.
     precision = if (is_spline(kernel)) {
       if (count > 5000) 1e-2 else 1e-7
@@ -60,7 +56,8 @@ chain_objective <- function(rows, intercept, criterion, job) {
     function(chain) {
       solved <- core_solve_chain(chain, job)
       squares <- sum(rows$knots$within) + sum(rows$knots$weights * knot_residuals(chain, solved)^2)
-      df_score(criterion$name, squares / length(rows$y), sum(1 - knot_spares(chain, solved)), count)
+      df <- sum(1 - knot_spares(chain, solved))
+      penalised_error(squares / length(rows$y), df, count, criterion$name)
     }
   )
   function(kernel, lambda, gradient) {

@@ -34,7 +34,7 @@ tidy.kernfit <- function(x, ...) {
   check_format(x, fit_format, "fit")
   widths <- bandwidth(x)
   widths <- if (is.list(widths)) widths else list(widths)
-  others <- unlist(Filter(is_number, x[c("lambda", "degree", "k", "rank", "dims")]))
+  others <- unlist(Filter(is_number, x[c("lambda", "degree", "k", "neighbors", "rank", "epochs")]))
   count <- c(sum(lengths(widths)), length(others))
   tidy_table(list(
     parameter = c(rep("bandwidth", count[1]), names(others)),
@@ -98,7 +98,7 @@ augment.kernfit_regression <- function(
     values <- values[, "fit"]
   }
   y <- if (is.null(rows$newdata)) x$design$y else response_in(x$design, rows$newdata)
-  residuals <- if (is.numeric(y)) observed_response(x, y, is.matrix(values)) - values
+  residuals <- if (is.numeric(y)) observed_response(y, is.matrix(values)) - values
   tidy_table(c(
     rows$table,
     spread_columns(values, ".fitted"),

@@ -21,7 +21,7 @@ gg_margins <- function(fit, columns, job) {
     place <- function(values) panel_place(recipe, column, values, if (several) columns)
     curve <- density_curve(fit, column, job)
     curve <- c(place(curve$x), list(y = curve$density))
-    rug <- place(fit$design$x[rows_to_draw(nobs(fit), 1000), column])
+    rug <- place(fit$design$x[evenly_spaced(nrow(fit$design$x), 1000), column])
     list(
       gg_layer(
         ggplot2::geom_ribbon,

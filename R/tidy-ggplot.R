@@ -42,7 +42,7 @@ gg_coloured <- function(geom, columns, plain, ...) {
 }
 
 gg_points <- function(columns, plain = plot_colours$data, size = 1.8) {
-  columns <- lapply(columns, `[`, rows_to_draw(length(columns$x)))
+  columns <- lapply(columns, `[`, evenly_spaced(length(columns$x)))
   crowding <- point_crowding(length(columns$x))
   gg_coloured(
     ggplot2::geom_point,

@@ -73,27 +73,6 @@ print.kernel_ridge_spec <- function(x, ...) {
   invisible(x)
 }
 
-require_package <- function(package, what) {
-  if (!requireNamespace(package, quietly = TRUE)) {
-    abort(
-      "package",
-      "`",
-      what,
-      "` needs the ",
-      package,
-      " package. Install it with `install.packages(\"",
-      package,
-      "\")`."
-    )
-  }
-}
-
-# A parallel worker loads the two packages in either order, and never calls the constructor.
-.onLoad <- function(libname, pkgname) {
-  setHook(packageEvent("parsnip", "onLoad"), function(...) register_with_parsnip())
-  if (isNamespaceLoaded("parsnip")) register_with_parsnip()
-}
-
 register_with_parsnip <- function() {
   model <- "kernel_ridge_spec"
   if (model %in% parsnip::get_from_env("models")) {

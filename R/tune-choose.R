@@ -1,14 +1,14 @@
-# Runs `tune_one(kernel)` for each candidate kernel and keeps the best result, with the trials of
-# all in its table.
-choose_kernel <- function(kernels, tune_one) {
-  results <- lapply(kernels, tune_one)
+# Runs `tune_one(plan)` for each candidate kernel's plan and keeps the best result, with the trials
+# of all in its table.
+choose_kernel <- function(plans, tune_one) {
+  results <- lapply(plans, tune_one)
   # With too few rows, a kernel has settings but no score.
   scored <- which(!vapply(results, function(result) is.null(result$score), NA))
   if (length(scored) <= 1) {
     return(results[[c(scored, 1)[1]]])
   }
   results <- results[scored]
-  kernels <- kernels[scored]
+  kernels <- lapply(plans[scored], `[[`, "kernel")
   names <- unique(unlist(lapply(results, function(result) setdiff(names(result$tuning), "score"))))
   labels <- make.unique(vapply(kernels, kernel_label, ""), sep = " #")
   tables <- Map(
@@ -65,3 +65,6 @@ warn_if_outermost <- function(candidates, chosen, name) {
     )
   }
 }
+
+# A gain that is only rounding must not change the choice.
+lower_score <- function(best, other) if (other$score < best$score * (1 - 1e-9)) other else best

@@ -93,42 +93,13 @@ group_ids <- function(groups, design) {
   distinct_row_ids(codes)
 }
 
-# A row that is predicted from its own copy rewards interpolation. Where the data hold more copies
-# than chance explains, leave-one-out leaves them out together, and stands in for the criteria
-# that approximate it.
-guard_against_copies <- function(criterion, design) {
-  copies <- if (criterion$name != "folds") copied_rows(design)
-  if (is.null(copies)) {
-    return(criterion)
-  }
-  list(
-    name = "loo",
-    label = "leave-one-out, with duplicate rows left out together",
-    groups = copies
+# GCV (Craven and Wahba 1979), or the exponential of the corrected AIC (Hurvich, Simonoff and Tsai
+# 1998) less its constant. Other criteria have the `error` itself as their score.
+penalised_error <- function(error, df, count, criterion) {
+  switch(
+    criterion,
+    gcv = error / (1 - df / count)^2,
+    aicc = if (df + 2 < count) error * exp(2 * (df + 1) / (count - df - 2)) else Inf,
+    error
   )
-}
-
-copied_rows <- function(design) {
-  if (!anyDuplicated(design$x[, 1])) {
-    return(NULL)
-  }
-  cells <- distinct_row_ids(design$x)
-  count <- length(cells)
-  if (max(cells) == count || max(cells) < 3) {
-    return(NULL)
-  }
-  if (is.null(design$y)) {
-    return(cells)
-  }
-  answers <- distinct_row_ids(as.matrix(unclass(design$y)))
-  rows <- distinct_row_ids(cbind(cells, answers))
-  size <- function(ids) tabulate(ids)[ids]
-  # How often a row's response turns up at other predictor values gives its chance of a twin.
-  chance <- (size(answers) - size(rows)) / (count - size(cells))
-  excess <- mean(size(rows) > 1) - mean(1 - (1 - chance)^(size(cells) - 1))
-  if (excess <= 0.05) {
-    return(NULL)
-  }
-  # With few distinct responses, leaving out only the rows that agree would bias the rest.
-  if (mean(chance) > 0.1) cells else rows
 }

@@ -55,6 +55,23 @@ bandwidth_plan <- function(kernel, bandwidth, design, search, units = NULL) {
   plan
 }
 
+# A plan for each of the kernels to choose among. `bandwidth` goes to those that have room for it.
+bandwidth_plans <- function(kernels, bandwidth, design, search, units = NULL) {
+  takes <- TRUE
+  if (length(kernels) > 1) {
+    open <- vapply(kernels, function(k) anyNA(bandwidth_slots(k, design$recipe$columns)$value), NA)
+    takes <- open | !any(open)
+  }
+  Map(
+    function(kernel, takes) bandwidth_plan(kernel, if (takes) bandwidth, design, search, units),
+    kernels,
+    takes
+  )
+}
+
+# Whether these plans leave anything to choose.
+has_choice <- function(plans) length(plans) > 1 || length(plans[[1]]$free) > 0
+
 plan_search <- function(plan, spreads) {
   constant <- plan$free[spreads[plan$slots$column[plan$free]] == 0]
   plan$slots$value[constant] <- Inf

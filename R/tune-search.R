@@ -102,12 +102,9 @@ new_trials <- function(plan, objective, settings, job) {
     kernel <- latest$kernel
     job$stage(paste("Tuning, setting", length(tried) + 1))
     score <- objective(kernel, extra, gradient)
-    slope <- attr(score, "gradient")
+    slope <- if (gradient) log_slopes(score, plan, settings$positive)
     score <- if (is.finite(score)) as.double(score) else Inf
     loss <- if (settings$positive) log(max(score, .Machine$double.xmin)) else score
-    if (!is.null(slope)) {
-      slope <- slope[c(plan$free, length(slope))] / if (settings$positive) exp(loss) else 1
-    }
     if (!is.null(settings$penalty)) {
       penalty <- settings$penalty(point[slots])
       loss <- loss + as.double(penalty)
@@ -132,4 +129,12 @@ new_trials <- function(plan, objective, settings, job) {
     list2DF(stats::setNames(lapply(seq_along(names), function(j) rows[, j]), names))
   }
   list(try = try_point, best = function() best, table = table)
+}
+
+# The slopes of a score's logarithm in the plan's free slots and the other parameter, or NULL.
+log_slopes <- function(score, plan, positive = TRUE) {
+  slopes <- attr(score, "gradient")
+  if (!is.null(slopes)) {
+    slopes[c(plan$free, length(slopes))] / if (positive) max(score, .Machine$double.xmin) else 1
+  }
 }

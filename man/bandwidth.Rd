@@ -13,7 +13,8 @@ bandwidth(object, ...)
 }
 \value{
 A numeric vector in the predictors' units, named by predictor in a fit. For a kernel
-with several parts that have bandwidths, a list of such vectors; with none, \code{NULL}.
+with several parts that have bandwidths, a list of such vectors; with none, \code{NULL}. Where they
+follow the neighbours, it is the median over the rows.
 }
 \description{
 The bandwidths of a fit or a kernel

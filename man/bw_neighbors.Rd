@@ -23,6 +23,8 @@ geometric mean of the two ends' distances.
 Neighbours are rows of positive weight, with all ties at the \code{k}-th distance. Where \code{k} rows
 coincide with the point, the distance to the nearest other row is used, so a bandwidth is never
 0. With several predictors, the fitter's \code{search} says how their units compare.
+
+A smoother searches \code{k} up to 5,000. Fitters that need a positive-definite kernel refuse it.
 }
 \examples{
 bw_neighbors(20)

@@ -19,7 +19,8 @@ is_positive_definite(kernel)
 A kernel is \emph{non-negative} when \code{k(x, z) >= 0} everywhere, which local averages need. It is
 \emph{positive definite} when every Gram matrix is positive semi-definite, which ridge regression
 needs. The kind of a composed kernel follows from its parts, so \code{FALSE} means that the property
-does not follow from them.
+does not follow from them. \code{\link[=k_spline]{k_spline()}} counts as positive definite, though it is so only given
+its polynomials.
 }
 \examples{
 is_nonnegative(k_box())

@@ -29,8 +29,8 @@ k_on(kernel, columns)
 A kernel.
 }
 \description{
-Kernels compose with \code{a * k} for a number \code{a > 0}, \code{k1 + k2}, \code{k1 * k2}, \code{k^p} for a whole \code{p}
-from 1 to 100, and \code{exp(k)}. \code{k_normalize(k)} is \verb{k(x, z) / sqrt(k(x, x) k(z, z))}, and
+Kernels compose with \code{a * k} and \code{k / a} for a number \code{a > 0}, \code{k1 + k2}, \code{k1 * k2}, \code{k^p} for a
+whole \code{p} from 1 to 100, and \code{exp(k)}. \code{k_normalize(k)} is \verb{k(x, z) / sqrt(k(x, x) k(z, z))}, and
 \code{k_on(k, columns)} shows \code{k} only some of the predictors.
 }
 \details{

@@ -38,8 +38,9 @@ standard deviation or of a density's peak.}
 }
 \description{
 Settings that say how a result is computed. Each defaults to the option \verb{kernfit.<name>}, so
-\code{options(kernfit.threads = 4)} sets the threads for every call. A fit remembers its settings,
-but for the cluster, and uses them in \code{predict()} and its other methods.
+\code{options(kernfit.threads = 4)} sets the threads for every call. A fit keeps its tolerances for
+\code{predict()} and its other methods. It also keeps the \code{threads}, \code{memory} and \code{progress} that were
+given here, and uses them unless the option is set when a method runs.
 }
 \details{
 Results have the same bits for any number of threads. The environment variable \code{KERNFIT_SIMD}

@@ -31,7 +31,8 @@ kernel_density(x, ...)
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
+not matter, and a row of weight 0 has no effect.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 

@@ -32,7 +32,8 @@ kernel_pca(x, ...)
 
 \item{data}{Data frame that holds the variables of \code{formula}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
+not matter, and a row of weight 0 has no effect.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 

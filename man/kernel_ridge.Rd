@@ -34,7 +34,8 @@ kernel_ridge(x, ...)
 \item{...}{In the formula method, the arguments from \code{kernel} on, by name.}
 
 \item{formula}{Formula, such as \code{y ~ a + b}. It lists the predictors of one joint surface, so \code{*}
-and \code{:} mean the same as \code{+}. \code{- 1} removes the intercept.}
+and \code{:} mean the same as \code{+}. \code{- 1} removes the intercept. \code{offset()}, and
+\code{cbind(successes, failures)} with \code{binomial()}, work as in \code{\link[=glm]{glm()}}.}
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
 
@@ -60,10 +61,11 @@ candidates from \code{\link[=bw_grid]{bw_grid()}}, or \code{NULL} to choose it.}
 string that names one; or \code{"multinomial"}. The deviance then takes the place of the squared
 error, and leave-one-out is approximated by one Newton step.}
 
-\item{criterion}{String: \code{"loo"} (leave-one-out), \code{"gcv"}, \code{"aicc"} or \code{"reml"}; or \code{\link[=cv_folds]{cv_folds()}}.}
+\item{criterion}{String: \code{"loo"} (leave-one-out), \code{"gcv"}, \code{"aicc"} or \code{"reml"}; or \code{\link[=cv_folds]{cv_folds()}}.
+\code{"reml"} needs least squares and \code{penalty = "rkhs"}. See \link{kernfit_fits} for duplicate rows.}
 
 \item{penalty}{String: \code{"rkhs"} for the kernel's norm, or \code{"coef"} for the sum of the squared
-coefficients, which takes any symmetric kernel.}
+coefficients, which takes any symmetric kernel, and the solver \code{"direct"} or \code{"nystrom"}.}
 
 \item{solver}{String; see the section on solvers.}
 
@@ -75,8 +77,8 @@ coefficients, which takes any symmetric kernel.}
 }
 \value{
 A fit of class \code{kernel_ridge}, with the chosen \code{kernel} and \code{lambda}, the \code{solver} that
-ran and the \code{tuning} table. See \code{\link[=predict.kernfit_regression]{predict.kernfit_regression()}}, \code{\link[=plot.kernfit_regression]{plot.kernfit_regression()}},
-\code{\link[=fitted.kernfit_regression]{fitted.kernfit_regression()}} and \code{\link[=coef.kernel_ridge]{coef.kernel_ridge()}}.
+ran and the \code{tuning} table. See \link{kernfit_fits}, \code{\link[=predict.kernfit_regression]{predict.kernfit_regression()}},
+\code{\link[=plot.kernfit_regression]{plot.kernfit_regression()}}, \code{\link[=fitted.kernfit_regression]{fitted.kernfit_regression()}} and \code{\link[=coef.kernel_ridge]{coef.kernel_ridge()}}.
 }
 \description{
 Finds the function \eqn{b + f} that minimises
@@ -102,11 +104,13 @@ any size, for least squares, and it tunes by the exact criterion on all the rows
 of \code{cg_tolerance}. It stores the triangle where \code{memory} allows, in half the space where
 accuracy does, and otherwise recomputes it at each step.
 \item \code{"nystrom"} is approximate. It keeps the kernel functions at \code{rank} rows, chosen by randomly
-pivoted Cholesky among three times as many drawn uniformly.
+pivoted Cholesky among three times as many drawn uniformly. It stops sooner where fewer express
+the whole kernel; \code{fit$rank} is the number used.
 \item \code{"features"} is approximate. It uses \code{rank} random Fourier features; see \code{\link[=kernel_features]{kernel_features()}}.
 \item \code{"auto"} is \code{"direct"} up to 12,000 rows, \code{"cg"} up to 75,000, and \code{"nystrom"} beyond, or
 whenever \code{rank} is given. With a \code{family} or \code{penalty = "coef"} it is \code{"direct"} up to 6,000
-rows and \code{"nystrom"} beyond.
+rows and \code{"nystrom"} beyond. Where \code{memory} cannot hold the triangle, \code{"cg"} stands in for
+\code{"direct"}, at a residual of 1e-9.
 }
 
 With no \code{rank}, an approximate solver doubles it from 250 to at most 4,000, until the error
@@ -116,14 +120,16 @@ a fit.
 
 \section{Tuning}{
 
-Up to 2,500 rows, bandwidths and \code{lambda} are chosen together by the exact criterion. With more,
-they are chosen on a sample of 2,500. An exact fit to over 6,000 rows can use finer detail than
-such a sample shows, so it scores a thin sample together with seven patches of neighbouring rows.
-\code{lambda} is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
-\code{solver = "direct"}, and otherwise by the error on rows that are held out, where that gains more
-than chance would. \code{print()} says which. In \code{fit$tuning}, scores compare only among the same
-\code{rows}. The error of the chosen setting is optimistic, the more so the more bandwidths were
-tuned.
+Up to 2,500 rows (1,000 with a \code{family} or \code{penalty = "coef"}), bandwidths and \code{lambda} are
+chosen together. With more, they are chosen on a sample of that size. An exact least-squares fit
+to over 6,000 rows can use finer detail than such a sample shows, so it scores patches of
+neighbouring rows too, unless the criterion is \code{"aicc"} or has \code{groups}. \code{lambda} is then chosen
+again on all the rows: by the exact criterion up to 4,000 rows or with \code{solver = "direct"}, and
+otherwise by the error on rows that are held out, where that gains more than chance would.
+\code{print()} says which. In \code{fit$tuning}, scores compare only among the same \code{rows}.
+
+The error of the chosen setting is optimistic, the more so the more bandwidths were tuned. Below
+about 100 rows leave-one-out is noisy, and \code{criterion = "reml"} usually predicts better.
 
 \code{search} shapes the bandwidths:
 \itemize{
@@ -131,7 +137,8 @@ tuned.
 \item \code{"scaled"}: one multiple of each predictor's spread.
 \item \code{"each"}: one per predictor, by the criterion's gradient.
 \item \code{"metric"}: a few directions, learned from the average outer product of the fit's gradients
-(Radhakrishnan and others 2024). It needs one distance kernel and numeric predictors.
+(Radhakrishnan and others 2024). It needs one Gaussian, Euclidean exponential, Matérn or
+Cauchy kernel, at most 1,000 numeric predictors and no \code{bandwidth}. \code{summary()} lists them.
 \item \code{"auto"}: \code{"scaled"}, with the predictors' ranges in place of their spreads where those do
 better, as for pixels. With up to 100 predictors, it takes the proportions of the bandwidths
 from the restricted likelihood, where that gains more than chance would.

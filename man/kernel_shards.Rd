@@ -62,7 +62,7 @@ export any global variables that it uses.
 
 Each term of the formula, \code{weights} and \code{subset} must depend on one row at a time, as \code{log(x)}
 does. Others, such as \code{poly(x, 2)} and \code{x - mean(x)}, are refused by name. A factor may have at
-most 10,000 levels.
+most 10,000 levels. \code{\link[=cv_folds]{cv_folds()}} cannot have \code{groups}.
 }
 
 \examples{

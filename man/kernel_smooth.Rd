@@ -2,6 +2,7 @@
 % Please edit documentation in R/smooth-fit.R
 \name{kernel_smooth}
 \alias{kernel_smooth}
+\alias{coef.kernel_smooth}
 \alias{kernel_smooth.formula}
 \alias{kernel_smooth.default}
 \title{Kernel smoothing and local polynomial regression}
@@ -33,7 +34,8 @@ kernel_smooth(x, ...)
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
+not matter, and a row of weight 0 has no effect.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 
@@ -50,9 +52,11 @@ object from \code{\link[=bw_grid]{bw_grid()}} or \code{\link[=bw_neighbors]{bw_n
 most 1,000 terms.}
 
 \item{family}{\code{NULL} for least squares, or a family as in \code{\link[=glm]{glm()}}: \code{binomial()}, \code{poisson()},
-\code{Gamma()}, \code{inverse.gaussian()}, \code{gaussian()} or a quasi-family, with any link that R names.}
+\code{Gamma()}, \code{inverse.gaussian()}, \code{gaussian()} or a quasi-family, with a link that
+\code{\link[=make.link]{make.link()}} knows. \code{offset()}, and \code{cbind(successes, failures)}, work as they do there.}
 
-\item{criterion}{String: \code{"loo"}, \code{"gcv"} or \code{"aicc"}; or an object from \code{\link[=cv_folds]{cv_folds()}}.}
+\item{criterion}{String: \code{"loo"}, \code{"gcv"} or \code{"aicc"}; or an object from \code{\link[=cv_folds]{cv_folds()}}. See
+\link{kernfit_fits} for duplicate rows.}
 
 \item{search}{String. \code{"each"} (and \code{"auto"}) chooses one bandwidth per predictor, \code{"scaled"}
 one multiple of each predictor's spread, and \code{"common"} one bandwidth for all. With
@@ -61,9 +65,9 @@ one multiple of each predictor's spread, and \code{"common"} one bandwidth for a
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
 }
 \value{
-A fit, for \link[=predict.kernfit_regression]{predict()}, \link[=plot.kernfit_regression]{plot()},
-\link[=fitted.kernfit_regression]{fitted()}, \code{\link[=bandwidth]{bandwidth()}} and \code{\link[=smoother_weights]{smoother_weights()}}. \code{coef()} gives
-the local intercept and slopes at each training row.
+A \link[=kernfit_fits]{fit}, for \link[=predict.kernfit_regression]{predict()},
+\link[=plot.kernfit_regression]{plot()}, \link[=fitted.kernfit_regression]{fitted()}, \code{\link[=bandwidth]{bandwidth()}} and
+\code{\link[=smoother_weights]{smoother_weights()}}. \code{coef()} gives the local intercept and slopes at each training row.
 }
 \description{
 Estimates the mean response at each point from the rows near it. With \code{degree = 0} this is the
@@ -103,6 +107,7 @@ change with the predictors. Intervals use robust bias correction: they are centr
 the next even degree at the same bandwidth, take that fit's standard error, and are widened if
 need be to hold the estimate. A prediction interval adds a local average of the squared
 residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
+Weights count as precisions here, not as numbers of rows.
 }
 
 \section{Speed and accuracy}{

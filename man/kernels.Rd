@@ -39,7 +39,8 @@ k_sinc(bandwidth = NULL)
 }
 \arguments{
 \item{bandwidth}{Numeric, in the predictors' own units: one number, or one per column, matched
-by name if it has names. \code{Inf} removes a predictor. \code{NULL} leaves it for a fitter to choose.}
+by name if it has names. \code{Inf} removes a predictor. \code{NULL} leaves it for a fitter to choose.
+Dates are in days, and date-times in seconds.}
 
 \item{metric}{String: \code{"euclidean"}, or \code{"manhattan"} for the sum of the \code{abs(u_j)}.}
 
@@ -74,6 +75,9 @@ constant. Below, \code{r} is the Euclidean length of \code{u}.
 A factor is one predictor with an ordinary bandwidth. Two different levels are 1 apart, and two
 levels of an ordered factor are their difference in rank apart. \code{k_sinc()} takes the Gaussian
 profile of that distance, to stay positive definite, and so does every kernel in a smoother.
+
+A fitter's \code{kernel} also takes the name of any \verb{k_<name>()} that needs no argument, such as
+\code{"gaussian"}. \code{"cosine"} is \code{\link[=k_cosine]{k_cosine()}}, not the window of \code{\link[=density]{density()}}.
 }
 \examples{
 k_gaussian(bandwidth = 2)

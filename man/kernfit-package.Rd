@@ -6,7 +6,7 @@
 \alias{kernfit-package}
 \title{kernfit: Fast Kernel Smoothing and Kernel Ridge Regression}
 \description{
-Fits models with both kinds of kernel behind one formula interface: local averages with non-negative kernels, and ridge regression with positive-definite ones. Bandwidths have one meaning throughout and are chosen by cross-validation. The computations are threaded and use the processor's vector instructions, whatever linear algebra library R has.
+Kernel smoothing, density estimation, kernel ridge regression, splines, kernel principal components and spectral clustering behind one formula interface. Bandwidths are in the predictors' units throughout, and are chosen from the data. The computations are threaded and use the processor's vector instructions, whatever linear algebra library R has.
 }
 \section{Conditions}{
 
@@ -17,8 +17,9 @@ Errors inherit from \code{kernfit_error}, warnings from \code{kernfit_warning} a
 }
 
 \seealso{
-\link{kernels} for the two kinds of kernel, \code{\link[=kernel_ridge]{kernel_ridge()}} for a fitter, and
-\code{\link[=kernel_control]{kernel_control()}} for threads, memory and accuracy.
+\code{\link[=is_nonnegative]{is_nonnegative()}} for the two kinds of kernel, \link{kernels} for the common ones,
+\code{\link[=kernel_smooth]{kernel_smooth()}} and \code{\link[=kernel_ridge]{kernel_ridge()}} for a fitter of each kind, \link{kernfit_fits} for what they
+return, and \code{\link[=kernel_control]{kernel_control()}} for threads, memory and accuracy.
 }
 \author{
 \strong{Maintainer}: Kernfit maintainers \email{maintainers@users.noreply.kernfit.example}

@@ -2,6 +2,10 @@
 % Please edit documentation in R/regression-predict.R
 \name{predict.kernfit_regression}
 \alias{predict.kernfit_regression}
+\alias{predict.kernel_smooth}
+\alias{predict.kernel_ridge}
+\alias{predict.kernel_knn}
+\alias{predict.kernel_perceptron}
 \title{Predict from a kernel regression}
 \usage{
 \method{predict}{kernfit_regression}(
@@ -42,12 +46,15 @@ and \code{upr}. With \code{se.fit}, a list with \code{fit}, \code{se.fit}, \code
 }
 \description{
 Returns the shapes that \code{\link[=predict.lm]{predict.lm()}} does, with one element per row of \code{newdata}, in order,
-and \code{NA} where a predictor is missing.
+and \code{NA} where a predictor is missing. A level that the fit never saw is an error.
 }
 \details{
 Intervals are pointwise and allow for smoothing bias. They need not be symmetric about the
-estimate, but they always contain it. Each fitter's page says how they are made. Standard
-errors, intervals and slopes need a single response.
+estimate, but they always contain it. Each fitter's page says how they are made.
+
+Standard errors, intervals and slopes need one numeric response or two classes. For two classes
+they describe the second, and \code{type} defaults to \code{"response"}. Prediction intervals need a
+numeric response and no \code{family}. Slopes have no standard errors.
 }
 \examples{
 fit <- kernel_ridge(dist ~ speed, cars)

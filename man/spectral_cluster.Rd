@@ -30,13 +30,15 @@ spectral_cluster(x, ...)
 
 \item{data}{Data frame that holds the variables of \code{formula}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
+not matter, and a row of weight 0 has no effect.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 
 \item{na.action}{Function that deals with missing values, as in \code{\link[=lm]{lm()}}.}
 
-\item{k}{Whole number of clusters, or \code{NULL} to choose it from the eigenvalues.}
+\item{k}{Whole number of clusters, or \code{NULL} to choose it from the eigenvalues. With more than
+1,000 distinct rows, at most 200.}
 
 \item{kernel}{A non-negative kernel such as \code{\link[=k_gaussian]{k_gaussian()}}, or its name.}
 

@@ -31,13 +31,14 @@ spectral_embed(x, ...)
 
 \item{data}{Data frame that holds the variables of \code{formula}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
+not matter, and a row of weight 0 has no effect.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 
 \item{na.action}{Function that deals with missing values, as in \code{\link[=lm]{lm()}}.}
 
-\item{dims}{Whole number of coordinates.}
+\item{dims}{Whole number of coordinates; with more than 1,000 distinct rows, at most 200.}
 
 \item{kernel}{A non-negative kernel such as \code{\link[=k_gaussian]{k_gaussian()}}, or its name.}
 
@@ -74,31 +75,9 @@ distance within which 95\% of the rows have 12 neighbours.
 
 Each coordinate's sign makes its largest value positive. If the graph is not connected, the first
 coordinates only tell its components apart, and there is a warning.
+
+The graph is that of \code{\link[=spectral_cluster]{spectral_cluster()}}.
 }
-\section{The graph}{
-
-Copies of a row are one node, and two nodes are joined by their weights times the kernel. No
-node is joined to itself.
-
-By default each row is linked to its 12 nearest (fewer in tiny data), and its bandwidth is a
-share of the distance to the last of them. An edge has the geometric mean of its ends' bandwidths
-(Zelnik-Manor and Perona 2004), and \code{\link[=bandwidth]{bandwidth()}} gives the median. For embedding, the share is a
-half. For clusters and labels, it is set so that a Gaussian typically falls by \code{exp(-5)} from the
-first link to the last, and each edge is also divided by the fourth power of both ends'
-bandwidths, so that stray rows in a gap do not bridge it. For a kernel of bounded support the
-share is 1.5. Passing \code{fit$kernel} back gives every row the median bandwidth, so another graph.
-
-A \code{bandwidth} that is given, as numbers or as \code{bw_neighbors(k)}, is used as it is, and all pairs
-are linked up to 4,000 distinct rows. Beyond that, each row is linked to as many of the nearest
-as make 16 million links, and at least 30; \code{print()} gives the number. Kernels that are not one
-profile of a distance, such as \code{\link[=k_precomputed]{k_precomputed()}}, always link all pairs. Edges below 1e-12 of the
-strongest at both their ends are dropped.
-
-Neighbours are exact. In few dimensions, time and memory grow in proportion to the rows; in many,
-the search for neighbours takes quadratic time. Eigenvalues are within \code{tolerance} of the largest
-that is found, and within its square up to 5,000 distinct rows, or else there is a warning.
-}
-
 \examples{
 set.seed(1)
 along <- sort(runif(500, 0, 4 * pi))

@@ -88,6 +88,41 @@ threaded <- function() {
   gram(k_spectrum(2), as.character(line[1:1000]))
 }
 
-case <- match.arg(commandArgs(trailingOnly = TRUE), c("large", "starved", "threaded"))
+# R checks a time limit where it checks for Ctrl-C. Each engine must be back within a second.
+interrupted <- function() {
+  x <- matrix(stats::runif(6 * 200000), ncol = 6)
+  y <- sin(4 * x[, 1]) + x[, 2]
+  few <- seq_len(12000)
+  ridge <- function(rows, ...) kernel_ridge(x[rows, ], y[rows], bandwidth = 1, lambda = 1e-7, ...)
+  calls <- list(
+    direct = function() ridge(few),
+    cg = function() ridge(seq_len(60000)),
+    nystrom = function() ridge(TRUE, rank = 3000),
+    tuning = function() kernel_ridge(x[few, ], y[few]),
+    logistic = function() kernel_ridge(x[few, ], y[few] > 1, family = "binomial"),
+    smooth = function() kernel_smooth(x, y),
+    density = function() predict(kernel_density(x, bandwidth = 0.2), x),
+    knn = function() kernel_knn(x, y, search = "each"),
+    perceptron = function() kernel_perceptron(x, y, bandwidth = 1, loss = "squared", epochs = 9),
+    pca = function() kernel_pca(x[1:20000, ], dims = 300),
+    graph = function() spectral_embed(x[few, ], dims = 200)
+  )
+  for (name in names(calls)) {
+    late <- vapply(c(0.5, 2), lateness, 0, calls[[name]])
+    cat(format(name, width = 12), "came back", format(max(late), digits = 2), "s late\n")
+    stopifnot(late < 1)
+  }
+}
+
+lateness <- function(limit, call) {
+  start <- proc.time()[["elapsed"]]
+  setTimeLimit(elapsed = limit, transient = TRUE)
+  error <- tryCatch(call(), error = identity)
+  setTimeLimit()
+  stopifnot(inherits(error, "error"), grepl("time limit", conditionMessage(error)))
+  proc.time()[["elapsed"]] - start - limit
+}
+
+case <- match.arg(commandArgs(TRUE), c("large", "starved", "threaded", "interrupted"))
 invisible(get(case)())
 cat("The case", case, "passed.\n")

@@ -18,6 +18,13 @@ every_fitter <- list(
     "nonnegative",
     family = "binomial"
   ),
+  local_neighbors = fitter_entry(
+    "kernel_smooth",
+    "y",
+    list(),
+    "nonnegative",
+    bandwidth = bw_neighbors()
+  ),
   knn = fitter_entry("kernel_knn", "y", list(k = 2), "nothing"),
   density = fitter_entry("kernel_density", NULL, list(bandwidth = 1), "nonnegative"),
   ridge = ridge_entry("y"),
@@ -25,6 +32,16 @@ every_fitter <- list(
   nystrom = ridge_entry("y", solver = "nystrom", rank = 20),
   features = ridge_entry("y", solver = "features", rank = 40),
   logistic = ridge_entry("class", family = "binomial"),
+  multinomial = ridge_entry("grade", family = "multinomial"),
+  coef = fitter_entry(
+    "kernel_ridge",
+    "y",
+    list(bandwidth = 1, lambda = 1e-3),
+    "nothing",
+    penalty = "coef"
+  ),
+  # With one predictor, this is the linear-time solver.
+  matern = ridge_entry("y", kernel = k_matern()),
   perceptron = fitter_entry(
     "kernel_perceptron",
     "class",
@@ -32,6 +49,7 @@ every_fitter <- list(
     "definite"
   ),
   pca = fitter_entry("kernel_pca", NULL, list(bandwidth = 1), "definite"),
+  nystrom_pca = fitter_entry("kernel_pca", NULL, list(bandwidth = 1), "definite", rank = 20),
   cluster = fitter_entry("spectral_cluster", NULL, list(bandwidth = 1), "nonnegative", k = 2),
   embed = fitter_entry("spectral_embed", NULL, list(bandwidth = 1), "nonnegative"),
   labels = fitter_entry("label_propagate", "label", list(bandwidth = 1), "nonnegative")
@@ -54,6 +72,7 @@ ordinary_rows <- function(count = 48, seed = 1) {
     data <- data.frame(a = 2.5 * side + stats::runif(count, 0, 2.3), b = stats::runif(count, 0, 2))
     data$y <- sin(1.5 * data$a) + data$b^2 / 2 + stats::rnorm(count, sd = 0.2)
     data$class <- factor(data$y + stats::rnorm(count, sd = 0.5) > 0.7, labels = c("low", "high"))
+    data$grade <- cut(rank(data$y, ties.method = "first"), 3, c("poor", "fair", "good"))
     data$label <- replace(data$class, seq_len(count) %% 3 == 0, NA)
     data
   })
@@ -89,21 +108,13 @@ expect_same_fit <- function(first, second, at, second_at = at, tolerance = 1e-6,
   expect_equal(values[[2]], values[[1]], tolerance = tolerance)
 }
 
-# Where the input admits no good answer, `work()` may stop or warn, but only in kernfit's own words.
-# NA needs a warning.
+# Where the input is awkward, `work()` may warn, but only in kernfit's own words. NA needs a warning.
 expect_sound <- function(work) {
   warned <- FALSE
   note <- function(warning) {
     warned <<- TRUE
     invokeRestart("muffleWarning")
   }
-  values <- tryCatch(
-    suppressMessages(withCallingHandlers(work(), kernfit_warning = note), "kernfit_message"),
-    kernfit_error = identity
-  )
-  if (inherits(values, "error")) {
-    expect_false(inherits(values, "kernfit_error_internal"), label = conditionMessage(values))
-  } else {
-    expect_true(all(is.finite(values) | (warned & is.na(values) & !is.nan(values))))
-  }
+  values <- suppressMessages(withCallingHandlers(work(), kernfit_warning = note), "kernfit_message")
+  expect_true(all(is.finite(values) | (warned & is.na(values) & !is.nan(values))))
 }

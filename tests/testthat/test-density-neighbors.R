@@ -12,7 +12,7 @@ test_that("each row's bandwidth is its distance to the k-th other row", {
     expect_equal(unname(bandwidth(fit)), rep(stats::median(h), d))
   }
   expect_true(is.finite(predict(fit, c(1e5, 0, 0), log = TRUE)))
-  again <- kernel_density(x, w, kernel = fit$kernel, bandwidth = bw_neighbors(fit$k))
+  again <- kernel_density(x, w, kernel = fit$kernel, bandwidth = bw_neighbors(fit$neighbors))
   expect_equal(predict(again, at), predict(fit, at))
 })
 
@@ -32,9 +32,9 @@ test_that("k is chosen by the likelihood of rows left out", {
   h <- fit$multiples * bandwidth(fit)
   held <- function(i) oracle_density(x[i], x[-i], cbind(h[-i]))
   expect_equal(fit$score, -mean(log(vapply(1:80, held, 0))))
-  expect_identical(fit$k, fit$tuning$k[which.min(fit$tuning$score)])
+  expect_identical(fit$neighbors, fit$tuning$k[which.min(fit$tuning$score)])
   expect_output(print(fit), "k by leave-one-out")
-  expect_gt(kernel_density(rep(x, 2), bandwidth = bw_neighbors())$k, fit$k)
+  expect_gt(kernel_density(rep(x, 2), bandwidth = bw_neighbors())$neighbors, fit$neighbors)
   expect_data_error(kernel_density(x, bandwidth = bw_neighbors(80)), "at most 79")
   expect_data_error(kernel_density(x, bandwidth = bw_neighbors(), criterion = "lscv"), "likelihood")
 })

@@ -84,3 +84,10 @@ test_that("the three methods give scikit-learn 1.9's figures on the same graph",
   fit <- label_propagate(x, replace(rep(NA, 12), c(1, 10), 1:0), bandwidth = 1.5)
   expect_within(fitted(fit)[1:10], theirs, 1e-6)
 })
+
+test_that("more eigenvectors than can be interrupted are refused", {
+  set.seed(1)
+  x <- random_points(1100, 2)
+  expect_error(spectral_embed(x, dims = 201), "at most 200", class = "kernfit_error_limit")
+  expect_error(spectral_cluster(x, k = 202), "at most 200", class = "kernfit_error_limit")
+})

@@ -4,9 +4,6 @@
 data <- ordinary_rows()
 at <- ordinary_rows(7, seed = 2)
 
-# A density is of continuous predictors, and Fourier features are of differences between them.
-numbers_only <- c("density", "features")
-
 test_every_fitter("timestamps keep their digits", function(entry) {
   whole <- function(rows) transform(rows, a = round(8 * a) / 8)
   late <- function(rows) transform(whole(rows), a = .POSIXct(1.7e9 + a, "UTC"))
@@ -63,7 +60,7 @@ test_every_fitter("formulas and tables are read as lm() reads them", function(en
   expect_same_fit(plain, fit_fixed(entry, tibble::as_tibble(data)), at, tibble::as_tibble(at))
 })
 
-test_every_fitter("a factor's coding does not matter", but = numbers_only, function(entry) {
+test_every_fitter("a factor's coding does not matter", but = "density", function(entry) {
   coded <- function(rows, as) transform(rows, g = as(ifelse(b > 1, "TRUE", "FALSE")))
   fit <- function(as) fit_fixed(entry, coded(data, as), terms = "a + g")
   plain <- fit(factor)
@@ -87,7 +84,7 @@ test_every_fitter("constant and equal columns give a fit", function(entry) {
 })
 
 # Nearest neighbours and graphs choose no bandwidth in the predictors' units.
-adaptive <- c("knn", "cluster", "embed", "labels")
+adaptive <- c("local_neighbors", "knn", "cluster", "embed", "labels")
 
 test_every_fitter(
   "copies, ties and an outlier leave a sensible bandwidth",
@@ -109,13 +106,32 @@ test_every_fitter(
   }
 )
 
-test_every_fitter("heavy ties and few rows give a fit, or say why not", function(entry) {
-  for (values in list(c(rep(3, 7), 8), c(rep(0, 8), 1, 2), rep(5, 4), 1:3, 1:2)) {
+tied_values <- list(c(rep(3, 7), 8), c(rep(0, 8), 1, 2), rep(5, 4), 1:3, 1:2)
+
+# Equal rows show a density no scale, and are one node of a graph.
+need_variety <- c("density", "cluster", "embed", "labels")
+
+test_every_fitter("heavy ties and few rows give a fit", function(entry) {
+  for (values in tied_values) {
     rows <- transform(data[seq_along(values), ], a = values)
     rows$class <- rows$label <- gl(2, 1, nrow(rows))
-    expect_sound(function() numbers_at(fit_tuned(entry, rows, terms = "a"), rows))
+    rows$grade <- gl(3, 1, nrow(rows))
+    work <- function() numbers_at(fit_tuned(entry, rows, terms = "a"), rows)
+    if (entry$id %in% need_variety && all(values == 5)) {
+      expect_error(work(), "equal|1 distinct row", class = "kernfit_error_data")
+    } else {
+      expect_sound(work)
+    }
   }
   expect_error(fit_tuned(entry, data[1, ]), class = "kernfit_error")
+})
+
+test_that("a spline takes heavy ties and few rows", {
+  for (values in tied_values) {
+    expect_sound(function() {
+      fitted(kernel_ridge(values, data$y[seq_along(values)], kernel = "spline"))
+    })
+  }
 })
 
 test_every_fitter("wild rows of weight 0 change nothing", function(entry) {
@@ -136,6 +152,13 @@ test_every_fitter("bad input is refused by name", function(entry) {
   refuses("`weights`", weights = replace(rep(1, nrow(data)), 5, -1))
   refuses("`weights`", weights = numeric(nrow(data)))
   refuses("`bandwith`", bandwith = 2)
+  refuses("`na.action`", n = 512)
+  if (entry$id != "knn") {
+    refuses("Did you mean `bandwidth`?", bw = 2)
+  }
+  if (is.null(entry$response)) {
+    refuses("`offset()`", terms = "a + offset(b)")
+  }
   for (name in names(entry$fixed)) {
     do.call(refuses, c(list(paste0("`", name, "`")), stats::setNames(list(-1), name)))
   }
@@ -155,6 +178,22 @@ test_every_fitter("users' names stay text", function(entry) {
   expect_error(predict(fit, rows[-1]), names[1], fixed = TRUE)
   withr::local_pdf(NULL)
   expect_silent(plot(fit))
+})
+
+test_every_fitter("a plot takes a colour or a factor as `col`", function(entry) {
+  withr::local_pdf(NULL)
+  for (terms in c("a", "a + b")) {
+    fit <- suppressWarnings(fit_fixed(entry, data, terms = terms), classes = "kernfit_warning")
+    expect_silent(plot(fit, col = "red"))
+    expect_silent(plot(fit, col = data$class))
+  }
+})
+
+test_every_fitter("a method that a fit lacks says so", function(entry) {
+  fit <- fit_fixed(entry, data)
+  for (method in c(coef, residuals, hatvalues)) {
+    expect_gt(length(tryCatch(method(fit), kernfit_error_unsupported = conditionMessage)), 0)
+  }
 })
 
 test_every_fitter("a forked child gets the parent's bits", function(entry) {

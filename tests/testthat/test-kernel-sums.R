@@ -1,6 +1,10 @@
-sums_of <- function(kernel, x, at, ..., tolerance = 1e-6, threads = 2) {
+# With `at = NULL`, the sum at each row of `x` without that row.
+sums_of <- function(kernel, x, at, ..., tolerance = 1e-6, threads = 2, without = NULL) {
+  without <- if (is.null(at)) seq_len(nrow(x)) else without
   in_job(
-    function(job) kernel_sums(kernel, numeric_columns(x), x, at, job, ...),
+    function(job) {
+      kernel_sums(kernel, numeric_columns(x), x, at %||% x, job, ..., without = without)
+    },
     tolerance = tolerance,
     threads = threads
   )

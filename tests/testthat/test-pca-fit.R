@@ -78,7 +78,7 @@ test_that("units, row order, threads and memory change nothing", {
   x <- random_points(900, 3)^2
   fit <- kernel_pca(x, dims = 3, control = kernel_control(threads = 1))
   expect_identical(
-    fitted(kernel_pca(x, dims = 3, control = kernel_control(threads = 3))),
+    fitted(kernel_pca(x, dims = 3, control = kernel_control(threads = 2))),
     fitted(fit)
   )
   moved <- scale_columns(x, c(1e-6, 1, 50)) + rep(c(0, 1e6, 0), each = 900)

@@ -178,7 +178,7 @@ test_that("wrong requests are explained, and the plots draw", {
   expect_data_error(kernel_perceptron(1e200 * (1:4), gl(2, 2), kernel = "linear"), "overflow")
   expect_warning(
     few <- kernel_perceptron(1:3, c("a", "b", "b")),
-    class = "kernfit_warning_few_rows"
+    class = "kernfit_warning_rows"
   )
   expect_equal(bandwidth(few), c(x = 1))
   withr::local_seed(1)

@@ -57,3 +57,14 @@ test_that("a map is drawn over a few seconds of timestamps", {
   expect_silent(plot(kernel_smooth(y ~ time + b, data, bandwidth = 1)))
   expect_within(graphics::par("usr")[1:2] - 1.7e9, c(0, 4.4), 0.1)
 })
+
+test_that("lines() draws the fitted curve", {
+  fit <- kernel_smooth(dist ~ speed, cars, bandwidth = 3)
+  withr::local_pdf(NULL)
+  grDevices::dev.control("enable")
+  plot(cars)
+  lines(fit)
+  drawn <- utils::tail(grDevices::recordPlot()[[1]], 1)[[1]][[2]][[2]]
+  expect_equal(drawn$y, predict(fit, drawn$x), ignore_attr = TRUE)
+  expect_error(lines(kernel_smooth(Volume ~ ., trees)), class = "kernfit_error_unsupported")
+})

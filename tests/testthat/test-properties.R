@@ -3,7 +3,7 @@
 at <- ordinary_rows(9, seed = 99)
 
 # These draw rows at random, so the order of the rows changes what they draw.
-sampling <- c("nystrom", "features", "perceptron")
+sampling <- c("nystrom", "nystrom_pca", "features", "perceptron")
 
 test_every_fitter("the order of the rows does not matter", but = sampling, function(entry) {
   for (seed in 1:2) {
@@ -31,7 +31,17 @@ test_every_fitter("the scale of the weights does not matter", function(entry) {
   expect_same_fit(weighted(1), weighted(1e-7), at)
 })
 
-by_rows <- c("knn", "nystrom", "perceptron", "cluster", "embed", "labels")
+by_rows <- c(
+  "local_neighbors",
+  "knn",
+  "coef",
+  "nystrom",
+  "nystrom_pca",
+  "perceptron",
+  "cluster",
+  "embed",
+  "labels"
+)
 
 test_every_fitter("whole weights are copies of rows", but = by_rows, function(entry) {
   data <- ordinary_rows(seed = 5)
@@ -55,9 +65,9 @@ test_every_fitter("threads and other rows do not move a prediction", function(en
 
 test_every_fitter("vector paths agree with the baseline", function(entry) {
   data <- ordinary_rows(300, seed = 7)
-  fit <- fit_fixed(entry, data)
-  withr::local_envvar(KERNFIT_SIMD = "baseline")
-  expect_same_fit(fit, fit_fixed(entry, data), at)
+  numbers <- function() numbers_at(fit_fixed(entry, data), at)
+  baseline <- withr::with_envvar(c(KERNFIT_SIMD = "baseline"), numbers())
+  for_each_simd(function() expect_equal(numbers(), baseline, tolerance = 1e-6))
 })
 
 test_every_fitter("a fit leaves its function's other variables behind", function(entry) {
@@ -72,4 +82,47 @@ test_every_fitter("a fit leaves its function's other variables behind", function
   saved <- serialize(fit, NULL)
   expect_lt(length(saved), 1e5)
   expect_identical(predict(unserialize(saved), at), predict(fit, at))
+})
+
+test_that("a family leaves its function's other variables behind", {
+  make <- function(fitter, data) {
+    unrelated <- numeric(1e6)
+    list(
+      fitter(class ~ a, data, bandwidth = 1, family = stats::binomial("probit")),
+      fitter(b ~ a, data, bandwidth = 1, family = stats::quasi("log", "mu"))
+    )
+  }
+  for (fitter in c(kernel_smooth, kernel_ridge)) {
+    expect_lt(length(serialize(make(fitter, ordinary_rows()), NULL)), 3e5)
+  }
+})
+
+test_every_fitter("a fit keeps no machine's defaults", function(entry) {
+  fit <- withr::with_options(list(kernfit.threads = 1, kernfit.memory = 1e9), fit_fixed(entry, at))
+  expect_named(fit$control, c("tolerance", "cg_tolerance"))
+})
+
+test_that("a fit keeps the memory that it was given, until an option overrules it", {
+  fit <- kernel_smooth(
+    y ~ a,
+    ordinary_rows(200),
+    bandwidth = 1,
+    control = kernel_control(memory = 2e5)
+  )
+  expect_error(smoother_weights(fit), class = "kernfit_error_memory")
+  withr::local_options(kernfit.memory = 1e9)
+  expect_equal(dim(smoother_weights(fit)), c(200, 200))
+})
+
+test_that("`bandwidth` goes to the kernels that have room for it, in any order", {
+  data <- ordinary_rows()
+  kernels <- list(k_matern(1), k_exponential())
+  for (entry in every_fitter[c("smooth", "density", "ridge", "perceptron")]) {
+    for (terms in c("a", "a + b")) {
+      for (kernel in list(kernels, rev(kernels))) {
+        fit <- fit_tuned(entry, data, kernel = kernel, bandwidth = 0.3, terms = terms)
+        expect_true(all(bandwidth(fit) == if (fit$kernel$type == "matern") 1 else 0.3))
+      }
+    }
+  }
 })

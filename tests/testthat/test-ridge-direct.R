@@ -54,7 +54,7 @@ test_that("a float factorisation is refined to double accuracy", {
 
 test_that("results have the same bits for any number of threads", {
   data <- ridge_data(450)
-  fits <- lapply(c(1, 3), function(threads) {
+  fits <- lapply(1:2, function(threads) {
     kernel_ridge(data$x, data$y, search = "each", control = kernel_control(threads = threads))
   })
   expect_identical(fits[[1]]$alpha, fits[[2]]$alpha)

@@ -120,7 +120,7 @@ test_that("too few rows get rules of thumb, with a warning", {
   for (solver in c("direct", "nystrom")) {
     expect_warning(
       fit <- kernel_ridge(1:2, c(1, 3), solver = solver),
-      class = "kernfit_warning_few_rows"
+      class = "kernfit_warning_rows"
     )
     expect_equal(predict(fit, 1.5), 2)
     expect_output(print(fit), "rules of thumb")
@@ -216,4 +216,22 @@ test_that("a weak predictor that left early is brought back", {
   widths <- bandwidth(kernel_ridge(x, y))
   expect_lt(widths[[2]], 3)
   expect_gt(min(widths[3:5]), 10)
+})
+
+test_that("learned directions follow their predictors by name", {
+  set.seed(1)
+  data <- data.frame(a = rnorm(150), b = 3 * rnorm(150), c = 5 + rnorm(150))
+  data$y <- sin(data$a + data$b / 6) + rnorm(150, sd = 0.1)
+  fit <- kernel_ridge(y ~ a + b + c, data, search = "metric")
+  again <- kernel_ridge(y ~ c + a + b, data, kernel = fit$kernel, lambda = fit$lambda)
+  expect_equal(fitted(again), fitted(fit))
+  expect_equal(summary(again)$directions, summary(fit)$directions)
+  expect_error(update(again, kernel = 2 * fit$kernel, solver = "features"), "no random Fourier")
+  wide <- matrix(rnorm(10 * 1001), 10)
+  expect_error(kernel_ridge(wide, 1:10, search = "metric"), class = "kernfit_error_limit")
+})
+
+test_that("a fit whose rank needed no choice says that nothing was tuned", {
+  fit <- kernel_ridge(dist ~ speed, cars, bandwidth = 5, lambda = 0.01, solver = "nystrom")
+  expect_output(print(fit), "Tuning: +none")
 })

@@ -53,7 +53,9 @@ test_that("neighbour bandwidths are loess's", {
     residuals(fit, "loo")[[7]],
     data$y[7] - predict(update(fit, data = data[-7, ]), data[7, ])[[1]]
   )
-  expect_identical(bandwidth(fit), bw_neighbors(50))
+  expect_identical(fit$neighbors, 50L)
+  reaches <- apply(as.matrix(dist(data$x)), 1, function(gaps) sort(gaps)[50])
+  expect_equal(bandwidth(fit), c(x = median(reaches)))
   flat <- kernel_smooth(y ~ x, data, kernel = "box", bandwidth = bw_neighbors(9), degree = 0)
   expect_equal(fitted(flat), fitted(kernel_knn(y ~ x, data, k = 9)))
 })

@@ -130,14 +130,14 @@ test_that("without sums in linear time, the criterion is taken on a sample, and 
   set.seed(8)
   fit <- kernel_smooth(y ~ ., wavy_data(6000, 4), bandwidth = bw_grid(c(0.1, 0.5)))
   expect_lt(fit$scored_rows, 6000)
-  expect_output(print(fit), "sample")
+  expect_output(print(fit), "scored on [0-9,]+ of the rows", width = 200)
 })
 
 test_that("the number of neighbours is chosen", {
   fit <- kernel_smooth(accel ~ times, MASS::mcycle, kernel = "tricube", bandwidth = bw_neighbors())
   expect_equal(fit$score, mean(residuals(fit, "loo")^2))
   expect_lt(fit$score, 560)
-  expect_identical(fitted(update(fit, bandwidth = bandwidth(fit))), fitted(fit))
+  expect_identical(fitted(update(fit, bandwidth = bw_neighbors(fit$neighbors))), fitted(fit))
   expect_warning(
     update(fit, bandwidth = bw_neighbors(c(60, 80, 100))),
     class = "kernfit_warning_limit"

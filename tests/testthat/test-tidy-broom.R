@@ -52,3 +52,12 @@ test_that("augment() names what each kind of fit predicts", {
   density <- kernel_density(~eruptions, faithful)
   expect_equal(generics::augment(density)$.density, unname(predict(density, faithful)))
 })
+
+test_that("a number of neighbours is not reported as a bandwidth", {
+  skip_if_not_installed("generics")
+  skip_if_not_installed("tibble")
+  fit <- kernel_smooth(dist ~ speed, cars, bandwidth = bw_neighbors(20))
+  table <- generics::tidy(fit)
+  expect_identical(table$parameter, c("bandwidth", "degree", "neighbors"))
+  expect_equal(table$estimate, c(bandwidth(fit)[[1]], 1, 20))
+})
