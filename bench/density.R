@@ -54,7 +54,7 @@ by_density <- function(x) {
 }
 
 by_ks <- function(x) {
-  found <- ks::kde(x, H = ks::Hpi(x))
+  found <- ks::kde(x, H = ks::Hpi.diag(x))
   at <- as.matrix(expand.grid(found$eval.points))
   list(at = at, values = as.vector(found$estimate), covariance = found$H)
 }

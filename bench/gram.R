@@ -22,6 +22,7 @@ gram_case <- function() {
   )
   kernlab <- in_r(
     function(x) {
+      loadNamespace("kernlab")
       run <- timed(kernlab::kernelMatrix(kernlab::rbfdot(1 / 18), x))
       ours <- kernfit::gram(kernfit::k_gaussian(3), x, x[1:100, ])
       list(seconds = run$seconds, difference = max(abs(run$value[, 1:100] - ours)))

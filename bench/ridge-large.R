@@ -18,6 +18,7 @@ read_houses <- function() {
 }
 
 fit_houses <- function(data) {
+  loadNamespace(if (data$fitter == "exponential") "kernfit" else data$fitter)
   set.seed(1)
   numbers <- setdiff(names(data$train), c("median_house_value", "ocean_proximity"))
   additive <- stats::reformulate(

@@ -4,6 +4,7 @@ source("bench/harness.R")
 source("bench/ridge-data.R")
 
 fit_gausspr <- function(data) {
+  loadNamespace("kernlab")
   run <- timed(kernlab::gausspr(data$x, data$y, scaled = FALSE, kpar = list(sigma = 1 / 18)))
   chances <- kernlab::predict(run$value, data$new, type = "probabilities")
   list(seconds = run$seconds, log_loss = log_loss(chances, data$truth))

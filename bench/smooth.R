@@ -34,6 +34,7 @@ beside_np <- function(n, d, repeats) {
   np <- in_r(
     function(data) {
       options(np.messages = FALSE)
+      loadNamespace("np")
       x <- as.data.frame(data$x)
       run <- timed(np::npregbw(xdat = x, ydat = data$y, regtype = "ll"))
       fit <- np::npreg(run$value, txdat = x, tydat = data$y, gradients = TRUE)
