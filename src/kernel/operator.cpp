@@ -46,8 +46,9 @@ void KernelOperator::fill(const Runtime& runtime, View<double> out) const {
     require_finite(values);
     if (symmetric_ && rows.first == cols.first) mirror_lower(runtime.in_task(), values);
     copy_into(values, out.block(rows, cols));
-    if (symmetric_ && rows.first > cols.first)
-      copy_into(values.transposed(), out.block(cols, rows));
+    if (symmetric_ && rows.first > cols.first) {
+      copy_into(Matrix<double>::copy_of(values.transposed()), out.block(cols, rows));
+    }
   });
 }
 

@@ -41,8 +41,11 @@ struct Rows {
       // Compilers vectorise a run of fixed length at R's level of optimisation.
       constexpr Index kRun = 8;
       values += range.first;
+      // Callers go column by column, and the processor does not foresee the jump.
+      const double* later = column + 2 < data.cols ? values + 2 * data.col_step : values;
       Index i = 0;
       for (; i + kRun <= range.count; i += kRun) {
+        __builtin_prefetch(later + i);
         std::array<T, kRun> run;
 #pragma GCC unroll 8
         for (Index lane = 0; lane < kRun; ++lane)
