@@ -103,8 +103,8 @@ left_out_score <- function(inverse, y, groups, job) {
   list(score = sum(errors^2) / length(errors), sensitivity = sensitivity)
 }
 
-# GCV and the corrected AIC depend on RSS = mu^2 |alpha|^2 and n - df = mu trace(P). `on` holds their
-# slopes in the logarithms of |alpha|^2, trace(P) and mu.
+# GCV and the corrected AIC depend on RSS = mu^2 |alpha|^2 and n - df = mu trace(P). `on` holds
+# their slopes in the logarithms of |alpha|^2, trace(P) and mu.
 trace_score <- function(name, inverse, y, mu) {
   count <- nrow(y)
   alpha <- inverse$alpha

@@ -65,23 +65,6 @@ coverage <- function(data) {
   list(confidence = mean(shares[1, ]), prediction = mean(shares[2, ]))
 }
 
-small_fit <- function(data) {
-  loadNamespace("kernfit")
-  set.seed(1)
-  rows <- data.frame(x = stats::runif(100))
-  rows$y <- sin(6 * rows$x) + stats::rnorm(100, sd = 0.3)
-  each <- function(fitter) {
-    timed(
-      for (run in 1:50) {
-        fitter(y ~ x, rows)
-      },
-      5
-    )$seconds /
-      50
-  }
-  list(seconds = each(kernfit::kernel_ridge), lm_seconds = each(stats::lm))
-}
-
 run_cases(list(
   fixed = function() {
     data <- simulate_ridge(10000, 10)
@@ -133,6 +116,5 @@ run_cases(list(
       nystrom = in_r(coverage, list(solver = "nystrom", rank = 50)),
       features = in_r(coverage, list(solver = "features", rank = 100))
     )
-  },
-  small = function() report("A default fit of 100 rows", kernfit = in_r(small_fit))
+  }
 ))

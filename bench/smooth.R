@@ -110,24 +110,6 @@ other_kernels <- function() {
   )
 }
 
-beside_lm <- function() {
-  result <- in_r(function(none) {
-    data <- as.data.frame(simulate(100, 1)[c("x", "y")])
-    each <- function(fitter) {
-      timed(
-        for (i in 1:50) {
-          fitter(y ~ x, data)
-        },
-        5
-      )$seconds /
-        50
-    }
-    times <- list(kernfit = each(kernfit::kernel_smooth), lm = each(lm))
-    c(times, ratio = times$kernfit / times$lm)
-  })
-  report("A default fit of 100 rows, in seconds", both = result)
-}
-
 coverage <- function() {
   curves <- list(
     line = function(x) 2 * x,
@@ -189,7 +171,6 @@ run_cases(list(
   fksum = beside_fksum,
   scaling = scaling,
   kernels = other_kernels,
-  small = beside_lm,
   coverage = coverage,
   california = california
 ))

@@ -88,7 +88,7 @@ threaded <- function() {
   gram(k_spectrum(2), as.character(line[1:1000]))
 }
 
-# R checks a time limit where it checks for Ctrl-C. Each engine must be back within a second.
+# Each engine must be back within a second of Ctrl-C.
 interrupted <- function() {
   x <- matrix(stats::runif(6 * 200000), ncol = 6)
   y <- sin(4 * x[, 1]) + x[, 2]
@@ -114,13 +114,11 @@ interrupted <- function() {
   }
 }
 
-lateness <- function(limit, call) {
+lateness <- function(delay, call) {
   start <- proc.time()[["elapsed"]]
-  setTimeLimit(elapsed = limit, transient = TRUE)
-  error <- tryCatch(call(), error = identity)
-  setTimeLimit()
-  stopifnot(inherits(error, "error"), grepl("time limit", conditionMessage(error)))
-  proc.time()[["elapsed"]] - start - limit
+  system(paste0("(sleep ", delay, "; kill -INT ", Sys.getpid(), ")"), wait = FALSE)
+  stopifnot(inherits(tryCatch(call(), interrupt = identity), "interrupt"))
+  proc.time()[["elapsed"]] - start - delay
 }
 
 case <- match.arg(commandArgs(TRUE), c("large", "starved", "threaded", "interrupted"))

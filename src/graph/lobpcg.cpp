@@ -60,7 +60,8 @@ Matrix<double> project(const Runtime& runtime, const Laplacian& matrix, const Nu
 }
 
 // The Rayleigh-Ritz step: the `count` lowest values in the span, and their coefficients.
-SymmetricEigen lowest_in_span(InstructionSet instructions, View<double> projected, Index count) {
+SymmetricEigen lowest_in_span(const Runtime& runtime, View<double> projected, Index count) {
+  const InstructionSet instructions = runtime.instructions;
   const Index size = projected.cols;
   const View<double> mass = projected.row_block({0, size});
   std::vector<double> scales(size);
@@ -82,7 +83,10 @@ SymmetricEigen lowest_in_span(InstructionSet instructions, View<double> projecte
   const Matrix<double> reduced(rank, rank);
   multiply<double>(instructions, projected.row_block({size, size}), frame, half);
   multiply<double>(instructions, frame.transposed(), half, reduced);
+  // With hundreds of vectors, each decomposition takes up to half a second.
+  if (runtime.poll) runtime.poll(0);
   const SymmetricEigen eigen = symmetric_eigen(reduced);
+  if (runtime.poll) runtime.poll(1);
   multiply<double>(instructions, frame, eigen.vectors, half);
   SymmetricEigen lowest{std::vector<double>(count), Matrix<double>(size, count)};
   for (Index j = 0; j < count; ++j) {
@@ -169,8 +173,8 @@ Spectrum lobpcg(const Runtime& runtime, Multigrid& multigrid, const NullSpace& k
   Runtime step = runtime.part(0, 0);
   while (!spectrum.converged && spectrum.steps < request.most_steps) {
     const Index used = std::min(spectrum.steps++ + 1, 3) * panels;
-    const SymmetricEigen lowest = lowest_in_span(
-        step.instructions, project(step, matrix, known, basis, used), Four::kCount * panels);
+    const SymmetricEigen lowest =
+        lowest_in_span(step, project(step, matrix, known, basis, used), Four::kCount * panels);
     advance(step, lowest.vectors, basis);
     spectrum.values.assign(lowest.values.begin(), lowest.values.begin() + request.count);
 

@@ -108,7 +108,7 @@ expect_same_fit <- function(first, second, at, second_at = at, tolerance = 1e-6,
   expect_equal(values[[2]], values[[1]], tolerance = tolerance)
 }
 
-# Where the input is awkward, `work()` may warn, but only in kernfit's own words. NA needs a warning.
+# On awkward input `work()` may warn, but only in kernfit's own words. NA needs a warning.
 expect_sound <- function(work) {
   warned <- FALSE
   note <- function(warning) {

@@ -82,6 +82,14 @@ test_that("autoplot() draws densities, kernels and learning curves", {
   expect_equal(10^drawn_layer(ggplot2::autoplot(curve), "GeomPoint")$y, curve$errors$error)
 })
 
+test_that("a density over shards has a rug of the rows that it kept", {
+  local_small_sample()
+  rows <- wavy_rows(6000)
+  fit <- kernel_density(~b, split_shards(rows, rows$g), bandwidth = 0.2)
+  rug <- drawn_layer(ggplot2::autoplot(fit), "GeomRug")$x
+  expect_true(length(rug) > 100 && all(rug >= min(rows$b) & rug <= max(rows$b)))
+})
+
 test_that("autoplot() draws components and a perceptron's classes", {
   fit <- kernel_pca(iris[1:4], dims = 3)
   plot <- ggplot2::autoplot(fit, components = 2:3, groups = iris$Species)
