@@ -90,7 +90,7 @@ refine_in_valley <- function(try_point, point, limits, settings) {
   longest <- c(0.7, 2.5)
   trust <- 1
   for (turn in seq_len(settings$steps %||% 40)) {
-    if (!all(is.finite(c(best$loss, best$slope)))) {
+    if (!is.finite(best$loss) || !is_computable(best$slope)) {
       break
     }
     reach <- trust * longest
@@ -124,12 +124,13 @@ quadratic <- function(step, slope, curvature) sum(step * (slope + curvature %*% 
 # The BFGS update. Where the score was not convex along the step, the next may be longer.
 updated_curvature <- function(curvature, step, change) {
   along <- sum(change * step)
-  if (!is.finite(along) || along <= 0) {
-    return(curvature / 2)
-  }
   expected <- curvature %*% step
-  curvature + tcrossprod(change) / along - tcrossprod(expected) / sum(expected * step)
+  updated <- curvature + tcrossprod(change) / along - tcrossprod(expected) / sum(expected * step)
+  if (is_computable(updated) && min(along, updated[c(1, 4)]) > 0) updated else curvature / 2
 }
+
+# Rounding can make a slope so large that its square would overflow.
+is_computable <- function(values) !anyNA(values) && all(abs(values) < 1e100)
 
 # A convex quadratic in two variables is least at its own minimum, or else on an edge of the box.
 least_in_box <- function(slope, curvature, lower, upper) {

@@ -47,7 +47,7 @@ in_r <- function(work, data = NULL, rscript = NULL) {
   readRDS(files[2])
 }
 
-# An R that has np 0.60.
+# An R that has np.
 np_rscript <- function() Sys.getenv("KERNFIT_BENCH_NP_RSCRIPT", "Rscript")
 
 # Calls the function `task` of bench/peers/<module>.py with `data`, a named list of numeric

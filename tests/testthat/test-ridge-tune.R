@@ -235,3 +235,13 @@ test_that("a fit whose rank needed no choice says that nothing was tuned", {
   fit <- kernel_ridge(dist ~ speed, cars, bandwidth = 5, lambda = 0.01, solver = "nystrom")
   expect_output(print(fit), "Tuning: +none")
 })
+
+test_that("slopes and curvatures that would overflow end the search at its best point", {
+  limits <- list(lower = c(-5, -5), upper = c(5, 5))
+  settings <- list(curvature = usual_curvature, precision = 1e-7)
+  for (size in c(1e60, 1e273, Inf)) {
+    rough <- function(point, gradient) structure(sum(point^2), gradient = size * (point - 1))
+    expect_identical(refine_in_valley(rough, c(0, 0), limits, settings), c(0, 0))
+  }
+  expect_identical(updated_curvature(diag(2), c(1e-200, 0), c(1e90, 1e90)), diag(2) / 2)
+})
