@@ -9,6 +9,7 @@ newton <- function(model, design, rows, mu, job, start = rows$start, tolerance =
   cost <- function(f) sum(row_deviances(rows, f$link)) + sum(f$pull * f$link)
   lowest <- cost(current)
   at <- start
+  size <- Inf
   systems <- NULL
   on.exit(if (!is.null(systems)) systems$close())
   for (iteration in seq_len(most_newton_steps)) {
@@ -19,6 +20,7 @@ newton <- function(model, design, rows, mu, job, start = rows$start, tolerance =
     systems <- class_systems(model, design, working$weights, mu, job)
     rhs <- working$score + working$curvature(at - current$link) - current$pull
     step <- newton_step(systems, working, rhs, current, job)
+    before <- size
     size <- sqrt(sum(working$weights * (current$link + step$link - at)^2) / nrow(at))
     # A step that lowers nothing is halved; from a start that is no fit, it is given up.
     trial <- halved_step(current, step, cost, lowest, halvings = 20 * (iteration > 1))
@@ -26,7 +28,9 @@ newton <- function(model, design, rows, mu, job, start = rows$start, tolerance =
     current <- trial %||% current
     lowest <- cost(current)
     at <- current$link
-    converged <- size < tolerance || (!improves && iteration > 1)
+    # Steps this small shrink quickly, until rounding is all that they hold.
+    at_rounding <- size < 1e-6 && size > before / 2
+    converged <- size < tolerance || at_rounding || (!improves && iteration > 1)
     if (converged || !is.finite(lowest)) break
   }
   kept <- systems
@@ -160,7 +164,8 @@ likelihood_objective <- function(model, design, criterion, count, job, held = NU
   rows <- all_rows
   rows$weights[held] <- 0
   start <- rows$start
-  tolerance <- if (nrow(design$x) <= 1500) 1e-6 else 3e-3
+  # A search takes differences of scores, which magnify whatever a start leaves behind.
+  tolerance <- if (nrow(design$x) <= 1500) 1e-9 else 3e-3
   function(kernel, lambda, gradient) {
     fitted <- newton(
       trial_model(model, kernel, design),

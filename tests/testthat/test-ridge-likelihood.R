@@ -94,6 +94,23 @@ test_that("approximate leave-one-out is close to refitting", {
   }
 })
 
+test_that("a setting's score does not depend on the one tried before it", {
+  data <- ordinary_rows(seed = 1)
+  # The classes are all but separated, and the two lambdas as close as a difference's.
+  lambdas <- 6.7e-7 * c(1, 1.0001)
+  scores <- function(lambda) {
+    fit <- kernel_ridge(
+      grade ~ a + b,
+      data,
+      family = "multinomial",
+      bandwidth = c(a = 0.24, b = 0.24),
+      lambda = lambda
+    )
+    fit$tuning$score[match(lambdas, fit$tuning$lambda)]
+  }
+  expect_equal(scores(lambdas), scores(c(1e-3, lambdas[2], 1e-8, lambdas[1])), tolerance = 1e-7)
+})
+
 test_that("tuned classifiers give calibrated probabilities", {
   withr::local_seed(1)
   x <- random_points(300, 2)
