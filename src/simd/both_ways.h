@@ -13,8 +13,11 @@ void sweep_both_ways(const BothWays<T>& product, Index first) {
   const Index step = block.col_step;
   for (Index row = 0; row < block.rows; row += kLanes<T>) {
     const Index left = block.rows - row;
-    __builtin_prefetch(entries + 2 * step * kColumns + kColumns * row);
-    __builtin_prefetch(entries + 2 * step * kColumns + kColumns * row + 2 * kLanes<T>);
+    // Fetches as much of the sweep after next as this turn reads, into an outer cache.
+    KERNFIT_UNROLL
+    for (Index at = 0; at < kColumns * kLanes<T>; at += 64 / sizeof(T)) {
+      __builtin_prefetch(entries + 2 * step * kColumns + kColumns * row + at, 0, 2);
+    }
     Vec<T> values[kColumns];
     KERNFIT_UNROLL
     for (int col = 0; col < kColumns; ++col)
