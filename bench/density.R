@@ -71,7 +71,7 @@ run_cases(list(
     report(
       "100,000 x 2, bandwidths and 151 x 151 values",
       kernfit = contest(by_kernfit, c(1e5, 2)),
-      "ks Hpi() + kde()" = contest(by_ks, c(1e5, 2))
+      "ks Hpi.diag() + kde()" = contest(by_ks, c(1e5, 2))
     )
   }
 ))

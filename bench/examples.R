@@ -33,7 +33,7 @@ fastkrr <- function(...) function(x, y) FastKRR::fastkrr(x, y, ..., n_threads = 
 # A contestant's name starts with its package.
 self_tuned <- list(kernfit = ours(), "kernfit, reml" = ours(criterion = "reml"))
 
-# The median time and the mean error against the truth, with the standard error of that mean.
+# The median time, and the error against the truth.
 on_samples <- function(task) {
   loadNamespace(sub(",.*", "", task$name))
   runs <- vapply(
@@ -51,12 +51,13 @@ on_samples <- function(task) {
   )
   list(
     seconds = stats::median(runs[1, ]),
-    error = mean(runs[2, ]),
-    error_se = stats::sd(runs[2, ]) / sqrt(task$samples)
+    median_error = stats::median(runs[2, ]),
+    mean_error = mean(runs[2, ]),
+    its_se = stats::sd(runs[2, ]) / sqrt(task$samples)
   )
 }
 
-beside <- function(title, problem, fitters, samples = 50) {
+beside <- function(title, problem, fitters, samples = 100) {
   results <- lapply(stats::setNames(nm = names(fitters)), function(name) {
     in_r(on_samples, c(problem, name = name, fitter = fitters[[name]], samples = samples))
   })
