@@ -28,7 +28,8 @@ Grouping aggregate(const Laplacian& matrix) {
     }
     // Relaxation alone settles a node that is held mostly by the ground.
     if (total <= matrix.ground[node]) partner[node] = kGrounded;
-    heaviest[node] = partner[node] == kGrounded ? kInfinity : most;
+    heaviest[node] = most;
+    if (partner[node] == kGrounded) heaviest[node] = kInfinity;
   }
 
   std::vector<Node> group(graph.size(), kGrounded);
