@@ -41,7 +41,7 @@ eigen_contest <- function(solver, x) {
     function(task) {
       lapply(c("Matrix", "RSpectra"), loadNamespace)
       fit <- kernfit::spectral_cluster(task$x, k = 1)
-      kernfit:::with_job(kernfit::kernel_control(), function(job) {
+      kernfit:::with_fit_job(fit, function(job) {
         graph <- kernfit:::fit_graph(fit, job)
         run <- timed(task$solver(graph, job))
         list(seconds = run$seconds, third_value = run$value[3])
