@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "runtime/arithmetic.h"
+
 namespace kernfit {
 
 using Index = std::int64_t;
