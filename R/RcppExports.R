@@ -109,12 +109,12 @@ core_widest_simd <- function() {
     .Call(`_kernfit_core_widest_simd`)
 }
 
-core_usable_cores <- function() {
-    .Call(`_kernfit_core_usable_cores`)
+core_allowance <- function() {
+    .Call(`_kernfit_core_allowance`)
 }
 
-core_usable_memory <- function() {
-    .Call(`_kernfit_core_usable_memory`)
+core_cgroup_quota <- function(root) {
+    .Call(`_kernfit_core_cgroup_quota`, root)
 }
 
 core_neighbor_bandwidths <- function(index, queries, ks, leave_out, job) {

@@ -26,10 +26,12 @@
 #' error, or an interrupt, the workers finish the block or shard in hand and free their rows, and
 #' the cluster can be used again.
 #'
-#' @param threads Whole number, or `NULL` for the cores that the process may use (at most 2 under
-#'   `R CMD check`).
+#' @param threads Whole number, or `NULL` for the cores that the process may use. That default is at
+#'   most `OMP_THREAD_LIMIT` and `OMP_NUM_THREADS`, at most 2 under `R CMD check`, and 1 in a forked
+#'   child, as of [parallel::mclapply()].
 #' @param memory Number of bytes, or `NULL` for half of what the process may use. Work that needs
-#'   more is refused before it starts.
+#'   more is refused before it starts. On Linux, both defaults respect the limits of Slurm, systemd
+#'   and containers: the least over the process's control groups and their ancestors.
 #' @param tolerance Number. The error allowed in fast kernel sums, as a share of the response's
 #'   standard deviation or of a density's peak.
 #' @param cg_tolerance Number. The relative residual at which an iterative solver stops.
@@ -124,11 +126,35 @@ simd_level <- function() {
   min(core_widest_simd(), match(check_choice(cap, "KERNFIT_SIMD", simd_names), simd_names) - 1L)
 }
 
+# What the process may use. Reading it takes a dozen files, and a small fit asks several times, so an
+# answer is kept for a second.
+process_state <- new.env(parent = emptyenv())
+
+allowance <- function() {
+  moment <- c(Sys.getpid(), floor(proc.time()[["elapsed"]]))
+  if (!identical(moment, process_state$moment)) {
+    process_state$allowance <- core_allowance()
+    process_state$moment <- moment
+  }
+  process_state$allowance
+}
+
 threads_for <- function(control) {
+  control$threads %||% getOption("kernfit.threads") %||% default_threads()
+}
+
+# Forked children run side by side, so each takes one thread.
+default_threads <- function() {
+  allowed <- allowance()
+  if (allowed$forked || Sys.getpid() != process_state$loaded_in) {
+    return(1L)
+  }
+  # `OMP_NUM_THREADS` may list a number for each level of nesting.
+  caps <- strtoi(trimws(sub(",.*", "", Sys.getenv(c("OMP_THREAD_LIMIT", "OMP_NUM_THREADS")))), 10L)
   checking <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))
-  control$threads %||% getOption("kernfit.threads") %||% min(core_usable_cores(), if (checking) 2L)
+  min(allowed$cores, caps[which(caps > 0)], if (checking) 2L)
 }
 
 memory_for <- function(control) {
-  control$memory %||% getOption("kernfit.memory") %||% (core_usable_memory() / 2)
+  control$memory %||% getOption("kernfit.memory") %||% (allowance()$bytes / 2)
 }

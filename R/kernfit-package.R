@@ -13,8 +13,9 @@
 #' @importFrom stats coef fitted formula hatvalues nobs predict residuals weights
 "_PACKAGE"
 
-# A parallel worker loads parsnip and kernfit in either order, and never calls the constructor.
 .onLoad <- function(libname, pkgname) {
+  process_state$loaded_in <- Sys.getpid()
+  # A parallel worker loads parsnip and kernfit in either order, and never calls the constructor.
   setHook(packageEvent("parsnip", "onLoad"), function(...) register_with_parsnip())
   if (isNamespaceLoaded("parsnip")) register_with_parsnip()
 }

@@ -17,11 +17,13 @@ kernel_control(
 kernfit_info()
 }
 \arguments{
-\item{threads}{Whole number, or \code{NULL} for the cores that the process may use (at most 2 under
-\verb{R CMD check}).}
+\item{threads}{Whole number, or \code{NULL} for the cores that the process may use. That default is at
+most \code{OMP_THREAD_LIMIT} and \code{OMP_NUM_THREADS}, at most 2 under \verb{R CMD check}, and 1 in a forked
+child, as of \code{\link[parallel:mclapply]{parallel::mclapply()}}.}
 
 \item{memory}{Number of bytes, or \code{NULL} for half of what the process may use. Work that needs
-more is refused before it starts.}
+more is refused before it starts. On Linux, both defaults respect the limits of Slurm, systemd
+and containers: the least over the process's control groups and their ancestors.}
 
 \item{tolerance}{Number. The error allowed in fast kernel sums, as a share of the response's
 standard deviation or of a density's peak.}

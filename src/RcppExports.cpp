@@ -343,21 +343,22 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// core_usable_cores
-int core_usable_cores();
-RcppExport SEXP _kernfit_core_usable_cores() {
+// core_allowance
+Rcpp::List core_allowance();
+RcppExport SEXP _kernfit_core_allowance() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(core_usable_cores());
+    rcpp_result_gen = Rcpp::wrap(core_allowance());
     return rcpp_result_gen;
 END_RCPP
 }
-// core_usable_memory
-double core_usable_memory();
-RcppExport SEXP _kernfit_core_usable_memory() {
+// core_cgroup_quota
+Rcpp::NumericVector core_cgroup_quota(const std::string& root);
+RcppExport SEXP _kernfit_core_cgroup_quota(SEXP rootSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(core_usable_memory());
+    Rcpp::traits::input_parameter< const std::string& >::type root(rootSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_cgroup_quota(root));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -694,8 +695,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_inverse_diagonal", (DL_FUNC) &_kernfit_core_inverse_diagonal, 2},
     {"_kernfit_core_inverse", (DL_FUNC) &_kernfit_core_inverse, 3},
     {"_kernfit_core_widest_simd", (DL_FUNC) &_kernfit_core_widest_simd, 0},
-    {"_kernfit_core_usable_cores", (DL_FUNC) &_kernfit_core_usable_cores, 0},
-    {"_kernfit_core_usable_memory", (DL_FUNC) &_kernfit_core_usable_memory, 0},
+    {"_kernfit_core_allowance", (DL_FUNC) &_kernfit_core_allowance, 0},
+    {"_kernfit_core_cgroup_quota", (DL_FUNC) &_kernfit_core_cgroup_quota, 1},
     {"_kernfit_core_neighbor_bandwidths", (DL_FUNC) &_kernfit_core_neighbor_bandwidths, 5},
     {"_kernfit_core_neighbor_sums", (DL_FUNC) &_kernfit_core_neighbor_sums, 7},
     {"_kernfit_core_neighbor_marks", (DL_FUNC) &_kernfit_core_neighbor_marks, 4},

@@ -14,7 +14,7 @@ KernelOperator as_operator(const Rcpp::List& spec, const Rcpp::NumericMatrix& x,
   if (Rf_isNull(z) != 0) return {as_kernel(spec), as_rows(x)};
   return {as_kernel(spec),
           as_rows(x),
-          {{REAL(z), Rf_nrows(z), x.ncol(), Rf_nrows(z)}, {0, Rf_nrows(z)}}};
+          {{REAL(z), Rf_nrows(z), Rf_ncols(z), Rf_nrows(z)}, {0, Rf_nrows(z)}}};
 }
 
 }  // namespace

@@ -20,6 +20,10 @@ std::vector<Column> columns_of(const Rcpp::List& spec) {
   for (R_xlen_t j = 0; j < scales.size(); ++j) {
     columns.push_back({indices[j], scales[j], categorical[j] != 0, periods[j], positions[j]});
   }
+  if (spec.containsElementNamed("origins")) {
+    const Rcpp::NumericVector origins = spec["origins"];
+    for (R_xlen_t j = 0; j < origins.size(); ++j) columns.at(j).origin = origins[j];
+  }
   return columns;
 }
 
@@ -136,6 +140,10 @@ KernelPointer as_kernel(const Rcpp::List& spec) {
   if (type == "spectrum") return as_spectrum(spec);
   if (type == "callback") return std::make_shared<CallbackKernel>(spec);
   if (type == "fourier") return fourier_kernel(parts_of(spec).at(0));
+  if (type == "monomials") {
+    return polynomial_features(columns_of(spec), as_view(spec["powers"]),
+                               as_view(spec["loadings"]));
+  }
   if (type == "directed") {
     return directed_kernel(parts_of(spec).at(0), as_view(spec["directions"]),
                            Rcpp::as<std::vector<double>>(spec["origin"]));

@@ -36,6 +36,8 @@ struct Column {
   // Above 0, the column is wrapped around a circle of this length.
   double period = 0;
   Index bandwidth_position = 0;
+  // Where an inner product measures the column from.
+  double origin = 0;
 };
 
 // A node of a kernel's tree. Nodes keep no state, so threads share them.

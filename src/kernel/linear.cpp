@@ -5,12 +5,13 @@
 namespace kernfit {
 namespace {
 
-// <x, z>. A factor counts as one 0/1 column per level, which adds 1 where the levels agree.
+// <x - origin, z - origin>. A factor counts as one 0/1 column per level, which adds 1 where the
+// levels agree.
 class LinearKernel : public KernelInBothPrecisions<LinearKernel> {
  public:
   explicit LinearKernel(const std::vector<Column>& columns) {
     for (const Column& column : columns) {
-      (column.categorical ? factors_ : numbers_).push_back(column.index);
+      (column.categorical ? factors_ : numbers_).push_back(column);
     }
   }
 
@@ -18,10 +19,10 @@ class LinearKernel : public KernelInBothPrecisions<LinearKernel> {
   void evaluate(const Tile& tile, View<T> out) const {
     multiply(tile.instructions, numbers_of<T>(tile.x), numbers_of<T>(tile.z).transposed(), out);
     std::vector<T> codes(out.rows);
-    for (const Index factor : factors_) {
-      tile.x.gather(factor, 0, codes.data());
+    for (const Column& factor : factors_) {
+      tile.x.gather(factor.index, 0, codes.data());
       for (Index col = 0; col < out.cols; ++col) {
-        const auto code = static_cast<T>(tile.z(col, factor));
+        const auto code = static_cast<T>(tile.z(col, factor.index));
         for (Index row = 0; row < out.rows; ++row)
           out.column(col)[row] += codes[row] == code ? 1 : 0;
       }
@@ -32,8 +33,8 @@ class LinearKernel : public KernelInBothPrecisions<LinearKernel> {
     const simd::Ops<double>& ops = simd::ops<double>(instructions);
     std::fill_n(out, x.count(), static_cast<double>(factors_.size()));
     const Buffer<double> squares(x.count());
-    for (const Index column : numbers_) {
-      x.gather(column, 0, squares.data());
+    for (const Column& column : numbers_) {
+      x.gather(column.index, column.origin, squares.data());
       ops.multiply_each(1, squares.data(), squares.data(), x.count());
       ops.add_scaled(1, squares.data(), out, x.count());
     }
@@ -45,7 +46,7 @@ class LinearKernel : public KernelInBothPrecisions<LinearKernel> {
     const Matrix<double> slopes(weight.rows, static_cast<Index>(numbers_.size()));
     multiply<double>(tile.instructions, weight, numbers_of<double>(tile.z), slopes);
     for (Index j = 0; j < slopes.cols; ++j) {
-      for (Index i = 0; i < slopes.rows; ++i) into.slopes(i, numbers_[j]) += slopes(i, j);
+      for (Index i = 0; i < slopes.rows; ++i) into.slopes(i, numbers_[j].index) += slopes(i, j);
     }
   }
 
@@ -53,12 +54,14 @@ class LinearKernel : public KernelInBothPrecisions<LinearKernel> {
   template <typename T>
   Matrix<T> numbers_of(const Rows& rows) const {
     Matrix<T> panel(rows.count(), static_cast<Index>(numbers_.size()));
-    for (Index j = 0; j < panel.cols; ++j) rows.gather(numbers_[j], 0, panel.column(j));
+    for (Index j = 0; j < panel.cols; ++j) {
+      rows.gather(numbers_[j].index, numbers_[j].origin, panel.column(j));
+    }
     return panel;
   }
 
-  std::vector<Index> numbers_;
-  std::vector<Index> factors_;
+  std::vector<Column> numbers_;
+  std::vector<Column> factors_;
 };
 
 }  // namespace

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <sstream>
+#include <string>
 #include <thread>
+
+#include "runtime/cgroup.h"
 
 #ifdef _WIN32
 #ifndef NOMINMAX
@@ -30,16 +34,13 @@ InstructionSet widest_instruction_set() {
   return InstructionSet::kBaseline;
 }
 
+namespace {
+
 int usable_cores() {
   int cores = static_cast<int>(std::thread::hardware_concurrency());
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) cores = CPU_COUNT(&allowed);
-  double quota = 0;
-  double period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) {
-    cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
-  }
 #endif
   return std::max(cores, 1);
 }
@@ -57,13 +58,29 @@ double usable_memory() {
   if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
     bytes = std::min(bytes, static_cast<double>(limit.rlim_cur));
   }
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    double quota = 0;
-    if (std::ifstream(path) >> quota) bytes = std::min(bytes, quota);
-  }
   return bytes;
 #endif
+}
+
+}  // namespace
+
+Allowance allowance() {
+  const Quota quota = cgroup_quota();
+  return {static_cast<int>(std::min<double>(usable_cores(), std::ceil(quota.cores))),
+          std::min(usable_memory(), quota.bytes)};
+}
+
+// PF_FORKNOEXEC, among the flags that proc_pid_stat(5) puts seventh after the program's name.
+bool is_fork() {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  std::string status;
+  std::getline(std::ifstream("/proc/self/stat"), status);
+  std::istringstream fields(status.substr(status.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 0; field < 6; ++field) fields >> skipped;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & kForkedWithoutExec) != 0;
 }
 
 }  // namespace kernfit

@@ -12,8 +12,14 @@ enum class InstructionSet { kBaseline, kAvx2, kAvx512 };
 
 InstructionSet widest_instruction_set();
 
-// What this process may use, after affinity masks, resource limits and container quotas.
-int usable_cores();
-double usable_memory();
+// What this process may use, after affinity masks, resource limits and control groups.
+struct Allowance {
+  int cores;
+  double bytes;
+};
+Allowance allowance();
+
+// Whether this process is a fork that has run no program of its own. Only Linux says.
+bool is_fork();
 
 }  // namespace kernfit
