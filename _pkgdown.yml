@@ -31,8 +31,9 @@ reference:
       - kernel_features
       - matches("kernel_perceptron")
       - matches("kernel_pca")
-  - title: Tuning and control
+  - title: Data, tuning and control
     contents:
+      - kernfit_data
       - starts_with("bw_")
       - cv_folds
       - kernel_control
@@ -40,6 +41,7 @@ reference:
   - title: Using a fit
     contents:
       - kernfit_fits
+      - sigma.kernfit
       - matches("kernfit_regression")
       - bandwidth
       - smoother_weights

@@ -97,7 +97,8 @@ prepare_stores <- function(supply, design, job) {
       cut_into_blocks(design, ends[1] + seq_len(diff(ends)))
     })
   }
-  ask_stores(supply, job, "store_set", recipe = design$recipe, coding = supply$coding)
+  coding <- c(supply$coding, list(classes = levels(design$y)))
+  ask_stores(supply, job, "store_set", recipe = design$recipe, coding = coding)
 }
 
 # For what cannot be spread: shards are refused, and a cluster is left idle.

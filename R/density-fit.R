@@ -21,7 +21,11 @@
 #' constant. On large data the last two score a sample of rows, and `print()` says so.
 #'
 #' Ties do not make the bandwidth collapse. For rounded data it is kept wide enough to hide the
-#' rounding, and where copies of a row would reward a spike, they are left out together.
+#' rounding, and where copies of a row would reward a spike, they are left out together. A value with
+#' over five times the copies of those beside it, such as the 0 of dry days, is a point mass, and
+#' cross-validation keeps only as many copies as they have.
+#'
+#' `weights` are sampling weights: the rules count the rows as `sum(w)^2 / sum(w^2)`.
 #'
 #' With [bw_neighbors()], each row's bandwidth is its distance to the `k`-th other row, `k` is
 #' chosen by likelihood, and [bandwidth()] gives the median.
@@ -83,7 +87,7 @@ kernel_density.default <- function(
   supply <- open_supply(x, control)
   on.exit(close_supply(supply))
   x <- supplied_design(supply, x, criterion)
-  design <- matrix_design(x, , weights, match.call(), "kernel_density", "none")
+  design <- matrix_design(x, , weights, match.call(), "kernel_density", "none", control = control)
   require_continuous(design)
   bounds <- check_bounds(bounds, design)
   criterion <- resolve_criterion(criterion, design, c("plugin", "normal", "loo", "lscv"))

@@ -4,6 +4,10 @@
 #' density at the training rows. `quantile()` inverts the distribution function. `simulate()` draws
 #' from the estimate: a row of the data, plus noise from the kernel.
 #'
+#' The density of `~ log(r)` is that of the logarithms, and so are its `bounds`, quantiles and draws.
+#' `newdata` may have a column `r`, or one named `log(r)`. A bare vector is taken as `r`, and refused
+#' where it could as well be `log(r)`.
+#'
 #' Except with the Gaussian kernel, each value of the distribution function takes time in proportion
 #' to the rows within the kernel's reach.
 #'
@@ -20,6 +24,7 @@
 #' @param seed Number for [set.seed()], or `NULL`. R's random numbers go on afterwards as if it had
 #'   not been set.
 #' @param ... Not used.
+#' @inheritParams predict.kernfit_regression
 #' @return For `predict()`, a vector with one value per row, and `NA` where a predictor is missing.
 #'   For `simulate()`, a data frame with `nsim` rows and a column per predictor.
 #' @examples
@@ -29,7 +34,14 @@
 #' quantile(fit, c(0.1, 0.9))
 #' simulate(fit, 3, seed = 1)
 #' @export
-predict.kernel_density <- function(object, newdata = NULL, type = "response", log = FALSE, ...) {
+predict.kernel_density <- function(
+  object,
+  newdata = NULL,
+  type = "response",
+  log = FALSE,
+  ...,
+  na.action = stats::na.pass
+) {
   check_dots_empty(...)
   type <- check_choice(type, "type", c("response", "density", "cdf"))
   check_flag(log, "log")
@@ -39,7 +51,12 @@ predict.kernel_density <- function(object, newdata = NULL, type = "response", lo
   with_fit_job(object, function(job) {
     job$stage("Predicting")
     design <- object$design
-    points <- if (is.null(newdata)) training_points(design) else design_newdata(design, newdata)
+    refuse_ambiguous_scale(object, newdata)
+    points <- if (is.null(newdata)) {
+      training_points(design)
+    } else {
+      design_newdata(design, newdata, job, na.action)
+    }
     if (type != "cdf") {
       values <- density_at(fit_mixture(object), points$x, job, log)
       if (any(values == Inf, na.rm = TRUE)) {
@@ -55,6 +72,30 @@ predict.kernel_density <- function(object, newdata = NULL, type = "response", lo
   })
 }
 
+# For `~ log(r)`, a bare vector holds values of `r`, but `quantile()` gives values of `log(r)`. One
+# that lies wholly where `log(r)` has its mass could be either.
+refuse_ambiguous_scale <- function(fit, newdata) {
+  design <- fit$design
+  term <- design$recipe$columns$variable
+  bare <- is.numeric(newdata) && is.null(colnames(newdata)) && length(design$required) == 1
+  if (!bare || length(term) > 1 || term == design$required) {
+    return(invisible())
+  }
+  mixture <- fit_mixture(fit)
+  ends <- range(mixture$x) + c(-5, 5) * max(drawn_widths(mixture, 1))
+  values <- as.double(newdata)[is.finite(newdata)]
+  if (length(values) > 0 && all(values >= ends[1] & values <= ends[2])) {
+    abort(
+      "data",
+      "A bare vector in `newdata` is on the scale of `",
+      design$required,
+      "`, but these values could be on that of `",
+      term,
+      "`, as those of `quantile()` are. Pass a data frame or list with one of those two names."
+    )
+  }
+}
+
 #' @rdname predict.kernel_density
 #' @export
 fitted.kernel_density <- function(object, ...) {
@@ -68,6 +109,7 @@ fitted.kernel_density <- function(object, ...) {
 quantile.kernel_density <- function(x, probs = seq(0, 1, 0.25), names = TRUE, ...) {
   check_dots_empty(...)
   check_flag(names, "names")
+  check_format(x, fit_format, "fit")
   require_one_dimension(x, "`quantile()`")
   if (!is.numeric(probs) || any(probs < 0 | probs > 1, na.rm = TRUE)) {
     abort("argument", "`probs` must be numbers from 0 to 1.")

@@ -39,7 +39,8 @@ tune_density_neighbors <- function(design, mixture_for, candidates, criterion, j
     if (!is.null(cells)) criterion <- with_copies_together(criterion, cells)
   }
   n <- nrow(design$x)
-  rows <- validation_rows(design, criterion, 2000)
+  scored <- without_point_masses(tied_cells(design$x)) %||% seq_len(n)
+  rows <- scored[validation_rows(design_subset(design, scored), criterion, 2000)]
   largest <- min(n - 1, max(100, min(2000, 5e7 %/% n)))
   k <- candidates %||% neighbor_ladder(min(2, largest), largest, 1.4)
   scores <- numeric()

@@ -1,7 +1,7 @@
 # The plug-in rule needs only the differences between pairs of standardised rows: their `squares`,
-# with a column per predictor, and each one's `mass`. `rows` counts the rows that went in, and
-# `spacing` is that of the grid, if one was used. With bounds, the second of a pair may be a
-# mirror image.
+# with a column per predictor, and each one's `mass`. `rows` counts the rows that went in,
+# `effective` is their effective number, and `spacing` is that of the grid, if one was used. With
+# bounds, the second of a pair may be a mirror image.
 pair_differences <- function(design, used, scales, bounds, job) {
   d <- sum(used)
   gridded <- d == 1 || (d == 2 && nrow(design$x) > 400)
@@ -22,7 +22,7 @@ pair_differences <- function(design, used, scales, bounds, job) {
   } else {
     listed_pairs(first, second, scales$scale, job)
   }
-  c(pairs, rows = nrow(x))
+  c(pairs, rows = nrow(x), effective = effective_rows(design))
 }
 
 listed_pairs <- function(first, second, scale, job) {

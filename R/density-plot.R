@@ -144,6 +144,12 @@ density_regions <- function(fit, levels, job, limits = list(NULL, NULL)) {
   )
 }
 
+# The levels that are `shown`, of those that share a height the last, and the `breaks` between them.
+region_bands <- function(regions) {
+  shown <- which(!duplicated(regions$heights, fromLast = TRUE))
+  list(shown = shown, breaks = c(regions$heights[shown], 2 * max(regions$values, regions$heights)))
+}
+
 plot_density_regions <- function(fit, levels, job, ...) {
   recipe <- fit$design$recipe
   columns <- density_columns(fit)
@@ -155,10 +161,9 @@ plot_density_regions <- function(fit, levels, job, ...) {
   colour <- (style$col %||% plot_colours$fit)[1]
   depths <- seq(0.15, 0.75, length.out = length(levels))
   shades <- grDevices::rgb(grDevices::colorRamp(c("white", colour))(depths), maxColorValue = 255)
-  distinct <- !duplicated(regions$heights, fromLast = TRUE)
-  breaks <- c(regions$heights[distinct], 2 * max(regions$values, regions$heights))
+  bands <- region_bands(regions)
   axes <- regions$axes
-  graphics::.filled.contour(axes[[1]], axes[[2]], regions$values, breaks, shades[distinct])
+  graphics::.filled.contour(axes[[1]], axes[[2]], regions$values, bands$breaks, shades[bands$shown])
   draw_outlines(regions, list(col = colour, lwd = style$lwd %||% 1, drawlabels = FALSE))
   x <- fit$design$x[evenly_spaced(nrow(fit$design$x), 2000), columns, drop = FALSE]
   draw_points(x[, 1], x[, 2], "black", list(pch = style$pch, cex = style$cex %||% 0.55))

@@ -19,7 +19,10 @@ column_scale <- function(values, weights) {
     stats::sd(values)
   } else {
     centred <- values - quartiles[2]
-    sqrt(sum(weights * (centred - mean(weights * centred))^2) / (length(values) - 1))
+    sqrt(
+      sum(weights * (centred - mean(weights * centred))^2) /
+        (sum(weights) - sum(weights^2) / sum(weights))
+    )
   }
   scale <- min(sd, (quartiles[3] - quartiles[1]) / 1.349)
   if (!isTRUE(scale > 0)) {
@@ -28,14 +31,26 @@ column_scale <- function(values, weights) {
   c(quartiles[2], scale, min(rounding_step(values), scale))
 }
 
+# The default of `quantile()` is the mean of the sorted values over a window of one row's share. With
+# weights, that share is one over the effective number of rows (Akinshin 2023).
 weighted_quantile <- function(values, weights, probs) {
   if (is.null(weights)) {
     return(stats::quantile(values, probs, names = FALSE))
   }
   sorted <- order(values)
-  cumulative <- cumsum(weights[sorted])
-  wanted <- probs * cumulative[length(sorted)] * (1 - 1e-12)
-  values[sorted[findInterval(wanted, cumulative) + 1]]
+  values <- values[sorted]
+  edges <- c(0, cumsum(weights[sorted])) / sum(weights)
+  window <- sum((weights / sum(weights))^2)
+  vapply(
+    probs * (1 - window),
+    function(from) {
+      shares <- diff(pmin(pmax(edges, from), from + window))
+      # Tied values must come out exactly.
+      largest <- values[which.max(shares)]
+      largest + sum(shares * (values - largest)) / sum(shares)
+    },
+    0
+  )
 }
 
 # Rounding that is coarse enough to matter shows as many ties in a sample.
@@ -66,12 +81,12 @@ plugin_curvature <- function(pairs, steps) {
     r2 <- rowSums(u2)
     list(widths = widths, u2 = u2, r2 = r2, mass = pairs$mass * exp(-r2 / 2))
   }
-  width <- sqrt(2) * (2 / ((d + 6) * pairs$rows))^(1 / (d + 8))
+  width <- sqrt(2) * (2 / ((d + 6) * pairs$effective))^(1 / (d + 8))
   first <- pilot(width)
   r2 <- first$r2
   sixth <- sum(first$mass * (d * (d + 2) * (d + 4) - r2 * (3 * (d + 4) * (d + 2 - r2) + r2^2)))
   log_sixth <- log(max(sixth, 1e-10 * sum(first$mass))) - (1 + 6 / d) * sum(log(first$widths))
-  second <- pilot(exp((log(2 * d * (d + 2) / pairs$rows) - log_sixth) / (d + 6)))
+  second <- pilot(exp((log(2 * d * (d + 2) / pairs$effective) - log_sixth) / (d + 6)))
   bends <- second$u2 - 1
   fourth <- crossprod(bends * sqrt(second$mass)) - diag(colSums(second$mass * (4 * bends + 2)), d)
   list(

@@ -2,6 +2,9 @@
 # was used, and the number of `rows` that it looked at.
 
 tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, job) {
+  if (criterion$name != "folds") {
+    design <- without_negligible_rows(design)
+  }
   scales <- density_scales(design)
   plans <- bandwidth_plans(kernels, bandwidth, design, search, scales$scale)
   # A bandwidth of Inf removes a predictor, and densities of different dimension do not compare.
@@ -49,7 +52,7 @@ search_density_bandwidths <- function(task, score, multiples, least, settings, j
       kernel$bandwidth[plan$free] <- hold(kernel$bandwidth[plan$free])
       kernel
     }
-    ends <- ratio * normal_reference(nrow(task$design$x), d) * multiples
+    ends <- ratio * normal_reference(effective_rows(task$design), d) * multiples
     settings$multiples <- search_range(ends[2], ends[3], 9, ends[1], ends[4])
     objective <- function(kernel, extra, gradient) score(held(kernel))
     result <- tune(plan, objective, c(settings, positive = FALSE), job)
@@ -68,7 +71,7 @@ tune_by_rule <- function(task, criterion, job) {
   design <- task$design
   used <- task$used
   scale <- task$scales$scale[used]
-  n <- nrow(design$x)
+  n <- effective_rows(design)
   curvature <- normal_curvature(sum(used))
   pairs <- NULL
   if (criterion$name == "plugin") {
@@ -90,6 +93,9 @@ tune_by_rule <- function(task, criterion, job) {
 # A row that is predicted from its own copy rewards a spike at each value. Where that happens,
 # copies are left out together.
 tune_despite_ties <- function(task, criterion, job) {
+  thinned <- thinned_for_validation(task$design, criterion, task$used)
+  task$design <- thinned$design
+  criterion <- thinned$criterion
   plain <- tune_by_validation(task, criterion, job)
   cells <- if (criterion$name != "folds") tied_cells(task$design$x[, task$used, drop = FALSE])
   if (is.null(cells)) {
@@ -98,14 +104,6 @@ tune_despite_ties <- function(task, criterion, job) {
   together <- tune_by_validation(task, with_copies_together(criterion, cells), job)
   ratios <- (plain$kernel$bandwidth / together$kernel$bandwidth)[task$used]
   if (mean(log(ratios)) < log(1 / 4)) together else plain
-}
-
-# Each row's distinct value, or NULL where ties are too few to matter.
-tied_cells <- function(x) {
-  if (anyDuplicated(x[, 1])) {
-    cells <- distinct_row_ids(x)
-    if (max(cells) < 0.975 * length(cells)) cells
-  }
 }
 
 tune_by_validation <- function(task, criterion, job) {
@@ -121,7 +119,7 @@ tune_by_validation <- function(task, criterion, job) {
       likelihood_score(mixture, criterion, rows, job)
     }
   }
-  widest <- nrow(design$x)^(1 / (d + 4))
+  widest <- effective_rows(design)^(1 / (d + 4))
   multiples <- c(1e-6, 1 / 12, max(3, widest), 3 * widest)
   tuned <- search_density_bandwidths(
     task,

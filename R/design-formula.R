@@ -3,73 +3,64 @@
 # A formula selects the formula method also when it is named, or follows a piped data frame.
 dispatch_object <- function(x, ...) {
   names <- ...names() %||% character(...length())
-  if ("formula" %in% names || (!missing(x) && inherits(x, "formula"))) {
+  if ("formula" %in% names || (!missing(x) && is_formula(x))) {
     return(~1)
   }
   if (missing(x)) {
     abort("argument", "Give a formula and its data, or the predictors `x`.")
   }
   first <- which(is.na(names) | !nzchar(names))[1]
-  if ((is.data.frame(x) || is_shards(x)) && !is.na(first) && inherits(...elt(first), "formula")) {
+  if ((is.data.frame(x) || is_shards(x)) && !is.na(first) && is_formula(...elt(first))) {
     ~1
   } else {
     NULL
   }
 }
 
-evaluate_in_data <- function(code, what, name) {
-  tryCatch(code, error = function(error) {
-    abort("data", "Cannot evaluate ", what, " in `", name, "`: ", conditionMessage(error))
-  })
+# As for `lm()`, a formula may be written in a string.
+is_formula <- function(x) {
+  inherits(x, "formula") || is.character(x) && length(x) == 1 && grepl("~", x, fixed = TRUE)
 }
 
-# `model.frame()` refuses lists, so a list that is a predictor by itself passes as row numbers.
-evaluate_frame <- function(formula, data, name) {
-  lists <- if (is.list(data)) Filter(is_object_list, as.list(data))
-  if (length(lists) > 0) {
-    used <- as.list(attr(stats::terms(formula, data = data), "variables"))[-1]
-    alone <- vapply(used, is.name, NA)
-    bare <- setdiff(vapply(used[alone], as.character, ""), unlist(lapply(used[!alone], all.vars)))
-    lists <- lists[intersect(names(lists), bare)]
-    data[names(lists)] <- lapply(lists, seq_along)
-  }
-  frame <- evaluate_in_data(
-    stats::model.frame(formula, data, na.action = NULL),
-    "the formula",
-    name
-  )
-  for (label in names(lists)) {
-    frame[[label]] <- I(lists[[label]])
-  }
-  frame
-}
-
-# Reads the arguments `formula`, `data`, `weights`, `subset` and `na.action` of the formula method
-# whose environment is `method`. `response` is "required", "none", or "partial" where a missing
-# response marks an unlabelled row.
+# Reads the arguments `formula`, `data`, `weights`, `subset`, `na.action` and any `offset` of the
+# formula method whose environment is `method`. `response` is "required", "none", or "partial" where
+# a missing response marks an unlabelled row.
 formula_design <- function(call, method, generic, response = "required") {
   given <- function(name) !eval(call("missing", as.name(name)), method)
   formula <- method$formula
   data <- if (given("data")) method$data
-  if (inherits(data, "formula")) {
+  if (is_formula(data)) {
     names(call)[match(c("formula", "data"), names(call))] <- c("data", "formula")
     data <- formula
     formula <- method$data
   }
-  check_formula(formula, generic, response)
+  formula <- check_formula(
+    formula,
+    generic,
+    response,
+    do.call(parent.frame, list(), envir = method)
+  )
   code <- list(weights = substitute(weights, method), subset = substitute(subset, method))
   code <- code[c(given("weights"), given("subset"))]
   na_action <- if (given("na.action")) method$na.action %||% stats::na.pass
-  if (!is.null(na_action) && !is.function(na_action) && !is.character(na_action)) {
-    abort("argument", "`na.action`, which `n` abbreviates, must be a function such as `na.omit`.")
+  check_na_action(na_action, ", which `n` abbreviates,")
+  control <- if ("control" %in% names(call)) eval(quote(list(...)), method)$control
+  if (!is.null(control)) {
+    check_control(control)
+  }
+  data <- plain_column(data, "data", control = control)
+  if (is.matrix(data)) {
+    data <- as.data.frame(data)
+  }
+  formula <- without_geometry(formula, data)
+  if ("offset" %in% names(method) && given("offset")) {
+    formula <- with_offset_argument(formula, substitute(offset, method), data)
   }
   if (is_shards(data)) {
     return(shard_plan(data, formula, code, na_action, call, generic, response))
   }
-  if (is.matrix(data)) {
-    data <- as.data.frame(data)
-  }
-  frame <- evaluate_frame(formula, data, "data")
+  pairs <- response != "none" || generic == "kernel_density"
+  frame <- evaluate_frame(formula, data, "data", control = control, pairs = pairs)
   terms <- attr(frame, "terms")
   extra <- Map(
     function(expression, name) {
@@ -89,7 +80,7 @@ formula_design <- function(call, method, generic, response = "required") {
     variables = as.list(frame)[predictor_positions(terms)],
     y = if (attr(terms, "response") == 1) frame[[1]],
     weights = extra$weights,
-    offset = stats::model.offset(frame),
+    offset = evaluate_in_data(stats::model.offset(frame), "the offset", "data"),
     names = attr(frame, "row.names"),
     subset = extra$subset,
     na_action = na_action,
@@ -101,11 +92,23 @@ formula_design <- function(call, method, generic, response = "required") {
   design$required <- row_variables(terms, data, nrow(frame))
   environment(terms) <- formula_environment(c(attr(terms, "predvars"), code), terms, data)
   design$terms <- terms
+  design$units <- formula_units(terms, data)
   design["source"] <- list(data)
   design
 }
 
-check_formula <- function(formula, generic, response) {
+check_na_action <- function(na_action, aside = NULL) {
+  named <- is.character(na_action) && length(na_action) == 1 && exists(na_action, mode = "function")
+  if (!is.null(na_action) && !is.function(na_action) && !named) {
+    abort("argument", "`na.action`", aside, " must be a function such as `na.omit`.")
+  }
+}
+
+# A string's variables are those of the `caller`.
+check_formula <- function(formula, generic, response, caller) {
+  if (is.character(formula) && is_formula(formula)) {
+    formula <- tryCatch(stats::as.formula(formula, caller), error = function(error) NULL)
+  }
   if (!inherits(formula, "formula")) {
     abort("argument", "`formula` must be a formula, such as `y ~ x`.")
   }
@@ -115,6 +118,7 @@ check_formula <- function(formula, generic, response) {
   if (response == "none" && length(formula) != 2) {
     abort("argument", "`", generic, "()` has no response, so write `formula` as `~ a + b`.")
   }
+  formula
 }
 
 # The formula lists the predictors of one joint surface, so `a * b` and `a:b` mean `a + b`.

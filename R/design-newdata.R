@@ -85,7 +85,7 @@ bind_numeric_columns <- function(columns, variable, name) {
   )
 }
 
-formula_rows <- function(design, newdata) {
+formula_rows <- function(design, newdata, control) {
   if (
     is.matrix(newdata) && !is.null(colnames(newdata)) && all(design$required %in% colnames(newdata))
   ) {
@@ -96,14 +96,19 @@ formula_rows <- function(design, newdata) {
     }
     newdata <- stats::setNames(list(newdata), design$required)
   }
+  labels <- unique(design$recipe$columns$variable)
   absent <- setdiff(design$required, names(newdata))
-  if (length(absent) > 0) {
+  frame <- if (length(absent) == 0) {
+    evaluate_frame(predictor_terms(design$terms), newdata, "newdata", design$units, control)
+  } else if (all(labels %in% names(newdata)) && is.null(design$offset)) {
+    # Columns named after the terms, as from `simulate()` or `model.frame()`, are the terms' values.
+    newdata
+  } else {
     refuse_absent(absent, "newdata")
   }
-  frame <- evaluate_frame(predictor_terms(design$terms), newdata, "newdata")
   list(
-    variables = as.list(frame)[unique(design$recipe$columns$variable)],
-    offset = stats::model.offset(frame),
+    variables = as.list(frame)[labels],
+    offset = if (length(absent) == 0) check_offset(stats::model.offset(frame)),
     names = attr(frame, "row.names")
   )
 }
@@ -114,17 +119,20 @@ keep_whole <- function(values) {
 
 # The encoded rows of `newdata` that are complete, and their positions among all `count` rows.
 # Pass the result to `with_new_objects()` before a kernel meets it.
-design_newdata <- function(design, newdata) {
+design_newdata <- function(design, newdata, control = NULL, na_action = NULL) {
+  check_na_action(na_action)
+  newdata <- plain_column(newdata, "newdata", control = control)
   rows <- if (is.null(design$terms)) {
     if (is.list(newdata) && !is.object(newdata) && !takes_whole(design$recipe, newdata)) {
       newdata <- as.data.frame(lapply(newdata, keep_whole), check.names = FALSE)
     }
     list(variables = match_variables(design$recipe, newdata, "newdata"), names = row_names(newdata))
   } else {
-    formula_rows(design, newdata)
+    formula_rows(design, newdata, control)
   }
-  stored <- store_objects(design$recipe, rows$variables, "newdata")
-  x <- encode_variables(design$recipe, stored$variables, "newdata")
+  stored <- store_objects(add_levels(design$recipe, rows$variables), rows$variables, "newdata")
+  x <- encode_variables(stored$recipe, stored$variables, "newdata")
+  warn_of_unseen_levels(design$recipe, rows$variables)
   points <- list(
     x = x,
     objects = stored$recipe$columns$objects,
@@ -140,6 +148,42 @@ design_newdata <- function(design, newdata) {
   }
   if (length(points$names) != points$count) {
     points$names <- NULL
+  }
+  apply_na_action(points, na_action)
+}
+
+warn_of_unseen_levels <- function(recipe, variables) {
+  describe <- function(variable, values) {
+    unseen <- if (!is.null(variable$seen)) setdiff(used_levels(values), variable$seen)
+    if (length(unseen) > 0) paste0(list_names(unseen, "\""), " of `", variable$label, "`")
+  }
+  found <- Map(describe, recipe$variables, variables)
+  if (any(lengths(found) > 0)) {
+    types <- vapply(recipe$variables[lengths(found) > 0], `[[`, "", "type")
+    warn(
+      "levels",
+      "The fit never saw the level ",
+      paste(unlist(found), collapse = "; "),
+      ".",
+      if ("factor" %in% types) " A new level counts as equally far from all the others.",
+      if ("ordered" %in% types) " An ordered one takes its place in the order."
+    )
+  }
+}
+
+# As in `predict.lm()`, an action other than `na.pass` drops the incomplete rows or refuses them.
+apply_na_action <- function(points, na_action) {
+  complete <- length(points$present)
+  if (complete == points$count || is.null(na_action)) {
+    return(points)
+  }
+  marks <- data.frame(mark = match(seq_len(points$count), points$present))
+  kept <- tryCatch(match.fun(na_action)(marks), error = function(error) {
+    abort("data", "`newdata` has missing values, which `na.action` refuses. Use `na.pass`.")
+  })
+  if (nrow(kept) == complete) {
+    points$names <- points$names[points$present]
+    points[c("present", "count")] <- list(seq_len(complete), complete)
   }
   points
 }

@@ -4,7 +4,7 @@
 # The variables in a vector, matrix or data frame. A matrix stays whole, so that it is not copied.
 as_variables <- function(x, name, lists = FALSE) {
   if (is.data.frame(x)) {
-    return(structure(as.list(x), named = TRUE))
+    return(structure(as.list(plain_table(x))[!names(x) %in% geometry_names(x)], named = TRUE))
   }
   if (inherits(x, "POSIXlt")) {
     x <- as.POSIXct(x)
@@ -30,31 +30,6 @@ as_variables <- function(x, name, lists = FALSE) {
   names <- if (is.matrix(x)) colnames(x)
   named <- !is.null(names) && all(nzchar(names)) && !anyDuplicated(names)
   structure(list(x = x), named = named, bare = TRUE)
-}
-
-is_flat <- function(x) !is.null(x) && is.atomic(x) && length(dim(x)) <= 2
-
-describe_class <- function(x) paste0("an object of class \"", class(x)[1], "\"")
-
-variable_type <- function(values) {
-  if (is.ordered(values)) {
-    return("ordered")
-  }
-  dated <- inherits(values, c("Date", "POSIXt", "difftime"), which = TRUE) > 0
-  if (any(dated)) {
-    return(c("date", "date-time", "duration")[dated][1])
-  }
-  if (is.matrix(values)) {
-    return(if (is.numeric(values) || is.logical(values)) "numeric" else "other")
-  }
-  plain <- c(
-    factor = is.factor(values) || is.character(values),
-    logical = is.logical(values),
-    numeric = is.numeric(values),
-    list = is_object_list(values),
-    other = TRUE
-  )
-  names(which(plain))[1]
 }
 
 # The levels that occur. NA is one only where `addNA()` made it so.
@@ -91,9 +66,9 @@ describe_variable <- function(values, label, name, lists) {
     type = type,
     width = NCOL(values),
     levels = levels,
-    # Ranks count every declared level, but only those in the data can be predicted.
+    # Ranks count every declared level, in the data or not.
     seen = if (type == "ordered") used_levels(values) else levels,
-    units = if (type == "duration") units(values),
+    units = column_units(values),
     zone = attr(values, "tzone")
   )
 }
@@ -138,7 +113,8 @@ learn_recipe <- function(variables, name, lists = FALSE) {
   )
 }
 
-# Lets `variables` bring levels of their own, where no fit depends on them.
+# Gives a code to each new level in `variables`. Two codes that differ are 1 apart, so a new level is
+# as far from the others as they are from each other.
 add_levels <- function(recipe, variables) {
   recipe$variables <- Map(
     function(variable, values) {
@@ -151,6 +127,11 @@ add_levels <- function(recipe, variables) {
     recipe$variables,
     variables
   )
+  # A kernel written in R reads a factor through its table of objects.
+  for (column in which(lengths(recipe$columns$objects) > 0)) {
+    variable <- column_variable(recipe, column)
+    if (variable$type == "factor") recipe$columns$objects[[column]] <- variable$levels
+  }
   recipe
 }
 
@@ -166,7 +147,8 @@ refuse_type <- function(variable, values, name) {
     name,
     "` it is ",
     shape(variable_type(values), NCOL(values)),
-    ". Convert it first."
+    ". Convert it first.",
+    stray_hint(values)
   )
 }
 
@@ -184,17 +166,11 @@ encode_variable <- function(variable, values, name) {
   if (!is.null(variable$levels)) {
     return(encode_levels(variable, values, name))
   }
-  if (!is.object(values)) {
-    return(values)
-  }
-  if (variable$type == "duration" && !untyped) {
-    units(values) <- variable$units
-  }
-  as.double(values)
+  if (is.object(values)) plain_numbers(values, variable$label, variable$units) else values
 }
 
 encode_levels <- function(variable, values, name) {
-  unseen <- setdiff(used_levels(values), variable$seen)
+  unseen <- setdiff(used_levels(values), variable$levels)
   if (length(unseen) > 0) {
     abort(
       "data",
@@ -204,9 +180,9 @@ encode_levels <- function(variable, values, name) {
       variable$label,
       "` has the level ",
       list_names(unseen, "\""),
-      ", which the fit never saw. Its levels are ",
-      list_names(variable$seen, "\""),
-      "."
+      ", which has no place in the order of ",
+      list_names(variable$levels, "\""),
+      ". Declare it in the data of the fit, or fit an unordered factor."
     )
   }
   if (is.factor(values)) {
@@ -268,5 +244,25 @@ decode_column <- function(recipe, column, values) {
     numeric = ,
     duration = values,
     factor(variable$levels[values], variable$seen)
+  )
+}
+
+# A whole variable of the rows `x`, in its own type.
+decode_variable <- function(label, recipe, x) {
+  columns <- which(recipe$columns$variable == label)
+  variable <- column_variable(recipe, columns[1])
+  values <- x[, columns, drop = length(columns) == 1]
+  if (is.matrix(values)) {
+    names <- substring(recipe$columns$name[columns], nchar(label) + 1)
+    return(structure(values, dimnames = list(NULL, names)))
+  }
+  switch(
+    variable$type,
+    logical = values == 2,
+    ordered = ordered(variable$levels[values], variable$levels),
+    duration = .difftime(values, variable$units),
+    list = ,
+    text = keep_whole(recipe$columns$objects[[columns]][values]),
+    decode_column(recipe, columns, values)
   )
 }

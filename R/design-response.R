@@ -15,6 +15,30 @@ response_less_offset <- function(design) {
   if (is.null(design$offset)) y else y - as.vector(design$offset)
 }
 
+# What gives the columns of a matrix response one variance, the mean of theirs, so that each has the
+# same say in tuning whatever its units. NULL for any other response.
+response_scales <- function(design) {
+  if (!is.matrix(design$y)) {
+    return(NULL)
+  }
+  shares <- design_weights(design) / sum(design_weights(design))
+  spreads <- apply(response_less_offset(design), 2, function(y) {
+    y <- y - y[1]
+    norm(cbind(sqrt(shares) * (y - sum(shares * y))), "F")
+  })
+  relative <- spreads / max(spreads)
+  unname(ifelse(spreads > 0, relative / sqrt(mean(relative^2)), 1))
+}
+
+with_balanced_responses <- function(design) {
+  scales <- response_scales(design)
+  if (!is.null(scales)) {
+    design$y <- scale_columns(response_less_offset(design), 1 / scales)
+    design$offset <- NULL
+  }
+  design
+}
+
 refuse_offset <- function(design) {
   if (!is.null(design$offset)) {
     abort("argument", "`", as.character(design$call[[1]]), "()` has no use for `offset()`.")

@@ -2,65 +2,6 @@
 # of positive weight, so estimators never meet a missing value or a weight of 0. Rows of weight 0
 # wait in `idle`, because they still have fitted values. `weights` is NULL or has mean 1.
 
-# The default method of every fitter. It passes on a design from the formula method. `kernel` is
-# the fitter's argument, which says whether the predictors may be objects.
-matrix_design <- function(x, y, weights, call, generic, response = "required", kernel = NULL) {
-  if (is_shards(x)) {
-    abort("argument", "`kernel_shards()` needs a formula, as in `y ~ a + b`, and goes in `data`.")
-  }
-  kernels <- if (!is.null(kernel)) as_kernel_list(kernel)
-  precomputed <- is_precomputed(kernels)
-  if (!inherits(x, "kernfit_design")) {
-    if (response != "none" && (missing(y) || is.null(y))) {
-      abort("argument", "`y` is needed: the response, with one value per row of `x`.")
-    }
-    design <- plain_design(x, if (response != "none") y, weights, response, precomputed)
-    call[[1]] <- as.name(generic)
-    design$call <- call
-  } else if (!missing(y) || !is.null(weights)) {
-    abort("argument", "With a formula, `y` is not used. Pass everything after the data by name.")
-  } else if (precomputed && !is.null(x$terms)) {
-    abort("argument", "`k_precomputed()` takes no formula. Pass the matrix of its values as `x`.")
-  } else {
-    design <- x
-  }
-  if (any(design$recipe$columns$kind == "object", vapply(all_leaves(kernels), reads_objects, NA))) {
-    design$recipe <- open_recipe(design$recipe, kernels)
-    check_claims(kernels, design$recipe$columns, design$x)
-  }
-  design
-}
-
-plain_design <- function(x, y, weights, response, precomputed) {
-  known <- if (precomputed) as_gram_rows(x, "x")
-  design <- new_design(
-    as_variables(if (precomputed) gram_codes(known, known) else x, "x", lists = TRUE),
-    y,
-    weights,
-    names = row_names(x),
-    response = response,
-    name = "x"
-  )
-  if (precomputed) {
-    design$recipe <- gram_recipe(design$recipe, known)
-  }
-  design$response_name <- if (response != "none") "y"
-  design["source"] <- list(if (is.data.frame(x)) x)
-  design
-}
-
-row_names <- function(x) {
-  if (inherits(x, "POSIXlt")) {
-    NULL
-  } else if (is.data.frame(x)) {
-    attr(x, "row.names")
-  } else if (is.matrix(x)) {
-    rownames(x)
-  } else {
-    names(x)
-  }
-}
-
 take_rows <- function(values, rows) {
   if (is.matrix(values)) values[rows, , drop = FALSE] else values[rows]
 }
@@ -93,7 +34,7 @@ new_design <- function(
   parts <- list(
     y = check_response(y, count),
     weights = check_weights(weights, count),
-    offset = offset
+    offset = check_offset(offset)
   )
   rows <- subset_rows(subset, count, names)
   screened <- c(variables, parts[c(response != "partial", TRUE, TRUE)])
@@ -134,6 +75,7 @@ check_response <- function(y, count) {
     return(NULL)
   }
   if (is.data.frame(y)) {
+    y <- plain_table(y)
     y <- if (ncol(y) == 1) y[[1]] else as.matrix(y)
   }
   if (NROW(y) != count) {
@@ -146,7 +88,7 @@ check_response <- function(y, count) {
   if (type %in% c("other", "list") || NCOL(y) == 0) {
     abort("data", "The response `y` must be numbers, a factor or a numeric matrix.")
   }
-  values <- as.double(y)
+  values <- plain_numbers(y, "y")
   if (has_infinite(values)) {
     abort("data", "The response `y` has infinite values. Remove those rows, or set them to NA.")
   }
@@ -157,19 +99,24 @@ check_weights <- function(weights, count) {
   if (is.null(weights)) {
     return(NULL)
   }
-  if (!is.numeric(weights) || length(weights) != count) {
+  hint <- stray_hint(weights)
+  weights <- if (is.numeric(weights)) plain_numbers(weights, "weights")
+  if (length(weights) != count || is.null(weights)) {
     abort(
       "argument",
       "`weights` must be numbers, one for each of the ",
       count_of(count, "row"),
-      "."
+      ".",
+      hint
     )
   }
   if (any(weights < 0 | is.infinite(weights), na.rm = TRUE)) {
     abort("argument", "`weights` must be finite and not negative. Use 0 to leave a row out.")
   }
-  as.double(weights)
+  weights
 }
+
+check_offset <- function(offset) if (is.object(offset)) plain_numbers(offset, "offset") else offset
 
 subset_rows <- function(subset, count, names) {
   if (is.null(subset)) {
@@ -257,6 +204,12 @@ design_subset <- function(design, rows) {
 }
 
 design_weights <- function(design) design$weights %||% rep(1, nrow(design$x))
+
+# The weights as they were given are this multiple of the design's.
+mean_prior_weight <- function(design) {
+  given <- design$prior_weights
+  if (is.null(given)) 1 else sum(given) / nrow(design$x)
+}
 
 require_rows <- function(design, fewest = 2) {
   if (nrow(design$x) < fewest) {

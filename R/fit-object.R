@@ -6,10 +6,15 @@
 #' `print()` says what was fitted, what was chosen and how, and whether the result is exact. It
 #' shows only what the fit already knows. `summary()` computes more: for a regression, the effective
 #' degrees of freedom, the training error and each predictor's `relevance`, which is its spread over
-#' its bandwidth. A predictor's *spread* is its standard deviation without far outliers.
+#' its bandwidth. A predictor's *spread* is its standard deviation without far outliers. Where the
+#' bandwidths are one multiple of the spreads, they do not compare the predictors, and there is no
+#' `relevance`.
+#'
+#' The columns of a matrix response share their tuning values. For that choice, and in `score` and
+#' `cv_error`, they are scaled to one variance, the mean of theirs, so their units do not matter.
 #'
 #' `nobs()` counts the complete rows of positive weight. `weights()`, `formula()` and [update()]
-#' work as they do for [lm()].
+#' work as they do for [lm()], and so do [sigma()][sigma.kernfit] and its relatives.
 #'
 #' @section Components:
 #' Where they apply, a fit holds these, and those that its fitter's page names. Any others are
@@ -37,7 +42,7 @@
 #' @name kernfit_fits
 NULL
 
-fit_format <- 1L
+fit_format <- 2L
 
 # `tuned` is a result of `tune()`, or NULL where nothing was chosen.
 new_fit <- function(class, design, control, ..., tuned = NULL, criterion = NULL) {
@@ -69,19 +74,24 @@ with_fit_job <- function(fit, work) {
   with_job(restored_control(fit$control), work)
 }
 
-fit_spec <- function(fit) kernel_spec(fit$kernel, fit$design$recipe$columns)
+fit_spec <- function(fit) {
+  with_origin(kernel_spec(fit$kernel, fit$design$recipe$columns), fit[["origin"]])
+}
 
 # The rows that a fit's `coefs` belong to.
 support_rows <- function(fit) {
   if (is.null(fit$support)) fit$design$x else take_rows(fit$design$x, fit$support)
 }
 
-
 #' @export
-nobs.kernfit <- function(object, ...) row_count(object$design)
+nobs.kernfit <- function(object, ...) {
+  check_format(object, fit_format, "fit")
+  row_count(object$design)
+}
 
 #' @export
 weights.kernfit <- function(object, ...) {
+  check_format(object, fit_format, "fit")
   if (!is.null(object$design$weights)) {
     refuse_sampled(object$design)
   }
@@ -90,15 +100,8 @@ weights.kernfit <- function(object, ...) {
   }
 }
 
-#' @export
-formula.kernfit <- function(x, ...) {
-  if (is.null(x$design$terms)) {
-    abort("argument", "This fit was made from `x`, so it has no formula. Refit it with one.")
-  }
-  stats::formula(x$design$terms)
-}
-
 refuse_method <- function(fit, method) {
+  check_format(fit, fit_format, "fit")
   abort(
     "unsupported",
     "A fit from `",

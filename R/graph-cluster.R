@@ -77,7 +77,7 @@ spectral_cluster.default <- function(
 ) {
   check_dots_empty(...)
   kernel <- graph_kernel(kernel, "spectral_cluster")
-  design <- matrix_design(x, , weights, match.call(), "spectral_cluster", "none", kernel)
+  design <- matrix_design(x, , weights, match.call(), "spectral_cluster", "none", kernel, control)
   given <- if (!is.null(k)) check_whole(k, "k")
   search <- check_choice(search, "search", c("auto", "scaled", "common"))
   with_job(control, function(job) {
@@ -189,15 +189,16 @@ warn_if_isolated <- function(degrees, graph) {
 #' @param type String. For a factor response, `"class"`, or `"prob"` for one named column per level.
 #'   For a numeric one, `"response"`.
 #' @param ... Not used.
+#' @inheritParams predict.kernfit_regression
 #' @return One element or matrix row per row of `newdata`. It is `NA` where a predictor is missing,
 #'   and, with a warning, where a row has no link.
 #' @examples
 #' fit <- spectral_cluster(~ eruptions + waiting, faithful, k = 2)
 #' predict(fit, data.frame(eruptions = c(2, 4.5), waiting = c(50, 85)))
 #' @export
-predict.spectral_cluster <- function(object, newdata = NULL, ...) {
+predict.spectral_cluster <- function(object, newdata = NULL, ..., na.action = stats::na.pass) {
   check_dots_empty(...)
-  predict_on_graph(object, newdata, object$cluster, function(fit, x, job) {
+  predict_on_graph(object, newdata, na.action, object$cluster, function(fit, x, job) {
     bytes <- 3 * 8 * max(fit$cluster) * (nrow(x) + length(fit$cluster))
     require_memory(bytes, job, "Counting the clusters' votes", "Fit fewer clusters")
     votes <- linked_means(fit, x, response_matrix(factor(fit$cluster)), job)$means

@@ -53,7 +53,7 @@ spectral_embed.default <- function(
 ) {
   check_dots_empty(...)
   kernel <- graph_kernel(kernel, "spectral_embed")
-  design <- matrix_design(x, , weights, match.call(), "spectral_embed", "none", kernel)
+  design <- matrix_design(x, , weights, match.call(), "spectral_embed", "none", kernel, control)
   given <- !missing(dims)
   dims <- check_whole(dims, "dims")
   method <- check_choice(method, "method", c("laplacian", "diffusion"))
@@ -126,9 +126,9 @@ with_positive_peaks <- function(coordinates) {
 
 #' @rdname predict.spectral_cluster
 #' @export
-predict.spectral_embed <- function(object, newdata = NULL, ...) {
+predict.spectral_embed <- function(object, newdata = NULL, ..., na.action = stats::na.pass) {
   check_dots_empty(...)
-  predict_on_graph(object, newdata, object$coordinates, function(fit, x, job) {
+  predict_on_graph(object, newdata, na.action, object$coordinates, function(fit, x, job) {
     dims <- seq_len(ncol(fit$coordinates))
     linked <- linked_means(fit, x, fit$coordinates, job)
     means <- linked$means

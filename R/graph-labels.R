@@ -48,7 +48,16 @@ label_propagate.default <- function(
 ) {
   check_dots_empty(...)
   kernel <- graph_kernel(kernel, "label_propagate")
-  design <- matrix_design(x, y, weights, match.call(), "label_propagate", "partial", kernel)
+  design <- matrix_design(
+    x,
+    y,
+    weights,
+    match.call(),
+    "label_propagate",
+    "partial",
+    kernel,
+    control
+  )
   search <- check_choice(search, "search", c("auto", "scaled", "common"))
   if (!any(labelled_rows(design))) {
     abort("data", "The response is NA in every row. Label some rows, or use `spectral_cluster()`.")
@@ -108,11 +117,17 @@ harmonic_values <- function(graph, design, job) {
 
 #' @rdname predict.spectral_cluster
 #' @export
-predict.label_propagate <- function(object, newdata = NULL, type = NULL, ...) {
+predict.label_propagate <- function(
+  object,
+  newdata = NULL,
+  type = NULL,
+  ...,
+  na.action = stats::na.pass
+) {
   check_dots_empty(...)
   type <- check_type(c(object["design"], probabilities = TRUE), type, numeric_only = FALSE)
   as_type <- function(values) from_link(object["design"], values, type)
-  predict_on_graph(object, newdata, as_type(object$values), function(fit, x, job) {
+  predict_on_graph(object, newdata, na.action, as_type(object$values), function(fit, x, job) {
     # Rows that no label reached have no say.
     reached <- !is.na(fit$values[, 1])
     means <- linked_means(fit, x, cbind(replace(fit$values, !reached, 0), reached), job)$means

@@ -45,7 +45,7 @@ matrix_means <- function(fit, x, values, job) {
 
 # What the `predict()` methods share. `own` holds the results for the rows in the graph, and
 # `extend(fit, x, job)` gives those for other rows.
-predict_on_graph <- function(fit, newdata, own, extend) {
+predict_on_graph <- function(fit, newdata, na_action, own, extend) {
   with_fit_job(fit, function(job) {
     job$stage("Predicting")
     design <- fit$design
@@ -53,7 +53,7 @@ predict_on_graph <- function(fit, newdata, own, extend) {
       idle <- if (!is.null(design$idle)) extend(fit, design$idle$x, job)
       return(restore_training_rows(design, own, idle))
     }
-    points <- design_newdata(design, newdata)
+    points <- design_newdata(design, newdata, job, na_action)
     values <- extend(with_new_objects(fit, points), points$x, job)
     lost <- sum(is.na(as.matrix(values)[, 1]))
     if (lost > 0) {

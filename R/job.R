@@ -91,7 +91,8 @@ require_memory <- function(bytes, job, what, way_out) {
 }
 
 # Runs `code`, from the `seed` if there is one, and leaves R's random numbers as they were.
-with_preserved_seed <- function(code, seed = NULL) {
+# `generator` is a value of `RNGkind()`, or NULL for the present one.
+with_preserved_seed <- function(code, seed = NULL, generator = NULL) {
   session <- globalenv()
   saved <- session$.Random.seed
   on.exit(
@@ -102,7 +103,7 @@ with_preserved_seed <- function(code, seed = NULL) {
     }
   )
   if (!is.null(seed)) {
-    set.seed(seed)
+    set.seed(seed, generator[1], generator[2])
   }
   code
 }

@@ -144,6 +144,7 @@ bandwidth.default <- function(object, ...) {
 
 #' @export
 bandwidth.kernfit <- function(object, ...) {
+  check_format(object, fit_format, "fit")
   if (!is.null(object$kernel)) bandwidth(object$kernel, ...)
 }
 

@@ -59,6 +59,9 @@ check_claims <- function(kernels, columns, x) {
       if (is_declared(leaf) && length(rows) > 0) {
         sample <- x[rows, index, drop = FALSE]
         values <- declared_values(leaf, columns, index)(sample, sample)
+        if (leaf$type == "precomputed") {
+          warn_if_distances(values)
+        }
         require_symmetric(
           if (leaf$type == "function") values else columns$objects[[index]]$known,
           leaf
@@ -67,6 +70,21 @@ check_claims <- function(kernels, columns, x) {
       }
       leaf
     })
+  }
+}
+
+# Only a point and its copies are 0 apart.
+warn_if_distances <- function(values) {
+  if (any(diag(values) != 0) || min(values) < 0) {
+    return(invisible())
+  }
+  distinct <- !duplicated(values)
+  if (sum(distinct) > 1 && sum(values[distinct, distinct] == 0) == sum(distinct)) {
+    warn(
+      "distances",
+      "`x` is 0 on its diagonal and nowhere else, so it looks like distances, but ",
+      "`k_precomputed()` needs similarities. Convert them, as with `exp(-x^2 / (2 * h^2))`."
+    )
   }
 }
 

@@ -18,6 +18,8 @@ gram <- function(kernel, x, z = NULL, control = kernel_control()) {
   if (missing(x)) {
     abort("argument", "`x` is needed: a vector, matrix or data frame of points.")
   }
+  refuse_distances(x, "x")
+  refuse_distances(z, "z")
   with_job(control, function(job) {
     shape <- c(NROW(x), NROW(z %||% x))
     require_memory(
@@ -26,7 +28,7 @@ gram <- function(kernel, x, z = NULL, control = kernel_control()) {
       paste("A Gram matrix of", paste(format_count(shape), collapse = " by ")),
       "Compute it in blocks of rows, use a fitter, which does not store it"
     )
-    points <- gram_points(kernel, x, z)
+    points <- gram_points(kernel, plain_column(x, "x", NULL, job), plain_column(z, "z", NULL, job))
     job$stage("Computing the Gram matrix")
     core_gram(kernel_spec(kernel, points$recipe$columns), points$x, points$z, job)
   })

@@ -16,12 +16,14 @@
 #'
 #' @param formula Formula, such as `y ~ a + b`, that lists the predictors of one joint surface.
 #' @param data Data frame that holds the variables of `formula`.
-#' @param x Vector, matrix or data frame of predictors.
+#' @param x Vector, matrix or data frame of predictors. See [kernfit_data] for the types of data.
 #' @param y Numeric vector or matrix, or a factor: the response.
 #' @param weights Numeric vector of non-negative weights, one per row, or `NULL`. Their scale does
 #'   not matter, and a row of weight 0 has no effect.
 #' @param subset Logical or index vector: the rows to use.
 #' @param na.action Function that deals with missing values, as in [lm()].
+#' @param offset Numeric vector, evaluated in `data` and in `newdata`: the same as an `offset()` in
+#'   the formula.
 #' @param ... The arguments below, by name.
 #' @param k Whole number of neighbours, several to choose among, or `NULL` to search.
 #' @param criterion String: `"loo"`, `"gcv"` or `"aicc"`; or an object from [cv_folds()]. Each
@@ -44,7 +46,7 @@ kernel_knn <- function(x, ...) UseMethod("kernel_knn", dispatch_object(x, ...))
 
 #' @rdname kernel_knn
 #' @export
-kernel_knn.formula <- function(formula, data, weights, subset, na.action, ...) {
+kernel_knn.formula <- function(formula, data, weights, subset, na.action, ..., offset) {
   kernel_knn.default(formula_design(match.call(), environment(), "kernel_knn"), ...)
 }
 
@@ -61,7 +63,7 @@ kernel_knn.default <- function(
   control = kernel_control()
 ) {
   check_dots_empty(...)
-  design <- matrix_design(x, y, weights, match.call(), "kernel_knn")
+  design <- matrix_design(x, y, weights, match.call(), "kernel_knn", control = control)
   k <- check_neighbor_counts(k)
   search <- check_choice(search, "search", c("auto", "scaled", "common", "each"))
   require_rows(design)
@@ -74,7 +76,7 @@ kernel_knn.default <- function(
     if (length(k) != 1 || search == "each") {
       announce_constant_columns(list(constant = names(units)[is.infinite(units)]))
       criterion <- guard_against_copies(criterion, design)
-      tuned <- tune_knn(design, k, units, criterion, search, job)
+      tuned <- tune_knn(with_balanced_responses(design), k, units, criterion, search, job)
     }
     new_fit(
       c("kernel_knn", "kernfit_regression"),

@@ -8,7 +8,8 @@
 #' The direct solver is exact: it runs block Lanczos on the Gram matrix, which it stores if `memory`
 #' allows and otherwise recomputes. The Nystrom solver is approximate: it seeks the directions among
 #' the features of `rank` rows, drawn by randomly pivoted Cholesky, so use [set.seed()] to reproduce
-#' it. Its time is proportional to the number of rows.
+#' it. Its time is proportional to the number of rows. Where rounding would spoil the matrix of a
+#' linear or polynomial kernel, as on time stamps, the components come exactly from its features.
 #'
 #' No criterion judges a bandwidth here. With `bandwidth = NULL`, each is its predictor's spread
 #' times the root of the number of predictors, so that the Gaussian kernel between two typical rows
@@ -70,7 +71,8 @@ kernel_pca.default <- function(
     call = match.call(),
     generic = "kernel_pca",
     response = "none",
-    kernel = kernel
+    kernel = kernel,
+    control = control
   )
   search <- check_choice(search, "search", c("auto", "scaled", "common"))
   refuse_offset(design)
@@ -91,12 +93,14 @@ kernel_pca.default <- function(
       design,
       control,
       kernel = kernel,
-      solver = if (is.null(rank)) "direct" else "nystrom",
-      rank = if (!is.null(rank)) length(found$support),
+      solver = if (is.null(found$support)) "direct" else "nystrom",
+      rank = if (!is.null(found$support)) length(found$support),
       values = found$values,
       total = found$total,
       scores = found$scores,
       support = found$support,
+      map = found$map,
+      origin = found$origin,
       coefs = found$coefs,
       centre = found$centre,
       bandwidth_rule = length(plan$free) > 0
@@ -117,13 +121,17 @@ pca_rank <- function(solver, rank, dims, count) {
   }
 }
 
-# A score is `k(x, support) %*% coefs - centre`.
+# A score is `k(x, support) %*% coefs - centre`, or with a `map` the same of a polynomial's features.
 principal_components <- function(design, kernel, dims, rank, job) {
-  rows <- list(spec = kernel_spec(kernel, design$recipe$columns), x = design$x)
+  map <- polynomial_map(kernel, design, TRUE, rank %||% Inf)
+  origin <- if (is.null(map)) linear_origin(kernel, design, !is.null(rank))
+  rows <- list(spec = with_origin(kernel_spec(kernel, design$recipe$columns), origin), x = design$x)
   rows$shares <- design_weights(design) / nrow(design$x)
   scale <- sum(rows$shares * core_gram_diagonal(rows$spec, rows$x, job))
   job$stage("Finding the components")
-  found <- if (is.null(rank)) {
+  found <- if (!is.null(map)) {
+    polynomial_components(rows, map, dims, job)
+  } else if (is.null(rank)) {
     exact_components(rows, dims, scale, job)
   } else {
     nystrom_components(rows, dims, rank, job)
@@ -136,15 +144,17 @@ principal_components <- function(design, kernel, dims, rank, job) {
       ". Correct the kernel or its declaration."
     )
   }
-  found$total <- max(scale - found$squared_mean, sum(found$values))
+  found$total <- max(found$total %||% (scale - found$squared_mean), sum(found$values))
+  found[c("map", "origin")] <- list(map, origin)
 
-  real <- found$values > 1e-13 * scale
+  real <- found$values > 1e-13 * (found$scales %||% scale)
   if (!all(real)) {
     warn(
       "rank",
       "The features vary in only ",
       count_of(sum(real), "direction"),
-      " that rounding does not hide, so the other components are 0. Lower `dims` or `bandwidth`."
+      " that rounding does not hide, so the other components are 0. Lower `dims` or `bandwidth`, or ",
+      "for a kernel of an inner product centre and scale the predictors."
     )
   }
   largest <- apply(found$scores, 2, function(scores) scores[which.max(abs(scores))])
@@ -155,76 +165,4 @@ principal_components <- function(design, kernel, dims, rank, job) {
   found$centre <- found$centre * signs
   found$values <- stats::setNames(found$values * real, names)
   found
-}
-
-exact_components <- function(rows, dims, scale, job) {
-  count <- nrow(rows$x)
-  require_memory(
-    core_components_bytes(count, dims),
-    job,
-    paste("Finding", count_of(dims, "component"), "of", count_of(count, "row")),
-    "Lower `dims`, use `solver = \"nystrom\"`"
-  )
-  found <- core_components(rows$spec, rows$x, rows$shares, dims, scale, job)
-  if (!found$converged) {
-    warn(
-      "convergence",
-      "The leading variances are so nearly equal that their components are not settled. Try a ",
-      "wider `bandwidth`."
-    )
-  }
-  roots <- sqrt(rows$shares)
-  deviations <- sqrt(pmax(found$values, .Machine$double.xmin))
-  coefs <- scale_columns(roots * found$vectors, 1 / deviations)
-  coefs <- coefs - outer(rows$shares, colSums(coefs))
-  found$centre <- colSums(found$row_means * coefs)
-  # Dividing an eigenvector by a tiny weight's root would magnify its error.
-  found$scores <- if (min(rows$shares) > 1e-4 / count) {
-    scale_columns(found$vectors / roots, deviations)
-  } else {
-    sweep(core_gram_times(rows$spec, rows$x, NULL, coefs, job), 2, found$centre)
-  }
-  c(found, list(coefs = coefs, squared_mean = sum(rows$shares * found$row_means)))
-}
-
-# Ordinary components of the features solve(L, k(centres, x)), where L L' is the centres' matrix.
-nystrom_components <- function(rows, dims, rank, job) {
-  count <- nrow(rows$x)
-  pool <- sample.int(count, min(count, 10 * rank))
-  require_memory(
-    8 * (rank * (length(pool) + 6 * rank) + 4 * count * dims),
-    job,
-    paste("The Nystrom solver of rank", format_count(rank)),
-    "Lower `rank`"
-  )
-  pivots <- pivoted_cholesky(list(spec = rows$spec, x = take_rows(rows$x, pool)), rank, 1e-11, job)
-  if (length(pivots$rows) == 0) {
-    abort("kernel", "`kernel` is 0 on these data, so there are no components.")
-  }
-  support <- pool[pivots$rows]
-  centres <- take_rows(rows$x, support)
-  whitener <- job$hold(core_store(take_rows(pivots$factor, pivots$rows), job))
-  regressors <- list(centres = centres, further = matrix(1, count), weights = rows$shares)
-  moments <- core_normal_matrix(c(rows, regressors), whitener, job)
-  features <- seq_along(support)
-  means <- moments[features, length(support) + 1]
-  found <- core_leading_eigen(
-    moments[features, features, drop = FALSE] - outer(means, means),
-    min(dims, length(support)),
-    1e-14 * sum(diag(moments)[features]),
-    job
-  )
-  missing <- dims - length(found$values)
-  vectors <- cbind(found$vectors, matrix(0, length(support), missing))
-  coefs <- solve_upper(whitener, vectors, job)
-  centre <- colSums(means * vectors)
-  list(
-    values = c(found$values, numeric(missing)),
-    scores = sweep(core_gram_times(rows$spec, rows$x, centres, coefs, job), 2, centre),
-    support = support,
-    coefs = coefs,
-    centre = centre,
-    squared_mean = sum(means^2),
-    lowest = min(pivots$residual)
-  )
 }

@@ -24,7 +24,7 @@
 #' plot(fit, components = c(1, 3), groups = rep(c("inner", "outer"), 100))
 #' plot(fit, "map", components = 3)
 #' @export
-predict.kernel_pca <- function(object, newdata = NULL, ...) {
+predict.kernel_pca <- function(object, newdata = NULL, ..., na.action = stats::na.pass) {
   check_dots_empty(...)
   design <- object$design
   with_fit_job(object, function(job) {
@@ -33,13 +33,14 @@ predict.kernel_pca <- function(object, newdata = NULL, ...) {
       idle <- if (!is.null(design$idle)) scores_at(object, design$idle$x, job)
       return(restore_training_rows(design, object$scores, idle))
     }
-    points <- design_newdata(design, newdata)
+    points <- design_newdata(design, newdata, job, na.action)
     restore_rows(scores_at(with_new_objects(object, points), points$x, job), points)
   })
 }
 
 scores_at <- function(fit, x, job) {
-  sums <- core_gram_times(fit_spec(fit), x, support_rows(fit), fit$coefs, job)
+  spec <- if (is_polynomial(fit)) polynomial_spec(fit$map) else fit_spec(fit)
+  sums <- core_gram_times(spec, x, fit[["map"]]$centres %||% support_rows(fit), fit$coefs, job)
   structure(sums - rep(fit$centre, each = nrow(x)), dimnames = list(NULL, names(fit$values)))
 }
 
@@ -51,7 +52,15 @@ fitted.kernel_pca <- function(object, ...) predict(object, NULL, ...)
 #' @export
 coef.kernel_pca <- function(object, ...) {
   check_dots_empty(...)
-  name_rows(object$coefs, active_row_names(object$design)[object$support %||% TRUE])
+  check_format(object, fit_format, "fit")
+  design <- object$design
+  coefs <- if (is_polynomial(object)) {
+    shares <- design_weights(design) / nrow(design$x)
+    shares * scale_columns(object$scores, ifelse(object$values > 0, 1 / object$values, 0))
+  } else {
+    object$coefs
+  }
+  name_rows(coefs, active_row_names(design)[object$support %||% TRUE])
 }
 
 variance_shares <- function(fit) if (fit$total > 0) fit$values / fit$total else fit$values

@@ -52,7 +52,7 @@ kernel_perceptron <- function(x, ...) UseMethod("kernel_perceptron", dispatch_ob
 
 #' @rdname kernel_perceptron
 #' @export
-kernel_perceptron.formula <- function(formula, data, weights, subset, na.action, ...) {
+kernel_perceptron.formula <- function(formula, data, weights, subset, na.action, ..., offset) {
   kernel_perceptron.default(formula_design(match.call(), environment(), "kernel_perceptron"), ...)
 }
 
@@ -74,7 +74,15 @@ kernel_perceptron.default <- function(
   check_dots_empty(...)
   kernels <- as_kernel_list(kernel)
   lapply(kernels, require_positive_definite, "kernel_perceptron")
-  design <- matrix_design(x, y, weights, match.call(), "kernel_perceptron", kernel = kernels)
+  design <- matrix_design(
+    x,
+    y,
+    weights,
+    match.call(),
+    "kernel_perceptron",
+    kernel = kernels,
+    control = control
+  )
   method <- list(
     loss = check_choice(loss, "loss", descent_losses),
     epochs = if (!is.null(epochs)) check_whole(epochs, "epochs", highest = 1e6),
@@ -84,10 +92,11 @@ kernel_perceptron.default <- function(
   require_rows(design)
   design <- with_descent_response(design, method$loss)
   with_job(control, function(job) {
-    chosen <- tune_descent(design, kernels, bandwidth, search, method, job)
+    chosen <- tune_descent(with_balanced_responses(design), kernels, bandwidth, search, method, job)
     job$stage("Learning")
     learner <- new_learner(design, chosen$kernel, method, job)
     learner <- run_epochs(learner, chosen$epochs, job)
+    warn_if_digits_lost(chosen$kernel, learner$spec, design, job)
     support <- which(rowSums(learner$coefs != 0) > 0)
     new_fit(
       c("kernel_perceptron", "kernfit_regression"),

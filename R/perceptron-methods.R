@@ -28,6 +28,7 @@ estimate_left_out.kernel_perceptron <- function(fit, job) {
 #' @export
 coef.kernel_perceptron <- function(object, ...) {
   check_dots_empty(...)
+  check_format(object, fit_format, "fit")
   design <- object$design
   coefs <- object$coefs
   colnames(coefs) <- if (ncol(coefs) > 1) levels(design$y) %||% colnames(design$y)
@@ -80,6 +81,7 @@ plot.kernel_perceptron <- function(x, which = "fit", ...) {
   if (which != "mistakes") {
     return(plot.kernfit_regression(x, which, ...))
   }
+  check_format(x, fit_format, "fit")
   classes <- is.factor(x$design$y)
   heights <- x$history[[if (classes) "mistakes" else "loss"]]
   labels <- list(xlab = "Epoch", ylab = if (classes) "Mistakes" else "Mean squared error")

@@ -1,5 +1,6 @@
 # The fit along one predictor at a time: a list of `panels`, the `rows` that are drawn, and the
 # column `by` whose levels share a panel, where there is one numeric predictor and one small factor.
+# Where the panels are slices, `held` says at what the other predictors are.
 curve_panels <- function(fit, band, job, xlim = NULL) {
   design <- fit$design
   kinds <- design$recipe$columns$kind
@@ -18,12 +19,16 @@ curve_panels <- function(fit, band, job, xlim = NULL) {
   curves <- curve_estimates(fit, do.call(rbind, grids), band, job)
   panel <- rep(seq_along(grids), vapply(grids, nrow, 0L))
   partial <- length(kinds) > 1 && !grouped
-  rows <- drawn_rows(fit, job, if (partial) 2000 else 10000, estimated = partial)
+  # A probability plus a residual is no probability, so there the outcomes are drawn as they are.
+  residuals <- partial &&
+    !isTRUE(fit$probabilities) &&
+    !(!is.null(fit$family) && is_binomial(fit$family))
+  rows <- drawn_rows(fit, job, if (partial) 2000 else 10000, estimated = residuals)
 
   panels <- lapply(seq_along(columns), function(i) {
     curve <- lapply(curves, take_rows, panel == i)
     curve$x <- grids[[i]]
-    dots <- if (partial) {
+    dots <- if (residuals) {
       partial_residuals(rows, curve, columns[i])
     } else {
       rows$observed[, ncol(rows$observed)]
@@ -33,7 +38,8 @@ curve_panels <- function(fit, band, job, xlim = NULL) {
     }
     list(column = columns[i], curve = curve, dots = dots)
   })
-  list(panels = panels, rows = rows, by = by)
+  held <- paste(c("medians", "modes")[c(TRUE, FALSE) %in% (kinds == "numeric")], collapse = " or ")
+  list(panels = panels, rows = rows, by = by, held = if (partial) held)
 }
 
 plot_curves <- function(fit, band, job, ...) {
@@ -50,7 +56,7 @@ plot_curves <- function(fit, band, job, ...) {
   with_panels(
     length(panels),
     for (panel in panels) {
-      draw_panel(fit, panel, drawn$rows$x, drawn$by, heights, ...)
+      draw_panel(fit, panel, drawn, heights, ...)
     }
   )
 }
@@ -135,7 +141,9 @@ partial_residuals <- function(rows, curve, column) {
   height + (rows$observed - rows$fitted)[, ncol(rows$fitted)]
 }
 
-draw_panel <- function(fit, panel, x, by, heights, ...) {
+draw_panel <- function(fit, panel, drawn, heights, ...) {
+  x <- drawn$rows$x
+  by <- drawn$by
   recipe <- fit$design$recipe
   decode <- function(rows, column = panel$column) decode_column(recipe, column, rows[, column])
   curve <- panel$curve
@@ -161,7 +169,20 @@ draw_panel <- function(fit, panel, x, by, heights, ...) {
     estimate <- curve$fit[rows, if (is.null(by)) key else 1]
     draw_estimate(along[rows], estimate, curve$lower[rows], curve$upper[rows], colours[key], style)
   }
-  if (length(keys) > 1) draw_key(keys, colours, lwd = 2.5, seg.len = 1)
+  if (length(keys) > 1) {
+    draw_key(keys, colours, lwd = 2.5, seg.len = 1)
+  }
+  if (!is.null(drawn$held)) {
+    note <- paste("slice: others at", drawn$held)
+    size <- graphics::par("cex") *
+      min(0.8, graphics::par("pin")[1] / graphics::strwidth(note, "inches"))
+    graphics::mtext(
+      note,
+      line = if (length(keys) > 1) 1.1 else 0.1,
+      cex = size,
+      col = plot_colours$data
+    )
+  }
 }
 
 draw_estimate <- function(along, estimate, lower, upper, colour, style) {

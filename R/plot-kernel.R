@@ -37,9 +37,8 @@ plot.kernfit_kernel <- function(x, which = c("profile", "transform"), ...) {
 kernel_views <- function(kernel, which) {
   which <- vapply(as.list(which %||% NA), check_choice, "", "which", c("profile", "transform"))
   leaves <- kernel_leaves(as_kernel(kernel, "x"))
-  on_circle <- c("linear", "cosine", "polynomial", "series", "arccos", "ntk")
   constant <- vapply(leaves, function(leaf) length(leaf$coefs) == 1, TRUE)
-  views <- if (all(vapply(leaves, `[[`, "", "type") %in% on_circle)) {
+  views <- if (all(leaf_types(kernel) %in% inner_product_types)) {
     circle_views(on_one_predictor(kernel))
   } else if (all(vapply(leaves, has_bandwidth, TRUE) | constant)) {
     line_views(on_one_predictor(kernel))

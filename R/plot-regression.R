@@ -3,17 +3,20 @@
 #' * `"fit"` draws the data with the fitted curve and its 95% confidence band. Two numeric
 #'   predictors give a surface, left blank far from the data; factors beside them take the level of
 #'   the nearest rows. More give one panel for each of the 12 most relevant predictors, with the
-#'   others held at their medians or commonest levels, and the residuals added to the curve.
+#'   others held at their medians or commonest levels, and the residuals added to the curve unless
+#'   it is a probability. These are slices, and are labelled so: a predictor can look flat in its
+#'   slice and matter greatly elsewhere.
 #' * `"tuning"` shows the criterion at every setting tried, with the choice marked.
 #' * `"residuals"` shows the residuals against the fitted values.
 #' * `"weights"` shows how much each row counts in one prediction.
 #' * `"spectrum"`, for [kernel_ridge()], shows the Gram matrix's eigenvalues and how much of each
-#'   direction `lambda` lets through, from at most 1,000 rows.
+#'   direction `lambda` lets through, from at most 1,000 rows. Within `par(mfrow)` it takes one
+#'   place, and shows the eigenvalues.
 #' * `"mistakes"`, for [kernel_perceptron()], shows each epoch's mistakes, or for a numeric response
 #'   its mean loss.
 #'
-#' At most 10,000 of the rows are drawn. `lines()` adds the curve of a fit with one numeric
-#' predictor to a plot.
+#' Within `par(mfrow)`, panels take the next places. At most 10,000 of the rows are drawn. `lines()`
+#' adds the curve of a fit with one numeric predictor to a plot.
 #'
 #' @param x A regression fit, such as from [kernel_ridge()].
 #' @param which String: the plot to draw.
@@ -41,9 +44,9 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
     job$stage("Plotting")
     switch(
       which,
-      fit = plot_fit(x, band, job, ...),
+      fit = plot_fit(as_two_classes(x), band, job, ...),
       tuning = plot_tuning(x, ...),
-      residuals = plot_residuals(x, job, ...),
+      residuals = plot_residuals(as_two_classes(x), job, ...),
       weights = plot_weights(x, at, job, ...),
       spectrum = plot_spectrum(x, job, ...)
     )
@@ -54,10 +57,12 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
 #' @rdname plot.kernfit_regression
 #' @export
 lines.kernfit_regression <- function(x, ...) {
-  if (!identical(x$design$recipe$columns$kind, "numeric") || !has_single_estimate(x)) {
+  check_format(x, fit_format, "fit")
+  fit <- as_two_classes(x)
+  if (!identical(x$design$recipe$columns$kind, "numeric") || !has_single_estimate(fit)) {
     abort("unsupported", "`lines()` needs one numeric predictor and one response. Use `plot()`.")
   }
-  curve <- with_fit_job(x, function(job) curve_panels(x, FALSE, job)$panels[[1]]$curve)
+  curve <- with_fit_job(x, function(job) curve_panels(fit, FALSE, job)$panels[[1]]$curve)
   style <- utils::modifyList(list(col = plot_colours$fit, lwd = 2.5), list(...))
   do.call(graphics::lines, c(list(curve$x[, 1], curve$fit[, 1]), style))
   invisible(x)

@@ -4,13 +4,18 @@ spectrum_of <- function(fit, job, most = 1000) {
   design <- design_subset(fit$design, scattered(nrow(fit$design$x), most))
   count <- nrow(design$x)
   roots <- sqrt(design_weights(design))
-  gram <- roots * scale_columns(core_gram(fit_spec(fit), design$x, NULL, job), roots)
   q <- exact_frame(fit, design)$q
-  values <- core_eigen(without_basis(t(without_basis(gram, q)), q), FALSE)$values / count
+  if (is_polynomial(fit)) {
+    features <- roots * core_gram(polynomial_spec(fit$map), design$x, fit$map$centres, job)
+    values <- svd(without_basis(features, q), 0, 0)$d^2 / count
+  } else {
+    gram <- roots * scale_columns(core_gram(fit_spec(fit), design$x, NULL, job), roots)
+    values <- core_eigen(without_basis(t(without_basis(gram, q)), q), FALSE)$values / count
+  }
   if (fit$penalty == "coef") {
     values <- sort(values^2, decreasing = TRUE) * (fit$rank %||% fit$count)
   }
-  values <- values[values > 1e-15 * max(values, .Machine$double.xmin)]
+  values <- values[values > 1e-15^(1 + is_polynomial(fit)) * max(values, .Machine$double.xmin)]
   list(values = values, kept = values / (values + fit$lambda), rows = count)
 }
 
@@ -25,6 +30,9 @@ plot_spectrum <- function(fit, job, ...) {
     "Direction",
     if (spectrum$rows < fit$count) paste0(" (from ", count_of(spectrum$rows, "row"), ")")
   )
+  # In the user's own layout the plot takes one place, so the eigenvalues stand alone.
+  alone <- has_layout()
+  total <- format_number(sum(spectrum$kept), 3)
   with_panels(2, {
     ylab <- if (fit$penalty == "coef") "Eigenvalue of K K / n" else "Eigenvalue of K / n"
     shown <- c(values, fit$lambda[fit$lambda > 0])
@@ -33,13 +41,14 @@ plot_spectrum <- function(fit, job, ...) {
     draw_points(rank, values, colour, style)
     if (fit$lambda > 0) {
       graphics::abline(h = fit$lambda, col = plot_colours$mark, lty = 2, lwd = 2)
-      draw_key("lambda", plot_colours$mark, lty = 2, lwd = 2)
+      key <- paste0("lambda", if (alone) paste(", which keeps", total, "df"))
+      draw_key(key, plot_colours$mark, lty = 2, lwd = 2)
     }
-
-    open_frame(rank, 0:1, list(xlab = xlab, ylab = "Share kept by the fit", log = "x"), ...)
-    draw_curve(rank, spectrum$kept, colour, list(lwd = 1))
-    draw_points(rank, spectrum$kept, colour, style)
-    total <- format_number(sum(spectrum$kept), 3)
-    draw_key(paste("shares sum to", total, "df"), colour, lty = 1)
+    if (!alone) {
+      open_frame(rank, 0:1, list(xlab = xlab, ylab = "Share kept by the fit", log = "x"), ...)
+      draw_curve(rank, spectrum$kept, colour, list(lwd = 1))
+      draw_points(rank, spectrum$kept, colour, style)
+      draw_key(paste("shares sum to", total, "df"), colour, lty = 1)
+    }
   })
 }

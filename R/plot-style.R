@@ -141,28 +141,43 @@ draw_key <- function(labels, colours, ...) {
   do.call(graphics::legend, key)
 }
 
-# A colour scale above the frame's right corner.
-draw_scale <- function(limits, label, colours = value_colours()) {
-  x <- graphics::grconvertX(seq(0.6, 0.95, length.out = length(colours) + 1), "npc")
+# A colour scale above the frame's right corner. `marks` are the values that have contours, and `open`
+# says of each end whether values beyond it share its colour.
+draw_scale <- function(
+  limits,
+  label,
+  colours = value_colours(),
+  marks = NULL,
+  open = c(FALSE, FALSE)
+) {
+  write <- function(x, y, text, pos, cex = 0.8) {
+    graphics::text(x, y, text, pos = pos, offset = 0.25, cex = cex, xpd = NA)
+  }
+  ends <- paste0(ifelse(open, c("< ", "> "), ""), format_number(limits, 3))
+  right <- 0.99 - graphics::strwidth(ends[2], "inches", cex = 0.8) / graphics::par("pin")[1]
+  place <- function(shares) graphics::grconvertX(right - 0.45 * (1 - shares), "npc")
+  x <- place(seq(0, 1, length.out = length(colours) + 1))
   top <- graphics::grconvertY(1, "npc", "inches")
   y <- graphics::grconvertY(top + graphics::par("csi") * c(0.25, 0.75, 0.5), "inches")
   graphics::rect(x[-length(x)], y[1], x[-1], y[2], col = colours, border = colours, xpd = NA)
-  ends <- format_number(limits, 3)
-  graphics::text(
-    x[1],
-    y[3],
-    paste0(label, "   ", ends[1]),
-    pos = 2,
-    offset = 0.3,
-    cex = 0.8,
-    xpd = NA
-  )
-  graphics::text(x[length(x)], y[3], ends[2], pos = 4, offset = 0.3, cex = 0.8, xpd = NA)
+  write(x[1], y[3], paste0(label, "   ", ends[1]), 2)
+  write(x[length(x)], y[3], ends[2], 4)
+  if (length(marks) > 0) {
+    at <- place((marks - limits[1]) / diff(limits))
+    graphics::segments(at, y[1], at, y[2], col = "white", xpd = NA)
+    text <- format(marks, trim = TRUE)
+    room <- abs(diff(place(0:1))) / length(marks) / max(abs(graphics::strwidth(text, cex = 0.65)))
+    shown <- seq(1, length(marks), by = ceiling(1.4 / room))
+    write(at[shown], y[2], text[shown], 3, 0.65)
+  }
 }
 
-# Runs `code` with the device cut into `count` panels, and then puts the settings back.
+has_layout <- function() any(graphics::par("mfrow") > 1)
+
+# Runs `code` with the device cut into `count` panels, and then puts the settings back. Where the user
+# has cut it already, the panels take the next places.
 with_panels <- function(count, code) {
-  if (count > 1) {
+  if (count > 1 && !has_layout()) {
     across <- ceiling(sqrt(count))
     saved <- graphics::par(c("mfrow", "cex", "mex", "mar"))
     on.exit(graphics::par(saved))

@@ -45,7 +45,7 @@ surface_grid <- function(fit, columns, job, limits = list(NULL, NULL)) {
 }
 
 # A few extrapolated cells must not take up the colour scale. It spans the estimates in the cells
-# that hold data, and cells far beyond that are left blank.
+# that hold data, and cells far beyond that are left blank. `open` says at which ends others were cut.
 within_data_range <- function(values, occupied) {
   known <- values[occupied & is.finite(values)]
   if (length(known) < 2 || min(known) == max(known)) {
@@ -53,7 +53,9 @@ within_data_range <- function(values, occupied) {
   }
   limits <- stats::quantile(known, c(0.002, 0.998), names = FALSE)
   wild <- !occupied & abs(values - mean(limits)) > 0.65 * diff(limits)
-  replace(pmin(pmax(values, limits[1]), limits[2]), which(wild), NA)
+  values[which(wild)] <- NA
+  open <- c(any(values < limits[1], na.rm = TRUE), any(values > limits[2], na.rm = TRUE))
+  structure(pmin(pmax(values, limits[1]), limits[2]), open = open)
 }
 
 plot_surface <- function(fit, job, ...) {
@@ -133,19 +135,22 @@ draw_value_map <- function(axes, values, points, label, style) {
   limits <- range(values, finite = TRUE)
   colours <- style$col %||% value_colours()
   draw_image(axes, values, colours, limits)
+  marks <- NULL
   if (nrow(points) <= 2000) {
-    if (limits[2] > limits[1]) {
+    marks <- Filter(function(mark) mark > limits[1] && mark < limits[2], pretty(limits, 7))
+    if (length(marks) > 0) {
+      # The key names the contours. Beside a label of its own, a line would read as a minus sign.
       graphics::contour(
         axes[[1]],
         axes[[2]],
         values,
-        nlevels = 7,
+        levels = marks,
         col = faded("white", 0.7),
-        labcex = 0.7,
+        drawlabels = FALSE,
         add = TRUE
       )
     }
     draw_points(points[, 1], points[, 2], "black", list(pch = style$pch, cex = style$cex %||% 0.7))
   }
-  draw_scale(limits, label, colours)
+  draw_scale(limits, label, colours, marks, attr(values, "open") %||% c(FALSE, FALSE))
 }

@@ -29,8 +29,8 @@ residuals.kernfit_regression <- function(object, type = "response", ...) {
   check_dots_empty(...)
   type <- check_choice(type, "type", c("response", "loo"))
   design <- object$design
-  refuse_sampled(design)
   with_fit_job(object, function(job) {
+    refuse_sampled(design)
     job$stage("Computing residuals")
     estimates <- if (type == "loo") {
       estimate_left_out(object, job)
@@ -63,8 +63,8 @@ observed_response <- function(y, as_matrix) {
 #' @export
 hatvalues.kernfit_regression <- function(model, ...) {
   check_dots_empty(...)
-  refuse_sampled(model$design)
   values <- with_fit_job(model, function(job) {
+    refuse_sampled(model$design)
     job$stage("Computing leverages")
     leverages(model, job)
   })
@@ -96,9 +96,13 @@ smoother_weights <- function(fit, newdata = NULL) {
   design <- fit$design
   refuse_sampled(design)
   design$na.action <- NULL
-  points <- if (is.null(newdata)) training_points(design) else design_newdata(design, newdata)
-  fit <- with_new_objects(fit, points)
   with_fit_job(fit, function(job) {
+    points <- if (is.null(newdata)) {
+      training_points(design)
+    } else {
+      design_newdata(design, newdata, job)
+    }
+    fit <- with_new_objects(fit, points)
     require_memory(
       4 * 8 * points$count * nrow(design$x),
       job,
@@ -113,7 +117,14 @@ smoother_weights <- function(fit, newdata = NULL) {
 
 # The lines on how well a regression fits, from what it already holds.
 accuracy_facts <- function(fit) {
-  measure <- if (is.null(fit$family)) "mean squared error" else "mean deviance"
+  measure <- if (is.null(fit$family)) {
+    paste0(
+      "mean squared error",
+      if (isTRUE(fit$criterion$balanced)) ", with the responses scaled to one variance"
+    )
+  } else {
+    "mean deviance"
+  }
   c(
     "Effective df" = if (!is.null(fit$df)) format_number(fit$df),
     "CV error" = if (!is.null(fit$cv_error)) {
@@ -125,7 +136,7 @@ accuracy_facts <- function(fit) {
 #' @export
 summarise_fit.kernfit_regression <- function(fit) {
   design <- fit$design
-  design[c("idle", "na.action", "names")] <- NULL
+  design[c("idle", "na.action", "names", "classes")] <- NULL
   fit$design <- design
   if (!is.null(design$shards)) {
     tables <- list(Predictors = predictor_table(fit))
@@ -176,5 +187,16 @@ predictor_table <- function(fit) {
     columns$name[slots$column],
     if (max(slots$leaf) > 1) paste0(" (part ", slots$leaf, ")")
   )
-  table[order(-signif(table$relevance, 8)), ]
+  table <- table[order(-signif(table$relevance, 8)), ]
+  if (has_one_multiple(slots, fit$design)) table[c("bandwidth", "spread")] else table
+}
+
+# Bandwidths that are one multiple of several predictors' spreads, or ranges, do not compare them.
+has_one_multiple <- function(slots, design) {
+  finite <- is.finite(slots$value)
+  is_multiple_of <- function(search) {
+    ratios <- (slots$value / neighbor_units(design, search)[slots$column])[finite]
+    isTRUE(all(abs(ratios / stats::ave(ratios, slots$leaf[finite]) - 1) < 1e-8))
+  }
+  anyDuplicated(slots$leaf[finite]) > 0 && (is_multiple_of("scaled") || is_multiple_of("range"))
 }

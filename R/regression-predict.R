@@ -1,7 +1,8 @@
 #' Predict from a kernel regression
 #'
 #' Returns the shapes that [predict.lm()] does, with one element per row of `newdata`, in order,
-#' and `NA` where a predictor is missing. A level that the fit never saw is an error.
+#' and `NA` where a predictor is missing. A level that the fit never saw counts as equally far from
+#' all the others, with a warning.
 #'
 #' Intervals are pointwise and allow for smoothing bias. They need not be symmetric about the
 #' estimate, but they always contain it. Each fitter's page says how they are made.
@@ -22,6 +23,8 @@
 #' @param level Number between 0 and 1: the intervals' coverage.
 #' @param deriv Number: 0 for values, or 1 for one column of slopes per numeric predictor.
 #' @param ... Not used.
+#' @param na.action Function for the incomplete rows of `newdata`. By default they get `NA`;
+#'   [na.omit()] drops them.
 #' @return A vector, a factor or a matrix. With `interval`, a matrix with the columns `fit`, `lwr`
 #'   and `upr`. With `se.fit`, a list with `fit`, `se.fit`, `df` and `residual.scale`.
 #' @aliases predict.kernel_smooth predict.kernel_ridge predict.kernel_knn predict.kernel_perceptron
@@ -37,13 +40,17 @@ predict.kernfit_regression <- function(
   interval = "none",
   level = 0.95,
   deriv = 0,
-  ...
+  ...,
+  na.action = stats::na.pass
 ) {
   check_dots_empty(...)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
   uncertain <- check_flag(se.fit, "se.fit") || interval != "none"
   deriv <- check_whole(deriv, "deriv", 0, 1)
   level <- check_share(level, "level")
+  if (uncertain || deriv == 1) {
+    object <- as_two_classes(object)
+  }
   type <- check_type(object, type, numeric_only = uncertain || deriv == 1)
   if (uncertain && deriv == 1) {
     abort(
@@ -59,7 +66,7 @@ predict.kernfit_regression <- function(
     points <- if (is.null(newdata)) {
       training_points(object$design)
     } else {
-      design_newdata(object$design, newdata)
+      design_newdata(object$design, newdata, job, na.action)
     }
     object <- with_new_objects(object, points)
     if (deriv == 1) {
@@ -178,11 +185,11 @@ classes_from_link <- function(fit, link, type) {
   }
   colnames(values) <- levels(y)
   if (type != "class") {
-    return(values)
+    return(among_declared_classes(values, fit$design, if (type == "score") -Inf else 0))
   }
   seen <- which(tabulate(y, nlevels(y)) > 0)
   winner <- seen[max.col(values[, seen, drop = FALSE], ties.method = "first")]
-  factor(levels(y)[winner], levels(y), ordered = is.ordered(y))
+  factor(levels(y)[winner], fit$design$classes %||% levels(y), ordered = is.ordered(y))
 }
 
 predict_slopes <- function(fit, points, type, job) {

@@ -164,6 +164,8 @@ iterated_inverse <- function(state, mu, job) {
     }
   }
   times <- solve_to(job$cg_tolerance)
+  # Traces are Hutchinson's (1990) estimates, from a few vectors of signs.
+  probes <- function() matrix(sign(sin(seq_len(6 * nrow(frame$x))^2)), ncol = 6)
   list(
     times = times,
     closely = function(v, start) {
@@ -171,11 +173,8 @@ iterated_inverse <- function(state, mu, job) {
       warn_unless_converged(attr(solved, "convergence"))
       solved
     },
-    # Hutchinson's (1990) estimate, from a few vectors of signs.
-    trace = function() {
-      probes <- matrix(sign(sin(seq_len(6 * nrow(frame$x))^2)), ncol = 6)
-      sum(probes * times(probes)) / 6
-    },
+    trace = function() sum(probes() * times(probes())) / 6,
+    squares = function() sum((mu * times(probes()))^2) / 6,
     left_out = function(y, groups) {
       require_memory(
         core_stored_bytes(nrow(y), FALSE),

@@ -17,19 +17,62 @@
 #' @export
 coef.kernel_ridge <- function(object, type = "dual", ...) {
   check_dots_empty(...)
+  check_format(object, fit_format, "fit")
   type <- check_choice(type, "type", c("dual", "primal"))
   design <- object$design
   beta <- object$beta
   rownames(beta) <- colnames(unpenalised_basis(object$basis, design$x[1, , drop = FALSE]))
   if (object$intercept) {
-    beta[1, ] <- beta[1, ] + object$centre
+    beta[1, ] <- beta[1, ] + object$centre - absorbed_constant(object)
   }
-  rest <- if (type == "primal") primal_slopes(object) else object$alpha
+  rest <- if (type == "primal") primal_slopes(object) else dual_coefficients(object)
   if (type == "dual") {
-    names <- if (is.null(object$map) && !is.null(design$names)) active_row_names(design)
+    names <- if (!is_approximate(object) && !is.null(design$names)) active_row_names(design)
     rownames(rest) <- names %||% if (nrow(beta) > 0) seq_len(nrow(rest))
   }
   by_response(object, rbind(beta, rest))
+}
+
+# What centring the kernel (R/kernel-digits.R) moved from the penalised part into the intercept.
+absorbed_constant <- function(fit) {
+  if (is_polynomial(fit)) {
+    return(colSums(fit$map$constants * fit$alpha))
+  }
+  origin <- fit[["origin"]]
+  if (is.null(origin)) {
+    return(0)
+  }
+  colSums(origin * linear_multiples(fit_spec(fit), length(origin)) * centred_slopes(fit))
+}
+
+centred_slopes <- function(fit) {
+  (t(fit$map$centres %||% fit$design$x) - (fit[["origin"]] %||% 0)) %*% fit$alpha
+}
+
+# A fit by a polynomial's features finds its alpha from mu alpha = weights * residuals. Where rounding
+# would swamp that, or the rows are not at hand, it gives the shortest alpha with the same function.
+dual_coefficients <- function(fit) {
+  if (!is_polynomial(fit)) {
+    return(fit$alpha)
+  }
+  design <- fit$design
+  mu <- fit$count * fit$lambda
+  with_fit_job(fit, function(job) {
+    if (mu > 1e-10 * min(fit$map$variances) && is.null(design$shards)) {
+      link <- estimate_training(fit, job)
+      score <- if (is.null(fit$family)) {
+        design_weights(design) * (response_less_offset(design) - link)
+      } else {
+        linearise(likelihood_rows(fit, design), link)$score
+      }
+      return(unname(score) / mu)
+    }
+    features <- core_gram(polynomial_spec(fit$map), design$x, fit$map$centres, job)
+    features <- scale(features, center = fit$intercept, scale = FALSE)
+    inner <- cross_multiply(features, features, job)
+    factor <- primal_factor(inner, 1e-14 * diag(inner) + (diag(inner) == 0), job)
+    multiply(features, solve_factor(factor, fit$alpha, job), job)
+  })
 }
 
 by_response <- function(fit, values) {
@@ -53,15 +96,21 @@ primal_slopes <- function(fit) {
   }
   columns <- fit$design$recipe$columns
   centres <- fit$map$centres %||% fit$design$x
+  map <- fit$map
+  on_columns <- if (is_polynomial(fit)) map$loadings %*% fit$alpha else centred_slopes(fit)
   slopes <- lapply(seq_along(columns$name), function(j) {
-    if (columns$kind[j] == "numeric") {
-      return(structure(crossprod(centres[, j], fit$alpha), dimnames = list(columns$name[j], NULL)))
-    }
     levels <- column_variable(fit$design$recipe, j)$levels
-    slopes <- crossprod(outer(centres[, j], seq_along(levels), `==`), fit$alpha)
+    slopes <- if (is_polynomial(fit)) {
+      rows <- match(seq_len(max(1, length(levels))), map$powers[, j])
+      on_columns[rows, , drop = FALSE] / map$spread[j]
+    } else if (is.null(levels)) {
+      multiple * on_columns[j, , drop = FALSE]
+    } else {
+      multiple * crossprod(outer(centres[, j], seq_along(levels), `==`), fit$alpha)
+    }
     structure(slopes, dimnames = list(paste0(columns$name[j], levels), NULL))
   })
-  multiple * do.call(rbind, slopes)
+  do.call(rbind, slopes)
 }
 
 #' @rdname coef.kernel_ridge
@@ -79,7 +128,7 @@ squared_norms <- function(fit, job) UseMethod("squared_norms")
 
 #' @export
 squared_norms.default <- function(fit, job) {
-  if (fit$solver == "features") {
+  if (fit$solver == "features" || is_polynomial(fit)) {
     return(colSums(fit$alpha^2))
   }
   centres <- fit$map$centres %||% fit$design$x

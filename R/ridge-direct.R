@@ -36,6 +36,13 @@ factored_inverse <- function(factored, mu, job) {
     diagonal = diagonal,
     dense = dense,
     trace = function() sum(diagonal()),
+    squares = function() {
+      sum(vapply(
+        row_chunks(nrow(q), 768),
+        function(rows) sum((mu * times(outer(seq_len(nrow(q)), rows, `==`) + 0))^2),
+        0
+      ))
+    },
     left_out = function(y, groups) {
       if (is.null(groups)) {
         return(list(residuals = times(y) / diagonal(), leverages = 1 - mu * diagonal()))

@@ -69,7 +69,8 @@ kernel_diagonal <- function(frame, job) {
 #   times(v, start)       P v, perhaps with the attribute "convergence";
 #   closely(v)            the same, where `times()` is too rough for a variance;
 #   left_out(y, groups)   as the system's, but scaled by the roots;
-#   trace()               the trace of P; or for a singular K, `df()` and `scales(y, noise)`.
+#   trace()               the trace of P; or for a singular K, `df()` and `scales(y, noise)`;
+#   squares()             the trace of (mu P)^2.
 exact_system <- function(frame, mu, inverse, job) {
   count <- nrow(frame$x)
   list(
@@ -100,7 +101,8 @@ exact_system <- function(frame, mu, inverse, job) {
         parts <- kriging(frame, mu, inverse, x[rows, , drop = FALSE], job)
         scales$noise * colSums(parts$weights^2) + scales$signal * parts$bias
       })
-      c(scales, list(variance = unlist(variances)))
+      t_df <- if (is.null(noise)) interval_df(count - scales$df, count, inverse$squares) else Inf
+      list(variance = unlist(variances), noise = scales$noise, interval_df = t_df)
     },
     close = inverse$close
   )

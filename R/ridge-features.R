@@ -16,6 +16,7 @@
 #' @param newdata Numeric vector, matrix or data frame with the columns of `x`.
 #' @param control List from [kernel_control()].
 #' @param ... Not used.
+#' @inheritParams predict.kernfit_regression
 #' @return `kernel_features()` returns a fixed feature map. `predict()` returns a matrix with a row
 #'   per row of `newdata` and `rank` columns.
 #' @references
@@ -49,14 +50,20 @@ kernel_features <- function(kernel, x, rank = 500) {
 
 #' @rdname kernel_features
 #' @export
-predict.kernel_features <- function(object, newdata, ..., control = kernel_control()) {
+predict.kernel_features <- function(
+  object,
+  newdata,
+  ...,
+  control = kernel_control(),
+  na.action = stats::na.pass
+) {
   check_dots_empty(...)
   check_format(object, fit_format, "feature map")
   if (missing(newdata) || is.null(newdata)) {
     abort("argument", "`newdata` is needed, because a feature map keeps no rows.")
   }
-  points <- design_newdata(object$design, newdata)
   with_job(control, function(job) {
+    points <- design_newdata(object$design, newdata, job, na.action)
     require_memory(
       2 * 8 * points$count * object$rank,
       job,
@@ -121,6 +128,9 @@ read_coordinates <- function(coordinates, x, slopes = FALSE) {
     }
     if (coordinate$reading == "level") {
       return(as.double(values == coordinate$at & !slopes))
+    }
+    if (coordinate$reading == "new level") {
+      return(as.double(values > coordinate$at & !slopes))
     }
     angle <- 2 * pi * (values %% coordinate$period) / coordinate$period + coordinate$at
     if (slopes) -sin(angle) else cos(angle) * coordinate$period / (2 * pi)

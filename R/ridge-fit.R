@@ -13,7 +13,8 @@ fit_ridge <- function(design, rows, model, request, control, job) {
     job = job
   )
   task <- resolve_solver(task, request)
-  task$model$centre <- if (is.null(model$family)) response_centre(design, model$intercept) else 0
+  task$model <- with_response(task$model, design)
+  task$model$rank <- request$rank
   shape <- if (request$search == "common") "common" else "scaled"
   plans <- bandwidth_plans(request$kernels, request$bandwidth, design, shape)
   plan <- plans[[1]]
@@ -21,7 +22,7 @@ fit_ridge <- function(design, rows, model, request, control, job) {
   if (has_choice(plans) || length(request$lambda) != 1) {
     task$criterion <- guard_against_copies(task$criterion, design)
     if (task$model$solver == "features") {
-      task$model[c("rank", "seed")] <- list(request$rank, sample.int(.Machine$integer.max, 1))
+      task$model$seed <- sample.int(.Machine$integer.max, 1)
     }
     tuned <- tune_on_sample(task, plans, request$search)
   } else {
@@ -30,6 +31,7 @@ fit_ridge <- function(design, rows, model, request, control, job) {
   task$model <- with_kernel(task$model, tuned$kernel %||% planned_kernel(plan), design)
   settled <- settle(task, tuned, request$rank)
   solution <- solve_ridge(task, settled, describe = !is.null(tuned$score))
+  warn_if_ridge_lost_digits(task, settled$lambda)
   new_ridge_fit(task, settled, solution, tuned, control)
 }
 
@@ -156,8 +158,28 @@ warn_if_ill_conditioned <- function(solution) {
   }
 }
 
+# A given lambda may be so large that it shrinks away whatever rounding hides.
+warn_if_ridge_lost_digits <- function(task, lambda) {
+  model <- task$model
+  if (is_polynomial(model) || !any(leaf_types(model$kernel) %in% inner_product_types)) {
+    return(invisible())
+  }
+  if (is.null(task$lambda) || task$count * lambda < 1e-9 * kernel_size_on(task, model$kernel)) {
+    # A penalty on the coefficients squares the kernel matrix.
+    tolerance <- if (model$penalty == "coef") 1e-5 else 1e-9
+    warn_if_digits_lost(
+      model$kernel,
+      model_spec(model, task$design),
+      task$design,
+      task$job,
+      tolerance
+    )
+  }
+}
+
 new_ridge_fit <- function(task, settled, solution, tuned, control) {
   model <- settled$model
+  in_own_units <- function(coefs) scale_columns(coefs, model$response_scales %||% 1)
   criterion <- task$criterion
   trials <- tuned
   if (!is.null(settled$tuning)) {
@@ -180,8 +202,9 @@ new_ridge_fit <- function(task, settled, solution, tuned, control) {
     map = model$map,
     basis = model$basis,
     centre = model$centre,
-    alpha = solution$alpha,
-    beta = solution$beta,
+    origin = model$origin,
+    alpha = in_own_units(solution$alpha),
+    beta = in_own_units(solution$beta),
     convergence = solution$convergence,
     count = task$count,
     df = solution$df,

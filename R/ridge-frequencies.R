@@ -48,21 +48,31 @@ draw_for_leaf <- function(spec, count, design) {
   )
   draws <- lapply(which(spec$scales > 0), function(j) {
     coordinates <- leaf_coordinates(spec, j, design)
-    size <- count * length(coordinates)
     scale <- spec$scales[j]
     level <- spec$categorical[j]
     # Two levels' indicators differ in two places, and must be 1 apart.
-    frequencies <- switch(
-      spec$type,
-      manhattan = stats::rcauchy(size) * scale / (1 + level),
-      sinc = stats::runif(size, -1, 1) * scale,
-      triangular = if (level) {
-        stats::runif(size, 0, 2 * pi) * (stats::runif(count) < scale)
-      } else {
-        draw_fejer(size) * scale
-      },
-      stats::rnorm(size) * stretch * scale / sqrt(1 + level)
-    )
+    draw <- function(size) {
+      switch(
+        spec$type,
+        manhattan = stats::rcauchy(size) * scale / (1 + level),
+        sinc = stats::runif(size, -1, 1) * scale,
+        triangular = if (level) {
+          stats::runif(size, 0, 2 * pi) * (stats::runif(count) < scale)
+        } else {
+          draw_fejer(size) * scale
+        },
+        stats::rnorm(size) * stretch * scale / sqrt(1 + level)
+      )
+    }
+    frequencies <- draw(count * length(coordinates))
+    if (level) {
+      # The levels that only `newdata` has share an indicator. Its draws come from a stream of their
+      # own, so that a seed gives the same fit with and without it.
+      seed <- with_preserved_seed(sample.int(.Machine$integer.max, 1))
+      frequencies <- c(frequencies, with_preserved_seed(draw(count), seed))
+      new <- list(column = spec$columns[j], reading = "new level", at = length(coordinates))
+      coordinates <- c(coordinates, list(new))
+    }
     list(coordinates = coordinates, frequencies = matrix(frequencies, count))
   })
   list(

@@ -41,7 +41,7 @@ automatic_ranks <- function(model, count) {
 # not. Groups are held out whole.
 held_out_rows <- function(task, rank) {
   count <- task$count
-  affordable <- if (is_approximate(task$model)) {
+  affordable <- if (is_approximate(task$model) || is_polynomial(task$model)) {
     task$rows$whole && (count <= 2500 || count * rank^2 <= 1e10)
   } else {
     task$model$solver == "direct" && (task$insists || count <= 4000 || !has_gradient(task$model))
@@ -61,7 +61,7 @@ held_out_rows <- function(task, rank) {
 }
 
 choose_lambda <- function(task, model, lambda, held) {
-  iterates <- !is.null(held) && model$solver == "direct"
+  iterates <- !is.null(held) && model$solver == "direct" && !is_primal(model)
   working <- if (iterates) replace(model, "solver", "cg") else model
   solver <- if (is.null(model$family)) ridge_solver(working, task$design, task$job, task$rows)
   score <- lambda_scorer(task, working, solver, held)

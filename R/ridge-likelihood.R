@@ -14,6 +14,7 @@ ridge_family <- function(family, design) {
     return(NULL)
   }
   family <- as_family(family)
+  design <- drop_empty_classes(design)
   if (!is.null(family) && nlevels(design$y) > 2) {
     abort("data", "The response has more than two classes. Use `family = \"multinomial\"`.")
   }
@@ -40,7 +41,6 @@ likelihood_rows <- function(model, design) {
       family = family,
       response = response,
       weights = design_weights(design),
-      trials = 1,
       offset = 0,
       start = response - rowMeans(response)
     ))
@@ -55,7 +55,6 @@ likelihood_rows <- function(model, design) {
     family = family,
     response = rows$y,
     weights = weights,
-    trials = if (is.matrix(design$y)) mean(design_weights(design) * rowSums(design$y)) else 1,
     offset = offset,
     start = cbind(family$linkfun(as.vector(start)) - offset)
   )
@@ -108,12 +107,21 @@ working_design <- function(model, design) {
   design
 }
 
-# The variance of a row of weight 1, as a multiple of the family's variance function.
+mean_trials <- function(design) {
+  if (is.matrix(design$y)) mean(design_weights(design) * rowSums(design$y)) else 1
+}
+
+# The variance of a row of average weight, as a multiple of the family's variance function.
 dispersion <- function(fit, job) {
-  rows <- likelihood_rows(fit, fit$design)
+  design <- fit$design
   if (fit$family$family %in% c("binomial", "poisson")) {
-    return(1 / rows$trials)
+    # The weights of proportions and rates are their trials and exposures. Others are relative.
+    fractional <- is.numeric(design$y) &&
+      !is.matrix(design$y) &&
+      any(abs(design$y - round(design$y)) > 1e-7)
+    return(1 / if (fractional) mean_prior_weight(design) else mean_trials(design))
   }
+  rows <- likelihood_rows(fit, design)
   working <- linearise(rows, estimate_training(fit, job))
   df <- fit$df %||% sum(likelihood_left_out(fit, job)$leverages)
   sum(working$score^2 / working$weights) / max(fit$count - df, 1)

@@ -72,11 +72,10 @@ uncertainty_at.kernel_ridge <- function(fit, x, job) {
     )
   }
   found <- with_fit_system(fit, job, work, nrow(x))
-  spare <- if (is.null(fit$family) && found$noise > 0) max(fit$count - found$df, 1) else Inf
   list(
     se = sqrt(found$variance),
     noise_sd = rep(sqrt(found$noise), nrow(x)),
-    df = spare,
+    df = if (found$noise > 0) found$interval_df else Inf,
     scale = sqrt(found$noise)
   )
 }
@@ -91,4 +90,17 @@ slopes_at.kernel_ridge <- function(fit, x, job) {
     core_gram_slopes(columns$spec, x, columns$centres, alpha, job)
   }
   slopes + basis_slopes(fit$basis, x, fit$beta[, ncol(fit$beta)])
+}
+
+# The fit to the two classes in the columns `pair`, where no row has another. A multinomial's log
+# odds are then split evenly between two functions, which halves their penalty.
+ridge_of_pair <- function(fit, pair) {
+  parts <- c("alpha", "beta")
+  fit[parts] <- lapply(fit[parts], function(values) values[, pair, drop = FALSE])
+  if (is.null(fit$family)) {
+    fit$centre <- fit$centre[pair]
+    return(fit)
+  }
+  fit[parts] <- lapply(fit[parts], `%*%`, c(-1, 1))
+  replace(fit, c("family", "lambda", "df"), list(stats::binomial(), fit$lambda / 2, NULL))
 }

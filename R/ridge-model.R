@@ -1,6 +1,7 @@
 # A model is what defines a ridge fit apart from its rows; a fit has the same fields. It estimates
 #   f(x) = centre + unpenalised_basis(x) beta + k(x, centres) alpha,
-# where the centres are the training rows, or those of the `map` of an approximate solver.
+# where the centres are the training rows, or those of the `map` of an approximate solver. For random
+# features and a polynomial's own, the map's features take the place of k(x, centres).
 # Throughout, `mu` is n * lambda, the penalty beside weights that have mean 1.
 
 most_direct_rows <- 12000
@@ -9,15 +10,29 @@ most_iterated_rows <- 75000
 with_kernel <- function(model, kernel, design) {
   model$kernel <- kernel
   model$basis <- basis_recipe(kernel, model$intercept, design)
+  if (model$penalty == "coef") {
+    return(model)
+  }
+  # R/kernel-digits.R has the reasons for both.
+  map <- polynomial_map(kernel, design, model$intercept, model$rank %||% Inf)
+  if (!is.null(map)) {
+    model[c("map", "solver", "rank")] <- list(map, "direct", NULL)
+  } else if (model$intercept) {
+    model$origin <- linear_origin(kernel, design, is_approximate(model))
+  }
   model
 }
 
-model_spec <- function(model, design) kernel_spec(model$kernel, design$recipe$columns)
+model_spec <- function(model, design, kernel = model$kernel) {
+  with_origin(kernel_spec(kernel, design$recipe$columns), model$origin)
+}
 
 is_approximate <- function(model) model$solver %in% c("nystrom", "features")
 
 # Whether the coefficients are those of a least-squares problem in a given set of functions.
-is_primal <- function(model) is_approximate(model) || model$penalty == "coef"
+is_primal <- function(model) {
+  is_approximate(model) || is_polynomial(model) || model$penalty == "coef"
+}
 
 # A response far from 0 would lose digits to the intercept, so a typical value is taken out first.
 response_centre <- function(design, intercept) {
@@ -25,9 +40,17 @@ response_centre <- function(design, intercept) {
   if (intercept) y[1, ] + colMeans(y - rep(y[1, ], each = nrow(y))) else numeric(ncol(y))
 }
 
+with_response <- function(model, design) {
+  model$centre <- if (is.null(model$family)) response_centre(design, model$intercept) else 0
+  model$response_scales <- if (is.null(model$family)) response_scales(design)
+  model
+}
+
+# While a matrix response is being fitted, its columns are divided by their `response_scales`.
 ridge_response <- function(model, design) {
   y <- response_less_offset(design)
-  unname(y - rep(model$centre, each = nrow(y)))
+  y <- unname(y - rep(model$centre, each = nrow(y)))
+  if (is.null(model$response_scales)) y else scale_columns(y, 1 / model$response_scales)
 }
 
 # The columns that `alpha` multiplies, as the core reads them.
@@ -35,7 +58,8 @@ kernel_columns <- function(model, design, x = design$x) {
   if (model$solver == "features") {
     return(feature_columns(model$map, x))
   }
-  list(spec = model_spec(model, design), x = x, centres = model$map$centres %||% design$x)
+  spec <- if (is_polynomial(model)) polynomial_spec(model$map) else model_spec(model, design)
+  list(spec = spec, x = x, centres = model$map$centres %||% design$x)
 }
 
 # f(x) less the centre, for a `solution` with `alpha` and `beta`.
@@ -59,6 +83,9 @@ choose_solver <- function(model, count, rank) {
 }
 
 direct_bytes <- function(model, count) {
+  if (is_polynomial(model)) {
+    return(2 * 8 * nrow(model$map$centres)^2)
+  }
   if (model$penalty == "coef") 2 * 8 * count^2 else core_stored_bytes(count, FALSE)
 }
 

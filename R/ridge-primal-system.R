@@ -34,6 +34,22 @@ primal_system <- function(state, design, moments, mu, job) {
       c(space$solution(v), list(convergence = attr(v, "convergence")))
     },
     df = df,
+    # As `reml_score()`, for features that are the whole kernel.
+    reml = if (is_polynomial(state$model)) {
+      function(y) {
+        solution <- space$solution(coefficients(y))
+        squares <- sum(weights * residuals(y, solution, seq_len(nrow(y)))^2)
+        fixed <- -seq_len(space$rank)
+        free <- nrow(y) - nrow(solution$beta)
+        log_determinant <- 2 *
+          sum(log(core_stored_diagonal(factor()))) -
+          sum(log(shifts[-fixed]), log(diag(state$gram)[fixed]))
+        (squares + sum(shifts[-fixed] * solution$alpha^2)) /
+          ncol(y) /
+          free *
+          exp(log_determinant / free)
+      }
+    },
     left_out = function(y, groups = NULL) {
       plain <- residuals(y, space$solution(coefficients(y)), seq_len(nrow(y)))
       if (is.null(groups)) {
@@ -60,7 +76,12 @@ primal_system <- function(state, design, moments, mu, job) {
         v[, ncol(v), drop = FALSE]
       })
       df <- df()
+      t_df <- Inf
       if (is.null(noise)) {
+        t_df <- interval_df(state$rows$count - df, state$rows$count, function() {
+          z <- t(sqrt(weights) * whitened(space$at(design$x)))
+          sum((diag(ncol(z)) - cross_multiply(z, z, job))^2)
+        })
         rows <- scattered(nrow(y), 50000)
         spare <- max(1 - df / state$rows$count, 1e-8)
         noise <- sum(weights[rows] * residuals(y, fit, rows)^2) / sum(weights[rows]) / spare
@@ -70,7 +91,7 @@ primal_system <- function(state, design, moments, mu, job) {
         missed <- unexplained_variance(state$model, design, x[rows, , drop = FALSE], z, job)
         cbind(noise * rowSums(whitened(z)^2) + signal * missed)
       })
-      list(variance = as.vector(variance), noise = noise, df = df)
+      list(variance = as.vector(variance), noise = noise, interval_df = t_df)
     },
     close = function() if (!is.null(kept)) core_release(kept)
   )
@@ -78,9 +99,30 @@ primal_system <- function(state, design, moments, mu, job) {
 
 # The prior variance at `x` that Nystrom's centres cannot express, which grows away from the data.
 unexplained_variance <- function(model, design, x, z, job) {
+  if (is_polynomial(model)) {
+    return(new_level_variance(model, design, x, job))
+  }
   if (model$solver != "nystrom" || model$penalty == "coef") {
     return(0)
   }
   explained <- rowSums(z[, seq_len(nrow(model$map$centres)), drop = FALSE]^2)
   pmax(core_gram_diagonal(model_spec(model, design), x, job) - explained, 0)
+}
+
+# A polynomial has no features for a new level. Their variance is what it does not share with another
+# new level.
+new_level_variance <- function(model, design, x, job) {
+  known <- apply(model$map$powers, 2, max)
+  new <- t(t(x) > known & model$map$factors)
+  vapply(
+    seq_len(nrow(x)),
+    function(i) {
+      if (!any(new[i, ])) {
+        return(0)
+      }
+      pair <- rbind(x[i, ], x[i, ] + new[i, ])
+      -diff(core_gram(model_spec(model, design), pair, NULL, job)[, 1])
+    },
+    0
+  )
 }

@@ -1,6 +1,6 @@
-# Ridge regression on a given set of functions: Nystrom's centres, random features, or for
-# `penalty = "coef"` the kernel at every row. Once whitened, their coefficients v have the penalty
-# mu |v|^2, and solve the normal equations (Z' W Z + mu I) v = Z' W y.
+# Ridge regression on a given set of functions: Nystrom's centres, random features, a polynomial's
+# own, or for `penalty = "coef"` the kernel at every row. Once whitened, their coefficients v have
+# the penalty mu |v|^2, and solve the normal equations (Z' W Z + mu I) v = Z' W y.
 #
 # Forming Z' W Z costs rows * rank^2. Where that is too much, conjugate gradients need only
 # products with it, and its estimate from a sample of rows is the preconditioner. FALKON (Rudi,
@@ -76,8 +76,13 @@ whitened_space <- function(model, design, job) {
 primal_shifts <- function(state, mu) {
   diagonal <- diag(state$gram)
   penalised <- seq_along(diagonal) <= state$space$rank
-  least <- 1e-13 * max(sum(diagonal[penalised]), .Machine$double.xmin)
-  ifelse(penalised, max(mu, least), 1e-14 * diagonal + (diagonal == 0))
+  # A polynomial's features differ widely in size, and each is accurate at its own.
+  least <- if (is_polynomial(state$model)) {
+    1e-14 * ifelse(diagonal > 0, diagonal, 1)
+  } else {
+    1e-13 * max(sum(diagonal[penalised]), .Machine$double.xmin)
+  }
+  ifelse(penalised, pmax(mu, least), 1e-14 * diagonal + (diagonal == 0))
 }
 
 primal_factor <- function(gram, shifts, job) {

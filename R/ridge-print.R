@@ -79,7 +79,11 @@ solver_fact <- function(fit) {
   paste0(
     switch(
       fit$solver,
-      direct = "direct; exact",
+      direct = if (is_polynomial(fit)) {
+        paste0("direct, in the kernel's ", count_of(nrow(fit$alpha), "feature"), "; exact")
+      } else {
+        "direct; exact"
+      },
       cg = "conjugate gradients; exact",
       nystrom = paste("Nystrom; approximate, of rank", format_count(fit$rank)),
       features = paste("random Fourier features; approximate, of rank", format_count(fit$rank))

@@ -28,7 +28,7 @@ tuning_part <- function(task, rows) {
 uses_patches <- function(task) {
   nrow(task$design$x) > 6000 &&
     has_gradient(task$model) &&
-    !is_approximate(task$model) &&
+    !is_primal(task$model) &&
     task$criterion$name != "aicc" &&
     !isTRUE(task$criterion$given_groups)
 }

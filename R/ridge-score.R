@@ -15,7 +15,7 @@ exact_objective <- function(model, design, criterion, count, job) {
   latest <- NULL
   function(kernel, lambda, gradient) {
     if (!identical(kernel, latest)) {
-      frame$spec <<- kernel_spec(kernel, columns)
+      frame$spec <<- model_spec(model, design, kernel)
       latest <<- kernel
     }
     mu <- count * lambda
@@ -142,6 +142,9 @@ reml_score <- function(inverse, y, fixed) {
 
 # The criterion of any least-squares system, with no gradient.
 system_score <- function(system, y, weights, criterion) {
+  if (criterion$name == "reml" && !is.null(system$reml)) {
+    return(system$reml(y))
+  }
   left_out <- system$left_out(y, criterion$groups)
   if (!criterion$name %in% c("gcv", "aicc")) {
     return(mean(weights * left_out$residuals^2))

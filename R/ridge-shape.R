@@ -233,7 +233,7 @@ least_squares_task <- function(task) {
     task$design <- working_design(task$model, task$design)
   }
   task$model[c("family", "penalty")] <- list(NULL, "rkhs")
-  task$model$centre <- response_centre(task$design, task$model$intercept)
+  task$model <- with_response(task$model, task$design)
   task$lambda <- NULL
   task
 }

@@ -55,6 +55,12 @@ low_rank_inverse <- function(frame, factor, mu, job) {
   list(
     times = times,
     df = df,
+    squares = function() {
+      nrow(q) -
+        ncol(q) -
+        ncol(factor) +
+        sum((mu * solve_factor(shifted, diag(ncol(factor)), job))^2)
+    },
     scales = function(y, noise) {
       df <- df()
       spare <- nrow(y) - df

@@ -10,8 +10,9 @@
 #   left_out(y, groups)   the `residuals` of rows left out singly or in groups, and the `leverages`;
 #   df()                  the trace of the smoother matrix;
 #   weights(x)            the matrix L with f(x) = L y;
-#   uncertainty(y, x)     the `variance` of f(x), the `noise` variance and the `df`. With `noise`
-#                         given, it is not estimated;
+#   uncertainty(y, x)     the `variance` of f(x), the `noise` variance and its `interval_df`. With
+#                         `noise` given, it is not estimated;
+#   reml(y)               optional, for a primal system that is exact: the restricted likelihood;
 #   close().
 ridge_solver <- function(model, design, job, rows = estimated_rows(design)) {
   if (is_primal(model)) {

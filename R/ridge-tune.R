@@ -182,6 +182,9 @@ stack_tuning <- function(first, second) {
 # Distances grow with the root of the number of columns. The least lambda keeps the rounding error
 # of a prediction below 1e-8 of the noise.
 ridge_ranges <- function(task, plan) {
+  if (is_polynomial(task$model)) {
+    return(polynomial_ranges(task$model$map$variances))
+  }
   reach <- sqrt(max(1, tabulate(plan$slots$leaf[plan$free])))
   narrowest <- if (reach < 1.5) 0.03 else 0.1
   values <- plan$candidates[[1]] %||% (reach * plan$unit)
@@ -206,6 +209,22 @@ ridge_ranges <- function(task, plan) {
   )
 }
 
+# Each feature leaves the fit as lambda passes its variance, so the scan has a point in every decade.
+polynomial_ranges <- function(variances) {
+  ends <- range(variances) * c(1e-4, 100)
+  list(
+    multiples = search_range(1, 1, 1),
+    lambda = search_range(
+      ends[1],
+      ends[2],
+      ceiling(diff(log10(ends))),
+      1e-8 * ends[1],
+      1e4 * ends[2]
+    ),
+    smooth = FALSE
+  )
+}
+
 has_smooth_bandwidths <- function(kernel) {
   !any(vapply(distance_leaves(kernel), `[[`, "", "type") %in% c("triangular", "sinc"))
 }
@@ -214,7 +233,7 @@ has_smooth_bandwidths <- function(kernel) {
 kernel_size_on <- function(task, kernel) {
   design <- task$design
   x <- design$x[scattered(nrow(design$x), 5000), , drop = FALSE]
-  size <- mean(abs(core_gram_diagonal(kernel_spec(kernel, design$recipe$columns), x, task$job)))
+  size <- mean(abs(core_gram_diagonal(model_spec(task$model, design, kernel), x, task$job)))
   if (size == 0) {
     1
   } else if (task$model$penalty == "coef") {

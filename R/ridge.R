@@ -61,17 +61,30 @@
 #' hold their level on average over the data rather than at each point (Nychka 1988), and widen away
 #' from the data. They assume that the noise variance is inversely proportional to the weights, and
 #' take the tuning as known. The approximate solvers give the same for their own model, so a `rank`
-#' that is too low biases the fit in a way that the interval does not show.
+#' that is too low biases the fit in a way that the interval does not show. The t distribution has
+#' n - df degrees of freedom, or Satterthwaite's where the fit nearly interpolates.
+#'
+#' @section Linear and polynomial kernels:
+#' These see the predictors as given. On years or time stamps, or on columns of very unequal size, a
+#' kernel matrix would lose what varies to rounding. Such a fit is then solved exactly in the
+#' kernel's own features, whatever `solver` is, if they are at most 500 and `rank`, and fewer than
+#' the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
+#' as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
 #'
 #' @param formula Formula, such as `y ~ a + b`. It lists the predictors of one joint surface, so `*`
 #'   and `:` mean the same as `+`. `- 1` removes the intercept. `offset()`, and
 #'   `cbind(successes, failures)` with `binomial()`, work as in [glm()].
 #' @param data Data frame with the formula's variables, or [kernel_shards()].
-#' @param x Numeric vector, matrix or data frame of predictors.
+#' @param x Numeric vector, matrix or data frame of predictors, or a time series by itself. See
+#'   [kernfit_data] for the types of data.
 #' @param y Numeric vector, numeric matrix or factor: the response.
-#' @param weights Numeric vector of relative precisions. A row of weight 0 has no effect.
+#' @param weights Numeric vector of relative precisions. A row of weight 0 has no effect. With
+#'   `binomial()` or `poisson()` and a response of proportions or rates, not all whole numbers, they
+#'   are the trials or exposures, as in [glm()], so their scale counts in the standard errors.
 #' @param subset Logical or numeric vector: the rows to use.
 #' @param na.action Function that handles rows with missing values, as in [lm()].
+#' @param offset Numeric vector, evaluated in `data` and in `newdata`: the same as an `offset()` in
+#'   the formula.
 #' @param ... In the formula method, the arguments from `kernel` on, by name.
 #' @param kernel A positive-definite kernel, a string that names one, or a list of them to choose
 #'   among.
@@ -112,7 +125,7 @@ kernel_ridge <- function(x, ...) UseMethod("kernel_ridge", dispatch_object(x, ..
 
 #' @rdname kernel_ridge
 #' @export
-kernel_ridge.formula <- function(formula, data, weights, subset, na.action, ...) {
+kernel_ridge.formula <- function(formula, data, weights, subset, na.action, ..., offset) {
   kernel_ridge.default(formula_design(match.call(), environment(), "kernel_ridge"), ...)
 }
 
@@ -139,7 +152,15 @@ kernel_ridge.default <- function(
   supply <- open_supply(x, control)
   on.exit(close_supply(supply))
   x <- supplied_design(supply, x, criterion, rank)
-  design <- matrix_design(x, y, weights, match.call(), "kernel_ridge", kernel = kernel)
+  design <- matrix_design(
+    x,
+    y,
+    weights,
+    match.call(),
+    "kernel_ridge",
+    kernel = kernel,
+    control = control
+  )
   model <- list(
     intercept = check_flag(intercept, "intercept") &&
       !identical(attr(design$terms, "intercept"), 0L),
@@ -147,6 +168,9 @@ kernel_ridge.default <- function(
     penalty = check_choice(penalty, "penalty", c("rkhs", "coef")),
     solver = check_choice(solver, "solver", c("auto", "direct", "cg", "nystrom", "features"))
   )
+  if (!is.null(model$family) && !is_multinomial(model$family)) {
+    design <- drop_empty_classes(design)
+  }
   request <- list(
     kernels = lapply(as_kernel_list(kernel), place_splines, design),
     bandwidth = bandwidth,

@@ -52,7 +52,8 @@ carry_bandwidths <- function(fit, kernels) {
   numeric <- columns$kind[slots$column] == "numeric"
   order <- 2 * ((fit$degree %||% 0) %/% 2 + 1)
   dimension <- length(unique(slots$column[numeric & is.finite(widths)]))
-  fit$shrunk <- (nrow(design$x) / row_count(design))^(1 / (2 * order + dimension))
+  share <- if (is.null(design$y)) effective_share(design) else nrow(design$x) / row_count(design)
+  fit$shrunk <- share^(1 / (2 * order + dimension))
   # More rows do not fill the gaps between rounded values.
   compact <- any(vapply(kernel_leaves(fit$kernel), `[[`, "", "type") %in% compact_profiles)
   least <- apply(design$x, 2, rounding_step)[slots$column] * if (compact) 1.1 else 0.5
@@ -63,6 +64,24 @@ carry_bandwidths <- function(fit, kernels) {
   )
   fit$kernel <- with_bandwidths(fit$kernel, columns, ifelse(free, carried, widths))
   fit
+}
+
+# A density's weights are sampling weights, so its rows count by their effective number. The sample
+# is drawn without regard to them, and may miss the few that matter.
+effective_share <- function(design) {
+  sampled <- effective_rows(design)
+  whole <- design$shards$effective_rows
+  if (
+    abs(log(sampled / whole * row_count(design) / nrow(design$x))) > log(4) ||
+      sampled < min(50, whole / 2)
+  ) {
+    warn(
+      "rows",
+      "A few rows hold most of the weight, and the sample of the shards has too few of them to ",
+      "choose a bandwidth well. Drop the negligible rows with `subset`, or give `bandwidth`."
+    )
+  }
+  min(sampled / whole, 1)
 }
 
 # The bandwidths that came with the kernel that was chosen, and NA for the others.

@@ -31,7 +31,14 @@
 #' is. [bw_neighbors()] and an offset with a `family` are refused, and a `family` has no intervals.
 #'
 #' @section Reading:
-#' `read` must give the same rows each time. Shards are kept between passes while they fit in a
+#' `read` must give the same rows each time. If it draws random numbers, each shard has a stream of
+#' its own, which is the same in every pass and on any worker. The streams follow from R's random
+#' numbers at the start of the fit, and leave those as they were.
+#'
+#' A column may be integer in one shard and double or `integer64` in another. Durations and `units`
+#' are converted to those of the first shard. Any other change of type is an error.
+#'
+#' Shards are kept between passes while they fit in a
 #' quarter of `memory` (256 MiB, if that is not given), or in half of a worker's, and are otherwise
 #' read again. So prefer a format that is quick to read, and shards of up to about a million rows.
 #'
@@ -81,8 +88,8 @@ print.kernfit_shards <- function(x, ...) {
 
 is_shards <- function(x) inherits(x, "kernfit_shards")
 
-# Shard i, with the `label` that messages give it.
-shard_item <- function(shards, i) {
+# Shard i, with the `label` that messages give it and the `seed` of its reader's random numbers.
+shard_item <- function(i, shards, seeds) {
   source <- shards$sources[[i]]
   name <- names(shards$sources)[i]
   if (!isTRUE(nzchar(name))) {
@@ -91,6 +98,7 @@ shard_item <- function(shards, i) {
   list(
     source = source,
     number = i,
+    seed = seeds[i],
     label = paste0(i, if (!is.null(name)) paste0(" (\"", name, "\")"))
   )
 }
@@ -134,5 +142,11 @@ shard_reading <- function(plan, remote) {
     }
     environment(formula) <- list2env(Filter(wanted, found), parent = globalenv())
   }
-  list(read = plan$shards$read, formula = formula, code = plan$code, na_action = plan$na_action)
+  list(
+    read = plan$shards$read,
+    generator = RNGkind(),
+    formula = formula,
+    code = plan$code,
+    na_action = plan$na_action
+  )
 }

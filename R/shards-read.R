@@ -10,8 +10,7 @@ in_shard <- function(item, code) {
 
 # The columns that the formula uses, or NULL for a shard with no rows.
 read_shard <- function(item, reading, job) {
-  # A reader that simulates its rows must not move the caller's random numbers.
-  data <- with_preserved_seed(reading$read(item$source))
+  data <- with_preserved_seed(reading$read(item$source), item$seed, reading$generator)
   if (!is.null(data) && !is.data.frame(data)) {
     abort("data", "`read` must return a data frame, not ", describe_class(data), ".")
   }
@@ -19,8 +18,12 @@ read_shard <- function(item, reading, job) {
     return(NULL)
   }
   named <- unlist(lapply(c(reading$formula, reading$code), all.vars))
-  used <- names(data) %in% named | "." %in% all.vars(reading$formula)
-  data <- as_table(as.list(data)[used & !duplicated(names(data))], nrow(data))
+  dotted <- "." %in% all.vars(reading$formula)
+  used <- (names(data) %in% named | dotted) & !names(data) %in% geometry_names(data)
+  data <- plain_table(
+    as_table(as.list(data)[used & !duplicated(names(data))], nrow(data)),
+    control = job
+  )
   require_memory(2 * as.double(utils::object.size(data)), job, "Reading it", "Use smaller shards")
   data
 }
@@ -121,7 +124,7 @@ evaluate_shard <- function(data, reading, checked = TRUE) {
       },
       count
     ),
-    offset = Reduce(`+`, values[attr(terms, "offset")])
+    offset = Reduce(`+`, lapply(values[attr(terms, "offset")], check_offset))
   )
   rows <- subset_rows(extra$subset, count, NULL)
   omitted <- missing_rows(Filter(length, c(variables, parts)), rows, NULL, reading$na_action)

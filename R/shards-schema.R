@@ -1,5 +1,5 @@
 # What the shards must agree on. A schema has, for each column, its `type`, the shard that it was
-# seen `in`, and the distinct sets of `levels` that shards have declared for it.
+# seen in, its `units`, and the distinct sets of `levels` that shards have declared for it.
 
 shard_schema <- function(data, label) {
   Map(
@@ -18,10 +18,15 @@ shard_schema <- function(data, label) {
       if (is.matrix(values)) {
         type <- paste(type, "with", count_of(ncol(values), "column"))
       }
+      if (inherits(values, "units")) {
+        type <- paste(type, "with units")
+      }
       list(
         # A reader cannot tell the type of a column that is all missing.
         type = if (!is.logical(values) || !all(is.na(values))) type,
         shard = label,
+        units = column_units(values),
+        hint = stray_hint(values),
         blank = take_rows(if (is.factor(values)) character() else values, NA_integer_),
         levels = if (is.factor(values)) list(levels(values))
       )
@@ -66,7 +71,9 @@ merge_column <- function(first, second, name) {
       shown(first),
       ", but ",
       shown(second),
-      ". Convert it in `read`."
+      ". Convert it in `read`.",
+      first$hint,
+      second$hint
     )
   }
   first$levels <- unique(c(first$levels, second$levels))
@@ -96,7 +103,8 @@ require_agreed_order <- function(schema) {
 # A shard's columns in the schema's order and types. With `as_text`, factors become text, so that
 # tables can be stacked whatever their levels.
 conform_columns <- function(data, schema, as_text = FALSE) {
-  conform <- function(values, column) {
+  conform <- function(values, column, name) {
+    values <- plain_column(values, name, column$units)
     if (is.logical(values) && all(is.na(values))) {
       values <- take_rows(column$blank, rep(1, nrow(data)))
     }
@@ -111,5 +119,5 @@ conform_columns <- function(data, schema, as_text = FALSE) {
     }
     factor(values, levels, exclude = NULL, ordered = column$type == "ordered")
   }
-  as_table(Map(conform, as.list(data)[names(schema)], schema), nrow(data))
+  as_table(Map(conform, as.list(data)[names(schema)], schema, names(schema)), nrow(data))
 }

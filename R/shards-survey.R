@@ -33,18 +33,15 @@ supplied_design <- function(supply, x, criterion, rank = NULL) {
   design[c("names", "prior_weights")] <- NULL
   design$shards <- c(
     list(count = length(supply$plan$shards$sources)),
-    as.list(counts[c("rows", "incomplete", "idle")])
+    as.list(counts[c("rows", "incomplete", "idle")]),
+    effective_rows = counts[["weight"]]^2 / counts[["squared_weight"]]
   )
-  supply$coding <- list(
-    schema = survey$schema,
-    classes = levels(design$y),
-    mean_weight = mean_weight
-  )
+  supply$coding <- list(schema = survey$schema, mean_weight = mean_weight)
   design
 }
 
 sample_design <- function(plan, sample) {
-  method <- function(formula, data, weights, subset, na.action) {
+  method <- function(formula, data, weights, subset, na.action, ...) {
     formula_design(plan$call, environment(), plan$generic, plan$response)
   }
   arguments <- c(list(plan$formula, sample), plan$code[names(plan$code) == "weights"])
@@ -55,8 +52,9 @@ survey_shards <- function(supply, size, job) {
   job$stage("Reading the shards")
   shards <- supply$plan$shards
   numbers <- seq_along(shards$sources)
+  seeds <- with_preserved_seed(sample.int(.Machine$integer.max, length(numbers)))
   fill_stores(supply, function(i, count) {
-    lapply(numbers[(numbers - i) %% count == 0], shard_item, shards = shards)
+    lapply(numbers[(numbers - i) %% count == 0], shard_item, shards, seeds)
   })
   reading <- shard_reading(supply$plan, !is.null(supply$team))
   ask_stores(supply, job, "store_set", reading = reading)
@@ -90,9 +88,11 @@ survey_shard <- function(block, job, reading, size) {
       data = table_rows(block$data, rows[chosen]),
       places = cbind(rep(item$number, length(chosen)), rows[chosen], keys[chosen])
     )
+    weights <- shard$weights[rows] %||% rep(1, length(rows))
     counts <- c(
       rows = length(rows),
-      weight = if (is.null(shard$weights)) length(rows) else sum(shard$weights[rows]),
+      weight = sum(weights),
+      squared_weight = sum(weights^2),
       incomplete = shard$incomplete,
       idle = shard$idle
     )
@@ -135,7 +135,8 @@ witness_positions <- function(values, keys, name) {
         name,
         "` has more than ",
         format_count(most_shard_levels),
-        " levels, the limit for shards. Leave it out."
+        " levels, the limit for shards. Leave it out.",
+        stray_hint(values)
       )
     }
     return(first)

@@ -97,7 +97,7 @@ kernel_smooth <- function(x, ...) UseMethod("kernel_smooth", dispatch_object(x, 
 
 #' @rdname kernel_smooth
 #' @export
-kernel_smooth.formula <- function(formula, data, weights, subset, na.action, ...) {
+kernel_smooth.formula <- function(formula, data, weights, subset, na.action, ..., offset) {
   kernel_smooth.default(formula_design(match.call(), environment(), "kernel_smooth"), ...)
 }
 
@@ -122,9 +122,20 @@ kernel_smooth.default <- function(
   supply <- open_supply(x, control)
   on.exit(close_supply(supply))
   x <- supplied_design(supply, x, criterion)
-  design <- matrix_design(x, y, weights, match.call(), "kernel_smooth", kernel = kernels)
+  design <- matrix_design(
+    x,
+    y,
+    weights,
+    match.call(),
+    "kernel_smooth",
+    kernel = kernels,
+    control = control
+  )
   degree <- check_whole(degree, "degree", 0, 3)
   family <- as_family(family)
+  if (!is.null(family)) {
+    design <- drop_empty_classes(design)
+  }
   search <- check_choice(search, "search", c("auto", "each", "scaled", "common"))
   require_rows(design)
   refuse_class_offset(design, family)
@@ -178,7 +189,12 @@ choose_smoother <- function(design, kernels, bandwidth, degree, family, criterio
       degree = degree
     ))
   }
-  data <- smoother_data(design, family, job, spreads)
+  data <- smoother_data(
+    if (is.null(family)) with_balanced_responses(design) else design,
+    family,
+    job,
+    spreads
+  )
   # With few ties among the predictors there cannot be many copies.
   if (nrow(data$points) < 0.98 * nrow(design$x)) {
     criterion <- guard_against_copies(criterion, design)

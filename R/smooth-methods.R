@@ -142,6 +142,7 @@ take_last_column <- function(values) if (is.matrix(values)) values[, ncol(values
 
 #' @export
 bandwidth.kernel_smooth <- function(object, ...) {
+  check_format(object, fit_format, "fit")
   if (is.null(object$neighbors)) {
     return(NextMethod())
   }

@@ -23,7 +23,9 @@ uncertainty_at.kernel_smooth <- function(fit, x, job) {
     noise_sd = function() {
       data$scale * sqrt(local_variance(data, setting, residuals$squares, x, job))
     },
-    df = df,
+    # Left-out residuals do not vanish as a fit nears interpolation. They become differences of
+    # neighbours, worth half as many independent values on a grid, and fewer on uneven rows.
+    df = max(df, count / 4),
     scale = sqrt(loss_function(data, NULL)(training$estimates) * length(data$point) / df)
   )
 }

@@ -5,7 +5,7 @@ fit_chain <- function(design, model, request, control, job) {
     return(NULL)
   }
   count <- nrow(design$x)
-  model$centre <- response_centre(design, model$intercept)
+  model <- with_response(model, design)
   require_memory(
     8 * count * (32 + 10 * length(model$centre)),
     job,

@@ -108,10 +108,16 @@ uncertainty_at.kernfit_chain <- function(fit, x, job) {
   if (chain$mu == 0 && noise > 0) {
     variances <- variances + noise * interpolation_noise(fit, x, job)
   }
+  # The trace of P^2 is the rate at which that of P falls with mu.
+  residual_squares <- function() {
+    step <- 0.01 / trace
+    later <- core_solve_chain(replace(chain, "mu", chain$mu + step), job)$diagonal
+    tied + chain$mu^2 * (trace - sum(chain$variances * later)) / step
+  }
   list(
     se = sqrt(variances),
     noise_sd = rep(sqrt(noise), nrow(x)),
-    df = if (noise > 0) max(spare, 1) else Inf,
+    df = if (noise > 0) interval_df(spare, fit$count, residual_squares) else Inf,
     scale = sqrt(noise)
   )
 }

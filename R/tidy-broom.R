@@ -5,9 +5,11 @@
 #'
 #' @param x A fit, such as from [kernel_smooth()] or [kernel_ridge()].
 #' @param data,newdata Data frame of rows to predict and add columns to. `newdata` comes first. With
-#'   neither, the rows are those that the fit used, with the predictors as it saw them.
+#'   neither, the rows are those that the fit used, with the predictors as it saw them. In `data`,
+#'   the rows that `na.exclude` left out of the fit get `NA`.
 #' @param se_fit Logical. Whether a regression adds standard errors.
 #' @param interval String: `"none"`, `"confidence"` or `"prediction"`, for a regression.
+#' @param conf.int Logical. It must be `FALSE`, because tuning values have no intervals.
 #' @param conf.level Number between 0 and 1: the interval's coverage.
 #' @param ... Not used.
 #' @return A tibble.
@@ -18,7 +20,9 @@
 #'   its `score`, the effective `df`, the `cv_error` and the `solver`. What a fit lacks is `NA`.
 #' * `augment()` adds `.fitted` to the rows, or `.density` or `.cluster`. Predictions with several
 #'   columns add one each, such as `.fitted_setosa`. A regression also adds `.resid` where the
-#'   response is numeric and present, and `.lower`, `.upper` and `.se.fit` on request.
+#'   response is numeric and present, and `.lower`, `.upper` and `.se.fit` on request. A classifier
+#'   adds its probabilities, such as `.prob_setosa`, or if it has none its scores, such as
+#'   `.score_setosa`. Row names other than 1, 2, ... come first, as `.rownames`.
 #' @examplesIf requireNamespace("generics", quietly = TRUE) && requireNamespace("tibble")
 #' fit <- kernel_ridge(mpg ~ wt + hp, mtcars)
 #' generics::tidy(fit)
@@ -29,8 +33,16 @@ NULL
 
 #' @rdname tidiers
 #' @exportS3Method generics::tidy
-tidy.kernfit <- function(x, ...) {
+tidy.kernfit <- function(x, ..., conf.int = FALSE, conf.level = 0.95) {
   check_dots_empty(...)
+  check_share(conf.level, "conf.level")
+  if (check_flag(conf.int, "conf.int")) {
+    abort(
+      "unsupported",
+      "Tuning values have no confidence intervals, so leave out `conf.int`. For the fit's own, use ",
+      "`augment(interval = \"confidence\")`."
+    )
+  }
   check_format(x, fit_format, "fit")
   widths <- bandwidth(x)
   widths <- if (is.list(widths)) widths else list(widths)
@@ -65,14 +77,15 @@ glance.kernfit <- function(x, ...) {
 #' @exportS3Method generics::augment
 augment.kernfit <- function(x, data = NULL, newdata = NULL, ...) {
   check_dots_empty(...)
-  rows <- augmented_rows(x, newdata %||% data)
+  rows <- augmented_rows(x, data, newdata)
   name <- switch(
     setdiff(class(x), "kernfit_binned")[1],
     kernel_density = ".density",
     spectral_cluster = ".cluster",
     ".fitted"
   )
-  tidy_table(c(rows$table, spread_columns(predict(rows$fit, rows$newdata), name)))
+  added <- spread_columns(predict(rows$fit, rows$newdata), name)
+  augmented_table(rows, c(added, class_columns(rows)))
 }
 
 #' @rdname tidiers
@@ -87,7 +100,7 @@ augment.kernfit_regression <- function(
   ...
 ) {
   check_dots_empty(...)
-  rows <- augmented_rows(x, newdata %||% data)
+  rows <- augmented_rows(x, data, newdata)
   check_flag(se_fit, "se_fit")
   level <- check_share(conf.level, "conf.level")
   predicted <- predict(rows$fit, rows$newdata, se.fit = se_fit, interval = interval, level = level)
@@ -98,36 +111,86 @@ augment.kernfit_regression <- function(
     values <- values[, "fit"]
   }
   y <- if (is.null(rows$newdata)) x$design$y else response_in(x$design, rows$newdata)
-  residuals <- if (is.numeric(y)) observed_response(y, is.matrix(values)) - values
-  tidy_table(c(
-    rows$table,
+  residuals <- if (is.numeric(x$design$y) && is.numeric(y)) {
+    observed_response(y, is.matrix(values)) - values
+  }
+  added <- c(
     spread_columns(values, ".fitted"),
+    class_columns(rows),
     limits,
     if (se_fit) list(.se.fit = predicted$se.fit),
     if (!is.null(residuals)) spread_columns(residuals, ".resid")
-  ))
+  )
+  augmented_table(rows, added)
 }
 
-# The columns to add to, and the fit and `newdata` whose predictions line up with them.
-augmented_rows <- function(fit, data) {
-  if (!is.null(data)) {
-    table <- if (is.data.frame(data)) data else as.data.frame(data)
-    return(list(fit = fit, newdata = data, table = as.list(table)))
-  }
+# The `table` to add to, with its row `names`; the `fit` and `newdata` whose predictions line up with
+# it; and the rows that are `excluded`.
+augmented_rows <- function(fit, data, newdata) {
+  check_format(fit, fit_format, "fit")
   design <- fit$design
+  given <- newdata %||% data
+  if (!is.null(given)) {
+    table <- if (is.data.frame(given)) given else as.data.frame(plain_column(given, "newdata"))
+    padded <- is.null(newdata) &&
+      inherits(fit$na.action, "exclude") &&
+      nrow(table) == design$source_count
+    return(list(
+      fit = fit,
+      newdata = given,
+      table = as.list(table),
+      names = row.names(table),
+      excluded = if (padded) which(row.names(table) %in% names(fit$na.action))
+    ))
+  }
   fit$design[c("idle", "na.action", "names")] <- NULL
   columns <- design$recipe$columns
   shown <- which(columns$kind != "object")
   table <- lapply(shown, function(j) decode_column(design$recipe, j, design$x[, j]))
   names(table) <- columns$name[shown]
-  response <- if (!is.null(design$y)) spread_columns(design$y, design$response_name)
-  list(fit = fit, table = c(response, table))
+  y <- if (is.factor(design$y)) among_declared_classes(design$y, design) else design$y
+  response <- if (!is.null(y)) spread_columns(y, design$response_name)
+  list(
+    fit = fit,
+    table = c(response, table),
+    names = if (is.null(design$shards)) active_row_names(design)
+  )
 }
 
+augmented_table <- function(rows, added) {
+  names <- as.character(rows$names)
+  tidy_table(c(
+    if (any(names != seq_along(names))) list(.rownames = names),
+    rows$table,
+    lapply(added, replace, rows$excluded, NA)
+  ))
+}
+
+# Any warnings were given with the classes.
+class_columns <- function(rows) {
+  fit <- rows$fit
+  if (is.factor(fit$design$y)) {
+    type <- if (isFALSE(fit$probabilities)) "score" else "prob"
+    values <- suppressWarnings(predict(fit, rows$newdata, type = type), classes = "kernfit_warning")
+    spread_columns(values, paste0(".", type))
+  }
+}
+
+# A numeric response as plain numbers, in the fit's units.
 response_in <- function(design, data) {
   response <- design$terms[[2]]
   if (is.data.frame(data) && !is.null(response) && all(all.vars(response) %in% names(data))) {
-    evaluate_in_data(eval(response, data, environment(design$terms)), "the response", "newdata")
+    data <- plain_table(data, all.vars(response), design$units)
+    y <- evaluate_in_data(
+      eval(response, data, environment(design$terms)),
+      "the response",
+      "newdata"
+    )
+    if (is.factor(y) || is.character(y)) {
+      y
+    } else {
+      structure(as.double(y), dim = dim(y), dimnames = dimnames(y))
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 autoplot.kernfit_regression <- function(object, ..., band = TRUE) {
   check_dots_empty(...)
   check_flag(band, "band")
+  object <- as_two_classes(object)
   with_fit_job(object, function(job) {
     job$stage("Plotting")
     columns <- surface_columns(object)
@@ -89,7 +90,11 @@ gg_curves <- function(fit, band, job) {
   })
   first <- drawn$panels[[1]]$curve
   gg_figure(
-    if (!several) recipe$columns$name[columns],
+    if (several) {
+      paste("Slices, with the other predictors at their", drawn$held)
+    } else {
+      recipe$columns$name[columns]
+    },
     response_label(fit),
     layers,
     gg_groups(groups(first$x, first$fit), if (!is.null(drawn$by)) recipe$columns$name[drawn$by]),

@@ -44,17 +44,22 @@ gg_margins <- function(fit, columns, job) {
 gg_regions <- function(fit, columns, levels, job) {
   design <- fit$design
   regions <- density_regions(fit, levels, job)
-  depth <- findInterval(regions$values, regions$heights)
   cells <- grid_cells(design$recipe, columns, regions$axes)
-  cells$fill <- factor(depth, seq_along(levels), percent_labels(levels))
+  cells$z <- as.vector(regions$values)
+  bands <- region_bands(regions)
   shades <- grDevices::colorRampPalette(c("white", plot_colours$fit))(length(levels) + 2)
   names <- design$recipe$columns$name[columns]
   gg_figure(
     names[1],
     names[2],
-    gg_layer(ggplot2::geom_tile, lapply(cells, `[`, depth > 0)),
+    gg_layer(ggplot2::geom_contour_filled, cells, breaks = bands$breaks),
     gg_points(design_points(design, columns), "black", size = 1),
-    ggplot2::scale_fill_manual("Share", values = shades[-1], drop = FALSE)
+    ggplot2::scale_fill_manual(
+      "Share",
+      values = shades[1 + bands$shown],
+      labels = percent_labels(levels)[bands$shown],
+      drop = FALSE
+    )
   )
 }
 

@@ -42,13 +42,17 @@ criterion_labels <- c(
 )
 
 # A criterion has a `name` ("folds" for `cv_folds()`), a `label` to print, and the `groups` of rows
-# that are left out together, numbered from 1, or NULL where rows are left out singly.
+# that are left out together, numbered from 1, or NULL where rows are left out singly. It is
+# `balanced` where least squares gives a matrix response's columns one variance.
 resolve_criterion <- function(criterion, design, choices = c("loo", "gcv", "aicc")) {
-  if (inherits(criterion, "kernfit_folds")) {
-    return(resolve_folds(criterion, design))
+  resolved <- if (inherits(criterion, "kernfit_folds")) {
+    resolve_folds(criterion, design)
+  } else {
+    name <- check_choice(criterion, "criterion", choices, also = "`cv_folds()`")
+    list(name = name, label = criterion_labels[[name]])
   }
-  name <- check_choice(criterion, "criterion", choices, also = "`cv_folds()`")
-  list(name = name, label = criterion_labels[[name]])
+  resolved$balanced <- if (is.matrix(design$y)) TRUE
+  resolved
 }
 
 resolve_folds <- function(folds, design) {

@@ -7,7 +7,13 @@
 \usage{
 kernel_features(kernel, x, rank = 500)
 
-\method{predict}{kernel_features}(object, newdata, ..., control = kernel_control())
+\method{predict}{kernel_features}(
+  object,
+  newdata,
+  ...,
+  control = kernel_control(),
+  na.action = stats::na.pass
+)
 }
 \arguments{
 \item{kernel}{A kernel with its bandwidths given.}
@@ -24,6 +30,9 @@ origin, and is not kept.}
 \item{...}{Not used.}
 
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
+
+\item{na.action}{Function for the incomplete rows of \code{newdata}. By default they get \code{NA};
+\code{\link[=na.omit]{na.omit()}} drops them.}
 }
 \value{
 \code{kernel_features()} returns a fixed feature map. \code{predict()} returns a matrix with a row

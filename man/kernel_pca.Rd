@@ -24,7 +24,7 @@ kernel_pca(x, ...)
 )
 }
 \arguments{
-\item{x}{Vector, matrix or data frame of predictors.}
+\item{x}{Vector, matrix or data frame of predictors. See \link{kernfit_data} for the types of data.}
 
 \item{...}{The arguments below, by name.}
 
@@ -72,7 +72,8 @@ its largest score positive.
 The direct solver is exact: it runs block Lanczos on the Gram matrix, which it stores if \code{memory}
 allows and otherwise recomputes. The Nystrom solver is approximate: it seeks the directions among
 the features of \code{rank} rows, drawn by randomly pivoted Cholesky, so use \code{\link[=set.seed]{set.seed()}} to reproduce
-it. Its time is proportional to the number of rows.
+it. Its time is proportional to the number of rows. Where rounding would spoil the matrix of a
+linear or polynomial kernel, as on time stamps, the components come exactly from its features.
 
 No criterion judges a bandwidth here. With \code{bandwidth = NULL}, each is its predictor's spread
 times the root of the number of predictors, so that the Gaussian kernel between two typical rows

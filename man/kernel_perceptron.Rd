@@ -8,7 +8,7 @@
 \usage{
 kernel_perceptron(x, ...)
 
-\method{kernel_perceptron}{formula}(formula, data, weights, subset, na.action, ...)
+\method{kernel_perceptron}{formula}(formula, data, weights, subset, na.action, ..., offset)
 
 \method{kernel_perceptron}{default}(
   x,
@@ -25,7 +25,7 @@ kernel_perceptron(x, ...)
 )
 }
 \arguments{
-\item{x}{Vector, matrix or data frame of predictors.}
+\item{x}{Vector, matrix or data frame of predictors. See \link{kernfit_data} for the types of data.}
 
 \item{...}{The arguments below, by name.}
 
@@ -39,6 +39,9 @@ not matter, and a row of weight 0 has no effect.}
 \item{subset}{Logical or index vector: the rows to use.}
 
 \item{na.action}{Function that deals with missing values, as in \code{\link[=lm]{lm()}}.}
+
+\item{offset}{Numeric vector, evaluated in \code{data} and in \code{newdata}: the same as an \code{offset()} in
+the formula.}
 
 \item{y}{A factor, or a vector with two values. For squared loss, also any numbers or a matrix.}
 

@@ -8,7 +8,7 @@
 \usage{
 kernel_ridge(x, ...)
 
-\method{kernel_ridge}{formula}(formula, data, weights, subset, na.action, ...)
+\method{kernel_ridge}{formula}(formula, data, weights, subset, na.action, ..., offset)
 
 \method{kernel_ridge}{default}(
   x,
@@ -29,7 +29,8 @@ kernel_ridge(x, ...)
 )
 }
 \arguments{
-\item{x}{Numeric vector, matrix or data frame of predictors.}
+\item{x}{Numeric vector, matrix or data frame of predictors, or a time series by itself. See
+\link{kernfit_data} for the types of data.}
 
 \item{...}{In the formula method, the arguments from \code{kernel} on, by name.}
 
@@ -39,11 +40,16 @@ and \code{:} mean the same as \code{+}. \code{- 1} removes the intercept. \code{
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
 
-\item{weights}{Numeric vector of relative precisions. A row of weight 0 has no effect.}
+\item{weights}{Numeric vector of relative precisions. A row of weight 0 has no effect. With
+\code{binomial()} or \code{poisson()} and a response of proportions or rates, not all whole numbers, they
+are the trials or exposures, as in \code{\link[=glm]{glm()}}, so their scale counts in the standard errors.}
 
 \item{subset}{Logical or numeric vector: the rows to use.}
 
 \item{na.action}{Function that handles rows with missing values, as in \code{\link[=lm]{lm()}}.}
+
+\item{offset}{Numeric vector, evaluated in \code{data} and in \code{newdata}: the same as an \code{offset()} in
+the formula.}
 
 \item{y}{Numeric vector, numeric matrix or factor: the response.}
 
@@ -152,7 +158,17 @@ variance estimated as RSS / (n - df). They include the smoothing bias as a varia
 hold their level on average over the data rather than at each point (Nychka 1988), and widen away
 from the data. They assume that the noise variance is inversely proportional to the weights, and
 take the tuning as known. The approximate solvers give the same for their own model, so a \code{rank}
-that is too low biases the fit in a way that the interval does not show.
+that is too low biases the fit in a way that the interval does not show. The t distribution has
+n - df degrees of freedom, or Satterthwaite's where the fit nearly interpolates.
+}
+
+\section{Linear and polynomial kernels}{
+
+These see the predictors as given. On years or time stamps, or on columns of very unequal size, a
+kernel matrix would lose what varies to rounding. Such a fit is then solved exactly in the
+kernel's own features, whatever \code{solver} is, if they are at most 500 and \code{rank}, and fewer than
+the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
+as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
 }
 
 \examples{

@@ -52,7 +52,14 @@ is. \code{\link[=bw_neighbors]{bw_neighbors()}} and an offset with a \code{famil
 
 \section{Reading}{
 
-\code{read} must give the same rows each time. Shards are kept between passes while they fit in a
+\code{read} must give the same rows each time. If it draws random numbers, each shard has a stream of
+its own, which is the same in every pass and on any worker. The streams follow from R's random
+numbers at the start of the fit, and leave those as they were.
+
+A column may be integer in one shard and double or \code{integer64} in another. Durations and \code{units}
+are converted to those of the first shard. Any other change of type is an error.
+
+Shards are kept between passes while they fit in a
 quarter of \code{memory} (256 MiB, if that is not given), or in half of a worker's, and are otherwise
 read again. So prefer a format that is quick to read, and shards of up to about a million rows.
 

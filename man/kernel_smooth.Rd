@@ -9,7 +9,7 @@
 \usage{
 kernel_smooth(x, ...)
 
-\method{kernel_smooth}{formula}(formula, data, weights, subset, na.action, ...)
+\method{kernel_smooth}{formula}(formula, data, weights, subset, na.action, ..., offset)
 
 \method{kernel_smooth}{default}(
   x,
@@ -26,7 +26,7 @@ kernel_smooth(x, ...)
 )
 }
 \arguments{
-\item{x}{Vector, matrix or data frame of predictors.}
+\item{x}{Vector, matrix or data frame of predictors. See \link{kernfit_data} for the types of data.}
 
 \item{...}{The arguments below, by name.}
 
@@ -40,6 +40,9 @@ not matter, and a row of weight 0 has no effect.}
 \item{subset}{Logical or index vector: the rows to use.}
 
 \item{na.action}{Function that deals with missing values, as in \code{\link[=lm]{lm()}}.}
+
+\item{offset}{Numeric vector, evaluated in \code{data} and in \code{newdata}: the same as an \code{offset()} in
+the formula.}
 
 \item{y}{Numeric vector or matrix, or a factor: the response.}
 

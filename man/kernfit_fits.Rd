@@ -18,10 +18,15 @@ versions of kernfit open it. It keeps its training data, unless they came from \
 \code{print()} says what was fitted, what was chosen and how, and whether the result is exact. It
 shows only what the fit already knows. \code{summary()} computes more: for a regression, the effective
 degrees of freedom, the training error and each predictor's \code{relevance}, which is its spread over
-its bandwidth. A predictor's \emph{spread} is its standard deviation without far outliers.
+its bandwidth. A predictor's \emph{spread} is its standard deviation without far outliers. Where the
+bandwidths are one multiple of the spreads, they do not compare the predictors, and there is no
+\code{relevance}.
+
+The columns of a matrix response share their tuning values. For that choice, and in \code{score} and
+\code{cv_error}, they are scaled to one variance, the mean of theirs, so their units do not matter.
 
 \code{nobs()} counts the complete rows of positive weight. \code{weights()}, \code{formula()} and \code{\link[=update]{update()}}
-work as they do for \code{\link[=lm]{lm()}}.
+work as they do for \code{\link[=lm]{lm()}}, and so do \link[=sigma.kernfit]{sigma()} and its relatives.
 }
 \section{Components}{
 

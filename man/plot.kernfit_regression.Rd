@@ -36,19 +36,22 @@ default, the middle of the data.}
 \item \code{"fit"} draws the data with the fitted curve and its 95\% confidence band. Two numeric
 predictors give a surface, left blank far from the data; factors beside them take the level of
 the nearest rows. More give one panel for each of the 12 most relevant predictors, with the
-others held at their medians or commonest levels, and the residuals added to the curve.
+others held at their medians or commonest levels, and the residuals added to the curve unless
+it is a probability. These are slices, and are labelled so: a predictor can look flat in its
+slice and matter greatly elsewhere.
 \item \code{"tuning"} shows the criterion at every setting tried, with the choice marked.
 \item \code{"residuals"} shows the residuals against the fitted values.
 \item \code{"weights"} shows how much each row counts in one prediction.
 \item \code{"spectrum"}, for \code{\link[=kernel_ridge]{kernel_ridge()}}, shows the Gram matrix's eigenvalues and how much of each
-direction \code{lambda} lets through, from at most 1,000 rows.
+direction \code{lambda} lets through, from at most 1,000 rows. Within \code{par(mfrow)} it takes one
+place, and shows the eigenvalues.
 \item \code{"mistakes"}, for \code{\link[=kernel_perceptron]{kernel_perceptron()}}, shows each epoch's mistakes, or for a numeric response
 its mean loss.
 }
 }
 \details{
-At most 10,000 of the rows are drawn. \code{lines()} adds the curve of a fit with one numeric
-predictor to a plot.
+Within \code{par(mfrow)}, panels take the next places. At most 10,000 of the rows are drawn. \code{lines()}
+adds the curve of a fit with one numeric predictor to a plot.
 }
 \examples{
 fit <- kernel_ridge(dist ~ speed, cars)

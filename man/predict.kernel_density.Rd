@@ -7,7 +7,14 @@
 \alias{simulate.kernel_density}
 \title{Values, quantiles and samples of a density}
 \usage{
-\method{predict}{kernel_density}(object, newdata = NULL, type = "response", log = FALSE, ...)
+\method{predict}{kernel_density}(
+  object,
+  newdata = NULL,
+  type = "response",
+  log = FALSE,
+  ...,
+  na.action = stats::na.pass
+)
 
 \method{fitted}{kernel_density}(object, ...)
 
@@ -29,6 +36,9 @@ the data, where the density itself underflows to 0.}
 
 \item{...}{Not used.}
 
+\item{na.action}{Function for the incomplete rows of \code{newdata}. By default they get \code{NA};
+\code{\link[=na.omit]{na.omit()}} drops them.}
+
 \item{probs}{Numeric vector of probabilities.}
 
 \item{names}{Logical. Whether to name the quantiles by their percentages.}
@@ -48,6 +58,10 @@ density at the training rows. \code{quantile()} inverts the distribution functio
 from the estimate: a row of the data, plus noise from the kernel.
 }
 \details{
+The density of \code{~ log(r)} is that of the logarithms, and so are its \code{bounds}, quantiles and draws.
+\code{newdata} may have a column \code{r}, or one named \code{log(r)}. A bare vector is taken as \code{r}, and refused
+where it could as well be \code{log(r)}.
+
 Except with the Gaussian kernel, each value of the distribution function takes time in proportion
 to the rows within the kernel's reach.
 }

@@ -7,7 +7,7 @@
 \alias{plot.kernel_pca}
 \title{Scores and plots of kernel principal components}
 \usage{
-\method{predict}{kernel_pca}(object, newdata = NULL, ...)
+\method{predict}{kernel_pca}(object, newdata = NULL, ..., na.action = stats::na.pass)
 
 \method{fitted}{kernel_pca}(object, ...)
 
@@ -22,6 +22,9 @@
 predictor; or \code{NULL} for the training rows.}
 
 \item{...}{For \code{plot()}, graphical arguments such as \code{main} and \code{col}. Otherwise not used.}
+
+\item{na.action}{Function for the incomplete rows of \code{newdata}. By default they get \code{NA};
+\code{\link[=na.omit]{na.omit()}} drops them.}
 
 \item{which}{String: the plot to draw.}
 

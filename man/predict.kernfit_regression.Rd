@@ -16,7 +16,8 @@
   interval = "none",
   level = 0.95,
   deriv = 0,
-  ...
+  ...,
+  na.action = stats::na.pass
 )
 }
 \arguments{
@@ -39,6 +40,9 @@ response of average weight.}
 \item{deriv}{Number: 0 for values, or 1 for one column of slopes per numeric predictor.}
 
 \item{...}{Not used.}
+
+\item{na.action}{Function for the incomplete rows of \code{newdata}. By default they get \code{NA};
+\code{\link[=na.omit]{na.omit()}} drops them.}
 }
 \value{
 A vector, a factor or a matrix. With \code{interval}, a matrix with the columns \code{fit}, \code{lwr}
@@ -46,7 +50,8 @@ and \code{upr}. With \code{se.fit}, a list with \code{fit}, \code{se.fit}, \code
 }
 \description{
 Returns the shapes that \code{\link[=predict.lm]{predict.lm()}} does, with one element per row of \code{newdata}, in order,
-and \code{NA} where a predictor is missing. A level that the fit never saw is an error.
+and \code{NA} where a predictor is missing. A level that the fit never saw counts as equally far from
+all the others, with a warning.
 }
 \details{
 Intervals are pointwise and allow for smoothing bias. They need not be symmetric about the

@@ -7,11 +7,11 @@
 \alias{predict.label_propagate}
 \title{Predict from a graph}
 \usage{
-\method{predict}{spectral_cluster}(object, newdata = NULL, ...)
+\method{predict}{spectral_cluster}(object, newdata = NULL, ..., na.action = stats::na.pass)
 
-\method{predict}{spectral_embed}(object, newdata = NULL, ...)
+\method{predict}{spectral_embed}(object, newdata = NULL, ..., na.action = stats::na.pass)
 
-\method{predict}{label_propagate}(object, newdata = NULL, type = NULL, ...)
+\method{predict}{label_propagate}(object, newdata = NULL, type = NULL, ..., na.action = stats::na.pass)
 }
 \arguments{
 \item{object}{A fit from one of those three functions.}
@@ -20,6 +20,9 @@
 predictor; or \code{NULL} for the training rows.}
 
 \item{...}{Not used.}
+
+\item{na.action}{Function for the incomplete rows of \code{newdata}. By default they get \code{NA};
+\code{\link[=na.omit]{na.omit()}} drops them.}
 
 \item{type}{String. For a factor response, \code{"class"}, or \code{"prob"} for one named column per level.
 For a numeric one, \code{"response"}.}

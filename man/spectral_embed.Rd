@@ -23,7 +23,7 @@ spectral_embed(x, ...)
 )
 }
 \arguments{
-\item{x}{Vector, matrix or data frame of predictors.}
+\item{x}{Vector, matrix or data frame of predictors. See \link{kernfit_data} for the types of data.}
 
 \item{...}{The arguments below, by name.}
 

@@ -8,7 +8,7 @@
 \alias{augment.kernfit_regression}
 \title{Tidy a fit}
 \usage{
-tidy.kernfit(x, ...)
+tidy.kernfit(x, ..., conf.int = FALSE, conf.level = 0.95)
 
 glance.kernfit(x, ...)
 
@@ -29,14 +29,17 @@ augment.kernfit_regression(
 
 \item{...}{Not used.}
 
+\item{conf.int}{Logical. It must be \code{FALSE}, because tuning values have no intervals.}
+
+\item{conf.level}{Number between 0 and 1: the interval's coverage.}
+
 \item{data, newdata}{Data frame of rows to predict and add columns to. \code{newdata} comes first. With
-neither, the rows are those that the fit used, with the predictors as it saw them.}
+neither, the rows are those that the fit used, with the predictors as it saw them. In \code{data},
+the rows that \code{na.exclude} left out of the fit get \code{NA}.}
 
 \item{se_fit}{Logical. Whether a regression adds standard errors.}
 
 \item{interval}{String: \code{"none"}, \code{"confidence"} or \code{"prediction"}, for a regression.}
-
-\item{conf.level}{Number between 0 and 1: the interval's coverage.}
 }
 \value{
 A tibble.
@@ -47,7 +50,9 @@ A tibble.
 its \code{score}, the effective \code{df}, the \code{cv_error} and the \code{solver}. What a fit lacks is \code{NA}.
 \item \code{augment()} adds \code{.fitted} to the rows, or \code{.density} or \code{.cluster}. Predictions with several
 columns add one each, such as \code{.fitted_setosa}. A regression also adds \code{.resid} where the
-response is numeric and present, and \code{.lower}, \code{.upper} and \code{.se.fit} on request.
+response is numeric and present, and \code{.lower}, \code{.upper} and \code{.se.fit} on request. A classifier
+adds its probabilities, such as \code{.prob_setosa}, or if it has none its scores, such as
+\code{.score_setosa}. Row names other than 1, 2, ... come first, as \code{.rownames}.
 }
 }
 \description{

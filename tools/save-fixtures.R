@@ -29,6 +29,11 @@ fits <- c(
     shard_ridge = kernel_ridge(y ~ a + g, shards, bandwidth = 1, lambda = 1e-3, rank = 10),
     shard_smooth = kernel_smooth(y ~ a, shards, bandwidth = 0.5),
     shard_density = kernel_density(~a, shards, bandwidth = 0.5),
+    polynomial = kernel_ridge(y ~ I(a + 2000) + g, rows, kernel = k_polynomial(2, 1)),
+    polynomial_pca = kernel_pca(~ I(a + 2000) + b, rows, kernel = k_linear()),
+    centred = kernel_ridge(y ~ I(a + 2000), rows, kernel = k_linear() + k_gaussian()),
+    two_of_three = kernel_ridge(grade ~ a + b, rows, subset = grade != "fair", family = binomial()),
+    factor_features = kernel_ridge(cbind(y, 100 * b) ~ a + g, rows, solver = "features", rank = 20),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
   )
 )

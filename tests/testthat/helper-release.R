@@ -180,14 +180,16 @@ run_released <- function(program) {
   withr::with_seed(1, eval(program, data, globalenv()))
 }
 
-# The arguments of every exported function and of every method for a generic that users can call.
+# The generic, class and name of every method that users can call.
+public_methods <- function() {
+  methods <- getNamespaceInfo("kernfit", "S3methods")
+  hidden <- setdiff(ls(asNamespace("kernfit")), getNamespaceExports("kernfit"))
+  methods[!methods[, 1] %in% hidden, , drop = FALSE]
+}
+
 public_arguments <- function() {
-  package <- asNamespace("kernfit")
-  exports <- getNamespaceExports(package)
-  methods <- getNamespaceInfo(package, "S3methods")
-  hidden <- setdiff(ls(package), exports)
-  names <- sort(c(exports, unlist(methods[!methods[, 1] %in% hidden, 3])), method = "radix")
-  lapply(mget(names, package), function(f) as.character(names(formals(f))))
+  names <- sort(c(getNamespaceExports("kernfit"), unlist(public_methods()[, 3])), method = "radix")
+  lapply(mget(names, asNamespace("kernfit")), function(f) as.character(names(formals(f))))
 }
 
 # NULL where a fit has none.

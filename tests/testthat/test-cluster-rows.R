@@ -218,3 +218,13 @@ test_that("a worker that lacks kernfit, has another version or is silent is name
 test_that("kernel_control() takes only a cluster", {
   expect_error(kernel_control(cluster = 2), "`cluster`", class = "kernfit_error_argument")
 })
+
+test_that("a reader draws the same numbers on a worker with another generator", {
+  cluster <- local_cluster()
+  parallel::clusterSetRNGStream(cluster, 1)
+  shards <- kernel_shards(1:4, portable(function(i) data.frame(x = stats::rnorm(200))))
+  at_zero <- function(...) {
+    withr::with_seed(1, predict(kernel_density(~x, shards, bandwidth = 0.3, ...), 0))
+  }
+  expect_equal(at_zero(control = kernel_control(cluster = cluster)), at_zero())
+})

@@ -61,3 +61,14 @@ test_that("a density beyond the range of numbers is refused, and has a logarithm
   expect_error(fitted(fit), "log = TRUE", class = "kernfit_error_numerical")
   expect_equal(predict(fit, log = TRUE), rep(400 * log(10) - log(4 * pi), 2), ignore_attr = TRUE)
 })
+
+test_that("the scale of a transformed predictor is never mistaken", {
+  fit <- kernel_density(~ log(r), data.frame(r = rivers))
+  middle <- quantile(fit, 0.5, names = FALSE)
+  expect_data_error(predict(fit, middle, type = "cdf"), "on the scale of `r`")
+  for (at in list(list("log(r)" = middle), data.frame(r = exp(middle)), exp(middle))) {
+    expect_within(predict(fit, at, type = "cdf"), 0.5, 1e-8)
+  }
+  draws <- simulate(fit, 3, seed = 1)
+  expect_equal(predict(fit, draws), predict(fit, data.frame(r = exp(draws[[1]]))))
+})

@@ -31,7 +31,7 @@ test_that("binned and listed pairs give one curvature, with weights and bounds",
     images <- mirror_images(x, cbind(c(0, Inf), c(-Inf, Inf)), c(5, 5), job)
     images$weights <- first$weights[images$row]
     for (second in list(NULL, images)) {
-      curvature <- function(pairs) plugin_curvature(c(pairs, rows = 300), c(0, 0))
+      curvature <- function(pairs) plugin_curvature(c(pairs, rows = 300, effective = 300), c(0, 0))
       listed <- curvature(listed_pairs(first, second, scales$scale, job))
       expect_equal(curvature(grid_pairs(first, second, scales)), listed, tolerance = 0.01)
     }

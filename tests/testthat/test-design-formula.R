@@ -95,3 +95,34 @@ test_that("a wrong formula is explained", {
   expect_data_error(design_of(dist ~ speed, cars, weights = absent), "`weights`")
   expect_data_error(design_of(), "Give a formula")
 })
+
+test_that("`offset` is the same as a term, in newdata, update() and shards too", {
+  rows <- ordinary_rows()
+  at <- ordinary_rows(5, seed = 2)
+  fitters <- list(
+    function(...) kernel_smooth(..., bandwidth = 1),
+    function(...) kernel_ridge(..., bandwidth = 1, lambda = 0.1),
+    function(...) kernel_knn(..., k = 3),
+    function(...) kernel_perceptron(..., bandwidth = 1, loss = "squared", epochs = 2)
+  )
+  for (fitter in fitters) {
+    predicted <- function(...) withr::with_seed(1, predict(fitter(...), at))
+    expect_equal(predicted(y ~ a, rows, offset = log(b)), predicted(y ~ a + offset(log(b)), rows))
+    expect_equal(
+      predicted(y ~ a + offset(b), rows, offset = b),
+      predicted(y ~ a + offset(2 * b), rows)
+    )
+    expect_equal(predicted(y ~ a, rows, offset = NULL), predicted(y ~ a, rows))
+  }
+  fit <- kernel_smooth(y ~ a, rows, offset = b, bandwidth = 1)
+  expect_identical(deparse(formula(fit)), "y ~ a")
+  expect_equal(fitted(update(fit, . ~ .)), fitted(fit))
+  expect_equal(model.frame(fit)[["(offset)"]], rows$b)
+  expect_within(predict(update(fit, data = listed_shards(rows)), at), predict(fit, at), 1e-4)
+})
+
+test_that("a string is a formula also after a pipe, and a wrong one is refused", {
+  expected <- fitted(kernel_knn(dist ~ speed, cars))
+  expect_identical(fitted(cars |> kernel_knn("dist ~ speed")), expected)
+  expect_data_error(kernel_knn("dist ~ ) speed", cars), "`formula`")
+})

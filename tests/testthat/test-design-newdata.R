@@ -27,12 +27,35 @@ test_that("a missing predictor gives NA in its place", {
   }
 })
 
-test_that("an unseen level, an absent column and another type are named", {
+test_that("a new level is as far from the known ones as they are from each other", {
+  rows <- transform(ordinary_rows(), g = c("u", "v", "w"))
+  at <- data.frame(a = c(1, 3), g = "new")
+  values <- function(x, z) exp(-(outer(x$a, z$a, `-`)^2 + outer(x$g, z$g, `!=`) / 0.64) / 2)
+  predicted <- function(fit) suppressWarnings(predict(fit, at), classes = "kernfit_warning_levels")
+  expected <- cbind(1, values(at, rows)) %*% oracle_ridge_map(values(rows, rows), 0.1) %*% rows$y
+  ridge <- function(data, ...) kernel_ridge(y ~ a + g, data, lambda = 0.1, ...)
+  withr::local_seed(1)
+  gaussian <- k_gaussian(c(1, 0.8))
+  expect_within(predicted(ridge(rows, kernel = gaussian)), expected, 1e-10)
+  expect_within(predicted(ridge(listed_shards(rows), kernel = gaussian, rank = 48)), expected, 1e-6)
+  own <- k_on(k_function(values, TRUE, TRUE), c("a", "g")) * k_gaussian(Inf)
+  expect_within(predicted(ridge(rows, kernel = own)), expected, 1e-10)
+  features <- suppressWarnings(predict(
+    kernel_features(gaussian, rows[c("a", "g")], 1e5),
+    rbind(at, rows[1:3, c("a", "g")])
+  ))
+  expect_within(tcrossprod(features[1:2, ], features[3:5, ]), values(at, rows[1:3, ]), 0.01)
+  smoother <- kernel_smooth(y ~ a + g, rows, kernel = gaussian, degree = 0)
+  expect_within(predicted(smoother), values(at, rows) %*% rows$y / rowSums(values(at, rows)), 1e-8)
+})
+
+test_that("an ordered level needs a declared place, and an absent or mistyped column is named", {
   data <- mixed_data()
   size <- data$size
   for (design in both_designs()) {
-    expect_data_error(design_newdata(design, replace(data, "kind", "z")), "level \"z\"")
-    expect_data_error(design_newdata(design, replace(data, "grade", "middle")), "\"middle\"")
+    expect_warning(points <- design_newdata(design, replace(data, "grade", "middle")), "\"middle\"")
+    expect_identical(points$x[, 5], rep(2, 6))
+    expect_data_error(design_newdata(design, replace(data, "grade", "top")), "\"top\"")
     expect_data_error(design_newdata(design, data[-2]), "lacks the predictor `size`")
     expect_data_error(design_newdata(design, replace(data, "size", "1")), "`size` must be numeric")
     expect_data_error(design_newdata(design, replace(data, "day", 1)), "`day` must be date")

@@ -14,7 +14,7 @@ test_that("new strings are welcome where only kernels of objects see them", {
     rbind(c(3, 2, 3), NA, c(3, 2, 3))
   )
   both <- k_spectrum(2) + k_gaussian(1)
-  expect_data_error(design_newdata(design_of(y ~ text, data, kernel = both), "aba"), "never saw")
+  expect_warning(design_newdata(design_of(y ~ text, data, kernel = both), "aba"), "never saw")
   expect_data_error(design_newdata(design, data.frame(text = 1)), "must be text")
 })
 

@@ -24,15 +24,18 @@ for (file in files) {
 
 test_that("a fit from a newer format is refused by every method", {
   saved <- readRDS(files[length(files)])
+  methods <- public_methods()
+  withr::local_pdf(NULL)
   for (fit in saved$fits) {
     fit$format <- fit_format + 1L
-    methods <- c(
-      function(fit) predict(fit, saved$at),
-      print,
-      if (inherits(fit, "kernfit")) c(summary, plot, fitted)
+    own <- unlist(methods[methods[, 2] %in% class(fit), 3])
+    expect_gt(length(own), if (inherits(fit, "kernfit")) 15 else 1)
+    others <- c(
+      if (inherits(fit, "kernfit_regression")) "smoother_weights",
+      if (inherits(fit, "kernel_ridge")) "rkhs_norm"
     )
-    for (method in methods) {
-      expect_error(method(fit), "newer kernfit", class = "kernfit_error_format")
+    for (name in c(own, others)) {
+      expect_error(get(name)(fit), "newer kernfit", class = "kernfit_error_format", info = name)
     }
   }
 })

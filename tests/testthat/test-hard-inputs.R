@@ -68,9 +68,42 @@ test_every_fitter("a factor's coding does not matter", but = "density", function
   for (as in list(identity, as.logical, function(g) stats::relevel(factor(g), "TRUE"))) {
     expect_same_fit(plain, fit(as), coded(at, factor), coded(at, as))
   }
-  unseen <- data.frame(a = 1, g = "100%s")
-  expect_error(predict(plain, unseen), "\"100%s\"", fixed = TRUE, class = "kernfit_error_data")
 })
+
+test_every_fitter("a new level is predicted, with one warning", but = "density", function(entry) {
+  fit <- fit_fixed(
+    entry,
+    transform(data, g = c("u", "v"), h = c("p", "p", "q")),
+    terms = "a + g + h"
+  )
+  new <- data.frame(a = 1, g = c("u", "100%s", "other"), h = c("p", "r", "r"))
+  said <- capture_warnings(predict(fit, new))
+  expect_length(said, 1)
+  expect_match(said, "\"100%s\" and \"other\" of `g`; \"r\" of `h`", fixed = TRUE)
+  values <- suppressWarnings(numbers_at(fit, new))
+  expect_true(all(is.finite(values)))
+  expect_equal(values[1, ], numbers_at(fit, new[1, ])[1, ])
+  expect_equal(values[2, ], values[3, ])
+})
+
+test_every_fitter(
+  "`na.action` in predict() and a string as formula work as in lm()",
+  function(entry) {
+    fit <- fit_fixed(entry, data)
+    gap <- transform(at, b = replace(b, 2, NA))
+    expect_identical(predict(fit, gap, na.action = na.pass), predict(fit, gap))
+    expect_identical(predict(fit, gap, na.action = "na.omit"), predict(fit, at[-2, ]))
+    expect_data_error(predict(fit, gap, na.action = na.fail), "missing values")
+    expect_data_error(predict(fit, at, na.action = 3), "`na.action`")
+    shift <- 0
+    arguments <- c(
+      list(paste(entry$response, "~ I(a + shift) + b"), data),
+      entry$always,
+      entry$fixed
+    )
+    expect_same_fit(fit, withr::with_seed(1, do.call(entry$name, arguments)), at)
+  }
+)
 
 test_every_fitter("constant and equal columns give a fit", function(entry) {
   padded <- transform(data, same = a, constant = 3)

@@ -96,7 +96,10 @@ test_that("k_precomputed() reads its matrix", {
   expect_data_error(gram(kernel, values, values[, -1]), "400 training rows")
   expect_data_error(gram(kernel, replace(values, 2, NA)), "not finite")
   expect_data_error(gram(kernel, replace(values, 399, 2)), "not symmetric")
-  expect_data_error(gram(kernel, 1 - diag(3)), "declared positive definite")
+  expect_warning(
+    expect_data_error(gram(kernel, 1 - diag(3)), "declared positive definite"),
+    class = "kernfit_warning_distances"
+  )
   expect_data_error(gram(k_normalize(kernel), values, values[1:2, ] / 2), "among the new rows")
   expect_data_error(gram(kernel + k_linear(), values), "precomputed matrix")
 })

@@ -68,3 +68,44 @@ test_that("lines() draws the fitted curve", {
   expect_equal(drawn$y, predict(fit, drawn$x), ignore_attr = TRUE)
   expect_error(lines(kernel_smooth(Volume ~ ., trees)), class = "kernfit_error_unsupported")
 })
+
+test_that("panels say that they are slices, and a probability's axis runs from 0 to 1", {
+  rows <- transform(mtcars, class = factor(am))
+  fits <- list(
+    kernel_ridge(
+      am ~ wt + hp + qsec,
+      rows,
+      bandwidth = c(1, 90, 2),
+      lambda = 0.01,
+      family = binomial
+    ),
+    kernel_smooth(class ~ wt + hp + qsec, rows, bandwidth = c(1, 90, 2))
+  )
+  for (fit in fits) {
+    drawn <- drawn_by(plot(fit))
+    expect_identical(lapply(drawn$plot_window, `[[`, 2), rep(list(c(0, 1)), 3))
+    expect_identical(sum(drawn_text(drawn) == "slice: others at medians"), 3L)
+  }
+  expect_false(any(grepl("slice", drawn_text(drawn_by(plot(kernel_knn(dist ~ speed, cars)))))))
+})
+
+test_that("a map's key names its contours, and says that its ends are open", {
+  drawn <- drawn_by(plot(kernel_smooth(depth ~ long + lat, quakes, bandwidth = 1)))
+  text <- drawn_text(drawn)
+  ends <- as.double(sub(".*[<>] ", "", grep("[<>] ", text, value = TRUE)))
+  contours <- drawn$contour[[1]][[4]]
+  expect_length(ends, 2)
+  expect_true(all(contours > ends[1] & contours < ends[2]))
+  expect_true(all(as.character(contours) %in% text))
+})
+
+test_that("plots keep to the user's layout", {
+  withr::local_pdf(NULL)
+  fit <- kernel_ridge(dist ~ speed, cars)
+  par(mfrow = c(2, 3))
+  plot(fit)
+  plot(fit, "spectrum")
+  expect_identical(par("mfg"), c(1L, 2L, 2L, 3L))
+  plot(k_gaussian())
+  expect_identical(par("mfg"), c(2L, 1L, 2L, 3L))
+})

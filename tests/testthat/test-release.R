@@ -5,6 +5,8 @@ needed <- stats::setNames(
   names(released_with_packages),
   vapply(released_with_packages, deparse1, "")
 )
+# Near interpolation, n - df is too few for the t distribution: see test-regression-interval.R.
+wrong_df <- list("release-03cb425.rds" = "plate")
 
 for (file in list.files(test_path("fixtures"), "^release-", full.names = TRUE)) {
   record <- readRDS(file)
@@ -40,7 +42,12 @@ for (file in list.files(test_path("fixtures"), "^release-", full.names = TRUE)) 
     expect_gt(length(record$standard_errors), 10)
     for (name in names(record$standard_errors)) {
       found <- standard_errors(saved$fits[[name]], saved$at)
-      expect_equal(found, record$standard_errors[[name]], tolerance = 1e-6, info = name)
+      expected <- record$standard_errors[[name]]
+      if (name %in% wrong_df[[release]]) {
+        expect_gt(found$df, expected$df)
+        expected$df <- found$df
+      }
+      expect_equal(found, expected, tolerance = 1e-6, info = name)
     }
   })
 }

@@ -2,7 +2,7 @@ test_that("conjugate gradients reach the direct solution, stored or recomputed",
   data <- ridge_data(900, 6)
   y <- cbind(data$y, data$x[, 3], 0)
   fit <- function(...) kernel_ridge(data$x, y, data$w, bandwidth = 1.5, lambda = 1e-4, ...)
-  expected <- predict(fit(), data$new)
+  expected <- oracle_ridge(data$x, y, 1.5, 1e-4, data$new, data$w)
   for (memory in c(1e9, 2e6)) {
     tight <- fit(solver = "cg", control = kernel_control(cg_tolerance = 1e-10, memory = memory))
     expect_within(predict(tight, data$new), expected, 1e-8)
@@ -33,7 +33,11 @@ test_that("many columns, repeated rows and lambda = 0 converge to the least-norm
   data <- ridge_data(500, 70)
   rows <- c(1:490, 1:10)
   fit <- function(...) kernel_ridge(data$x[rows, ], data$y, bandwidth = 8, lambda = 0, ...)
-  expect_within(predict(fit(solver = "cg"), data$new), predict(fit(), data$new), 0.01)
+  expect_within(
+    predict(fit(solver = "cg"), data$new),
+    predict(fit(solver = "direct"), data$new),
+    0.01
+  )
 })
 
 test_that("a solve that does not converge warns with its residual", {
@@ -88,11 +92,25 @@ test_that("held-out residuals are those of a refit to the other rows", {
 
 test_that("an iterated system has the direct one's standard errors, and about its df", {
   data <- ridge_data(900, 5)
-  fit <- kernel_ridge(data$x, data$y, bandwidth = 1.5, lambda = 1e-4, solver = "cg")
-  expected <- predict(fit, data$new[1:3, ], se.fit = TRUE)
-  alone <- predict(fit, data$new[1, , drop = FALSE], se.fit = TRUE)
-  expect_equal(alone$se.fit, expected$se.fit[1], tolerance = 0.02)
-  expect_equal(alone$df, expected$df, tolerance = 0.03)
+  # `predict()` would pick a solver for itself, by the number of rows that it is asked for.
+  uncertainty <- function(solver) {
+    fit <- kernel_ridge(data$x, data$y, bandwidth = 1.5, lambda = 1e-4, solver = solver)
+    in_job(function(job) {
+      with_system(fit, fit$design, 900 * 1e-4, job, function(system) {
+        y <- ridge_response(fit, fit$design)
+        c(
+          system$uncertainty(y, data$new[1:3, ]),
+          iterations = system$solve(y)$convergence$iterations
+        )
+      })
+    })
+  }
+  direct <- uncertainty("direct")
+  iterated <- uncertainty("cg")
+  expect_null(direct$iterations)
+  expect_gt(iterated$iterations, 1)
+  expect_equal(sqrt(iterated$variance), sqrt(direct$variance), tolerance = 0.02)
+  expect_equal(iterated$interval_df, direct$interval_df, tolerance = 0.03)
 })
 
 test_that("on many rows, lambda is chosen at full size and print() says how", {

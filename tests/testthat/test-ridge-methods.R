@@ -85,7 +85,7 @@ test_that("a factor's levels are 1 apart, whatever their order", {
   fit <- function(data) kernel_ridge(len ~ supp + dose, data)
   relevelled <- transform(ToothGrowth, supp = relevel(supp, "VC"))
   expect_equal(fitted(fit(relevelled)), fitted(fit(ToothGrowth)))
-  expect_error(predict(fit(ToothGrowth), data.frame(supp = "new", dose = 1)), "never saw")
+  expect_warning(predict(fit(ToothGrowth), data.frame(supp = "new", dose = 1)), "never saw")
 })
 
 test_that("for the exponential kernel in one dimension, the norm is Sobolev's", {
@@ -132,4 +132,14 @@ test_that("a fit is a plain list that survives saving, and its methods leave the
   before <- .Random.seed
   predict(fit, cars[1, ], se.fit = TRUE)
   expect_identical(.Random.seed, before)
+})
+
+test_that("one multiple of the spreads gives no relevance", {
+  columns <- function(fit) names(summary(fit)$tables$Predictors)
+  rows <- transform(mtcars, same = 1)
+  for (fitter in c(kernel_ridge, kernel_smooth)) {
+    fit <- function(...) suppressMessages(fitter(mpg ~ wt + hp + factor(am) + same, rows, ...))
+    expect_identical(columns(fit(search = "scaled")), c("bandwidth", "spread"))
+    expect_identical(columns(fit(search = "each")), c("bandwidth", "spread", "relevance"))
+  }
 })

@@ -148,3 +148,22 @@ test_that("a reader's random numbers do not move the caller's", {
   kernel_density(~a, simulated, bandwidth = 0.1)
   expect_identical(.Random.seed, before)
 })
+
+test_that("a reader that draws random numbers has a stream for each shard, in every pass", {
+  seen <- list()
+  read <- function(i) {
+    rows <- data.frame(x = stats::rnorm(300))
+    seen[[length(seen) + 1]] <<- rows$x
+    rows
+  }
+  # With this budget no shard is kept, so each is read again.
+  local_constants(default_room = 0)
+  fit <- function(seed) {
+    withr::with_seed(seed, kernel_density(~x, kernel_shards(1:3, read), bandwidth = 1))
+  }
+  fit(1)
+  expect_identical(seen[4:6], seen[1:3])
+  expect_identical(anyDuplicated(unlist(seen[1:3])), 0L)
+  expect_identical(predict(fit(1), 0), predict(fit(1), 0))
+  expect_false(predict(fit(2), 0) == predict(fit(1), 0))
+})

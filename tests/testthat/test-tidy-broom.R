@@ -11,6 +11,8 @@ test_that("tidy() lists the tuning values, and glance() stacks across fits", {
     estimate = c(1, 50, 2, 0.1)
   )
   expect_identical(generics::tidy(ridge), expected)
+  expect_identical(generics::tidy(ridge, conf.int = FALSE, conf.level = 0.9), expected)
+  expect_data_error(generics::tidy(ridge, conf.int = TRUE), "`conf.int`")
   neighbours <- kernel_knn(mpg ~ wt, mtcars, k = 3)
   expect_identical(generics::tidy(neighbours)$parameter, "k")
 
@@ -27,7 +29,9 @@ test_that("augment() lines up with its rows, missing values and all", {
   fit <- kernel_smooth(log(Ozone) ~ Wind, airquality, weights = Day - 1, na.action = na.exclude)
   used <- !is.na(airquality$Ozone) & airquality$Day > 1
   own <- generics::augment(fit, interval = "confidence", conf.level = 0.8, se_fit = TRUE)
-  expect_named(own, c("log(Ozone)", "Wind", ".fitted", ".lower", ".upper", ".se.fit", ".resid"))
+  added <- c(".fitted", ".lower", ".upper", ".se.fit", ".resid")
+  expect_named(own, c(".rownames", "log(Ozone)", "Wind", added))
+  expect_identical(own$.rownames, as.character(which(used)))
   expect_equal(own$.resid, unname(residuals(fit)[used]))
   limits <- predict(fit, airquality[used, ], interval = "confidence", level = 0.8)
   expect_equal(own$.upper, unname(limits[, "upr"]))
@@ -35,7 +39,10 @@ test_that("augment() lines up with its rows, missing values and all", {
   given <- generics::augment(fit, airquality)
   expect_named(given, c(names(airquality), ".fitted", ".resid"))
   expect_equal(given$.resid, unname(residuals(fit)))
-  expect_identical(generics::augment(fit, newdata = given), given)
+  expect_equal(given$.fitted, unname(fitted(fit)))
+  new <- generics::augment(fit, newdata = given)
+  expect_named(new, names(given))
+  expect_equal(new$.fitted, unname(predict(fit, airquality)))
   expect_named(generics::augment(fit, newdata = airquality[0, 3:4]), c("Wind", "Temp", ".fitted"))
   expect_data_error(generics::augment(fit, intervall = "confidence"), "`interval`")
 })
@@ -60,4 +67,44 @@ test_that("a number of neighbours is not reported as a bandwidth", {
   table <- generics::tidy(fit)
   expect_identical(table$parameter, c("bandwidth", "degree", "neighbors"))
   expect_equal(table$estimate, c(bandwidth(fit)[[1]], 1, 20))
+})
+
+test_that("augment() keeps row names, and adds a classifier's probabilities or scores", {
+  fit <- kernel_knn(mpg ~ wt, mtcars, k = 3)
+  for (table in list(generics::augment(fit), generics::augment(fit, newdata = mtcars))) {
+    expect_identical(table[[".rownames"]], rownames(mtcars))
+  }
+  few <- transform(iris, Species = replace(Species, -seq(5, 150, 10), NA))
+  fits <- list(
+    prob = kernel_knn(Species ~ ., iris, k = 9),
+    prob = label_propagate(Species ~ ., few),
+    prob = kernel_ridge(
+      Species ~ .,
+      iris[51:150, ],
+      bandwidth = 1,
+      lambda = 0.1,
+      family = binomial
+    ),
+    score = kernel_ridge(Species ~ ., iris, bandwidth = 1, lambda = 0.1)
+  )
+  for (i in seq_along(fits)) {
+    type <- names(fits)[i]
+    table <- generics::augment(fits[[i]], newdata = iris)
+    columns <- paste0(".", type, "_", levels(iris$Species))
+    expect_named(table, c(names(iris), ".fitted", columns))
+    expect_within(as.matrix(table[columns]), predict(fits[[i]], iris, type = type), 0)
+  }
+})
+
+test_that("augment() takes sf objects and a response with units", {
+  skip_if_not_installed("sf")
+  skip_if_not_installed("units")
+  rows <- transform(cars, dist = units::as_units(dist, "ft"), u = 1, v = 2)
+  rows <- sf::st_as_sf(rows, coords = c("u", "v"))
+  fit <- kernel_smooth(dist ~ ., rows, bandwidth = 3)
+  table <- generics::augment(fit, rows)
+  expect_identical(table$geometry, rows$geometry)
+  expect_equal(table$.resid, unname(residuals(fit)))
+  units(rows$dist) <- "m"
+  expect_equal(generics::augment(fit, newdata = rows)$.resid, table$.resid)
 })

@@ -72,7 +72,7 @@ test_that("autoplot() draws densities, kernels and learning curves", {
   curve <- drawn_layer(ggplot2::autoplot(fit), "GeomLine")
   expect_within(curve$y, predict(fit, curve$x), 1e-6)
   regions <- ggplot2::autoplot(kernel_density(faithful), levels = c(0.5, 0.9))
-  expect_length(unique(drawn_layer(regions, "GeomTile")$fill), 2)
+  expect_length(unique(drawn_layer(regions, "GeomPolygon")$fill), 2)
   margins <- drawn_layer(ggplot2::autoplot(kernel_density(iris[1:4])), "GeomLine")
   expect_identical(nlevels(margins$PANEL), 4L)
 
@@ -111,4 +111,11 @@ test_that("autoplot() draws clusters, coordinates and labels", {
   plot <- ggplot2::autoplot(label_propagate(cars, replace(cars$dist, -known, NA)))
   expect_gt(length(unique(drawn_layer(plot, "GeomPoint")$colour)), 10)
   expect_equal(ggplot2::layer_data(plot, 2)$x, cars$speed[known])
+})
+
+test_that("a density's regions have the contours of its heights as their edges", {
+  fit <- kernel_density(faithful)
+  edges <- ggplot2::layer_data(ggplot2::autoplot(fit, levels = 0.5), 1)
+  heights <- predict(fit, cbind(edges$x, edges$y))
+  expect_within(heights / stats::median(fitted(fit)), rep(1, nrow(edges)), 0.01)
 })

@@ -1,0 +1,57 @@
+# Rows that would mislead the choice of a density's bandwidth: negligible ones, and copies.
+
+# Kish's (1965) number of equal rows that are worth as much.
+effective_rows <- function(design) {
+  weights <- design$weights
+  if (is.null(weights)) nrow(design$x) else sum(weights)^2 / sum(weights^2)
+}
+
+# Ties, outliers and samples are judged by counting rows. So rows are set aside if together they
+# hold less than a thousandth of the weight.
+without_negligible_rows <- function(design) {
+  if (is.null(design$weights)) {
+    return(design)
+  }
+  sorted <- sort(design$weights)
+  least <- sorted[which(cumsum(sorted) > 1e-3 * sum(sorted))[1]]
+  kept <- which(design$weights >= least)
+  if (length(kept) < 2) design else design_subset(design, kept)
+}
+
+# Each row's distinct value, or NULL where ties are too few to matter.
+tied_cells <- function(x) {
+  if (anyDuplicated(x[, 1])) {
+    cells <- distinct_row_ids(x)
+    if (max(cells) < 0.975 * length(cells)) cells
+  }
+}
+
+# A value with many times the copies of those beside it, such as the 0 of dry days, is a point mass.
+# Its copies call for a spike if they predict each other, and otherwise for a bandwidth that reaches
+# them from the other rows. The result is the rows that are left when it keeps only as many copies
+# as its neighbours have, or NULL where there is no such value.
+without_point_masses <- function(cells) {
+  sizes <- tabulate(cells %||% 1L)
+  beside <- pmax(c(0, sizes[-length(sizes)]), c(sizes[-1], 0))
+  masses <- sizes > 5 * beside
+  if (length(sizes) >= 3 && any(masses)) {
+    copy <- stats::ave(cells, cells, FUN = seq_along)
+    which(!masses[cells] | copy <= beside[cells])
+  }
+}
+
+# The design and criterion for cross-validation on the `used` columns, without point masses.
+thinned_for_validation <- function(design, criterion, used = TRUE) {
+  cells <- tied_cells(design$x[, used, drop = FALSE])
+  rows <- without_point_masses(cells)
+  if (is.null(rows)) {
+    return(list(design = design, criterion = criterion))
+  }
+  # Which copies stay must not matter.
+  if (!is.null(design$weights)) {
+    thinned <- cells %in% cells[-rows]
+    design$weights[thinned] <- stats::ave(design$weights, cells)[thinned]
+  }
+  criterion$label <- paste0(criterion$label, ", without the surplus copies of a point mass")
+  tuning_part(list(design = design, criterion = criterion), rows)
+}
