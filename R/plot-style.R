@@ -141,8 +141,8 @@ draw_key <- function(labels, colours, ...) {
   do.call(graphics::legend, key)
 }
 
-# A colour scale above the frame's right corner. `marks` are the values that have contours, and `open`
-# says of each end whether values beyond it share its colour.
+# A colour scale above the frame's right corner. `marks` are the values that have contours, and
+# `open` says of each end whether values beyond it share its colour.
 draw_scale <- function(
   limits,
   label,
@@ -150,32 +150,44 @@ draw_scale <- function(
   marks = NULL,
   open = c(FALSE, FALSE)
 ) {
-  write <- function(x, y, text, pos, cex = 0.8) {
-    graphics::text(x, y, text, pos = pos, offset = 0.25, cex = cex, xpd = NA)
+  write <- function(x, y, text, pos) {
+    graphics::text(x, y, text, pos = pos, offset = 0.25, cex = 0.8, xpd = NA)
   }
   ends <- paste0(ifelse(open, c("< ", "> "), ""), format_number(limits, 3))
   right <- 0.99 - graphics::strwidth(ends[2], "inches", cex = 0.8) / graphics::par("pin")[1]
   place <- function(shares) graphics::grconvertX(right - 0.45 * (1 - shares), "npc")
   x <- place(seq(0, 1, length.out = length(colours) + 1))
   top <- graphics::grconvertY(1, "npc", "inches")
-  y <- graphics::grconvertY(top + graphics::par("csi") * c(0.25, 0.75, 0.5), "inches")
+  y <- graphics::grconvertY(top + graphics::par("csi") * c(0.15, 1, 0.55), "inches")
   graphics::rect(x[-length(x)], y[1], x[-1], y[2], col = colours, border = colours, xpd = NA)
   write(x[1], y[3], paste0(label, "   ", ends[1]), 2)
   write(x[length(x)], y[3], ends[2], 4)
   if (length(marks) > 0) {
-    at <- place((marks - limits[1]) / diff(limits))
-    graphics::segments(at, y[1], at, y[2], col = "white", xpd = NA)
-    text <- format(marks, trim = TRUE)
-    room <- abs(diff(place(0:1))) / length(marks) / max(abs(graphics::strwidth(text, cex = 0.65)))
-    shown <- seq(1, length(marks), by = ceiling(1.4 / room))
-    write(at[shown], y[2], text[shown], 3, 0.65)
+    shares <- (marks - limits[1]) / diff(limits)
+    draw_marks(marks, place(shares), range(x), y, colours[ceiling(shares * length(colours))])
+  }
+}
+
+# A tick for each mark, and as many numbers as fit. They lie inside the scale, clear of any title.
+draw_marks <- function(marks, at, ends, y, backgrounds) {
+  light <- colSums(grDevices::col2rgb(backgrounds) * c(0.3, 0.59, 0.11)) > 128
+  ink <- ifelse(light, "black", "white")
+  graphics::segments(at, y[1], at, y[1] + 0.2 * (y[2] - y[1]), col = ink, xpd = NA)
+  text <- format(marks, trim = TRUE)
+  width <- max(abs(graphics::strwidth(text, cex = 0.65)))
+  every <- ceiling(1.2 * width / min(abs(diff(at)), diff(ends)))
+  inside <- which(pmin(at - ends[1], ends[2] - at) > width / 2)
+  shown <- inside[(inside - inside[1]) %% every == 0]
+  if (length(shown) > 0) {
+    middle <- y[1] + 0.6 * (y[2] - y[1])
+    graphics::text(at[shown], middle, text[shown], col = ink[shown], cex = 0.65, xpd = NA)
   }
 }
 
 has_layout <- function() any(graphics::par("mfrow") > 1)
 
-# Runs `code` with the device cut into `count` panels, and then puts the settings back. Where the user
-# has cut it already, the panels take the next places.
+# Runs `code` with the device cut into `count` panels, and then puts the settings back. Where the
+# user has cut it already, the panels take the next places.
 with_panels <- function(count, code) {
   if (count > 1 && !has_layout()) {
     across <- ceiling(sqrt(count))

@@ -45,7 +45,7 @@ surface_grid <- function(fit, columns, job, limits = list(NULL, NULL)) {
 }
 
 # A few extrapolated cells must not take up the colour scale. It spans the estimates in the cells
-# that hold data, and cells far beyond that are left blank. `open` says at which ends others were cut.
+# that hold data, and cells far beyond that are left blank. `open` says which ends were cut.
 within_data_range <- function(values, occupied) {
   known <- values[occupied & is.finite(values)]
   if (length(known) < 2 || min(known) == max(known)) {
@@ -116,7 +116,8 @@ spread_cells <- function(cells, steps) {
 
 draw_image <- function(axes, values, colours, limits) {
   # Unlike `useRaster`, this allows a grid that rounding has made uneven, as one of times may be.
-  before <- options(preferRaster = TRUE)
+  # A raster's cells are all one size, so it would misplace the colours on a logarithmic axis.
+  before <- options(preferRaster = !graphics::par("xlog") && !graphics::par("ylog"))
   on.exit(options(before))
   graphics::image(axes[[1]], axes[[2]], values, zlim = limits, col = colours, add = TRUE)
 }

@@ -109,3 +109,9 @@ test_that("plots keep to the user's layout", {
   plot(k_gaussian())
   expect_identical(par("mfg"), c(2L, 1L, 2L, 3L))
 })
+
+test_that("a map on logarithmic axes is drawn cell by cell", {
+  fit <- kernel_ridge(mpg ~ wt + hp, mtcars, bandwidth = c(1, 50), lambda = 0.01)
+  expect_length(drawn_by(plot(fit))$raster, 1)
+  expect_named(drawn_by(plot(fit, log = "x"))[c("image", "raster")], c("image", NA))
+})
