@@ -3,14 +3,19 @@
 
 missing_marks <- c("", "na", "n/a", "#n/a", "null", "none", "missing", "?", ".", "-", "--")
 
+# Separators, currencies, and the ways in which print and accounts mark a negative number.
+number_marks <- "[, $%]|\u00a0|\u00a3|\u20ac|^\u2212|-$|^[(]|[)]$"
+
+# A file in another encoding has strings that R's functions refuse.
+as_ascii <- function(text) iconv(text, to = "ASCII", sub = "x")
+
 reads_as_number <- function(text) !is.na(suppressWarnings(as.double(text)))
 
 # Where a column's distinct values seem meant as numbers, one that is no number; otherwise NULL.
 stray_cell <- function(levels) {
-  # A file in another encoding has strings that R's functions refuse.
-  text <- tolower(trimws(iconv(levels, to = "ASCII", sub = "x")))
+  text <- tolower(trimws(as_ascii(levels)))
   plain <- reads_as_number(text) | is.na(text) | text == "nan"
-  punctuated <- plain | reads_as_number(gsub("[, $%]", "", text))
+  punctuated <- plain | reads_as_number(as_ascii(gsub(number_marks, "", levels, useBytes = TRUE)))
   many <- sum(punctuated) >= max(10, 0.8 * length(text))
   marked <- sum(plain) >= 2 && all(text[!plain] %in% missing_marks)
   if ((many || marked) && !all(plain)) c(levels[!punctuated], levels[!plain])[1]

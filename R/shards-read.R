@@ -50,7 +50,9 @@ evaluate_term <- function(term, data, frame, checked) {
       "data",
       "it lacks the column ",
       list_names(names),
-      ". Every shard needs the formula's columns."
+      if (length(data) > 0) paste(", and has", list_names(names(data))),
+      ". Every shard needs the formula's columns: check their spelling, and how `read` finds the ",
+      "header and the separator."
     )
   }
   if (is.name(term) && length(unknown) > 0) {

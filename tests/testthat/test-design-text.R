@@ -47,3 +47,21 @@ test_that("empty labels are a class, with a warning that points to NA", {
     expect_warning(fitter(data[1:2], blank), "set them to NA", class = "kernfit_warning_text")
   }
 })
+
+test_that("other ways to write a number are noticed, and labels with digits are not", {
+  sizes <- 1:30 / 4
+  for (form in c("\u2212%s", "%s-", "(%s)", "\u20ac%s")) {
+    y <- c(sprintf(form, sizes), sizes)
+    expect_warning(kernel_knn(1:60, y, k = 3), "looks like", class = "kernfit_warning_text")
+  }
+  labels <- list(
+    cut(1:60, 12),
+    cut(1:60, 12, right = FALSE),
+    paste0(1:12, "\u6708"),
+    paste0(1:12, "-", 2:13),
+    format(as.Date("2020-01-01") + 1:12)
+  )
+  for (y in labels) {
+    expect_silent(kernel_knn(1:60, rep_len(y, 60), k = 3))
+  }
+})

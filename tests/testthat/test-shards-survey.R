@@ -64,7 +64,7 @@ test_that("a shard with a missing or retyped column is named", {
       class = "kernfit_error_data"
     )
   }
-  refused(data[-2], "shard 2 \\(\"\\{bad\\}\"\\): it lacks the column `b`")
+  refused(data[-2], "shard 2 \\(\"\\{bad\\}\"\\): it lacks the column `b`, and has `a`")
   refused(data[-1], "shard 2.*lacks the column `a`", y ~ log(a))
   refused(data[-2], "Shard 2.*lacks the column `b`", y ~ .)
   refused(
