@@ -126,8 +126,8 @@ simd_level <- function() {
   min(core_widest_simd(), match(check_choice(cap, "KERNFIT_SIMD", simd_names), simd_names) - 1L)
 }
 
-# What the process may use. Reading it takes a dozen files, and a small fit asks several times, so an
-# answer is kept for a second.
+# What the process may use. Reading it takes a dozen files, and a small fit asks several times, so
+# an answer is kept for a second.
 process_state <- new.env(parent = emptyenv())
 
 allowance <- function() {

@@ -4,9 +4,9 @@
 #' density at the training rows. `quantile()` inverts the distribution function. `simulate()` draws
 #' from the estimate: a row of the data, plus noise from the kernel.
 #'
-#' The density of `~ log(r)` is that of the logarithms, and so are its `bounds`, quantiles and draws.
-#' `newdata` may have a column `r`, or one named `log(r)`. A bare vector is taken as `r`, and refused
-#' where it could as well be `log(r)`.
+#' The density of `~ log(r)` is that of the logarithms, and so are its `bounds`, quantiles and
+#' draws. `newdata` may have a column `r`, or one named `log(r)`. A bare vector is taken as `r`, and
+#' refused where it could as well be `log(r)`.
 #'
 #' Except with the Gaussian kernel, each value of the distribution function takes time in proportion
 #' to the rows within the kernel's reach.

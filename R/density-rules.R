@@ -31,8 +31,8 @@ column_scale <- function(values, weights) {
   c(quartiles[2], scale, min(rounding_step(values), scale))
 }
 
-# The default of `quantile()` is the mean of the sorted values over a window of one row's share. With
-# weights, that share is one over the effective number of rows (Akinshin 2023).
+# The default of `quantile()` is the mean of the sorted values over a window of one row's share.
+# With weights, that share is one over the effective number of rows (Akinshin 2023).
 weighted_quantile <- function(values, weights, probs) {
   if (is.null(weights)) {
     return(stats::quantile(values, probs, names = FALSE))

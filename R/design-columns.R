@@ -19,8 +19,8 @@ plain_column <- function(values, label, units = NULL, control = NULL) {
   }
 }
 
-# `plain_column()` of the columns that are `wanted`, but for a `dist`, which a formula may need whole.
-# `units` is a list by name.
+# `plain_column()` of the columns that are `wanted`, but for a `dist`, which a formula may need
+# whole. `units` is a list by name.
 plain_table <- function(data, wanted = names(data), units = NULL, control = NULL) {
   if (inherits(data, "sf")) {
     class(data) <- "data.frame"

@@ -113,8 +113,8 @@ learn_recipe <- function(variables, name, lists = FALSE) {
   )
 }
 
-# Gives a code to each new level in `variables`. Two codes that differ are 1 apart, so a new level is
-# as far from the others as they are from each other.
+# Gives a code to each new level in `variables`. Two codes that differ are 1 apart, so a new level
+# is as far from the others as they are from each other.
 add_levels <- function(recipe, variables) {
   recipe$variables <- Map(
     function(variable, values) {

@@ -46,8 +46,8 @@ polynomial_map <- function(kernel, design, intercept, most = Inf) {
   if (min(map$variances) < 1e-6 * size) c(map, location, list(factors = levels > 0, size = size))
 }
 
-# The features' `loadings` on the monomials, their `variances`, and the `constants` left out of them.
-# Their numbers serve as `centres`.
+# The features' `loadings` on the monomials, their `variances`, and the `constants` left out of
+# them. Their numbers serve as `centres`.
 graded_features <- function(centred, intercept) {
   kept <- rowSums(centred$powers) > 0 | !intercept
   sizes <- apply(abs(centred$loadings[, kept, drop = FALSE]), 1, max)
@@ -77,8 +77,8 @@ polynomial_spec <- function(map) {
 }
 
 # The second remedy, for a linear kernel in a sum: measured from the data's centre, it changes only
-# by functions of one argument, which an intercept absorbs. That does move the span of a few centres,
-# so an `approximate` fit does it only for columns that are far from 0.
+# by functions of one argument, which an intercept absorbs. That does move the span of a few
+# centres, so an `approximate` fit does it only for columns that are far from 0.
 linear_origin <- function(kernel, design, approximate) {
   if (any(leaf_types(kernel) %in% polynomial_types)) {
     location <- column_locations(design)

@@ -1,5 +1,5 @@
 # A polynomial kernel is a finite sum of coefs[m] x^m z^m over monomials m. As a list, it has those
-# `coefs` and a row of `powers` for each, in which a factor's entry is the level that it picks, or 0.
+# `coefs` and a row of `powers` for each, in which a factor's entry is its level, or 0.
 
 most_monomials <- 500
 
@@ -68,7 +68,7 @@ collect_monomials <- function(powers, coefs) {
 }
 
 # The features sqrt(coefs) x^m in the monomials of u = (x - centre) / spread, by the binomial
-# theorem: the `powers` of those, and a row of `loadings` for each feature. NULL where they are many.
+# theorem: the `powers` of those, and a row of `loadings` for each feature. NULL for too many.
 centre_monomials <- function(terms, centre, spread, factors) {
   entries <- lapply(seq_along(terms$coefs), function(term) {
     powers <- terms$powers[term, , drop = FALSE]

@@ -121,7 +121,7 @@ pca_rank <- function(solver, rank, dims, count) {
   }
 }
 
-# A score is `k(x, support) %*% coefs - centre`, or with a `map` the same of a polynomial's features.
+# A score is `k(x, support) %*% coefs - centre`, or with a `map` the same of its features.
 principal_components <- function(design, kernel, dims, rank, job) {
   map <- polynomial_map(kernel, design, TRUE, rank %||% Inf)
   origin <- if (is.null(map)) linear_origin(kernel, design, !is.null(rank))
@@ -153,8 +153,8 @@ principal_components <- function(design, kernel, dims, rank, job) {
       "rank",
       "The features vary in only ",
       count_of(sum(real), "direction"),
-      " that rounding does not hide, so the other components are 0. Lower `dims` or `bandwidth`, or ",
-      "for a kernel of an inner product centre and scale the predictors."
+      " that rounding does not hide, so the other components are 0. Lower `dims` or `bandwidth`, ",
+      "or for a kernel of an inner product centre and scale the predictors."
     )
   }
   largest <- apply(found$scores, 2, function(scores) scores[which.max(abs(scores))])

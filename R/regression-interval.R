@@ -32,11 +32,11 @@ predict_uncertainty <- function(fit, points, link, type, interval, level, job) {
 
 value_of <- function(value) if (is.function(value)) value() else value
 
-# The degrees of freedom of the noise's estimate RSS / `residual_df`, for `count` rows. As a fit nears
-# interpolation, the residuals and their degrees of freedom vanish together, but the estimate still
-# rests on many rows. Satterthwaite's (1946) trace(R)^2 / trace(R^2) counts them, where R takes the
-# response to the residuals and `squares()` gives the second trace. That is costly, and changes little
-# unless the residual degrees of freedom are few.
+# The degrees of freedom of the noise's estimate RSS / `residual_df`, for `count` rows. As a fit
+# nears interpolation, the residuals and their degrees of freedom vanish together, but the estimate
+# still rests on many rows. Satterthwaite's (1946) trace(R)^2 / trace(R^2) counts them, where R
+# takes the response to the residuals and `squares()` gives the second trace. That is costly, and
+# changes little unless the residual degrees of freedom are few.
 interval_df <- function(residual_df, count, squares) {
   if (residual_df >= min(count / 2, 100)) {
     return(max(residual_df, 1))

@@ -93,6 +93,7 @@ smoother_weights <- function(fit, newdata = NULL) {
       "`fit` must be a regression fit, such as from `kernel_smooth()` or `kernel_ridge()`."
     )
   }
+  check_format(fit, fit_format, "fit")
   design <- fit$design
   refuse_sampled(design)
   design$na.action <- NULL

@@ -49,8 +49,9 @@ centred_slopes <- function(fit) {
   (t(fit$map$centres %||% fit$design$x) - (fit[["origin"]] %||% 0)) %*% fit$alpha
 }
 
-# A fit by a polynomial's features finds its alpha from mu alpha = weights * residuals. Where rounding
-# would swamp that, or the rows are not at hand, it gives the shortest alpha with the same function.
+# A fit by a polynomial's features finds its alpha from mu alpha = weights * residuals. Where
+# rounding would swamp that, or the rows are not at hand, it gives the shortest alpha with the same
+# function.
 dual_coefficients <- function(fit) {
   if (!is_polynomial(fit)) {
     return(fit$alpha)

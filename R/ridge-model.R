@@ -1,7 +1,7 @@
 # A model is what defines a ridge fit apart from its rows; a fit has the same fields. It estimates
 #   f(x) = centre + unpenalised_basis(x) beta + k(x, centres) alpha,
-# where the centres are the training rows, or those of the `map` of an approximate solver. For random
-# features and a polynomial's own, the map's features take the place of k(x, centres).
+# where the centres are the training rows, or those of the `map` of an approximate solver. For
+# random features and a polynomial's own, the map's features take the place of k(x, centres).
 # Throughout, `mu` is n * lambda, the penalty beside weights that have mean 1.
 
 most_direct_rows <- 12000

@@ -109,8 +109,8 @@ unexplained_variance <- function(model, design, x, z, job) {
   pmax(core_gram_diagonal(model_spec(model, design), x, job) - explained, 0)
 }
 
-# A polynomial has no features for a new level. Their variance is what it does not share with another
-# new level.
+# A polynomial has no features for a new level. Their variance is what it does not share with
+# another new level.
 new_level_variance <- function(model, design, x, job) {
   known <- apply(model$map$powers, 2, max)
   new <- t(t(x) > known & model$map$factors)

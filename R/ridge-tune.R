@@ -209,7 +209,7 @@ ridge_ranges <- function(task, plan) {
   )
 }
 
-# Each feature leaves the fit as lambda passes its variance, so the scan has a point in every decade.
+# Each feature leaves the fit as lambda passes its variance, so the scan visits every decade.
 polynomial_ranges <- function(variances) {
   ends <- range(variances) * c(1e-4, 100)
   list(

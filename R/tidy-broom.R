@@ -39,8 +39,8 @@ tidy.kernfit <- function(x, ..., conf.int = FALSE, conf.level = 0.95) {
   if (check_flag(conf.int, "conf.int")) {
     abort(
       "unsupported",
-      "Tuning values have no confidence intervals, so leave out `conf.int`. For the fit's own, use ",
-      "`augment(interval = \"confidence\")`."
+      "Tuning values have no confidence intervals, so leave out `conf.int`. For the fit's own, ",
+      "use `augment(interval = \"confidence\")`."
     )
   }
   check_format(x, fit_format, "fit")
@@ -124,8 +124,8 @@ augment.kernfit_regression <- function(
   augmented_table(rows, added)
 }
 
-# The `table` to add to, with its row `names`; the `fit` and `newdata` whose predictions line up with
-# it; and the rows that are `excluded`.
+# The `table` to add to, with its row `names`; the `fit` and `newdata` whose predictions line up
+# with it; and the rows that are `excluded`.
 augmented_rows <- function(fit, data, newdata) {
   check_format(fit, fit_format, "fit")
   design <- fit$design

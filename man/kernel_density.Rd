@@ -85,9 +85,9 @@ log likelihood for the third, and for the last the error of the standardised dat
 constant. On large data the last two score a sample of rows, and \code{print()} says so.
 
 Ties do not make the bandwidth collapse. For rounded data it is kept wide enough to hide the
-rounding, and where copies of a row would reward a spike, they are left out together. A value with
-over five times the copies of those beside it, such as the 0 of dry days, is a point mass, and
-cross-validation keeps only as many copies as they have.
+rounding, and where copies of a row would reward a spike, they are left out together. A value
+with over five times the copies of those beside it, such as the 0 of dry days, is a point mass,
+and cross-validation keeps only as many copies as they have.
 
 \code{weights} are sampling weights: the rules count the rows as \code{sum(w)^2 / sum(w^2)}.
 

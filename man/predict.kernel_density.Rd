@@ -58,9 +58,9 @@ density at the training rows. \code{quantile()} inverts the distribution functio
 from the estimate: a row of the data, plus noise from the kernel.
 }
 \details{
-The density of \code{~ log(r)} is that of the logarithms, and so are its \code{bounds}, quantiles and draws.
-\code{newdata} may have a column \code{r}, or one named \code{log(r)}. A bare vector is taken as \code{r}, and refused
-where it could as well be \code{log(r)}.
+The density of \code{~ log(r)} is that of the logarithms, and so are its \code{bounds}, quantiles and
+draws. \code{newdata} may have a column \code{r}, or one named \code{log(r)}. A bare vector is taken as \code{r}, and
+refused where it could as well be \code{log(r)}.
 
 Except with the Gaussian kernel, each value of the distribution function takes time in proportion
 to the rows within the kernel's reach.

@@ -1,7 +1,7 @@
 rows <- transform(mtcars, gears = factor(gear), manual = am == 1, w = replace(carb, 3, 0))
 rows$wt[5] <- NA
 as_line <- function(formula, ...) {
-  kernel_ridge(formula, rows, weights = w, kernel = k_linear(), lambda = 2e-7, ...)
+  kernel_ridge(formula, rows, weights = rows$w, kernel = k_linear(), lambda = 2e-7, ...)
 }
 scales_of <- function(fit) list(sigma(fit), deviance(fit), df.residual(fit))
 
