@@ -5,6 +5,9 @@
 polynomial_types <- c("linear", "polynomial", "series")
 inner_product_types <- c(polynomial_types, "cosine", "arccos", "ntk")
 
+# Rounding hides what is less than this share of a kernel's largest value.
+hidden_share <- 1e-9
+
 leaf_types <- function(kernel) vapply(kernel_leaves(kernel), `[[`, "", "type")
 
 # Each numeric column's `centre` and `spread`. A factor has 0 and 1.
@@ -22,7 +25,8 @@ column_locations <- function(design) {
 # proportion to its size, however far apart those are.
 #
 # NULL where the kernel matrix serves, or the features are not fewer than the rows and `most`.
-polynomial_map <- function(kernel, design, intercept, most = Inf) {
+# A Nystrom fit that searches for no lambda is served down to what `rounding` itself hides.
+polynomial_map <- function(kernel, design, intercept, most = Inf, rounding = FALSE) {
   if (!all(leaf_types(kernel) %in% polynomial_types)) {
     return(NULL)
   }
@@ -42,8 +46,9 @@ polynomial_map <- function(kernel, design, intercept, most = Inf) {
     return(NULL)
   }
   map <- graded_features(centred, intercept)
-  # The least lambda that a kernel matrix allows would shrink a feature this small.
-  if (min(map$variances) < 1e-6 * size) c(map, location, list(factors = levels > 0, size = size))
+  # The least lambda that a search of a kernel matrix allows would shrink a feature of 1e-6.
+  least <- if (rounding) hidden_share else 1e-6
+  if (min(map$variances) < least * size) c(map, location, list(factors = levels > 0, size = size))
 }
 
 # The features' `loadings` on the monomials, their `variances`, and the `constants` left out of
@@ -115,7 +120,7 @@ linear_multiples <- function(spec, count) {
 
 # Warns where standardised predictors show more large directions than these show above `tolerance`,
 # a share of the kernel's largest value.
-warn_if_digits_lost <- function(kernel, spec, design, job, tolerance = 1e-9) {
+warn_if_digits_lost <- function(kernel, spec, design, job, tolerance = hidden_share) {
   if (!any(leaf_types(kernel) %in% inner_product_types)) {
     return(invisible())
   }

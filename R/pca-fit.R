@@ -123,7 +123,7 @@ pca_rank <- function(solver, rank, dims, count) {
 
 # A score is `k(x, support) %*% coefs - centre`, or with a `map` the same of its features.
 principal_components <- function(design, kernel, dims, rank, job) {
-  map <- polynomial_map(kernel, design, TRUE, rank %||% Inf)
+  map <- polynomial_map(kernel, design, TRUE, rank %||% Inf, rounding = !is.null(rank))
   origin <- if (is.null(map)) linear_origin(kernel, design, !is.null(rank))
   rows <- list(spec = with_origin(kernel_spec(kernel, design$recipe$columns), origin), x = design$x)
   rows$shares <- design_weights(design) / nrow(design$x)

@@ -15,6 +15,7 @@ fit_ridge <- function(design, rows, model, request, control, job) {
   task <- resolve_solver(task, request)
   task$model <- with_response(task$model, design)
   task$model$rank <- request$rank
+  task$model$has_lambda <- length(request$lambda) == 1
   shape <- if (request$search == "common") "common" else "scaled"
   plans <- bandwidth_plans(request$kernels, request$bandwidth, design, shape)
   plan <- plans[[1]]
@@ -164,9 +165,11 @@ warn_if_ridge_lost_digits <- function(task, lambda) {
   if (is_polynomial(model) || !any(leaf_types(model$kernel) %in% inner_product_types)) {
     return(invisible())
   }
-  if (is.null(task$lambda) || task$count * lambda < 1e-9 * kernel_size_on(task, model$kernel)) {
+  if (
+    is.null(task$lambda) || task$count * lambda < hidden_share * kernel_size_on(task, model$kernel)
+  ) {
     # A penalty on the coefficients squares the kernel matrix.
-    tolerance <- if (model$penalty == "coef") 1e-5 else 1e-9
+    tolerance <- if (model$penalty == "coef") 1e-5 else hidden_share
     warn_if_digits_lost(
       model$kernel,
       model_spec(model, task$design),

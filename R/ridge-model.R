@@ -14,7 +14,8 @@ with_kernel <- function(model, kernel, design) {
     return(model)
   }
   # R/kernel-digits.R has the reasons for both.
-  map <- polynomial_map(kernel, design, model$intercept, model$rank %||% Inf)
+  rounding <- is_approximate(model) && model$has_lambda
+  map <- polynomial_map(kernel, design, model$intercept, model$rank %||% Inf, rounding)
   if (!is.null(map)) {
     model[c("map", "solver", "rank")] <- list(map, "direct", NULL)
   } else if (model$intercept) {

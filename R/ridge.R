@@ -70,6 +70,7 @@
 #' kernel's own features, whatever `solver` is, if they are at most 500 and `rank`, and fewer than
 #' the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
 #' as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
+#' With `lambda` given, the Nystrom solver gives way to the features only where it would miss one.
 #'
 #' @param formula Formula, such as `y ~ a + b`. It lists the predictors of one joint surface, so `*`
 #'   and `:` mean the same as `+`. `- 1` removes the intercept. `offset()`, and

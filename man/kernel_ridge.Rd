@@ -169,6 +169,7 @@ kernel matrix would lose what varies to rounding. Such a fit is then solved exac
 kernel's own features, whatever \code{solver} is, if they are at most 500 and \code{rank}, and fewer than
 the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
 as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
+With \code{lambda} given, the Nystrom solver gives way to the features only where it would miss one.
 }
 
 \examples{
