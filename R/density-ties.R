@@ -41,7 +41,7 @@ without_point_masses <- function(cells) {
 }
 
 # The design and criterion for cross-validation on the `used` columns, without point masses.
-thinned_for_validation <- function(design, criterion, used = TRUE) {
+thinned_for_validation <- function(design, criterion, used) {
   cells <- tied_cells(design$x[, used, drop = FALSE])
   rows <- without_point_masses(cells)
   if (is.null(rows)) {

@@ -74,9 +74,11 @@ with_fit_job <- function(fit, work) {
   with_job(restored_control(fit$control), work)
 }
 
-fit_spec <- function(fit) {
-  with_origin(kernel_spec(fit$kernel, fit$design$recipe$columns), fit[["origin"]])
+model_spec <- function(model, design, kernel = model$kernel) {
+  with_origin(kernel_spec(kernel, design$recipe$columns), model[["origin"]])
 }
+
+fit_spec <- function(fit) model_spec(fit, fit$design)
 
 # The rows that a fit's `coefs` belong to.
 support_rows <- function(fit) {

@@ -8,8 +8,6 @@ inner_product_types <- c(polynomial_types, "cosine", "arccos", "ntk")
 # Rounding hides what is less than this share of a kernel's largest value.
 hidden_share <- 1e-9
 
-leaf_types <- function(kernel) vapply(kernel_leaves(kernel), `[[`, "", "type")
-
 # Each numeric column's `centre` and `spread`. A factor has 0 and 1.
 column_locations <- function(design) {
   numeric <- design$recipe$columns$kind == "numeric"
@@ -48,7 +46,7 @@ polynomial_map <- function(kernel, design, intercept, most = Inf, rounding = FAL
   map <- graded_features(centred, intercept)
   # The least lambda that a search of a kernel matrix allows would shrink a feature of 1e-6.
   least <- if (rounding) hidden_share else 1e-6
-  if (min(map$variances) < least * size) c(map, location, list(factors = levels > 0, size = size))
+  if (min(map$variances) < least * size) c(map, location, list(factors = levels > 0))
 }
 
 # The features' `loadings` on the monomials, their `variances`, and the `constants` left out of
@@ -80,6 +78,8 @@ polynomial_spec <- function(map) {
     list(origins = map$centre, powers = map$powers, loadings = map$loadings)
   )
 }
+
+polynomial_features <- function(map, x, job) core_gram(polynomial_spec(map), x, map$centres, job)
 
 # The second remedy, for a linear kernel in a sum: measured from the data's centre, it changes only
 # by functions of one argument, which an intercept absorbs. That does move the span of a few

@@ -41,6 +41,8 @@ kernel_leaves <- function(kernel) {
   if (is.null(kernel$parts)) list(kernel) else do.call(c, lapply(kernel$parts, kernel_leaves))
 }
 
+leaf_types <- function(kernel) vapply(kernel_leaves(kernel), `[[`, "", "type")
+
 distance_leaves <- function(kernel) Filter(has_bandwidth, kernel_leaves(kernel))
 
 check_format <- function(object, newest, what) {

@@ -125,7 +125,7 @@ pca_rank <- function(solver, rank, dims, count) {
 principal_components <- function(design, kernel, dims, rank, job) {
   map <- polynomial_map(kernel, design, TRUE, rank %||% Inf, rounding = !is.null(rank))
   origin <- if (is.null(map)) linear_origin(kernel, design, !is.null(rank))
-  rows <- list(spec = with_origin(kernel_spec(kernel, design$recipe$columns), origin), x = design$x)
+  rows <- list(spec = model_spec(list(origin = origin), design, kernel), x = design$x)
   rows$shares <- design_weights(design) / nrow(design$x)
   scale <- sum(rows$shares * core_gram_diagonal(rows$spec, rows$x, job))
   job$stage("Finding the components")

@@ -6,7 +6,7 @@ spectrum_of <- function(fit, job, most = 1000) {
   roots <- sqrt(design_weights(design))
   q <- exact_frame(fit, design)$q
   if (is_polynomial(fit)) {
-    features <- roots * core_gram(polynomial_spec(fit$map), design$x, fit$map$centres, job)
+    features <- roots * polynomial_features(fit$map, design$x, job)
     values <- svd(without_basis(features, q), 0, 0)$d^2 / count
   } else {
     gram <- roots * scale_columns(core_gram(fit_spec(fit), design$x, NULL, job), roots)

@@ -68,7 +68,7 @@ dual_coefficients <- function(fit) {
       }
       return(unname(score) / mu)
     }
-    features <- core_gram(polynomial_spec(fit$map), design$x, fit$map$centres, job)
+    features <- polynomial_features(fit$map, design$x, job)
     features <- scale(features, center = fit$intercept, scale = FALSE)
     inner <- cross_multiply(features, features, job)
     factor <- primal_factor(inner, 1e-14 * diag(inner) + (diag(inner) == 0), job)

@@ -24,10 +24,6 @@ with_kernel <- function(model, kernel, design) {
   model
 }
 
-model_spec <- function(model, design, kernel = model$kernel) {
-  with_origin(kernel_spec(kernel, design$recipe$columns), model$origin)
-}
-
 is_approximate <- function(model) model$solver %in% c("nystrom", "features")
 
 # Whether the coefficients are those of a least-squares problem in a given set of functions.

@@ -55,7 +55,7 @@ carry_bandwidths <- function(fit, kernels) {
   share <- if (is.null(design$y)) effective_share(design) else nrow(design$x) / row_count(design)
   fit$shrunk <- share^(1 / (2 * order + dimension))
   # More rows do not fill the gaps between rounded values.
-  compact <- any(vapply(kernel_leaves(fit$kernel), `[[`, "", "type") %in% compact_profiles)
+  compact <- any(leaf_types(fit$kernel) %in% compact_profiles)
   least <- apply(design$x, 2, rounding_step)[slots$column] * if (compact) 1.1 else 0.5
   carried <- ifelse(
     numeric,

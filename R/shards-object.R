@@ -38,9 +38,9 @@
 #' A column may be integer in one shard and double or `integer64` in another. Durations and `units`
 #' are converted to those of the first shard. Any other change of type is an error.
 #'
-#' Shards are kept between passes while they fit in a
-#' quarter of `memory` (256 MiB, if that is not given), or in half of a worker's, and are otherwise
-#' read again. So prefer a format that is quick to read, and shards of up to about a million rows.
+#' Shards are kept between passes while they fit in a quarter of `memory` (256 MiB, if that is not
+#' given), or in half of a worker's, and are otherwise read again. So prefer a format that is quick
+#' to read, and shards of up to about a million rows.
 #'
 #' Shards are dealt to the workers in turn, so every worker must be able to reach them. `read` is
 #' sent as [parallel::parLapply()] would send it: write `pkg::name()` for a package's functions, and

@@ -59,9 +59,9 @@ numbers at the start of the fit, and leave those as they were.
 A column may be integer in one shard and double or \code{integer64} in another. Durations and \code{units}
 are converted to those of the first shard. Any other change of type is an error.
 
-Shards are kept between passes while they fit in a
-quarter of \code{memory} (256 MiB, if that is not given), or in half of a worker's, and are otherwise
-read again. So prefer a format that is quick to read, and shards of up to about a million rows.
+Shards are kept between passes while they fit in a quarter of \code{memory} (256 MiB, if that is not
+given), or in half of a worker's, and are otherwise read again. So prefer a format that is quick
+to read, and shards of up to about a million rows.
 
 Shards are dealt to the workers in turn, so every worker must be able to reach them. \code{read} is
 sent as \code{\link[parallel:clusterApply]{parallel::parLapply()}} would send it: write \code{pkg::name()} for a package's functions, and
