@@ -161,16 +161,16 @@ core_pivoted_cholesky <- function(matrix, rank, tolerance, seed, job) {
     .Call(`_kernfit_core_pivoted_cholesky`, matrix, rank, tolerance, seed, job)
 }
 
-core_thin_inverse <- function(matrix, mu, job) {
-    .Call(`_kernfit_core_thin_inverse`, matrix, mu, job)
+core_low_rank_inverse <- function(matrix, mu, job) {
+    .Call(`_kernfit_core_low_rank_inverse`, matrix, mu, job)
 }
 
 core_full_inverse <- function(matrix, mu, y, part, job) {
     .Call(`_kernfit_core_full_inverse`, matrix, mu, y, part, job)
 }
 
-core_criterion_gradient <- function(matrix, sensitivity, bandwidths, job) {
-    .Call(`_kernfit_core_criterion_gradient`, matrix, sensitivity, bandwidths, job)
+core_criterion_gradient <- function(matrix, sensitivity, parameters, job) {
+    .Call(`_kernfit_core_criterion_gradient`, matrix, sensitivity, parameters, job)
 }
 
 core_normal_matrix <- function(rows, whitener, job) {
@@ -193,12 +193,12 @@ core_fit_leaving_out <- function(model, points, totals, multiples, slots, job) {
     .Call(`_kernfit_core_fit_leaving_out`, model, points, totals, multiples, slots, job)
 }
 
-core_solve_chain <- function(problem, job) {
-    .Call(`_kernfit_core_solve_chain`, problem, job)
+core_kalman_smooth <- function(problem, job) {
+    .Call(`_kernfit_core_kalman_smooth`, problem, job)
 }
 
-core_evaluate_chain <- function(problem, points, job) {
-    .Call(`_kernfit_core_evaluate_chain`, problem, points, job)
+core_kalman_predict <- function(problem, points, job) {
+    .Call(`_kernfit_core_kalman_predict`, problem, points, job)
 }
 
 core_kernel_sums <- function(local, x, weights, at, without, logarithm, job) {

@@ -1,60 +1,60 @@
-# The rows of a fit that are on a cluster's workers, in shards, or both (see R/ridge-rows.R).
+# The rows of a fit that are on a cluster's workers, in shards, or both (see R/solver-rows.R).
 
 slice_seconds <- 0.75
 
 # Unless a budget was asked for, streaming should leave the machine's memory alone.
 default_room <- 2^28
 
-# What a fitter holds while it runs. It must call `close_supply()` on exit. `x` is its first
+# What a fitter holds while it runs. It must call `close_source()` on exit. `x` is its first
 # argument, which the formula method has made a plan if the data are shards.
-open_supply <- function(x, control) {
+open_source <- function(x, control) {
   check_control(control)
-  supply <- new.env(parent = emptyenv())
-  supply$control <- control
-  supply$plan <- if (inherits(x, "kernfit_shard_plan")) x
-  supply
+  data_source <- new.env(parent = emptyenv())
+  data_source$control <- control
+  data_source$plan <- if (inherits(x, "kernfit_shard_plan")) x
+  data_source
 }
 
-close_supply <- function(supply) {
-  if (!is.null(supply$team)) {
-    dismiss_workers(supply$team, isTRUE(supply$holding))
+close_source <- function(data_source) {
+  if (!is.null(data_source$team)) {
+    dismiss_workers(data_source$team, isTRUE(data_source$holding))
   }
 }
 
-is_sharded <- function(supply) !is.null(supply$plan)
+is_sharded <- function(data_source) !is.null(data_source$plan)
 
-is_spread <- function(supply) is_sharded(supply) || !is.null(supply$control$cluster)
+is_spread <- function(data_source) is_sharded(data_source) || !is.null(data_source$control$cluster)
 
 # Gives each store its items, which `share(i, count)` lists for store i of `count`.
-fill_stores <- function(supply, share) {
-  control <- supply$control
+fill_stores <- function(data_source, share) {
+  control <- data_source$control
   if (is.null(control$cluster)) {
     room <- min(memory_for(control) / 4, if (is.null(control$memory)) default_room)
-    supply$store <- new_store(share(1, 1), room)
+    data_source$store <- new_store(share(1, 1), room)
     return(invisible())
   }
-  team <- supply$team <- new_team(control$cluster)
+  team <- data_source$team <- new_team(control$cluster)
   greet_workers(team)
   controls <- stats::setNames(worker_controls(team, control), reply_ids(team$roster))
   count <- length(controls)
-  supply$holding <- TRUE
+  data_source$holding <- TRUE
   shares <- lapply(seq_len(count), function(i) list(share(i, count), i, controls))
   # Totals are added in the order of the shares, whoever took them, so that the bits repeat.
-  supply$order <- order(unlist(ask_workers(team, "worker_open", shares)))
+  data_source$order <- order(unlist(ask_workers(team, "worker_open", shares)))
 }
 
 # Every store's value of the function named `operation`.
-ask_stores <- function(supply, job, operation, ...) {
-  if (is.null(supply$team)) {
-    return(list(get(operation)(supply$store, job, ...)))
+ask_stores <- function(data_source, job, operation, ...) {
+  if (is.null(data_source$team)) {
+    return(list(get(operation)(data_source$store, job, ...)))
   }
-  ask_workers(supply$team, "worker_run", list(list(operation, ...)))[supply$order]
+  ask_workers(data_source$team, "worker_run", list(list(operation, ...)))[data_source$order]
 }
 
 # The total of a pass (see R/cluster-store.R) over all the stores.
-run_pass <- function(supply, pass, job) {
-  seconds <- if (is.null(supply$team)) Inf else slice_seconds
-  states <- ask_stores(supply, job, "store_begin", pass, seconds)
+run_pass <- function(data_source, pass, job) {
+  seconds <- if (is.null(data_source$team)) Inf else slice_seconds
+  states <- ask_stores(data_source, job, "store_begin", pass, seconds)
   totals <- vector("list", length(states))
   repeat {
     totals <- Map(function(total, state) total %||% state$total, totals, states)
@@ -63,21 +63,21 @@ run_pass <- function(supply, pass, job) {
       break
     }
     job$report(mean(done))
-    states <- ask_stores(supply, job, "store_advance", seconds)
+    states <- ask_stores(data_source, job, "store_advance", seconds)
   }
   finish_results(pass, Reduce(function(total, result) add_results(pass, total, result), totals))
 }
 
 # The `rows` that go with `design`. Beside `sum()` they have `reduce(pass, job)`. Rows in memory go
 # to the workers when they are first needed.
-supplied_rows <- function(supply, design) {
+source_rows <- function(data_source, design) {
   ready <- FALSE
   reduce <- function(pass, job) {
     if (!ready) {
-      prepare_stores(supply, design, job)
+      prepare_stores(data_source, design, job)
       ready <<- TRUE
     }
-    run_pass(supply, c(pass, load = if (is_sharded(supply)) load_shard else load_block), job)
+    run_pass(data_source, c(pass, load = if (is_sharded(data_source)) load_shard else load_block), job)
   }
   count <- row_count(design)
   list(
@@ -90,20 +90,20 @@ supplied_rows <- function(supply, design) {
   )
 }
 
-prepare_stores <- function(supply, design, job) {
-  if (!is_sharded(supply)) {
-    fill_stores(supply, function(i, count) {
+prepare_stores <- function(data_source, design, job) {
+  if (!is_sharded(data_source)) {
+    fill_stores(data_source, function(i, count) {
       ends <- floor(nrow(design$x) * c(i - 1, i) / count)
       cut_into_blocks(design, ends[1] + seq_len(diff(ends)))
     })
   }
-  coding <- c(supply$coding, list(classes = levels(design$y)))
-  ask_stores(supply, job, "store_set", recipe = design$recipe, coding = coding)
+  coding <- c(data_source$coding, list(classes = levels(design$y)))
+  ask_stores(data_source, job, "store_set", recipe = design$recipe, coding = coding)
 }
 
 # For what cannot be spread: shards are refused, and a cluster is left idle.
-decline_supply <- function(supply, what, way_out) {
-  if (is_sharded(supply)) {
+decline_source <- function(data_source, what, way_out) {
+  if (is_sharded(data_source)) {
     abort("unsupported", "With `kernel_shards()`, ", what, " cannot be used. ", way_out, ".")
   }
   inform("cluster", "The `cluster` is left idle, because it cannot run ", what, ". ", way_out, ".")

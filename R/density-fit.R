@@ -84,9 +84,9 @@ kernel_density.default <- function(
 ) {
   check_dots_empty(...)
   kernels <- lapply(as_kernel_list(kernel), density_kernel)
-  supply <- open_supply(x, control)
-  on.exit(close_supply(supply))
-  x <- supplied_design(supply, x, criterion)
+  data_source <- open_source(x, control)
+  on.exit(close_source(data_source))
+  x <- source_design(data_source, x, criterion)
   design <- matrix_design(x, , weights, match.call(), "kernel_density", "none", control = control)
   require_continuous(design)
   bounds <- check_bounds(bounds, design)
@@ -97,7 +97,9 @@ kernel_density.default <- function(
     search <- if (cheap) "each" else "scaled"
   }
   with_job(control, function(job) {
-    chosen <- settle_density(design, kernels, bandwidth, criterion, search, bounds, job)
+    trials <- new_trials(job)
+    chosen <- settle_density(design, kernels, bandwidth, criterion, search, bounds, trials)
+    chosen$tuning <- trial_table(trials)
     fit <- new_fit(
       "kernel_density",
       design,
@@ -114,7 +116,7 @@ kernel_density.default <- function(
       mixture <- with_flat_limit(fit_mixture(fit))
       Map(require_few_reflections, mixture_reach(mixture, job), diff(reflecting_bounds(mixture)))
     }
-    with_cells(fit, supply, kernels, bandwidth, job)
+    with_cells(fit, data_source, kernels, bandwidth, job)
   })
 }
 
@@ -131,19 +133,19 @@ require_continuous <- function(design) {
   refuse_offset(design)
 }
 
-settle_density <- function(design, kernels, bandwidth, criterion, search, bounds, job) {
+settle_density <- function(design, kernels, bandwidth, criterion, search, bounds, trials) {
   if (is_neighbor_bandwidth(bandwidth)) {
     tune <- length(kernels) > 1 || length(bandwidth$k) != 1
     plans <- lapply(kernels, function(kernel) list(kernel = kernel))
-    return(choose_kernel(plans, function(plan) {
-      neighbor_density(design, plan$kernel, bandwidth$k, tune, criterion, search, bounds, job)
+    return(choose_kernel(plans, trials, function(plan) {
+      neighbor_density(design, plan$kernel, bandwidth$k, tune, criterion, search, bounds, trials)
     }))
   }
   open <- inherits(bandwidth, "kernfit_grid") || is.null(bandwidth %||% kernels[[1]]$bandwidth)
   if (open || length(kernels) > 1) {
-    return(tune_density(design, kernels, bandwidth, criterion, search, bounds, job))
+    return(tune_density(design, kernels, bandwidth, criterion, search, bounds, trials))
   }
-  kernel <- planned_kernel(bandwidth_plan(kernels[[1]], bandwidth, design, search))
+  kernel <- planned_kernel(parameter_plan(kernels[[1]], bandwidth, design, search))
   if (!any(is.finite(kernel$bandwidth))) {
     abort("argument", "`bandwidth` is Inf for every predictor, which leaves no density.")
   }

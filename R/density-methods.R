@@ -42,6 +42,7 @@ predict.kernel_density <- function(
   ...,
   na.action = stats::na.pass
 ) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   type <- check_choice(type, "type", c("response", "density", "cdf"))
   check_flag(log, "log")
@@ -109,7 +110,7 @@ fitted.kernel_density <- function(object, ...) {
 quantile.kernel_density <- function(x, probs = seq(0, 1, 0.25), names = TRUE, ...) {
   check_dots_empty(...)
   check_flag(names, "names")
-  check_format(x, fit_format, "fit")
+  x <- upgrade_fit(x)
   require_one_dimension(x, "`quantile()`")
   if (!is.numeric(probs) || any(probs < 0 | probs > 1, na.rm = TRUE)) {
     abort("argument", "`probs` must be numbers from 0 to 1.")
@@ -122,6 +123,7 @@ quantile.kernel_density <- function(x, probs = seq(0, 1, 0.25), names = TRUE, ..
 #' @rdname predict.kernel_density
 #' @export
 simulate.kernel_density <- function(object, nsim = 1, seed = NULL, ...) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   nsim <- check_whole(nsim, "nsim", lowest = 0)
   if (!is.null(seed)) {

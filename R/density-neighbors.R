@@ -2,7 +2,8 @@
 # distance to the k-th other row.
 
 # The `kernel` holds the median bandwidth, and `multiples` each row's multiple of that.
-neighbor_density <- function(design, kernel, k, tune, criterion, search, bounds, job) {
+neighbor_density <- function(design, kernel, k, tune, criterion, search, bounds, trials) {
+  job <- trials$job
   require_rows(design)
   require_neighbors(k, nrow(design$x) - 1)
   columns <- design$recipe$columns
@@ -25,45 +26,33 @@ neighbor_density <- function(design, kernel, k, tune, criterion, search, bounds,
     kernel$bandwidth <- units * stats::median(distances)
     new_mixture(design, kernel, bounds, distances / stats::median(distances))
   }
-  tuned <- if (tune) tune_density_neighbors(design, mixture_for, k, criterion, job) else list(k = k)
+  tuned <- if (tune) tune_density_neighbors(design, mixture_for, k, criterion, trials) else list(k = k)
   c(mixture_for(tuned$k)[c("kernel", "multiples")], tuned)
 }
 
-tune_density_neighbors <- function(design, mixture_for, candidates, criterion, job) {
+tune_density_neighbors <- function(design, mixture_for, candidates, criterion, trials) {
   if (criterion$name %in% c("lscv", "normal")) {
     abort("argument", "`bw_neighbors()` chooses `k` by likelihood. Use `criterion = \"loo\"`.")
   }
   if (criterion$name != "folds") {
     cells <- tied_cells(design$x)
     criterion <- resolve_criterion("loo", design)
-    if (!is.null(cells)) criterion <- with_copies_together(criterion, cells)
+    if (!is.null(cells)) criterion <- with_duplicates_together(criterion, cells)
   }
   n <- nrow(design$x)
   scored <- without_point_masses(tied_cells(design$x)) %||% seq_len(n)
   rows <- scored[validation_rows(design_subset(design, scored), criterion, 2000)]
   largest <- min(n - 1, max(100, min(2000, 5e7 %/% n)))
-  k <- candidates %||% neighbor_ladder(min(2, largest), largest, 1.4)
-  scores <- numeric()
-  for (count in k) {
-    scores <- c(scores, likelihood_score(mixture_for(count), criterion, rows, job))
-    past_best <- length(scores) - which.min(scores) >= 4 && is.finite(min(scores))
-    if (is.null(candidates) && past_best) break
-  }
-  if (!is.finite(min(scores))) {
+  score <- function(k) likelihood_score(mixture_for(k), criterion, rows, trials$job)
+  rungs <- if (is.null(candidates)) whole_ladder(min(2, largest), largest, 1.4) else list(candidates)
+  best <- minimise_whole(logging_scores(function(k) vapply(k, score, 0), "k", trials), rungs, 3.5)
+  if (!is.finite(best$score)) {
     refuse_empty_windows()
   }
-  k <- k[seq_along(scores)]
-  best <- k[which.min(scores)]
   if (!is.null(candidates)) {
-    warn_if_outermost(cbind(k), best, "k")
-  } else if (best == largest && largest < n - 1) {
+    warn_if_outermost(cbind(candidates), best$number, "k")
+  } else if (best$number == largest && largest < n - 1) {
     warn("limit", "`k` is the largest that is searched. List larger values in `bw_neighbors()`.")
   }
-  list(
-    k = best,
-    score = min(scores),
-    tuning = data.frame(k = k, score = scores),
-    criterion = criterion,
-    rows = min(n, 2000)
-  )
+  list(k = best$number, score = best$score, criterion = criterion, rows = min(n, 2000))
 }

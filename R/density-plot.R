@@ -19,6 +19,7 @@
 #' plot(kernel_density(precip, criterion = "loo"), "tuning")
 #' @export
 plot.kernel_density <- function(x, which = "fit", ..., levels = c(0.25, 0.5, 0.75, 0.95)) {
+  x <- upgrade_fit(x)
   which <- check_choice(which, "which", c("fit", "tuning"))
   levels <- check_levels(levels)
   with_fit_job(x, function(job) {
@@ -45,6 +46,7 @@ plot.kernel_density <- function(x, which = "fit", ..., levels = c(0.25, 0.5, 0.7
 #' @importFrom graphics lines
 #' @export
 lines.kernel_density <- function(x, ..., levels = c(0.25, 0.5, 0.75, 0.95)) {
+  x <- upgrade_fit(x)
   levels <- check_levels(levels)
   columns <- density_columns(x)
   if (length(columns) > 2) {

@@ -53,5 +53,5 @@ thinned_for_validation <- function(design, criterion, used) {
     design$weights[thinned] <- stats::ave(design$weights, cells)[thinned]
   }
   criterion$label <- paste0(criterion$label, ", without the surplus copies of a point mass")
-  tuning_part(list(design = design, criterion = criterion), rows)
+  tuning_part(design, criterion, rows)
 }

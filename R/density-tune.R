@@ -1,14 +1,14 @@
-# Chooses a density's bandwidths. Each way returns a result of `tune()` with the `criterion` that
+# Chooses a density's bandwidths. Each way returns the best trial, with the `criterion` that
 # was used, and the number of `rows` that it looked at.
 
-tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, job) {
+tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, trials) {
   if (criterion$name != "folds") {
     design <- without_negligible_rows(design)
   }
   scales <- density_scales(design)
-  plans <- bandwidth_plans(kernels, bandwidth, design, search, scales$scale)
+  plans <- parameter_plans(kernels, bandwidth, design, search, scales$scale)
   # A bandwidth of Inf removes a predictor, and densities of different dimension do not compare.
-  used <- unique(lapply(plans, function(plan) !is.infinite(plan$slots$value)))
+  used <- unique(lapply(plans, function(plan) !is.infinite(plan$table$value)))
   if (length(used) > 1 || any(is.infinite(unlist(lapply(plans, `[[`, "candidates"))))) {
     abort("argument", "A density cannot choose whether a `bandwidth` is Inf. Give finite ones.")
   }
@@ -18,14 +18,15 @@ tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, 
   }
   lapply(kernels, require_integrable, sum(used))
   task <- list(design = design, plans = plans, used = used, scales = scales, bounds = bounds)
+  task$trials <- trials
   if (criterion$name %in% c("loo", "lscv") && nrow(design$x) < 3) {
     warn("rows", "There are too few rows to cross-validate, so the normal-reference rule is used.")
     criterion <- resolve_criterion("normal", design, "normal")
   }
   tuned <- if (criterion$name %in% c("plugin", "normal")) {
-    tune_by_rule(task, criterion, job)
+    tune_by_rule(task, criterion, trials$job)
   } else {
-    tune_despite_ties(task, criterion, job)
+    tune_despite_ties(task, criterion, trials$job)
   }
   report_tuning(tuned)
   tuned
@@ -42,29 +43,21 @@ refuse_constant <- function(design) {
 
 # Minimises `score(kernel)` for each plan. The search covers these multiples of the normal
 # reference, and is held at `least`, where a Gaussian would show the rounding of the data.
-search_density_bandwidths <- function(task, score, multiples, least, settings, job) {
+search_density_bandwidths <- function(task, score, multiples, least, ...) {
   d <- sum(task$used)
-  search <- function(plan) {
+  choose_kernel(task$plans, task$trials, function(plan) {
     ratio <- 1 / gaussian_equivalent(kernel_law(plan$kernel, d), d)
-    least <- ratio * least[plan$free] * is.null(plan$candidates)
-    hold <- function(h) if (plan$search == "each") pmax(h, least) else h * max(1, least / h)
-    held <- function(kernel) {
-      kernel$bandwidth[plan$free] <- hold(kernel$bandwidth[plan$free])
-      kernel
-    }
     ends <- ratio * normal_reference(effective_rows(task$design), d) * multiples
-    settings$multiples <- search_range(ends[2], ends[3], 9, ends[1], ends[4])
-    objective <- function(kernel, extra, gradient) score(held(kernel))
-    result <- tune(plan, objective, c(settings, positive = FALSE), job)
-    result$kernel <- held(result$kernel)
-    if (any(least > 0)) {
-      tried <- seq_along(least)
-      result$tuning[tried] <- matrix(apply(result$tuning[tried], 1, hold), , max(tried), TRUE)
-      result$tuning <- unique(result$tuning)
-    }
-    result
-  }
-  choose_kernel(task$plans, search)
+    open <- with_range(plan, "bandwidth", log_grid(ends[2], ends[3], 9), ends[1], ends[4])
+    rows <- searched_rows(plan)
+    floors <- ratio * least[rows] / plan$table$unit[rows]
+    floors <- pmax(if (plan$search == "each") floors else max(floors, 0), ends[1])
+    held <- with_range(open, "bandwidth", open$scan$bandwidth, floors, pmax(floors, ends[4]))
+    objective <- function(kernel, lambda, gradient) score(kernel)
+    search <- new_search(held, objective, task$trials, ..., logged = TRUE)
+    # To be held by the rounding is no cause for a warning.
+    replace(tune(search, ties = c("leaf", intersect(plan$search, "each"))), "plan", list(open))
+  })
 }
 
 tune_by_rule <- function(task, criterion, job) {
@@ -81,12 +74,12 @@ tune_by_rule <- function(task, criterion, job) {
   score <- function(kernel) {
     law <- kernel_law(kernel, sum(used))
     error <- log_amise(kernel$bandwidth[used] / scale, law, curvature, n)
-    slopes <- replace(numeric(length(used) + 1), which(used), attr(error, "gradient"))
+    slopes <- replace(numeric(length(used)), which(used), attr(error, "gradient"))
     structure(as.double(error) - sum(log(scale)), gradient = slopes)
   }
-  settings <- list(gradient = TRUE, precision = 1e-11)
   multiples <- c(1e-3, 1 / 8, 2, 4 * n^0.2)
-  tuned <- search_density_bandwidths(task, score, multiples, task$scales$step / 2, settings, job)
+  least <- task$scales$step / 2
+  tuned <- search_density_bandwidths(task, score, multiples, least, gradient = TRUE, precision = 1e-11)
   c(tuned, list(criterion = criterion, rows = pairs$rows))
 }
 
@@ -101,7 +94,7 @@ tune_despite_ties <- function(task, criterion, job) {
   if (is.null(cells)) {
     return(plain)
   }
-  together <- tune_by_validation(task, with_copies_together(criterion, cells), job)
+  together <- tune_by_validation(task, with_duplicates_together(criterion, cells), job)
   ratios <- (plain$kernel$bandwidth / together$kernel$bandwidth)[task$used]
   if (mean(log(ratios)) < log(1 / 4)) together else plain
 }
@@ -126,8 +119,8 @@ tune_by_validation <- function(task, criterion, job) {
     score,
     multiples,
     task$scales$step,
-    list(precision = 1e-6),
-    job
+    precision = 1e-6,
+    notes = list(criterion = criterion_tag(criterion))
   )
   if (!is.finite(tuned$score)) {
     refuse_empty_windows()

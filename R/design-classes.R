@@ -8,7 +8,7 @@ drop_empty_classes <- function(design) {
   if (has_two_of_more_classes(design$y)) {
     design$classes <- levels(design$y)
     design$y <- droplevels(design$y)
-    if (!is.null(design$idle)) design$idle$y <- with_levels(design$idle$y, levels(design$y))
+    if (!is.null(design$zero_weight)) design$zero_weight$y <- with_levels(design$zero_weight$y, levels(design$y))
   }
   design
 }
@@ -43,8 +43,14 @@ as_two_classes <- function(fit) {
     if (!is.null(fit$cells)) {
       fit$cells$y <- with_levels(fit$cells$y, used_levels(y))
     }
-    if (inherits(fit, "kernel_ridge")) fit <- ridge_of_pair(fit, pair)
+    fit <- fit_of_pair(fit, pair)
   }
   fit$design$classes <- NULL
   fit
 }
+
+# The fit to the two classes in the columns `pair`, where no row has another.
+fit_of_pair <- function(fit, pair) UseMethod("fit_of_pair")
+
+#' @export
+fit_of_pair.default <- function(fit, pair) fit

@@ -73,6 +73,12 @@ describe_variable <- function(values, label, name, lists) {
   )
 }
 
+# NA for a variable that is not a time.
+seconds_per_unit <- function(variable) {
+  units <- switch(variable$type, date = "days", `date-time` = "secs", duration = variable$units)
+  if (is.null(units)) NA_real_ else as.double(.difftime(1, units), units = "secs")
+}
+
 column_names <- function(values, label, bare, named) {
   if (bare && named) {
     return(colnames(values))
@@ -108,6 +114,7 @@ learn_recipe <- function(variables, name, lists = FALSE) {
       name = make.unique(names),
       variable = rep(names(variables), widths),
       kind = rep(kinds, widths),
+      seconds = rep(vapply(described, seconds_per_unit, 0), widths),
       named = named
     )
   )

@@ -55,3 +55,16 @@ refuse_class_offset <- function(design, family = NULL) {
     )
   }
 }
+
+# A response far from 0 would lose digits to the intercept, so a typical value is taken out first.
+response_centre <- function(design, intercept) {
+  y <- response_less_offset(design)
+  if (intercept) y[1, ] + colMeans(y - rep(y[1, ], each = nrow(y))) else numeric(ncol(y))
+}
+
+# While a matrix response is being fitted, its columns are divided by their `response_scales`.
+centred_response <- function(model, design) {
+  y <- response_less_offset(design)
+  y <- unname(y - rep(model$centre, each = nrow(y)))
+  if (is.null(model$response_scales)) y else scale_columns(y, 1 / model$response_scales)
+}

@@ -1,6 +1,6 @@
 # A design is the checked data of a fit. `x`, `y`, `weights` and `offset` hold the complete rows
 # of positive weight, so estimators never meet a missing value or a weight of 0. Rows of weight 0
-# wait in `idle`, because they still have fitted values. `weights` is NULL or has mean 1.
+# wait in `zero_weight`, because they still have fitted values. `weights` is NULL or has mean 1.
 
 take_rows <- function(values, rows) {
   if (is.matrix(values)) values[rows, , drop = FALSE] else values[rows]
@@ -67,7 +67,7 @@ new_design <- function(
     parts,
     list(recipe = recipe, rows = rows, source_count = count, names = names, na.action = omitted)
   )
-  structure(set_idle_rows_aside(design), class = "kernfit_design")
+  structure(set_zero_weights_aside(design), class = "kernfit_design")
 }
 
 check_response <- function(y, count) {
@@ -170,7 +170,7 @@ missing_rows <- function(columns, rows, names, na_action) {
   omitted
 }
 
-set_idle_rows_aside <- function(design) {
+set_zero_weights_aside <- function(design) {
   weights <- design$weights
   if (is.null(weights)) {
     return(design)
@@ -182,7 +182,7 @@ set_idle_rows_aside <- function(design) {
   active <- relative > 0
   if (!all(active)) {
     parts <- c("x", "y", "offset")
-    design$idle <- c(lapply(design[parts], take_rows, !active), list(positions = which(!active)))
+    design$zero_weight <- c(lapply(design[parts], take_rows, !active), list(positions = which(!active)))
     design[c(parts, "rows")] <- lapply(design[c(parts, "rows")], take_rows, active)
   }
   design$prior_weights <- weights
@@ -199,7 +199,7 @@ design_subset <- function(design, rows) {
   if (!is.null(design$weights)) {
     design$weights <- design$weights / mean(design$weights)
   }
-  design$idle <- NULL
+  design$zero_weight <- NULL
   design
 }
 
@@ -224,15 +224,15 @@ require_rows <- function(design, fewest = 2) {
   }
 }
 
-# Lines up results for the rows in use and the idle rows with the user's data, as `lm()` does.
-restore_training_rows <- function(design, values, idle_values = NULL) {
+# Lines up results for the rows in use and the zero-weight rows with the user's data, as `lm()` does.
+restore_training_rows <- function(design, values, zero_weight_values = NULL) {
   refuse_sampled(design)
-  if (!is.null(design$idle)) {
-    count <- nrow(design$x) + nrow(design$idle$x)
-    both <- if (is.matrix(values)) rbind(values, idle_values) else c(values, idle_values)
+  if (!is.null(design$zero_weight)) {
+    count <- nrow(design$x) + nrow(design$zero_weight$x)
+    both <- if (is.matrix(values)) rbind(values, zero_weight_values) else c(values, zero_weight_values)
     values <- take_rows(
       both,
-      order(c(seq_len(count)[-design$idle$positions], design$idle$positions))
+      order(c(seq_len(count)[-design$zero_weight$positions], design$zero_weight$positions))
     )
   }
   stats::naresid(design$na.action, name_rows(values, design$names))
@@ -243,7 +243,7 @@ active_row_names <- function(design) {
   if (is.null(design$names)) {
     return(design$rows)
   }
-  if (is.null(design$idle)) design$names else design$names[-design$idle$positions]
+  if (is.null(design$zero_weight)) design$names else design$names[-design$zero_weight$positions]
 }
 
 # The number of all rows, of which a design from shards holds a sample.

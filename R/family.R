@@ -138,3 +138,27 @@ valid_mean <- function(family, link) {
   mean <- family$linkinv(link)
   pmin(pmax(mean, .Machine$double.xmin), if (is_binomial(family)) 1 - 1e-15 else Inf)
 }
+
+# `as_family()` for a fitter that also takes "multinomial", checked against the response.
+resolve_family <- function(family, design) {
+  if (is.character(family) && identical(tolower(family), "multinomial")) {
+    return(multinomial_family(design))
+  }
+  family <- as_family(family)
+  if (!is.null(family)) {
+    design <- drop_empty_classes(design)
+    if (nlevels(design$y) > 2) {
+      abort("data", "The response has more than two classes. Use `family = \"multinomial\"`.")
+    }
+    likelihood_response(design, family)
+  }
+  family
+}
+
+multinomial_family <- function(design) {
+  if (!is.factor(design$y) || !is.null(design$offset)) {
+    abort("argument", "`family = \"multinomial\"` needs a factor response and no `offset()`.")
+  }
+  multinomial <- list(family = "multinomial", link = "softmax", linkinv = softmax)
+  if (nlevels(design$y) == 2) stats::binomial() else multinomial
+}

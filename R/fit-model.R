@@ -24,7 +24,7 @@
 #' @export
 sigma.kernfit <- function(object, ...) {
   check_dots_empty(...)
-  require_regression(object, "sigma")
+  object <- require_regression(object, "sigma")
   squares <- deviance(object)
   df <- df.residual(object)
   if (!isTRUE(df > 1e-10 * nobs(object))) {
@@ -34,41 +34,39 @@ sigma.kernfit <- function(object, ...) {
 }
 
 require_regression <- function(fit, method) {
-  check_format(fit, fit_format, "fit")
+  fit <- upgrade_fit(fit)
   if (!inherits(fit, "kernfit_regression")) refuse_method(fit, method)
+  fit
 }
 
 #' @rdname sigma.kernfit
 #' @export
 deviance.kernfit <- function(object, ...) {
   check_dots_empty(...)
-  require_regression(object, "deviance")
+  object <- require_regression(object, "deviance")
   design <- object$design
   refuse_sampled(design)
-  if (is.factor(design$y) && is.null(object$family)) {
+  if (is.factor(design$y) && is_least_squares(object)) {
     abort("unsupported", "Classes have a deviance only in a likelihood. Fit one with `family`.")
   }
   estimates <- with_fit_job(object, function(job) estimate_training(object, job))
-  if (is.null(object$family)) {
-    squares <- colSums(design_weights(design) * (response_less_offset(design) - estimates)^2)
-    return(mean_prior_weight(design) * squares)
-  }
-  rows <- likelihood_rows(object, design)
-  mean_prior_weight(design) * mean_trials(design) * sum(row_deviances(rows, estimates))
+  loss <- as_loss(object$family)
+  totals <- colSums(as.matrix(loss$value(loss$rows(design), estimates)))
+  mean_prior_weight(design) * totals * if (loss$quadratic) 1 else mean_trials(design)
 }
 
 #' @rdname sigma.kernfit
 #' @export
 df.residual.kernfit <- function(object, ...) {
   check_dots_empty(...)
-  require_regression(object, "df.residual")
+  object <- require_regression(object, "df.residual")
   max(nobs(object) - (object[["df"]] %||% sum(hatvalues(object))), 0)
 }
 
 #' @rdname sigma.kernfit
 #' @export
 terms.kernfit <- function(x, ...) {
-  check_format(x, fit_format, "fit")
+  x <- upgrade_fit(x)
   x$design$terms %||%
     abort("argument", "This fit was made from `x`, so it has no formula. Refit it with one.")
 }
@@ -90,7 +88,7 @@ model.frame.kernfit <- function(formula, ...) {
   design <- formula$design
   design$na.action <- NULL
   all_rows <- function(part) {
-    name_rows(restore_training_rows(design, design[[part]], design$idle[[part]]), NULL)
+    name_rows(restore_training_rows(design, design[[part]], design$zero_weight[[part]]), NULL)
   }
   x <- all_rows("x")
   labels <- unique(design$recipe$columns$variable)

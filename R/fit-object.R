@@ -42,9 +42,9 @@
 #' @name kernfit_fits
 NULL
 
-fit_format <- 2L
+fit_format <- 3L
 
-# `tuned` is a result of `tune()`, or NULL where nothing was chosen.
+# `tuned` has the `score` and the table `tuning`, or is NULL where nothing was chosen.
 new_fit <- function(class, design, control, ..., tuned = NULL, criterion = NULL) {
   call <- design$call
   # `do.call()` and `update()` put the formula itself in the call, with its whole environment.
@@ -68,9 +68,9 @@ new_fit <- function(class, design, control, ..., tuned = NULL, criterion = NULL)
   )
 }
 
-# Runs `work(job)` for a method of a fit.
+# Runs `work(job)` for a method of a fit, which must have been through `upgrade_fit()`.
 with_fit_job <- function(fit, work) {
-  check_format(fit, fit_format, "fit")
+  stopifnot(fit$format == fit_format)
   with_job(restored_control(fit$control), work)
 }
 
@@ -87,13 +87,13 @@ support_rows <- function(fit) {
 
 #' @export
 nobs.kernfit <- function(object, ...) {
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   row_count(object$design)
 }
 
 #' @export
 weights.kernfit <- function(object, ...) {
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   if (!is.null(object$design$weights)) {
     refuse_sampled(object$design)
   }
@@ -103,7 +103,7 @@ weights.kernfit <- function(object, ...) {
 }
 
 refuse_method <- function(fit, method) {
-  check_format(fit, fit_format, "fit")
+  fit <- upgrade_fit(fit)
   abort(
     "unsupported",
     "A fit from `",

@@ -10,7 +10,7 @@ summarise_fit.kernfit <- function(fit) list()
 
 #' @export
 print.kernfit <- function(x, ...) {
-  check_format(x, fit_format, "fit")
+  x <- upgrade_fit(x)
   write_facts(describe_fit(x))
   invisible(x)
 }
@@ -18,7 +18,7 @@ print.kernfit <- function(x, ...) {
 #' @export
 summary.kernfit <- function(object, ...) {
   check_dots_empty(...)
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   described <- describe_fit(object)
   more <- summarise_fit(object)
   more$facts <- c(described$facts[setdiff(names(described$facts), names(more$facts))], more$facts)
@@ -63,10 +63,10 @@ data_fact <- function(fit) {
   design <- fit$design
   names <- design$recipe$columns$name
   incomplete <- design$shards$incomplete %||% length(fit$na.action)
-  idle <- design$shards$idle %||% NROW(design$idle$x)
+  zero_weight <- design$shards$zero_weight %||% NROW(design$zero_weight$x)
   notes <- c(
     if (incomplete > 0) paste(count_of(incomplete, "row"), "with missing values left out"),
-    if (idle > 0) paste(count_of(idle, "row"), "of weight 0 left out")
+    if (zero_weight > 0) paste(count_of(zero_weight, "row"), "of weight 0 left out")
   )
   rows <- count_of(row_count(design), if (is.null(design$weights)) "row" else "weighted row")
   if (!is.null(design$shards)) {
@@ -106,8 +106,9 @@ tuning_fact <- function(fit) {
   if (is.null(fit$tuning)) {
     return("none: every setting was given")
   }
-  varied <- vapply(fit$tuning, function(column) length(unique(column)) > 1, logical(1))
-  chosen <- setdiff(unique(sub("^bandwidth.*", "bandwidth", names(fit$tuning)[varied])), "score")
+  varied <- names(Filter(function(column) length(unique(column)) > 1, fit$tuning))
+  roles <- sub("^(bandwidth|period|weight).*", "\\1", setdiff(varied, c("score", "rows", "criterion")))
+  chosen <- sub("weight", "weights", unique(roles))
   paste0(
     if (length(chosen) > 0) paste(list_names(chosen, quote = ""), "by "),
     fit$criterion$label,

@@ -97,7 +97,7 @@ distance_graph <- function(design, kernel, bandwidth, search, default, job) {
   columns <- design$recipe$columns
   by_neighbors <- is_neighbor_bandwidth(bandwidth)
   if (!by_neighbors && !is.null(bandwidth %||% kernel$bandwidth)) {
-    kernel <- planned_kernel(bandwidth_plan(kernel, bandwidth, design, "scaled"))
+    kernel <- planned_kernel(parameter_plan(kernel, bandwidth, design, "scaled"))
     return(link_rows(graph_index(design, kernel), list(kernel = kernel), job))
   }
   units <- kernel$bandwidth %||% graph_units(design, search)
@@ -188,8 +188,8 @@ link_rule <- function(linking, index) {
 
 # A kernel that is not one profile of a distance has no neighbours to search, so all pairs count.
 matrix_graph <- function(design, kernel, bandwidth, job) {
-  plan <- if (!is_neighbor_bandwidth(bandwidth)) bandwidth_plan(kernel, bandwidth, design, "scaled")
-  if (is.null(plan) || length(plan$free) > 0) {
+  plan <- if (!is_neighbor_bandwidth(bandwidth)) parameter_plan(kernel, bandwidth, design, "scaled")
+  if (is.null(plan) || has_choice(list(plan))) {
     abort(
       "argument",
       "Only a single kernel of a distance, such as `k_gaussian()`, can take its bandwidth from ",

@@ -197,6 +197,7 @@ warn_if_isolated <- function(degrees, graph) {
 #' predict(fit, data.frame(eruptions = c(2, 4.5), waiting = c(50, 85)))
 #' @export
 predict.spectral_cluster <- function(object, newdata = NULL, ..., na.action = stats::na.pass) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   predict_on_graph(object, newdata, na.action, object$cluster, function(fit, x, job) {
     bytes <- 3 * 8 * max(fit$cluster) * (nrow(x) + length(fit$cluster))

@@ -127,6 +127,7 @@ with_positive_peaks <- function(coordinates) {
 #' @rdname predict.spectral_cluster
 #' @export
 predict.spectral_embed <- function(object, newdata = NULL, ..., na.action = stats::na.pass) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   predict_on_graph(object, newdata, na.action, object$coordinates, function(fit, x, job) {
     dims <- seq_len(ncol(fit$coordinates))

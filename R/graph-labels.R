@@ -124,6 +124,7 @@ predict.label_propagate <- function(
   ...,
   na.action = stats::na.pass
 ) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   type <- check_type(c(object["design"], probabilities = TRUE), type, numeric_only = FALSE)
   as_type <- function(values) from_link(object["design"], values, type)

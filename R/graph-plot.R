@@ -19,6 +19,7 @@
 #' plot(spectral_embed(iris[51:150, 1:4]), col = iris$Species[51:150])
 #' @export
 plot.kernfit_graph <- function(x, which = "fit", ...) {
+  x <- upgrade_fit(x)
   which <- check_choice(which, "which", c("fit", "spectrum"))
   with_fit_job(x, function(job) {
     job$stage("Plotting")

@@ -50,8 +50,8 @@ predict_on_graph <- function(fit, newdata, na_action, own, extend) {
     job$stage("Predicting")
     design <- fit$design
     if (is.null(newdata)) {
-      idle <- if (!is.null(design$idle)) extend(fit, design$idle$x, job)
-      return(restore_training_rows(design, own, idle))
+      zero_weight <- if (!is.null(design$zero_weight)) extend(fit, design$zero_weight$x, job)
+      return(restore_training_rows(design, own, zero_weight))
     }
     points <- design_newdata(design, newdata, job, na_action)
     values <- extend(with_new_objects(fit, points), points$x, job)

@@ -53,7 +53,7 @@ per_column <- function(values, index, columns, name = "bandwidth") {
   wanted <- columns$name[index]
   given <- names(values)
   if (identical(given, wanted)) {
-    return(values)
+    return(in_column_units(values, index, columns, name))
   }
   by_name <- !is.null(given) && (any(given %in% wanted) || columns$named && length(values) > 1)
   if (by_name) {
@@ -91,37 +91,27 @@ per_column <- function(values, index, columns, name = "bandwidth") {
       if (name == "bandwidth") " For candidates to choose among, use `bw_grid()`."
     )
   }
-  stats::setNames(rep_len(values, length(index)), wanted)
+  values <- stats::setNames(values[rep_len(seq_along(values), length(index))], wanted)
+  in_column_units(values, index, columns, name)
 }
 
-# Every bandwidth of a kernel, leaf by leaf: its `leaf`, its design `column` and its `value`.
-# `fill` stands in for a leaf that has none. The position in this list is the bandwidth's position
-# everywhere else, in gradients too.
-bandwidth_slots <- function(kernel, columns, fill = NA_real_) {
-  indices <- list()
-  values <- list()
-  if (length(fill) > 1 && length(fill) == length(columns$name)) {
-    fill <- per_column(fill, seq_along(columns$name), columns)
+# A duration as a number of its column's days, seconds or other units.
+in_column_units <- function(values, index, columns, name) {
+  if (!inherits(values, "difftime")) {
+    return(values)
   }
-  map_distance_leaves(kernel, columns, function(leaf, index) {
-    indices[[length(indices) + 1]] <<- index
-    values[[length(values) + 1]] <<- per_column(leaf$bandwidth %||% fill, index, columns)
-    leaf
-  })
-  list(
-    leaf = rep(seq_along(indices), lengths(indices)),
-    column = as.integer(unlist(indices)),
-    value = as.double(unlist(values))
-  )
-}
-
-with_bandwidths <- function(kernel, columns, values) {
-  used <- 0
-  map_distance_leaves(kernel, columns, function(leaf, index) {
-    leaf$bandwidth <- `names<-`(values[used + seq_along(index)], columns$name[index])
-    used <<- used + length(index)
-    leaf
-  })
+  seconds <- columns$seconds[index]
+  if (anyNA(seconds)) {
+    abort(
+      "argument",
+      "`",
+      name,
+      "` is a duration, but ",
+      list_names(columns$name[index][is.na(seconds)]),
+      " does not hold dates or times. Give numbers, or keep to the dates with `k_on()`."
+    )
+  }
+  stats::setNames(as.double(values, units = "secs") / seconds, names(values))
 }
 
 #' The bandwidths of a fit or a kernel
@@ -144,7 +134,7 @@ bandwidth.default <- function(object, ...) {
 
 #' @export
 bandwidth.kernfit <- function(object, ...) {
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   if (!is.null(object$kernel)) bandwidth(object$kernel, ...)
 }
 
@@ -157,10 +147,4 @@ bandwidth.kernfit_kernel <- function(object, ...) {
     return(unlist(values))
   }
   stats::setNames(values, make.unique(vapply(leaves, `[[`, "", "type")))
-}
-
-# For a plan's free slots, the bandwidths at which the mean squared distance between rows is 2.
-typical_bandwidths <- function(plan) {
-  leaf <- plan$slots$leaf[plan$free]
-  plan$unit * sqrt(tabulate(leaf)[leaf])
 }

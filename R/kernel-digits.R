@@ -7,6 +7,8 @@ inner_product_types <- c(polynomial_types, "cosine", "arccos", "ntk")
 
 # Rounding hides what is less than this share of a kernel's largest value.
 hidden_share <- 1e-9
+# The least lambda that a search of a kernel matrix allows would shrink a feature of this share.
+searched_share <- 1e-6
 
 # Each numeric column's `centre` and `spread`. A factor has 0 and 1.
 column_locations <- function(design) {
@@ -22,9 +24,9 @@ column_locations <- function(design) {
 # each adds one monomial of the centred predictors at its own scale. Rounding then affects each in
 # proportion to its size, however far apart those are.
 #
-# NULL where the kernel matrix serves, or the features are not fewer than the rows and `most`.
-# A Nystrom fit that searches for no lambda is served down to what `rounding` itself hides.
-polynomial_map <- function(kernel, design, intercept, most = Inf, rounding = FALSE) {
+# NULL where no feature is below the `least` share of the kernel, so that its matrix serves, or
+# where the features are not fewer than the rows and `most`.
+polynomial_map <- function(kernel, design, intercept, most = Inf, least = searched_share) {
   if (!all(leaf_types(kernel) %in% polynomial_types)) {
     return(NULL)
   }
@@ -34,7 +36,7 @@ polynomial_map <- function(kernel, design, intercept, most = Inf, rounding = FAL
   }))
   terms <- kernel_monomials(kernel_spec(kernel, columns), levels)
   count <- sum(rowSums(rbind(terms$powers, 0)) > 0)
-  if (count == 0 || count >= nrow(design$x) || count > most) {
+  if (count == 0 || count > min(nrow(design$x) - 1, most)) {
     return(NULL)
   }
   location <- column_locations(design)
@@ -44,8 +46,6 @@ polynomial_map <- function(kernel, design, intercept, most = Inf, rounding = FAL
     return(NULL)
   }
   map <- graded_features(centred, intercept)
-  # The least lambda that a search of a kernel matrix allows would shrink a feature of 1e-6.
-  least <- if (rounding) hidden_share else 1e-6
   if (min(map$variances) < least * size) c(map, location, list(factors = levels > 0))
 }
 

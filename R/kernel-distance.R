@@ -28,10 +28,11 @@
 #'
 #' @param bandwidth Numeric, in the predictors' own units: one number, or one per column, matched
 #'   by name if it has names. `Inf` removes a predictor. `NULL` leaves it for a fitter to choose.
-#'   Dates are in days, and date-times in seconds.
+#'   Dates are in days, and date-times in seconds; for either, it may be a [difftime].
 #' @param metric String: `"euclidean"`, or `"manhattan"` for the sum of the `abs(u_j)`.
 #' @param nu Number: the smoothness, which is 0.5, 1.5 or 2.5.
-#' @param period Numeric, in the predictors' units: one number, or one per column.
+#' @param period Numeric or [difftime], as `bandwidth`. `NULL` leaves it for [kernel_ridge()] to
+#'   estimate.
 #' @return A kernel, for [gram()] or a fitter's `kernel` argument.
 #' @seealso [k_linear()] for kernels of an inner product, [kernel_algebra] to combine kernels, and
 #'   [is_nonnegative()] for the two kinds.
@@ -60,6 +61,9 @@ new_distance_kernel <- function(
 }
 
 check_bandwidth <- function(bandwidth, name = "bandwidth") {
+  if (inherits(bandwidth, "difftime")) {
+    return(.difftime(check_bandwidth(c(unclass(bandwidth)), name), units(bandwidth)))
+  }
   if (!is.numeric(bandwidth) || length(bandwidth) == 0 || anyNA(bandwidth) || any(bandwidth <= 0)) {
     abort(
       "argument",
@@ -98,12 +102,8 @@ k_cauchy <- function(bandwidth = NULL) new_distance_kernel("cauchy", bandwidth)
 
 #' @rdname kernels
 #' @export
-k_periodic <- function(bandwidth = NULL, period) {
-  if (missing(period)) {
-    abort("argument", "`period` is needed, such as 12 for months of the year.")
-  }
-  period <- check_bandwidth(period, "period")
-  if (!all(is.finite(period))) {
+k_periodic <- function(bandwidth = NULL, period = NULL) {
+  if (!is.null(period) && !all(is.finite(period <- check_bandwidth(period, "period")))) {
     abort("argument", "`period` must be finite.")
   }
   new_distance_kernel("periodic", bandwidth, period = period)

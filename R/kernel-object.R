@@ -109,6 +109,7 @@ is_nonnegative <- function(kernel) as_kernel(kernel)$nonnegative
 is_positive_definite <- function(kernel) as_kernel(kernel)$positive_definite
 
 require_nonnegative <- function(kernel, fitter) {
+  require_periods(kernel)
   if (!kernel$nonnegative) {
     abort(
       "kernel",
@@ -140,6 +141,9 @@ require_positive_definite <- function(kernel, fitter, way_out = NULL) {
       ".",
       declaration_hint(kernel, "positive_definite")
     )
+  }
+  if (fitter != "kernel_ridge") {
+    require_periods(kernel)
   }
   if (fitter != "kernel_ridge" && has_spline(kernel)) {
     abort(

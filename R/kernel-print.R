@@ -36,7 +36,11 @@ kernel_label <- function(kernel, bandwidths = TRUE) {
     kernel$type,
     sum = paste(part(), collapse = " + "),
     product = paste(part("sum"), collapse = " * "),
-    multiple = paste(format_number(kernel$multiple), "*", part("sum")),
+    multiple = if (is.na(kernel$multiple)) {
+      part("sum")
+    } else {
+      paste(format_number(kernel$multiple), "*", part("sum"))
+    },
     power = paste0(part(c("sum", "product", "multiple", "power")), "^", kernel$power),
     exp = paste0("exp(", part(), ")"),
     directed = paste(part(), "along", count_of(ncol(kernel$directions), "learned direction")),
@@ -58,6 +62,9 @@ leaf_label <- function(leaf, bandwidths) {
 }
 
 vector_label <- function(values, most = 5) {
+  if (inherits(values, "difftime")) {
+    return(sprintf("as.difftime(%s, units = \"%s\")", vector_label(as.double(values)), units(values)))
+  }
   shown <- utils::head(values, most)
   shown <- if (is.character(shown)) encodeString(shown, quote = "\"") else format_number(shown)
   if (length(values) == 1) {

@@ -1,25 +1,28 @@
 # Translates a kernel into the tree that src/r_kernel_tree.cpp reads. `local` asks for the
-# smoothers' rule, under which factors get a Gaussian profile whatever the kernel.
-kernel_spec <- function(kernel, columns, local = FALSE) {
-  used <- 0L
+# smoothers' rule, under which factors get a Gaussian profile whatever the kernel. A gradient has a
+# place for each bandwidth or, given the `roles` in `kernel_parameters()`, for each parameter.
+kernel_spec <- function(kernel, columns, local = FALSE, roles = NULL) {
+  used <- c(bandwidth = 0L, period = 0L, weight = 0L)
+  take <- function(role, count) {
+    used[[role]] <<- used[[role]] + count
+    own <- used[[role]] - count + seq_len(count)
+    if (role == "bandwidth") own else if (!is.null(roles)) which(roles == role)[own]
+  }
   translate <- function(node, index) {
     if (is.null(node$parts)) {
-      positions <- used + seq_along(index)
-      if (has_bandwidth(node)) {
-        used <<- used + length(index)
-      }
-      return(leaf_spec(
-        node,
-        list(index = index, positions = positions, columns = columns, local = local)
-      ))
+      place <- list(index = index, columns = columns, local = local)
+      place$positions <- if (has_bandwidth(node)) take("bandwidth", length(index)) else index
+      place$period_positions <- if (node$type == "periodic") take("period", length(index))
+      return(leaf_spec(node, place))
     }
     if (node$type == "on") {
       return(translate(node$parts[[1]], selected_columns(node$columns, index, columns)))
     }
+    position <- if (node$type == "multiple") take("weight", 1L)
     parts <- lapply(node$parts, translate, index)
     switch(
       node$type,
-      multiple = series_spec(parts[[1]], c(0, node$multiple)),
+      multiple = c(series_spec(parts[[1]], c(0, node$multiple)), weight_position = position),
       directed = directed_spec(node, parts[[1]], columns),
       power = power_spec(parts[[1]], node$power),
       list(type = node$type, parts = parts)
@@ -34,7 +37,7 @@ power_spec <- function(part, power) series_spec(part, c(numeric(power), 1))
 
 columns_spec <- function(type, place, categorical, scales = 1, periods = 0, keep = TRUE) {
   count <- length(place$index)
-  list(
+  spec <- list(
     type = type,
     columns = place$index[keep],
     positions = place$positions[keep],
@@ -42,10 +45,12 @@ columns_spec <- function(type, place, categorical, scales = 1, periods = 0, keep
     scales = rep_len(scales, count)[keep],
     periods = rep_len(periods, count)[keep]
   )
+  spec$period_positions <- place$period_positions[keep]
+  spec
 }
 
 # `place` says where the leaf stands: its design columns (`index`) among all the `columns`, and
-# its bandwidths' `positions`.
+# the `positions` of its bandwidths and periods in a gradient.
 leaf_spec <- function(leaf, place) UseMethod("leaf_spec")
 
 linear_spec <- function(place) {
@@ -74,7 +79,8 @@ leaf_spec.kernfit_distance <- function(leaf, place) {
   scales <- 1 / per_column(leaf$bandwidth, place$index, place$columns)
   scales[scales == Inf] <- .Machine$double.xmax
   periods <- 0
-  if (!is.null(leaf$period)) {
+  if (leaf$type == "periodic") {
+    require_periods(leaf)
     periods <- numeric * per_column(leaf$period, place$index, place$columns, "period")
   }
   type <- profile_type(leaf)

@@ -1,8 +1,5 @@
 # Weighted sums of a non-negative kernel, by whichever algorithm in src/spatial is cheapest.
 
-# Up to this many rows, sums are as good as exact whatever the tolerance.
-most_exact_rows <- 1000
-
 sum_tolerance <- function(job, rows) {
   if (rows <= most_exact_rows) min(job$tolerance, 1e-9) else job$tolerance
 }

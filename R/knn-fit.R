@@ -75,7 +75,7 @@ kernel_knn.default <- function(
     tuned <- NULL
     if (length(k) != 1 || search == "each") {
       announce_constant_columns(list(constant = names(units)[is.infinite(units)]))
-      criterion <- guard_against_copies(criterion, design)
+      criterion <- guard_against_duplicates(criterion, design)
       tuned <- tune_knn(with_balanced_responses(design), k, units, criterion, search, job)
     }
     new_fit(
@@ -142,7 +142,7 @@ estimate_training.kernel_knn <- function(fit, job) knn_means(knn_training_sums(f
 #' @export
 estimate_left_out.kernel_knn <- function(fit, job) {
   index <- knn_index(fit$design, fit$units)
-  knn_means(knn_sums_left_out(index, seq_along(index$ids), fit$k, job, copy_groups(fit)))
+  knn_means(knn_sums_left_out(index, seq_along(index$ids), fit$k, job, tuned_duplicates(fit)))
 }
 
 #' @export

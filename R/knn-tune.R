@@ -1,7 +1,5 @@
 # Chooses k and the predictors' units. One search for the largest k scores every smaller one.
 
-most_neighbors <- 2000L
-
 tune_knn <- function(design, k, units, criterion, search, job) {
   rows <- scored_rows(design$x, 10000)
   try_units <- function(units) scan_neighbor_counts(design, k, units, criterion, rows, job)
@@ -34,38 +32,23 @@ stretch_units <- function(best, try_units, varied) {
   for (step in c(4, 2, 2, 1.4)) {
     for (j in varied) {
       units <- best$units
-      for (multiple in if (is.finite(units[j])) c(1 / step, step, if (step < 4) Inf)) {
-        best <- lower_score(best, try_units(replace(units, j, units[j] * multiple)))
-      }
+      multiples <- c(1 / step, step, Inf[step < 4])[is.finite(units[j])]
+      tried <- lapply(multiples, function(by) try_units(replace(units, j, units[j] * by)))
+      best <- Reduce(lower_score, tried, best)
     }
   }
   best
 }
 
 scan_neighbor_counts <- function(design, k, units, criterion, rows, job) {
-  score <- knn_scorer(design, units, criterion, rows, job)
-  if (is.null(k)) {
-    largest <- min(nrow(design$x) - 1, most_neighbors)
-    ladder <- unique(c(seq_len(min(largest, 50)), neighbor_ladder(min(largest, 50), largest, 1.05)))
-    scores <- numeric()
-    for (top in c(50, 200, 800, Inf)) {
-      more <- setdiff(ladder[ladder <= top], k)
-      if (length(more) == 0) {
-        break
-      }
-      k <- c(k, more)
-      scores <- c(scores, score(more))
-      if (k[last_minimum(scores)] <= top / 2.5) break
-    }
-  } else {
-    scores <- score(k)
-  }
-  best <- last_minimum(scores)
-  list(k = k[best], units = units, score = scores[best], tuning = data.frame(k = k, score = scores))
+  trials <- new_trials(job)
+  scores <- logging_scores(knn_scorer(design, units, criterion, rows, job), "k", trials)
+  largest <- min(nrow(design$x) - 1, most_neighbors)
+  ladder <- unique(c(seq_len(min(largest, 50)), whole_ladder(min(largest, 50), largest, 1.05)))
+  rungs <- if (is.null(k)) split(ladder, findInterval(ladder, c(51, 201, 801))) else list(k)
+  best <- minimise_whole(scores, rungs, reach = 2.5)
+  list(k = best$number, units = units, score = best$score, tuning = trial_table(trials))
 }
-
-# Of equal scores, the smoothest fit.
-last_minimum <- function(scores) max(which(scores <= min(scores) * (1 + 1e-9)))
 
 # A function from values of k to their scores on the `rows`.
 knn_scorer <- function(design, units, criterion, rows, job) {
@@ -86,8 +69,7 @@ knn_scorer <- function(design, units, criterion, rows, job) {
       count <- nrow(design$x)
       penalised_error(error, count * mean(weights / sums[, 1, j]), count, criterion$name)
     }
-    scores <- vapply(seq_along(k), score, numeric(1))
-    replace(scores, is.na(scores), Inf)
+    vapply(seq_along(k), score, numeric(1))
   }
 }
 

@@ -1,8 +1,5 @@
 # Matrix algebra at the core's speed, whatever BLAS R has.
 
-# A dense eigenproblem cannot be interrupted, and at this size takes about a second.
-most_eigen_size <- 1000
-
 multiply <- function(left, right, job) core_multiply(left, right, FALSE, job)
 
 cross_multiply <- function(left, right, job) core_multiply(left, right, TRUE, job)

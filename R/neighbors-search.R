@@ -62,12 +62,6 @@ require_neighbors <- function(k, most) {
   }
 }
 
-# Whole numbers from `from` to `to`, each about `ratio` times the last.
-neighbor_ladder <- function(from, to, ratio) {
-  steps <- ceiling(log(to / from) / log(ratio))
-  as.integer(unique(round(exp(seq(log(from), log(to), length.out = steps + 1)))))
-}
-
 # The length that counts as 1 in each column, and Inf for a constant one.
 neighbor_units <- function(design, search = "scaled") {
   units <- column_spreads(design)

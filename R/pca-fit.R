@@ -83,9 +83,9 @@ kernel_pca.default <- function(
   }
   dims <- check_whole(dims, "dims", highest = if (count <= 1000) count - 1 else 300)
   rank <- pca_rank(solver, rank, dims, count)
-  plan <- bandwidth_plan(kernel, bandwidth, design, search)
+  plan <- parameter_plan(kernel, bandwidth, design, search)
   announce_constant_columns(plan)
-  kernel <- planned_kernel(plan, typical_bandwidths(plan))
+  kernel <- planned_kernel(plan, setting_with(plan, typical_bandwidths(plan)))
   with_job(control, function(job) {
     found <- principal_components(design, kernel, dims, rank, job)
     new_fit(
@@ -123,7 +123,7 @@ pca_rank <- function(solver, rank, dims, count) {
 
 # A score is `k(x, support) %*% coefs - centre`, or with a `map` the same of its features.
 principal_components <- function(design, kernel, dims, rank, job) {
-  map <- polynomial_map(kernel, design, TRUE, rank %||% Inf, rounding = !is.null(rank))
+  map <- polynomial_map(kernel, design, TRUE, rank %||% Inf, if (is.null(rank)) searched_share else hidden_share)
   origin <- if (is.null(map)) linear_origin(kernel, design, !is.null(rank))
   rows <- list(spec = model_spec(list(origin = origin), design, kernel), x = design$x)
   rows$shares <- design_weights(design) / nrow(design$x)

@@ -25,13 +25,14 @@
 #' plot(fit, "map", components = 3)
 #' @export
 predict.kernel_pca <- function(object, newdata = NULL, ..., na.action = stats::na.pass) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   design <- object$design
   with_fit_job(object, function(job) {
     job$stage("Predicting")
     if (is.null(newdata)) {
-      idle <- if (!is.null(design$idle)) scores_at(object, design$idle$x, job)
-      return(restore_training_rows(design, object$scores, idle))
+      zero_weight <- if (!is.null(design$zero_weight)) scores_at(object, design$zero_weight$x, job)
+      return(restore_training_rows(design, object$scores, zero_weight))
     }
     points <- design_newdata(design, newdata, job, na.action)
     restore_rows(scores_at(with_new_objects(object, points), points$x, job), points)
@@ -52,7 +53,7 @@ fitted.kernel_pca <- function(object, ...) predict(object, NULL, ...)
 #' @export
 coef.kernel_pca <- function(object, ...) {
   check_dots_empty(...)
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   design <- object$design
   coefs <- if (is_polynomial(object)) {
     shares <- design_weights(design) / nrow(design$x)

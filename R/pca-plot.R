@@ -2,7 +2,7 @@
 #' @export
 plot.kernel_pca <- function(x, which = "fit", ..., components = NULL, groups = NULL) {
   which <- check_choice(which, "which", c("fit", "spectrum", "map"))
-  check_format(x, fit_format, "fit")
+  x <- upgrade_fit(x)
   switch(
     which,
     fit = plot_scores(pca_coordinates(x, components, groups), ...),

@@ -110,7 +110,7 @@ kernel_perceptron.default <- function(
       coefs = learner$coefs[support, , drop = FALSE],
       history = learner$history,
       family = if (method$loss == "logistic") {
-        ridge_family(if (nlevels(design$y) == 2) "binomial" else "multinomial", design)
+        resolve_family(if (nlevels(design$y) == 2) "binomial" else "multinomial", design)
       },
       probabilities = method$loss == "logistic",
       tuned = chosen$tuned,
@@ -134,7 +134,7 @@ with_descent_response <- function(design, loss) {
       )
     }
     design$y <- factor(design$y, values)
-    if (!is.null(design$idle)) design$idle$y <- factor(design$idle$y, values)
+    if (!is.null(design$zero_weight)) design$zero_weight$y <- factor(design$zero_weight$y, values)
   }
   refuse_class_offset(design)
   if (is.factor(design$y) && all(design$y == design$y[1])) {

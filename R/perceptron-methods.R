@@ -2,7 +2,7 @@
 estimate_at.kernel_perceptron <- function(fit, x, job) {
   scores <- core_gram_times(fit_spec(fit), x, support_rows(fit), fit$coefs, job)
   # Without a link, each of two classes needs a score of its own.
-  if (nlevels(fit$design$y) == 2 && is.null(fit$family)) cbind(-scores, scores) else scores
+  if (nlevels(fit$design$y) == 2 && is_least_squares(fit)) cbind(-scores, scores) else scores
 }
 
 #' @export
@@ -28,7 +28,7 @@ estimate_left_out.kernel_perceptron <- function(fit, job) {
 #' @export
 coef.kernel_perceptron <- function(object, ...) {
   check_dots_empty(...)
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   design <- object$design
   coefs <- object$coefs
   colnames(coefs) <- if (ncol(coefs) > 1) levels(design$y) %||% colnames(design$y)
@@ -81,7 +81,7 @@ plot.kernel_perceptron <- function(x, which = "fit", ...) {
   if (which != "mistakes") {
     return(plot.kernfit_regression(x, which, ...))
   }
-  check_format(x, fit_format, "fit")
+  x <- upgrade_fit(x)
   classes <- is.factor(x$design$y)
   heights <- x$history[[if (classes) "mistakes" else "loss"]]
   labels <- list(xlab = "Epoch", ylab = if (classes) "Mistakes" else "Mean squared error")

@@ -20,7 +20,7 @@ curve_panels <- function(fit, band, job, xlim = NULL) {
   panel <- rep(seq_along(grids), vapply(grids, nrow, 0L))
   partial <- length(kinds) > 1 && !grouped
   # A probability plus a residual is no probability, so there the outcomes are drawn as they are.
-  probability <- isTRUE(fit$probabilities) || !is.null(fit$family) && is_binomial(fit$family)
+  probability <- isTRUE(fit$probabilities) || !is_least_squares(fit) && is_binomial(fit$family)
   residuals <- partial && !probability
   rows <- drawn_rows(fit, job, if (partial) 2000 else 10000, estimated = residuals)
 

@@ -37,6 +37,7 @@ plot.kernfit_kernel <- function(x, which = c("profile", "transform"), ...) {
 kernel_views <- function(kernel, which) {
   which <- vapply(as.list(which %||% NA), check_choice, "", "which", c("profile", "transform"))
   leaves <- kernel_leaves(as_kernel(kernel, "x"))
+  require_periods(as_kernel(kernel))
   constant <- vapply(leaves, function(leaf) length(leaf$coefs) == 1, TRUE)
   views <- if (all(leaf_types(kernel) %in% inner_product_types)) {
     circle_views(on_one_predictor(kernel))
@@ -71,8 +72,9 @@ on_one_predictor <- function(kernel) {
     return(on_one_predictor(kernel$parts[[1]]))
   }
   if (has_bandwidth(kernel)) {
-    kernel$bandwidth <- c(kernel$bandwidth[is.finite(kernel$bandwidth)], 1)[[1]]
-    kernel$period <- kernel$period[[1]]
+    in_days <- function(x) if (inherits(x, "difftime")) as.double(x, units = "days") else x
+    kernel$bandwidth <- c(in_days(kernel$bandwidth[is.finite(kernel$bandwidth)]), 1)[[1]]
+    kernel$period <- in_days(kernel$period)[[1]]
   } else if (!is.null(kernel$parts)) {
     kernel$parts <- lapply(kernel$parts, on_one_predictor)
   }

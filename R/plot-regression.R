@@ -35,6 +35,7 @@
 #' plot(fit, "weights", at = data.frame(speed = 10))
 #' @export
 plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NULL) {
+  x <- upgrade_fit(x)
   choices <- c("fit", "tuning", "residuals", "weights", if (inherits(x, "kernel_ridge")) "spectrum")
   which <- check_choice(which, "which", choices)
   if (!is.null(band)) {
@@ -57,7 +58,7 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
 #' @rdname plot.kernfit_regression
 #' @export
 lines.kernfit_regression <- function(x, ...) {
-  check_format(x, fit_format, "fit")
+  x <- upgrade_fit(x)
   fit <- as_two_classes(x)
   if (!identical(x$design$recipe$columns$kind, "numeric") || !has_single_estimate(fit)) {
     abort("unsupported", "`lines()` needs one numeric predictor and one response. Use `plot()`.")
@@ -205,9 +206,9 @@ plot_weights <- function(fit, at, job, ...) {
 relevant_columns <- function(fit, most) {
   design <- design_subset(fit$design, evenly_spaced(nrow(fit$design$x)))
   relevance <- column_spreads(design)
-  slots <- if (!is.null(fit$kernel)) bandwidth_slots(fit$kernel, design$recipe$columns)
-  if (length(slots$value) > 0 && !anyNA(slots$value)) {
-    narrowest <- tapply(slots$value, factor(slots$column, seq_along(relevance)), min, default = Inf)
+  widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
+  if (length(widths$value) > 0 && !anyNA(widths$value)) {
+    narrowest <- tapply(widths$value, factor(widths$column, seq_along(relevance)), min, default = Inf)
     relevance <- relevance / narrowest
   }
   sort(utils::head(order(-signif(relevance, 8)), most))

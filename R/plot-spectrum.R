@@ -4,7 +4,7 @@ spectrum_of <- function(fit, job, most = 1000) {
   design <- design_subset(fit$design, scattered(nrow(fit$design$x), most))
   count <- nrow(design$x)
   roots <- sqrt(design_weights(design))
-  q <- exact_frame(fit, design)$q
+  q <- projected_system(fit, design)$q
   if (is_polynomial(fit)) {
     features <- roots * polynomial_features(fit$map, design$x, job)
     values <- svd(without_basis(features, q), 0, 0)$d^2 / count

@@ -5,9 +5,17 @@ plot_tuning <- function(fit, ...) {
     abort("argument", "Nothing was tuned, so there is no \"tuning\" plot. Leave a setting as NULL.")
   }
   tuning <- fit$tuning[is.finite(fit$tuning$score), , drop = FALSE]
+  chosen_in <- function(tuning) last_minimum(abs(tuning$score - fit$score), 0)
+  if (!is.null(tuning$criterion)) {
+    own <- c(criterion_tag(fit$criterion), tuning$criterion[chosen_in(tuning)])
+    tuning <- tuning[tuning$criterion %in% own, , drop = FALSE]
+  }
+  # The perceptron's epochs are tried after its kernel, and are shown where nothing else was.
+  if (anyNA(tuning$epochs)) {
+    tuning <- tuning[is.na(tuning$epochs), , drop = FALSE]
+  }
   axes <- tuning_axes(tuning)
-  misses <- abs(tuning$score - fit$score)
-  chosen <- max(which(misses == min(misses)))
+  chosen <- chosen_in(tuning)
   if (!is.null(tuning$rows)) {
     # Scores compare only on the same rows, so each sample's best is levelled with the choice.
     best <- stats::ave(tuning$score, tuning$rows, FUN = min)
@@ -33,6 +41,7 @@ tuning_axes <- function(tuning) {
   settings <- varied_settings(tuning)
   widths <- startsWith(names(settings), "bandwidth")
   axes <- as.list(settings[!widths])
+  axes <- axes[order(names(axes) != "lambda")]
   if (any(widths)) {
     name <- if (sum(widths) == 1) names(settings)[widths] else "bandwidths (geometric mean)"
     logs <- log(as.matrix(settings[widths]))

@@ -1,6 +1,6 @@
 # Standard errors and intervals, from what `uncertainty_at()` gives on the scale of the link.
-predict_uncertainty <- function(fit, points, link, type, interval, level, job) {
-  least_squares <- is.null(fit$family) ||
+predict_uncertainty <- function(fit, points, eta, type, interval, level, job) {
+  least_squares <- is_least_squares(fit) ||
     identical(c(fit$family$family, fit$family$link), c("gaussian", "identity"))
   if (interval == "prediction" && (!least_squares || is.factor(fit$design$y))) {
     abort(
@@ -12,9 +12,9 @@ predict_uncertainty <- function(fit, points, link, type, interval, level, job) {
   job$stage("Computing standard errors")
   spread <- uncertainty_at(fit, points$x, job)
   to_scale <- function(values) if (type == "link") values else inverse_link(fit, values)
-  estimate <- to_scale(link)
+  estimate <- to_scale(eta)
   if (interval != "none") {
-    centre <- if (is.null(spread$centre)) link else spread$centre + as.vector(points$offset %||% 0)
+    centre <- if (is.null(spread$centre)) eta else spread$centre + as.vector(points$offset %||% 0)
     variance <- (spread$centre_se %||% spread$se)^2 +
       if (interval == "prediction") value_of(spread$noise_sd)^2 else 0
     reach <- stats::qt((1 + level) / 2, spread$df) * sqrt(variance)
@@ -22,10 +22,10 @@ predict_uncertainty <- function(fit, points, link, type, interval, level, job) {
     ends <- list(to_scale(centre - reach), to_scale(centre + reach), estimate)
     estimate <- cbind(fit = estimate, lwr = do.call(pmin, ends), upr = do.call(pmax, ends))
   }
-  stretch <- if (type == "link" || least_squares || length(link) == 0) {
+  stretch <- if (type == "link" || least_squares || length(eta) == 0) {
     1
   } else {
-    abs(fit$family$mu.eta(link))
+    abs(fit$family$mu.eta(eta))
   }
   list(fit = estimate, se.fit = spread$se * stretch, df = spread$df, residual.scale = spread$scale)
 }

@@ -26,6 +26,7 @@ fitted.kernfit_regression <- function(object, ...) {
 #' @rdname fitted.kernfit_regression
 #' @export
 residuals.kernfit_regression <- function(object, type = "response", ...) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   type <- check_choice(type, "type", c("response", "loo"))
   design <- object$design
@@ -42,7 +43,7 @@ residuals.kernfit_regression <- function(object, type = "response", ...) {
     restore_training_rows(
       design,
       observed(design$y),
-      if (!is.null(design$idle)) observed(design$idle$y)
+      if (!is.null(design$zero_weight)) observed(design$zero_weight$y)
     ) -
       predicted
   })
@@ -62,13 +63,14 @@ observed_response <- function(y, as_matrix) {
 #' @rdname fitted.kernfit_regression
 #' @export
 hatvalues.kernfit_regression <- function(model, ...) {
+  model <- upgrade_fit(model)
   check_dots_empty(...)
   values <- with_fit_job(model, function(job) {
     refuse_sampled(model$design)
     job$stage("Computing leverages")
     leverages(model, job)
   })
-  values <- restore_training_rows(model$design, values, numeric(NROW(model$design$idle$x)))
+  values <- restore_training_rows(model$design, values, numeric(NROW(model$design$zero_weight$x)))
   replace(values, is.na(values), 0)
 }
 
@@ -93,7 +95,7 @@ smoother_weights <- function(fit, newdata = NULL) {
       "`fit` must be a regression fit, such as from `kernel_smooth()` or `kernel_ridge()`."
     )
   }
-  check_format(fit, fit_format, "fit")
+  fit <- upgrade_fit(fit)
   design <- fit$design
   refuse_sampled(design)
   design$na.action <- NULL
@@ -111,21 +113,15 @@ smoother_weights <- function(fit, newdata = NULL) {
       "Give fewer rows in `newdata`"
     )
     job$stage("Computing weights")
-    idle <- matrix(0, NROW(design$idle$x), nrow(points$x))
-    restore_rows(t(restore_training_rows(design, t(weights_at(fit, points$x, job)), idle)), points)
+    zero_weight <- matrix(0, NROW(design$zero_weight$x), nrow(points$x))
+    restore_rows(t(restore_training_rows(design, t(weights_at(fit, points$x, job)), zero_weight)), points)
   })
 }
 
 # The lines on how well a regression fits, from what it already holds.
 accuracy_facts <- function(fit) {
-  measure <- if (is.null(fit$family)) {
-    paste0(
-      "mean squared error",
-      if (isTRUE(fit$criterion$balanced)) ", with the responses scaled to one variance"
-    )
-  } else {
-    "mean deviance"
-  }
+  balanced <- is_least_squares(fit) && isTRUE(fit$criterion$balanced)
+  measure <- paste0(as_loss(fit$family)$measure, if (balanced) ", with the responses scaled to one variance")
   c(
     "Effective df" = if (!is.null(fit$df)) format_number(fit$df),
     "CV error" = if (!is.null(fit$cv_error)) {
@@ -137,7 +133,7 @@ accuracy_facts <- function(fit) {
 #' @export
 summarise_fit.kernfit_regression <- function(fit) {
   design <- fit$design
-  design[c("idle", "na.action", "names", "classes")] <- NULL
+  design[c("zero_weight", "na.action", "names", "classes")] <- NULL
   fit$design <- design
   if (!is.null(design$shards)) {
     tables <- list(Predictors = predictor_table(fit))
@@ -178,26 +174,26 @@ predictor_table <- function(fit) {
     return(NULL)
   }
   columns <- fit$design$recipe$columns
-  slots <- bandwidth_slots(fit$kernel, columns)
-  if (length(slots$value) == 0 || anyNA(slots$value)) {
+  widths <- kernel_bandwidths(fit$kernel, columns)
+  if (length(widths$value) == 0 || anyNA(widths$value)) {
     return(NULL)
   }
-  spread <- column_spreads(fit$design)[slots$column]
-  table <- data.frame(bandwidth = slots$value, spread = spread, relevance = spread / slots$value)
+  spread <- column_spreads(fit$design)[widths$column]
+  table <- data.frame(bandwidth = widths$value, spread = spread, relevance = spread / widths$value)
   rownames(table) <- paste0(
-    columns$name[slots$column],
-    if (max(slots$leaf) > 1) paste0(" (part ", slots$leaf, ")")
+    columns$name[widths$column],
+    if (max(widths$node) > 1) paste0(" (part ", widths$node, ")")
   )
   table <- table[order(-signif(table$relevance, 8)), ]
-  if (has_one_multiple(slots, fit$design)) table[c("bandwidth", "spread")] else table
+  if (has_one_multiple(widths, fit$design)) table[c("bandwidth", "spread")] else table
 }
 
 # Bandwidths that are one multiple of several predictors' spreads, or ranges, do not compare them.
-has_one_multiple <- function(slots, design) {
-  finite <- is.finite(slots$value)
+has_one_multiple <- function(widths, design) {
+  finite <- is.finite(widths$value)
   is_multiple_of <- function(search) {
-    ratios <- (slots$value / neighbor_units(design, search)[slots$column])[finite]
-    isTRUE(all(abs(ratios / stats::ave(ratios, slots$leaf[finite]) - 1) < 1e-8))
+    ratios <- (widths$value / neighbor_units(design, search)[widths$column])[finite]
+    isTRUE(all(abs(ratios / stats::ave(ratios, widths$node[finite]) - 1) < 1e-8))
   }
-  anyDuplicated(slots$leaf[finite]) > 0 && (is_multiple_of("scaled") || is_multiple_of("range"))
+  anyDuplicated(widths$node[finite]) > 0 && (is_multiple_of("scaled") || is_multiple_of("range"))
 }

@@ -43,6 +43,7 @@ predict.kernfit_regression <- function(
   ...,
   na.action = stats::na.pass
 ) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
   uncertain <- check_flag(se.fit, "se.fit") || interval != "none"
@@ -72,11 +73,11 @@ predict.kernfit_regression <- function(
     if (deriv == 1) {
       return(restore_rows(predict_slopes(object, points, type, job), points))
     }
-    link <- link_at(object, points, job)
+    eta <- link_at(object, points, job)
     if (!uncertain) {
-      return(restore_rows(from_link(object, link, type), points))
+      return(restore_rows(from_link(object, eta, type), points))
     }
-    result <- predict_uncertainty(object, points, link[, ncol(link)], type, interval, level, job)
+    result <- predict_uncertainty(object, points, eta[, ncol(eta)], type, interval, level, job)
     result[c("fit", "se.fit")] <- lapply(result[c("fit", "se.fit")], restore_rows, points)
     if (se.fit) result else result$fit
   })
@@ -105,7 +106,7 @@ check_type <- function(fit, type, numeric_only) {
 # One curve: a numeric response, or the second of two classes.
 has_single_estimate <- function(fit) {
   y <- fit$design$y
-  if (is.factor(y)) nlevels(y) == 2 else NCOL(y) == 1 || !is.null(fit$family)
+  if (is.factor(y)) nlevels(y) == 2 else NCOL(y) == 1 || !is_least_squares(fit)
 }
 
 require_single_estimate <- function(fit, type) {
@@ -120,9 +121,9 @@ require_single_estimate <- function(fit, type) {
 
 # All the training rows as `design_newdata()` would give them.
 training_points <- function(design) {
-  x <- restore_training_rows(design, design$x, design$idle$x)
+  x <- restore_training_rows(design, design$x, design$zero_weight$x)
   offset <- if (!is.null(design$offset)) {
-    restore_training_rows(design, design$offset, design$idle$offset)
+    restore_training_rows(design, design$offset, design$zero_weight$offset)
   }
   present <- which(!is.na(x[, 1]))
   list(
@@ -144,27 +145,27 @@ training_predictions <- function(fit, estimates, type, job) {
   if (!is.null(design$offset)) {
     estimates <- estimates + as.vector(design$offset)
   }
-  idle <- if (!is.null(design$idle)) from_link(fit, link_at(fit, design$idle, job), type)
-  restore_training_rows(design, from_link(fit, estimates, type), idle)
+  zero_weight <- if (!is.null(design$zero_weight)) from_link(fit, link_at(fit, design$zero_weight, job), type)
+  restore_training_rows(design, from_link(fit, estimates, type), zero_weight)
 }
 
-inverse_link <- function(fit, link) {
-  if (!is.null(fit$family) && length(link) > 0) {
-    link[] <- fit$family$linkinv(link)
+inverse_link <- function(fit, eta) {
+  if (!is_least_squares(fit) && length(eta) > 0) {
+    eta[] <- as_loss(fit$family)$inverse_link(eta)
   } else if (isTRUE(fit$probabilities)) {
     # A local polynomial of 0/1 responses can overshoot.
-    link[] <- pmin(pmax(link, 0), 1)
-    if (NCOL(link) > 1) link <- link / rowSums(link)
+    eta[] <- pmin(pmax(eta, 0), 1)
+    if (NCOL(eta) > 1) eta <- eta / rowSums(eta)
   }
-  link
+  eta
 }
 
-from_link <- function(fit, link, type) {
+from_link <- function(fit, eta, type) {
   y <- fit$design$y
   if (is.factor(y)) {
-    return(classes_from_link(fit, link, type))
+    return(classes_from_link(fit, eta, type))
   }
-  values <- if (type == "link") link else inverse_link(fit, link)
+  values <- if (type == "link") eta else inverse_link(fit, eta)
   if (ncol(values) == 1) {
     as.vector(values)
   } else {
@@ -173,10 +174,10 @@ from_link <- function(fit, link, type) {
 }
 
 # A binomial fit has one column, for the second class.
-classes_from_link <- function(fit, link, type) {
+classes_from_link <- function(fit, eta, type) {
   y <- fit$design$y
-  binomial <- ncol(link) == 1 && nlevels(y) == 2
-  values <- if (type %in% c("link", "score")) link else inverse_link(fit, link)
+  binomial <- ncol(eta) == 1 && nlevels(y) == 2
+  values <- if (type %in% c("link", "score")) eta else inverse_link(fit, eta)
   if (binomial && type %in% c("response", "link")) {
     return(as.vector(values))
   }
@@ -199,7 +200,7 @@ predict_slopes <- function(fit, points, type, job) {
     abort("argument", "`deriv = 1` needs a numeric predictor, and this fit has none.")
   }
   slopes <- slopes_at(fit, points$x, job)[, numeric, drop = FALSE]
-  if (type == "response" && !is.null(fit$family) && nrow(slopes) > 0) {
+  if (type == "response" && !is_least_squares(fit) && nrow(slopes) > 0) {
     slopes <- slopes * fit$family$mu.eta(as.vector(link_at(fit, points, job)))
   }
   structure(slopes, dimnames = list(NULL, columns$name[numeric]))

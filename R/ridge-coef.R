@@ -17,7 +17,7 @@
 #' @export
 coef.kernel_ridge <- function(object, type = "dual", ...) {
   check_dots_empty(...)
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   type <- check_choice(type, "type", c("dual", "primal"))
   design <- object$design
   beta <- object$beta
@@ -60,13 +60,8 @@ dual_coefficients <- function(fit) {
   mu <- fit$count * fit$lambda
   with_fit_job(fit, function(job) {
     if (mu > 1e-10 * min(fit$map$variances) && is.null(design$shards)) {
-      link <- estimate_training(fit, job)
-      score <- if (is.null(fit$family)) {
-        design_weights(design) * (response_less_offset(design) - link)
-      } else {
-        linearise(likelihood_rows(fit, design), link)$score
-      }
-      return(unname(score) / mu)
+      loss <- as_loss(fit$family)
+      return(unname(loss$derivatives(loss$rows(design), estimate_training(fit, job))$gradient) / -mu)
     }
     features <- polynomial_features(fit$map, design$x, job)
     features <- scale(features, center = fit$intercept, scale = FALSE)
@@ -120,18 +115,7 @@ rkhs_norm <- function(fit) {
   if (!inherits(fit, "kernel_ridge") || !fit$kernel$positive_definite) {
     abort("argument", "`fit` must come from `kernel_ridge()`, with a positive-definite kernel.")
   }
-  norms <- with_fit_job(fit, function(job) sqrt(squared_norms(fit, job)))
+  fit <- upgrade_fit(fit)
+  norms <- with_fit_job(fit, function(job) sqrt(solver_class(fit)$norms(fit, job)))
   if (length(norms) == 1) norms else by_response(fit, rbind(norms))[1, ]
-}
-
-# alpha' K alpha, or for features the squared length of their coefficients.
-squared_norms <- function(fit, job) UseMethod("squared_norms")
-
-#' @export
-squared_norms.default <- function(fit, job) {
-  if (fit$solver == "features" || is_polynomial(fit)) {
-    return(colSums(fit$alpha^2))
-  }
-  centres <- fit$map$centres %||% fit$design$x
-  pmax(colSums(fit$alpha * core_gram_times(fit_spec(fit), centres, NULL, fit$alpha, job)), 0)
 }

@@ -5,99 +5,120 @@ estimate_at.kernel_ridge <- function(fit, x, job) {
   evaluate_solution(fit, fit$design, fit, x, job) + rep(fit$centre, each = nrow(x))
 }
 
-# Runs `work(system, y)` on the fit's linear system. For a likelihood, that is the weighted
-# least-squares problem of the last Newton step. `points` is the number of right-hand sides to come.
-with_fit_system <- function(fit, job, work, points = Inf) {
+# Runs `work(system, y)` on the fit's linear system. For a loss that is not quadratic, that is the
+# weighted least-squares problem of the last Newton step.
+with_fit_system <- function(fit, job, work) {
   design <- fit$design
-  count <- nrow(design$x)
-  # One factorisation costs as much as iterating for about n / 600 right-hand sides.
-  if (fit$solver == "cg" && 600 * points > count && direct_bytes(fit, count) <= job$memory) {
-    fit$solver <- "direct"
+  if (!is_approximate(fit)) {
+    require_solver_memory(fit, nrow(design$x), job, "Factorising")
   }
-  if (fit$solver == "direct") {
-    require_direct_memory(fit, count, job, "Factorising")
-  }
-  y <- if (is.null(fit$family)) ridge_response(fit, design)
-  if (!is.null(fit$family)) {
-    working <- linearise(likelihood_rows(fit, design), estimate_training(fit, job))
+  loss <- as_loss(fit$family)
+  y <- if (loss$quadratic) centred_response(fit, design)
+  if (!loss$quadratic) {
+    working <- working_problem(loss, loss$rows(design), estimate_training(fit, job))
     design$weights <- working$weights[, 1]
     y <- working$response
   }
   # A preconditioner draws random numbers, which a method of a fit must not use up.
-  with_preserved_seed(with_system(fit, design, fit$count * fit$lambda, job, function(system) {
-    work(system, y)
-  }))
+  with_preserved_seed(
+    with_system(fit, design, fit$count * fit$lambda, job, function(system) work(system, y)),
+    seed = 1
+  )
+}
+
+# The fit with the solver for a question about so many `points`.
+asked_about <- function(fit, job, points = Inf) choose_solver(fit, "method", fit$count, job, points)
+
+# Each row's linear predictor `eta` without it or its group, and the `leverages`.
+ridge_left_out <- function(fit, job, groups = NULL) {
+  fit <- asked_about(fit, job)
+  loss <- as_loss(fit$family)
+  if (loss$quadratic) {
+    return(with_fit_system(fit, job, function(system, y) {
+      found <- system$left_out(y, groups)
+      c(found, list(eta = y - found$residuals + rep(fit$centre, each = nrow(y))))
+    }))
+  }
+  rows <- loss$rows(fit$design)
+  eta <- estimate_training(fit, job)
+  weights <- working_problem(loss, rows, eta)$weights
+  systems <- class_systems(fit, fit$design, weights, fit$count * fit$lambda, job)
+  on.exit(systems$close())
+  approximate_left_out(systems, loss, rows, eta, groups)
 }
 
 #' @export
-estimate_left_out.kernel_ridge <- function(fit, job) {
-  if (!is.null(fit$family)) {
-    return(likelihood_left_out(fit, job, copy_groups(fit))$link)
-  }
-  with_fit_system(fit, job, function(system, y) {
-    y - system$left_out(y, copy_groups(fit))$residuals + rep(fit$centre, each = nrow(y))
-  })
-}
+estimate_left_out.kernel_ridge <- function(fit, job) ridge_left_out(fit, job, tuned_duplicates(fit))$eta
 
 #' @export
-leverages.kernel_ridge <- function(fit, job) {
-  if (!is.null(fit$family)) {
-    return(likelihood_left_out(fit, job)$leverages)
-  }
-  with_fit_system(fit, job, function(system, y) system$left_out(y[, 1, drop = FALSE])$leverages)
-}
+leverages.kernel_ridge <- function(fit, job) ridge_left_out(fit, job)$leverages
 
 #' @export
 weights_at.kernel_ridge <- function(fit, x, job) {
-  if (!is.null(fit$family)) {
+  if (!as_loss(fit$family)$quadratic) {
     abort(
       "unsupported",
       "A fit with a `family` is not linear in the response, so it has no weights."
     )
   }
-  with_fit_system(fit, job, function(system, y) system$weights(x), nrow(x))
+  with_fit_system(asked_about(fit, job, nrow(x)), job, function(system, y) system$weights(x))
+}
+
+# The `scales` of R/solver-class.R, which cost about as much as the fit and so are found once. Of
+# two classes, the second is the curve. `system` and `y` save opening them again.
+ridge_scales <- function(fit, job, system = NULL, y = NULL) {
+  design <- fit$design
+  key <- c(
+    fit[c("algorithm", "alpha", "beta", "lambda", "count", "map")],
+    design[c("x", "y", "weights", "prior_weights", "offset")],
+    list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance)
+  )
+  estimate <- function(system, y) {
+    y <- y[, ncol(y), drop = FALSE]
+    if (as_loss(fit$family)$quadratic) system$scales(y) else newton_scales(fit, system, y, job)
+  }
+  remembered(key, if (is.null(system)) with_fit_system(fit, job, estimate) else estimate(system, y))
+}
+
+# A dispersion that the loss does not fix is Pearson's.
+newton_scales <- function(fit, system, y, job) {
+  loss <- as_loss(fit$family)
+  df <- fit$df
+  noise <- loss$dispersion(fit$design)
+  if (is.null(noise)) {
+    working <- working_problem(loss, loss$rows(fit$design), estimate_training(fit, job))
+    df <- df %||% system$df()
+    noise <- sum(working$gradient^2 / working$weights) / max(fit$count - df, 1)
+  }
+  replace(system$scales(y, noise), "df", list(df))
 }
 
 #' @export
 uncertainty_at.kernel_ridge <- function(fit, x, job) {
-  if (isTRUE(job$at_a_glance) && !is_primal(fit) && fit$count > 6000) {
+  if (isTRUE(job$at_a_glance) && fit$algorithm %in% c("direct", "cg") && fit$count > most_banded_rows) {
     abort("unsupported", "The band would take longer than the fit.")
   }
-  # The second of two classes is the curve.
-  work <- function(system, y) {
-    system$uncertainty(
-      y[, ncol(y), drop = FALSE],
-      x,
-      if (!is.null(fit$family)) dispersion(fit, job)
+  fit <- asked_about(fit, job, nrow(x))
+  with_fit_system(fit, job, function(system, y) {
+    scales <- ridge_scales(fit, job, system, y)
+    list(
+      se = sqrt(system$variance(x, scales)),
+      noise_sd = rep(sqrt(scales$noise), nrow(x)),
+      df = if (scales$noise > 0) scales$interval_df %||% Inf else Inf,
+      scale = sqrt(scales$noise)
     )
-  }
-  found <- with_fit_system(fit, job, work, nrow(x))
-  list(
-    se = sqrt(found$variance),
-    noise_sd = rep(sqrt(found$noise), nrow(x)),
-    df = if (found$noise > 0) found$interval_df else Inf,
-    scale = sqrt(found$noise)
-  )
+  })
 }
 
 #' @export
-slopes_at.kernel_ridge <- function(fit, x, job) {
-  alpha <- fit$alpha[, ncol(fit$alpha)]
-  columns <- kernel_columns(fit, fit$design, x)
-  slopes <- if (fit$solver == "features") {
-    feature_slopes(fit$map, x, alpha, job)
-  } else {
-    core_gram_slopes(columns$spec, x, columns$centres, alpha, job)
-  }
-  slopes + basis_slopes(fit$basis, x, fit$beta[, ncol(fit$beta)])
-}
+slopes_at.kernel_ridge <- function(fit, x, job) solver_class(fit)$slopes(fit, fit$design, fit, x, job)
 
-# The fit to the two classes in the columns `pair`, where no row has another. A multinomial's log
-# odds are then split evenly between two functions, which halves their penalty.
-ridge_of_pair <- function(fit, pair) {
+# A multinomial's log odds are split evenly between two functions, which halves their penalty.
+#' @export
+fit_of_pair.kernel_ridge <- function(fit, pair) {
   parts <- c("alpha", "beta")
   fit[parts] <- lapply(fit[parts], function(values) values[, pair, drop = FALSE])
-  if (is.null(fit$family)) {
+  if (is_least_squares(fit)) {
     fit$centre <- fit$centre[pair]
     return(fit)
   }

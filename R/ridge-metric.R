@@ -32,93 +32,39 @@ require_metric <- function(kernel, bandwidth, design) {
   }
 }
 
-# The leaf on the length of `t(directions) %*% u`, where u = (x - z) / bandwidth. Rows are centred
-# at `origin` before they are projected, so that they lose no digits. Its names say which
-# predictor each row of `directions` belongs to.
-directed_kernel <- function(leaf, directions, origin) {
-  new_kernel("directed", TRUE, TRUE, parts = list(leaf), directions = directions, origin = origin)
-}
-
-is_directed <- function(kernel) {
-  kernel$type == "directed" || any(vapply(kernel$parts, is_directed, NA))
-}
-
-directed_spec <- function(node, part, columns) {
-  if (length(part$columns) != nrow(node$directions)) {
-    abort(
-      "kernel",
-      "`kernel` has directions in ",
-      count_of(nrow(node$directions), "predictor"),
-      "."
-    )
-  }
-  count <- ncol(node$directions)
-  directions <- matrix(0, length(columns$name), count)
-  order <- unname(per_column(
-    stats::setNames(seq_along(node$origin), names(node$origin)),
-    part$columns,
-    columns,
-    "kernel"
-  ))
-  directions[part$columns, ] <- part$scales * node$directions[order, , drop = FALSE]
-  # Only the bandwidths' common multiple is searched, so one of them takes the whole gradient.
-  place <- list(
-    index = seq_len(count),
-    positions = rep(part$positions[which.max(part$scales)], count)
-  )
-  list(
-    type = "directed",
-    parts = list(columns_spec(part$type, place, logical(count))),
-    directions = directions,
-    origin = replace(numeric(length(columns$name)), part$columns, node$origin[order])
-  )
-}
-
-learn_metric <- function(task, found) {
-  plain <- if (has_gradient(task$model)) task else least_squares_task(task)
-  plain$ranges <- ridge_ranges(plain, found$plan)
-  sizes <- pmin(tuning_sizes(plain$model)[c("shape", "last")], nrow(task$design$x))
-  plan <- found$plan
+learn_metric <- function(problem, found) {
+  plain <- least_squares_problem(problem)
+  plan <- with_lambda_range(plain, found$plan)
+  sizes <- sample_sizes(plain)[c("separate", "last")]
   leaf <- plan$kernel
-  units <- replace(numeric(ncol(task$design$x)), plan$slots$column[plan$free], plan$unit)
-  origin <- apply(tuning_sample(task, 500)$design$x, 2, stats::median)
-  names(origin) <- task$design$recipe$columns$name
-  point <- moderate_start(plain, found)
-  current <- list(
-    kernel = planned_kernel(plan, plan$unit * exp(point[-length(point)])),
-    extra = task$lambda[1] %||% exp(point[length(point)]),
-    point = point
-  )
+  rows <- searched_rows(plan)
+  units <- replace(numeric(ncol(plain$design$x)), plan$table$column[rows], plan$table$spread[rows])
+  origin <- apply(tuning_sample(plain$design, NULL, 500)$design$x, 2, stats::median)
+  names(origin) <- plan$columns$name
+  setting <- moderate_setting(plan, found$setting)
+  current <- list(kernel = planned_kernel(plan, setting), lambda = utils::tail(setting, 1), setting = setting)
   for (size in unique(sizes)) {
     best <- NULL
     for (round in seq_len(if (size == sizes[1]) 8 else 2)) {
       plan$kernel <- directed_kernel(leaf, gradient_directions(plain, current, size, units), origin)
-      current <- search_on(plain, plan, size, start = current$point, steps = 3)
+      current <- tune(ridge_search(plain, plan, size), list(current$setting), steps = 3)
       gain <- (best$loss %||% Inf) - current$loss
-      if (gain > 0) {
-        best <- current
-      }
+      if (gain > 0) best <- current
       if (gain < 0.005 && round > 2) break
     }
     current <- best
   }
-  size <- min(tuning_sizes(task$model)[["last"]], nrow(task$design$x))
-  start <- if (has_gradient(task$model)) best$point
-  last <- search_on(task, best$plan, size, start = start, steps = 8)
-  last$tuning <- stack_tuning(found, last)
-  last$shape <- "metric"
-  last
+  c(best, proposal = "metric")
 }
 
 # The root of the gradients' average outer product, in units of the spreads. It is scaled to keep
 # the mean squared distance, and negligible directions are dropped.
-gradient_directions <- function(task, current, size, units) {
-  design <- tuning_sample(task, size)$design
-  model <- task$model
-  model[c("kernel", "solver")] <- list(current$kernel, "direct")
-  job <- task$job
-  alpha <- with_system(model, design, task$count * current$extra, job, function(system) {
-    system$solve(ridge_response(model, design))$alpha
+gradient_directions <- function(problem, current, size, units) {
+  design <- tuning_sample(problem$design, NULL, size)$design
+  job <- problem$job
+  model <- with_kernel(choose_solver(problem$model, "search", size, job), current$kernel, design)
+  alpha <- with_system(model, design, problem$count * current$lambda, job, function(system) {
+    system$solve(centred_response(model, design))$alpha
   })
   outer_product <- 0
   for (column in seq_len(ncol(alpha))) {

@@ -8,10 +8,10 @@ describe_fit.kernel_ridge <- function(fit) {
       if (fit$penalty == "coef") ", on the squared coefficients",
       if (!fit$intercept) ", with no intercept"
     ),
-    Family = if (!is.null(fit$family)) paste0(fit$family$family, ", ", fit$family$link, " link"),
+    Family = if (!is_least_squares(fit)) paste0(fit$family$family, ", ", fit$family$link, " link"),
     Tuning = ridge_tuning_fact(fit),
     accuracy_facts(fit),
-    Solver = solver_fact(fit)
+    Solver = solver_class(fit)$label(fit)
   )
   if (isTRUE(fit$searched$held > 0)) {
     facts[["CV error"]] <- paste(facts[["CV error"]], "estimated from the held-out rows")
@@ -29,25 +29,25 @@ ridge_tuning_fact <- function(fit) {
   }
   sampled <- isTRUE(searched$rows < fit$count)
   first <- fit
-  first$tuning <- fit$tuning[(fit$tuning$rows %||% 0) <= (searched$rows %||% 0), , drop = FALSE]
-  first$tuning[c("rows", "rank")] <- NULL
-  if (!is.null(fit$family)) {
+  on_sample <- (fit$tuning$rows %||% 0) <= (searched$rows %||% 0)
+  first$tuning <- fit$tuning[on_sample, names(fit$tuning) != "rank", drop = FALSE]
+  if (!is_least_squares(fit)) {
     first$criterion$label <- paste("approximate", fit$criterion$label)
   }
   parts <- c(
     if (!is.null(searched$rows)) {
       paste0(tuning_fact(first), if (sampled) paste(", on", count_of(searched$rows, "row")))
     },
-    shape_fact(fit),
+    proposal_fact(fit),
     full_size_fact(fit, first$criterion$label)
   )
   if (length(parts) > 0) paste(parts, collapse = "; ") else tuning_fact(list())
 }
 
-shape_fact <- function(fit) {
+proposal_fact <- function(fit) {
   by_likelihood <- !isTRUE(fit$criterion$given_groups) && fit$criterion$name != "reml"
   switch(
-    fit$searched$shape %||% "none",
+    fit$searched$proposal %||% "none",
     auto = if (by_likelihood) "the bandwidths' proportions by restricted likelihood",
     metric = "directions from the fit's gradients"
   )
@@ -60,53 +60,30 @@ full_size_fact <- function(fit, label) {
   }
   last <- fit$tuning[(fit$tuning$rows %||% fit$count) == fit$count, , drop = FALSE]
   varies <- function(name) length(unique(stats::na.omit(last[[name]]))) > 1
-  chosen <- Filter(varies, c("lambda", "rank"))
+  chosen <- Filter(varies, c("lambda", if (is_approximate(fit)) "rank"))
   if (length(chosen) == 0) {
     return(NULL)
   }
   if (held == 0 && is_approximate(fit) && fit$criterion$name == "reml") {
     label <- criterion_labels[["loo"]]
   }
-  paste(
+  words <- c(
     paste(chosen, collapse = " and "),
     "at full size, by",
-    if (held > 0) paste("the error on", count_of(held, "held-out row")) else label
+    if (held > 0) paste("the error on", count_of(held, "held-out row")) else label,
+    if (!is_approximate(fit) && !is.null(last$rank)) "with Nystrom's method"
   )
-}
-
-solver_fact <- function(fit) {
-  steps <- fit$convergence
-  paste0(
-    switch(
-      fit$solver,
-      direct = if (is_polynomial(fit)) {
-        paste0("direct, in the kernel's ", count_of(nrow(fit$alpha), "feature"), "; exact")
-      } else {
-        "direct; exact"
-      },
-      cg = "conjugate gradients; exact",
-      nystrom = paste("Nystrom; approximate, of rank", format_count(fit$rank)),
-      features = paste("random Fourier features; approximate, of rank", format_count(fit$rank))
-    ),
-    if (!is.null(steps)) {
-      paste0(
-        if (fit$solver == "cg") " to" else ", solved to",
-        " a residual of ",
-        format_number(steps$residual, 2),
-        " in ",
-        count_of(steps$iterations, "iteration"),
-        if (!steps$converged) " (not converged)"
-      )
-    }
-  )
+  paste(words, collapse = " ")
 }
 
 #' @export
 summarise_fit.kernel_ridge <- function(fit) {
-  estimated <- is.null(fit$df) && fit$solver == "cg" && fit$count > most_direct_rows
-  if (is.null(fit$df) && is.null(fit$family)) {
+  estimated <- FALSE
+  if (is.null(fit$df) && as_loss(fit$family)$quadratic) {
     fit$df <- with_fit_job(fit, function(job) {
-      with_fit_system(fit, job, function(system, y) system$df(), points = if (estimated) 8 else Inf)
+      asked <- asked_about(fit, job, points = if (fit$count > most_direct_rows) 8 else Inf)
+      estimated <<- asked$algorithm == "cg"
+      ridge_scales(asked, job)$df
     })
   }
   summary <- summarise_fit.kernfit_regression(fit)

@@ -1,267 +1,127 @@
-# Chooses the bandwidths and lambda together, on at most a few thousand rows. A score costs the cube
-# of the rows, so the wide scan runs on few of them, and only the last steps on many.
-#
-# A `task` holds what stays the same throughout: the `model`, the `design`, the `criterion`, the
-# user's `lambda` (NULL, or candidates), the `count` of all rows, and the `job`.
-
-tuning_sizes <- function(model) {
-  if (has_gradient(model)) {
-    c(scan = 500, shape = 1200, last = 2500)
-  } else {
-    c(scan = 400, shape = 1200, last = 1000)
-  }
+# Chooses a kernel's parameters and lambda together, in stages. Each takes the best trial so far and
+# gives the next. A stage that only *proposes* a setting, by another criterion, names itself in the
+# trial's `proposal`.
+tuning_stages <- function(problem, plan) {
+  rows <- searched_rows(plan)
+  several <- anyDuplicated(plan$table$node[rows]) > 0
+  automatic <- several && problem$search == "auto"
+  parts <- has_open_parts(plan)
+  c(
+    if (parts) propose_parts else scan_settings,
+    if (automatic && !parts && length(rows) >= 10 && !off("ranges")) try_ranges,
+    if (several && problem$search == "metric") learn_metric,
+    if (automatic && length(rows) <= most_separate_bandwidths || several && problem$search == "each") {
+      separate_bandwidths
+    },
+    refine_on_most_rows,
+    if (length(rows) > 0 && problem$model$algorithm == "features" && !off("features")) refine_with_features
+  )
 }
 
-tune_ridge <- function(task, plan, search) {
-  task$model <- with_kernel(task$model, plan$kernel, task$design)
-  task$ranges <- ridge_ranges(task, plan)
-  if (too_few_to_tune(task)) {
-    return(guess_settings(task, plan))
+tune_ridge <- function(problem, plan) {
+  plan <- with_ridge_ranges(problem, with_first_periods(problem, plan))
+  if (too_few_to_tune(problem, plan)) {
+    return(guess_settings(problem, plan))
   }
-  sizes <- tuning_sizes(task$model)
-  searches <- is.null(plan$candidates) && length(plan$free) > 0
-  if (!searches && !(is.null(task$lambda) && is.null(plan$candidates))) {
-    return(search_on(task, plan, sizes[["last"]]))
+  found <- list(plan = plan)
+  for (stage in tuning_stages(problem, plan)) {
+    found <- stage(problem, found)
+    if (!is.finite(found$score)) {
+      abort(
+        "numerical",
+        "No setting has a finite `criterion`. Use another, a larger `lambda`, or more rows; if ",
+        "`kernel` may not be positive definite, use `penalty = \"coef\"`."
+      )
+    }
   }
-  found <- search_on(task, plan, sizes[["scan"]])
-  if (searches && length(plan$free) > 1 && search %in% c("auto", "each", "metric")) {
-    found <- shape_bandwidths(task, found, search)
-  }
-  found <- finish_search(task, found, each = search == "each")
-  if (searches && task$model$solver == "features") retune_for_features(task, found) else found
+  found
 }
 
-# Refines on all the rows that are used. More rows can reveal detail that fewer took for noise, so
-# narrower bandwidths are tried too.
-finish_search <- function(task, found, each) {
-  size <- min(tuning_sizes(task$model)[["last"]], nrow(task$design$x))
-  if (found$rows >= size) {
+# A grid of one multiple of the typical bandwidths and lambda. Listed bandwidths need no scan.
+scan_settings <- function(problem, found) {
+  plan <- found$plan
+  scans <- any(plan$table$searched) && is.null(plan$candidates$bandwidth)
+  tune(ridge_search(problem, plan, sample_sizes(problem)[[if (scans) "scan" else "last"]]))
+}
+
+try_ranges <- function(problem, found) {
+  for (unit in range_bandwidths(found$plan, problem$design)) {
+    table <- found$plan$table
+    row <- searched_rows(found$plan)[1]
+    limits <- c(table$lower[row], table$upper[row]) / table$unit[row]
+    plan <- with_range(found$plan, "bandwidth", found$plan$scan$bandwidth, limits[1], limits[2], unit)
+    rival <- scan_settings(problem, list(plan = plan))
+    if (rival$loss < found$loss - 0.01) found <- rival
+  }
+  found
+}
+
+# The user's criterion on all the rows that are used.
+refine_on_most_rows <- function(problem, found) {
+  size <- sample_sizes(problem)[["last"]]
+  if (found$rows >= size && is.null(found$proposal)) {
     return(found)
   }
-  task$ranges <- found$ranges
-  slots <- length(found$plan$free)
-  starts <- list(found$point)
-  if (slots %in% 1:3) {
-    grid <- task$ranges$lambda$grid
-    moderate <- max(found$point[slots + 1], grid[3])
-    multiples <- found$point[seq_len(slots)]
-    # A smooth trend may have drawn the bandwidths far beyond the data's spread.
-    multiples <- multiples - max(0, min(multiples) - max(task$ranges$multiples$grid) + log(3))
-    narrower <- function(by, lambda) c(multiples - log(by), lambda)
-    starts <- c(starts, lapply(c(3, 10, 30), narrower, min(moderate, grid[4])))
-    # Detail that was taken for noise has raised lambda too.
-    if (moderate > grid[3] + log(5)) starts <- c(starts, lapply(c(10, 30), narrower, grid[3]))
+  plan <- found$plan
+  starts <- c(list(found$setting), found$rivals)
+  if (!is.null(found$proposal) && !has_one_solve(problem$model)) {
+    plan <- with_lambda_range(problem, plan)
+    starts <- c(scanned_settings(plan, found$setting, "lambda"), found$rivals)
+    starts <- lapply(starts, replace, which(!plan$table$searched), plan$table$value[!plan$table$searched])
   }
-  last <- search_on(
-    task,
-    found$plan,
-    size,
-    start = if (length(starts) > 1) starts else found$point,
-    steps = if (each) 20 else 8,
-    curvature = sample_curvature(task, found$plan, found$point)
+  if (found$rows < size && length(searched_rows(plan)) %in% 1:3 && !has_open_parts(plan) && !off("narrower")) {
+    starts <- c(starts, narrower_settings(plan, found$setting))
+  }
+  each <- problem$search == "each"
+  steps <- if (size <= tuning_rows(TRUE)[["separate"]]) 100 else if (each || has_open_parts(plan)) 20 else getOption("laststeps", 8)
+  search <- ridge_search(problem, plan, size, near = if (is.null(plan$candidates$bandwidth)) found$setting)
+  c(tune(search, starts, if (each) "each" else "leaf", steps), proposed_by = found$proposal)
+}
+
+# More rows can reveal detail that fewer took for noise, which has also raised lambda. And a smooth
+# trend may have drawn the bandwidths far beyond the data's spread.
+narrower_settings <- function(plan, setting) {
+  rows <- searched_rows(plan)
+  widths <- setting[rows] / max(1, min(setting[rows] / plan$table$unit[rows]))
+  narrower <- function(by, multiple) with_lambda(plan, setting_with(plan, widths / by, setting), multiple)
+  multiple <- lambda_multiple(plan, setting)
+  c(
+    lapply(c(3, 10, 30), narrower, min(max(multiple, 0.1), 10)),
+    if (multiple > 0.5 && !off("narrower lambda")) lapply(c(10, 30), narrower, 0.1)
   )
-  last$tuning <- stack_tuning(found, last)
-  last$shape <- found$shape
-  last
-}
-
-# A first guess at the log score's curvature in the bandwidths' common multiple and lambda. Along
-# its valley, a bandwidth twice as wide goes with a lambda 30 or more times smaller.
-usual_curvature <- matrix(c(0.3, 0.04, 0.04, 0.008), 2)
-
-# Whether a search can follow the gradient along that valley.
-has_valley <- function(task) {
-  is.null(task$lambda) && has_gradient(task$model) && task$ranges$smooth
-}
-
-# That curvature on few rows, which show it nearly as well as many.
-# NULL where the search has other axes than those two, or no gradient.
-sample_curvature <- function(task, plan, point) {
-  tied <- length(plan$free) > 0 && all(plan$ties[[length(plan$ties)]] == 1)
-  if (!tied || !has_valley(task)) {
-    return(NULL)
-  }
-  objective <- sample_objective(task, tuning_sizes(task$model)[["scan"]])$objective
-  last <- length(point)
-  slope <- function(shift) {
-    kernel <- planned_kernel(plan, plan$unit * exp(point[-last] + shift[1]))
-    tied_slope(log_slopes(objective(kernel, exp(point[last] + shift[2]), TRUE), plan))
-  }
-  differences <- (cbind(slope(c(0.05, 0)), slope(c(0, 0.05))) - slope(c(0, 0))) / 0.05
-  if (all(is.finite(differences))) {
-    parts <- eigen(differences + t(differences), symmetric = TRUE)
-    parts$vectors %*% (pmax(abs(parts$values) / 2, 1e-3) * t(parts$vectors))
-  }
 }
 
 # A wide bandwidth with a tiny lambda leans on frequencies too rare for the features to draw, so the
 # bandwidths' scale is chosen again with the features themselves.
-retune_for_features <- function(task, found) {
-  task$model$rank <- min(task$model$rank %||% 500, 500)
-  task$ranges <- found$ranges
-  task$ranges$smooth <- FALSE
-  task$by_features <- TRUE
-  if (task$criterion$name == "reml") {
-    task$criterion$name <- "loo"
-  }
+refine_with_features <- function(problem, found) {
   plan <- found$plan
-  plan$ties <- list(rep(1L, length(plan$free)))
-  last <- length(found$point)
-  starts <- lapply(0:3, function(k) found$point + k * replace(rep(-0.4, last), last, 2))
-  refined <- search_on(task, plan, 1200, start = starts, steps = 4)
-  refined$shape <- found$shape
-  refined
-}
-
-# `tune()` on `size` rows. At the last size, a search from a `start` may score patches instead.
-search_on <- function(
-  task,
-  plan,
-  size,
-  start = NULL,
-  steps = NULL,
-  penalty = NULL,
-  curvature = NULL
-) {
-  last <- size == tuning_sizes(task$model)[["last"]]
-  if (last && !is.null(start) && is.null(plan$candidates) && uses_patches(task)) {
-    point <- if (is.list(start)) start[[1]] else start
-    scored <- patch_objective(task, planned_kernel(plan, plan$unit * exp(point[-length(point)])))
-  } else {
-    scored <- sample_objective(task, size)
+  model <- with_kernel(problem$model, found$kernel, problem$design)
+  model$rank <- min(model$rank %||% 500, 500)
+  if (problem$criterion$name == "reml") {
+    problem$criterion$name <- "loo"
   }
-  rows <- scored$rows
-  lambda <- task$lambda
-  settings <- list(
-    multiples = task$ranges$multiples,
-    extra = list(name = "lambda", values = lambda, range = if (is.null(lambda)) task$ranges$lambda),
-    gradient = has_gradient(task$model) && task$ranges$smooth,
-    precision = if (rows <= 300) {
-      1e-7
-    } else if (rows <= 1500) {
-      3e-5
-    } else {
-      2e-4
-    },
-    start = start,
-    steps = steps,
-    penalty = penalty,
-    curvature = if (has_valley(task) && is.null(penalty)) curvature %||% usual_curvature
-  )
-  found <- tune(plan, scored$objective, settings, task$job)
-  if (!is.finite(found$score)) {
-    abort(
-      "numerical",
-      "No setting has a finite `criterion`. Use another, a larger `lambda`, or more rows; if ",
-      "`kernel` may not be positive definite, use `penalty = \"coef\"`."
-    )
-  }
-  c(found, list(rows = rows, ranges = task$ranges))
+  shift <- c(bandwidth = -0.4, lambda = 2, period = 0, weight = 0)[plan$table$role] * plan$table$searched
+  starts <- lapply(0:3, function(k) found$setting * exp(k * unname(shift)))
+  search <- ridge_search(problem, plan, tuning_rows(TRUE)[["separate"]], model = model)
+  c(tune(search, starts, steps = 4), proposed_by = found$proposed_by)
 }
 
-# The trials of two searches. Scores compare only among the same `rows`.
-stack_tuning <- function(first, second) {
-  tables <- lapply(list(first, second), function(found) {
-    table <- found$tuning
-    table$rows <- table$rows %||% found$rows
-    table
-  })
-  names <- union(names(tables[[1]]), names(tables[[2]]))
-  names <- c(setdiff(names, c("rows", "score")), "rows", "score")
-  table <- do.call(
-    rbind,
-    lapply(tables, function(table) {
-      table[setdiff(names, names(table))] <- NA
-      table[names]
-    })
-  )
-  rownames(table) <- NULL
-  if (length(unique(table$rows)) == 1) table[names != "rows"] else table
+too_few_to_tune <- function(problem, plan) {
+  x <- problem$design$x
+  basis <- basis_recipe(plan$kernel, problem$model$intercept, problem$design)
+  fixed <- ncol(unpenalised_basis(basis, x[1, , drop = FALSE]))
+  too_tied <- fixed > 1 && problem$model$algorithm != "kalman" && max(distinct_row_ids(x)) <= fixed
+  too_tied || nrow(x) < fixed + if (problem$criterion$name == "aicc") 4 else 3
 }
 
-# Distances grow with the root of the number of columns. The least lambda keeps the rounding error
-# of a prediction below 1e-8 of the noise.
-ridge_ranges <- function(task, plan) {
-  if (is_polynomial(task$model)) {
-    return(polynomial_ranges(task$model$map$variances))
-  }
-  reach <- sqrt(max(1, tabulate(plan$slots$leaf[plan$free])))
-  narrowest <- if (reach < 1.5) 0.03 else 0.1
-  values <- plan$candidates[[1]] %||% (reach * plan$unit)
-  size <- kernel_size_on(task, planned_kernel(plan, values)) / task$count
-  rows <- min(task$count, 2500)
-  list(
-    multiples = search_range(
-      narrowest * reach,
-      3 * reach,
-      if (reach < 1.5) 5 else 4,
-      lower = reach * min(0.01, 1 / rows),
-      upper = 30 * reach
-    ),
-    lambda = search_range(
-      1e-5 * size,
-      10 * size,
-      4,
-      lower = 2e-8 * sqrt(rows) * size / if (has_spline(plan$kernel)) 100 else 1,
-      upper = 1e4 * task$count * size
-    ),
-    smooth = has_smooth_bandwidths(plan$kernel) && all(task$lambda > 1e-9 * size)
-  )
-}
-
-# Each feature leaves the fit as lambda passes its variance, so the scan visits every decade.
-polynomial_ranges <- function(variances) {
-  ends <- range(variances) * c(1e-4, 100)
-  list(
-    multiples = search_range(1, 1, 1),
-    lambda = search_range(
-      ends[1],
-      ends[2],
-      ceiling(diff(log10(ends))),
-      1e-8 * ends[1],
-      1e4 * ends[2]
-    ),
-    smooth = FALSE
-  )
-}
-
-has_smooth_bandwidths <- function(kernel) {
-  !any(vapply(distance_leaves(kernel), `[[`, "", "type") %in% c("triangular", "sinc"))
-}
-
-# The scale on which the penalty competes with the kernel's values.
-kernel_size_on <- function(task, kernel) {
-  design <- task$design
-  x <- design$x[scattered(nrow(design$x), 5000), , drop = FALSE]
-  size <- mean(abs(core_gram_diagonal(model_spec(task$model, design, kernel), x, task$job)))
-  if (size == 0) {
-    1
-  } else if (task$model$penalty == "coef") {
-    10 * size^2
-  } else {
-    size
-  }
-}
-
-too_few_to_tune <- function(task) {
-  x <- task$design$x
-  fixed <- ncol(unpenalised_basis(task$model$basis, x[1, , drop = FALSE]))
-  too_tied <- fixed > 1 && max(distinct_row_ids(x)) <= fixed
-  too_tied || nrow(x) < fixed + if (task$criterion$name == "aicc") 4 else 3
-}
-
-guess_settings <- function(task, plan) {
+guess_settings <- function(problem, plan) {
   warn(
     "rows",
     "With ",
-    count_of(max(distinct_row_ids(task$design$x)), "distinct row"),
+    count_of(max(distinct_row_ids(problem$design$x)), "distinct row"),
     " there are too few to cross-validate, so the settings are rules of thumb. Give ",
     "`bandwidth` and `lambda` to choose them yourself."
   )
-  values <- plan$candidates[[1]] %||% (plan$unit * sqrt(length(plan$free)))
-  list(
-    kernel = planned_kernel(plan, values),
-    extra = task$lambda[1] %||% exp(task$ranges$lambda$grid[3]),
-    guessed = TRUE
-  )
+  lambda <- problem$lambda[1] %||% (plan$scan$lambda[3] * plan$table$unit[plan$table$role == "lambda"])
+  list(kernel = planned_kernel(plan), lambda = lambda, guessed = TRUE)
 }

@@ -150,9 +150,9 @@ kernel_ridge.default <- function(
   control = kernel_control()
 ) {
   check_dots_empty(...)
-  supply <- open_supply(x, control)
-  on.exit(close_supply(supply))
-  x <- supplied_design(supply, x, criterion, rank)
+  data_source <- open_source(x, control)
+  on.exit(close_source(data_source))
+  x <- source_design(data_source, x, criterion, rank)
   design <- matrix_design(
     x,
     y,
@@ -165,11 +165,11 @@ kernel_ridge.default <- function(
   model <- list(
     intercept = check_flag(intercept, "intercept") &&
       !identical(attr(design$terms, "intercept"), 0L),
-    family = ridge_family(family, design),
+    family = resolve_family(family, design),
     penalty = check_choice(penalty, "penalty", c("rkhs", "coef")),
     solver = check_choice(solver, "solver", c("auto", "direct", "cg", "nystrom", "features"))
   )
-  if (!is.null(model$family) && !is_multinomial(model$family)) {
+  if (!is_least_squares(model) && !is_multinomial(model$family)) {
     design <- drop_empty_classes(design)
   }
   request <- list(
@@ -182,11 +182,7 @@ kernel_ridge.default <- function(
   require_rows(design)
   request$criterion <- resolve_criterion(criterion, design, c("loo", "gcv", "aicc", "reml"))
   check_ridge_request(model, request, design)
-  with_job(control, function(job) {
-    fit_spread_ridge(supply, design, model, request, control, job) %||%
-      fit_chain(design, model, request, control, job) %||%
-      fit_ridge(design, local_rows(design), model, request, control, job)
-  })
+  with_job(control, function(job) fit_ridge(ridge_problem(data_source, design, model, request, job), control))
 }
 
 check_lambda <- function(lambda) {
@@ -222,7 +218,7 @@ check_ridge_request <- function(model, request, design) {
     "`penalty = \"coef\"` needs `solver` \"direct\" or \"nystrom\"."
   )
   refuse_if(
-    request$criterion$name == "reml" && !has_gradient(model),
+    request$criterion$name == "reml" && !has_one_solve(model),
     "`criterion = \"reml\"` needs least squares and `penalty = \"rkhs\"`. Use \"loo\"."
   )
   refuse_if(

@@ -2,24 +2,24 @@
 # then gains the `cells` of all the rows (R/shards-cells.R), from which it predicts.
 
 # `kernels` and `bandwidth` are the fitter's arguments.
-with_cells <- function(fit, supply, kernels, bandwidth, job) {
-  if (!is_spread(supply)) {
+with_cells <- function(fit, data_source, kernels, bandwidth, job) {
+  if (!is_spread(data_source)) {
     return(fit)
   }
   obstacle <- binning_obstacle(fit, bandwidth)
   if (!is.null(obstacle)) {
-    decline_supply(supply, obstacle, "Leave it out, or fit a data frame in one process")
+    decline_source(data_source, obstacle, "Leave it out, or fit a data frame in one process")
     return(fit)
   }
-  rows <- supplied_rows(supply, fit$design)
+  rows <- source_rows(data_source, fit$design)
   if (!rows$whole) {
     fit[c("df", "cv_error")] <- list(NULL)
     fit <- if (is.null(bandwidth)) carry_bandwidths(fit, kernels) else fit
   }
   job$stage("Summing over the grid")
   fit$cells <- tryCatch(sum_over_cells(rows, fit, job), kernfit_error_grid = function(error) {
-    decline_supply(
-      supply,
+    decline_source(
+      data_source,
       paste("a grid of more than", count_of(most_cells, "cell")),
       "Use a larger `bandwidth` or fewer predictors, or `kernel_ridge()`"
     )
@@ -33,7 +33,7 @@ binning_obstacle <- function(fit, bandwidth) {
     "`bw_neighbors()`"
   } else if (!all(vapply(kernel_leaves(fit$kernel), has_bandwidth, NA))) {
     "a kernel that has no bandwidth"
-  } else if (!is.null(fit$family) && !is.null(fit$design$offset)) {
+  } else if (!is_least_squares(fit) && !is.null(fit$design$offset)) {
     "an `offset()` with a `family`"
   }
 }
@@ -43,20 +43,20 @@ binning_obstacle <- function(fit, bandwidth) {
 carry_bandwidths <- function(fit, kernels) {
   design <- fit$design
   columns <- design$recipe$columns
-  slots <- bandwidth_slots(fit$kernel, columns)
-  widths <- slots$value
+  table <- kernel_bandwidths(fit$kernel, columns)
+  widths <- table$value
   free <- is.na(given_bandwidths(fit, kernels, widths)) & is.finite(widths)
   if (!any(free)) {
     return(fit)
   }
-  numeric <- columns$kind[slots$column] == "numeric"
+  numeric <- columns$kind[table$column] == "numeric"
   order <- 2 * ((fit$degree %||% 0) %/% 2 + 1)
-  dimension <- length(unique(slots$column[numeric & is.finite(widths)]))
+  dimension <- length(unique(table$column[numeric & is.finite(widths)]))
   share <- if (is.null(design$y)) effective_share(design) else nrow(design$x) / row_count(design)
   fit$shrunk <- share^(1 / (2 * order + dimension))
   # More rows do not fill the gaps between rounded values.
   compact <- any(leaf_types(fit$kernel) %in% compact_profiles)
-  least <- apply(design$x, 2, rounding_step)[slots$column] * if (compact) 1.1 else 0.5
+  least <- apply(design$x, 2, rounding_step)[table$column] * if (compact) 1.1 else 0.5
   carried <- ifelse(
     numeric,
     pmax(widths * fit$shrunk, pmin(widths, least)),
@@ -87,7 +87,7 @@ effective_share <- function(design) {
 # The bandwidths that came with the kernel that was chosen, and NA for the others.
 given_bandwidths <- function(fit, kernels, widths) {
   for (kernel in kernels) {
-    given <- bandwidth_slots(kernel, fit$design$recipe$columns)$value
+    given <- kernel_bandwidths(kernel, fit$design$recipe$columns)$value
     alike <- kernel_label(kernel, FALSE) == kernel_label(fit$kernel, FALSE)
     if (alike && length(given) == length(widths) && all(given == widths, na.rm = TRUE)) {
       return(given)
@@ -118,7 +118,7 @@ uncertainty_at.kernfit_binned <- function(fit, x, job) {
   if (is.null(fit$design$shards)) {
     return(NextMethod())
   }
-  if (!is.null(fit$family)) {
+  if (!is_least_squares(fit)) {
     abort(
       "unsupported",
       "A fit from shards with a `family` has no standard errors. Leave out `se.fit` and `interval`."

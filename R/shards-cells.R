@@ -23,7 +23,7 @@ new_grid <- function(fit, job) {
     origin = unname(apply(design$x, 2, middle)),
     step = ifelse(columns$kind == "numeric", share * units, NA),
     share = share,
-    centre = if (is.numeric(design$y)) response_centre(design, is.null(fit$family)),
+    centre = if (is.numeric(design$y)) response_centre(design, is_least_squares(fit)),
     family = fit$family[c("family", "link", "varfun")],
     most = most_cells
   )
@@ -38,7 +38,7 @@ block_cells <- function(block, job, grid) {
   sums <- cbind(w, 1, w^2, w * x, deparse.level = 0)
   if (is.numeric(block$y)) {
     check_block_response(block, grid$family)
-    y <- ridge_response(grid, block)
+    y <- centred_response(grid, block)
     last <- y[, ncol(y)]
     sums <- cbind(sums, w * y, w * last^2, w^2 * last, (w * last)^2)
   }

@@ -104,7 +104,7 @@ require_rowwise <- function(term, values, data, frame) {
 }
 
 # The `variables`, `y`, `weights` and `offset` of all a shard's rows; the `rows` that count; and how
-# many others are `incomplete` or `idle`.
+# many others are `incomplete` or `zero_weight`.
 evaluate_shard <- function(data, reading, checked = TRUE) {
   terms <- stats::terms(reading$formula, data = data)
   evaluate <- function(term) evaluate_term(term, data, environment(reading$formula), checked)
@@ -143,7 +143,7 @@ evaluate_shard <- function(data, reading, checked = TRUE) {
       variables = variables,
       rows = rows,
       incomplete = length(omitted),
-      idle = complete - length(rows)
+      zero_weight = complete - length(rows)
     )
   )
 }
@@ -157,7 +157,7 @@ keep_shard <- function(store, i, value, encoded) {
   store$room <- store$room - fits * bytes
 }
 
-# The blocks of shard i, in the `coding` that the survey agreed.
+# The blocks of shard i, in the `coding` that the first pass agreed.
 load_shard <- function(store, i, job) {
   kept <- store$kept[[i]]
   if (isTRUE(kept$encoded)) {
@@ -165,7 +165,7 @@ load_shard <- function(store, i, job) {
   }
   item <- store$items[[i]]
   blocks <- in_shard(item, {
-    # The survey has passed on any warnings.
+    # The first pass has passed on any warnings.
     data <- if (is.null(kept)) {
       suppressWarnings(read_shard(item, store$reading, job))
     } else {

@@ -119,9 +119,9 @@ kernel_smooth.default <- function(
   check_dots_empty(...)
   kernels <- as_kernel_list(kernel)
   lapply(kernels, require_nonnegative, "kernel_smooth")
-  supply <- open_supply(x, control)
-  on.exit(close_supply(supply))
-  x <- supplied_design(supply, x, criterion)
+  data_source <- open_source(x, control)
+  on.exit(close_source(data_source))
+  x <- source_design(data_source, x, criterion)
   design <- matrix_design(
     x,
     y,
@@ -162,7 +162,7 @@ kernel_smooth.default <- function(
       tuned = chosen,
       criterion = chosen$criterion
     )
-    with_cells(fit, supply, kernels, bandwidth, job)
+    with_cells(fit, data_source, kernels, bandwidth, job)
   })
 }
 
@@ -172,7 +172,7 @@ choose_smoother <- function(design, kernels, bandwidth, degree, family, criterio
   plans <- if (is_neighbor_bandwidth(bandwidth)) {
     lapply(kernels, neighbor_plan, bandwidth, design, search)
   } else {
-    bandwidth_plans(kernels, bandwidth, design, if (search == "auto") "each" else search, spreads)
+    parameter_plans(kernels, bandwidth, design, if (search == "auto") "each" else search, spreads)
   }
   plan <- plans[[1]]
   open <- has_choice(plans) || length(plan$neighbors) > 1
@@ -197,15 +197,16 @@ choose_smoother <- function(design, kernels, bandwidth, degree, family, criterio
   )
   # With few ties among the predictors there cannot be many copies.
   if (nrow(data$points) < 0.98 * nrow(design$x)) {
-    criterion <- guard_against_copies(criterion, design)
+    criterion <- guard_against_duplicates(criterion, design)
   }
-  tuned <- tune_on_rounded(design, data, plans, degree, criterion, job) %||%
-    if (nrow(design$x) > 2) tune_smoother(data, plans, degree, criterion, job)
+  trials <- new_trials(job)
+  tuned <- tune_on_rounded(design, data, plans, degree, criterion, trials) %||%
+    if (nrow(design$x) > 2) tune_smoother(data, plans, degree, criterion, trials)
   if (!isTRUE(is.finite(tuned$score))) {
     return(c(rule_of_thumb(plan, data, criterion), degree = degree))
   }
   report_smoother_tuning(tuned, data)
-  c(tuned, list(degree = degree, criterion = criterion))
+  c(tuned, list(degree = degree, criterion = criterion, tuning = trial_table(trials)))
 }
 
 most_local_terms <- 1000

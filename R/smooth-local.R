@@ -30,7 +30,7 @@ new_smoother <- function(data, setting, job) {
     units = units,
     periods = reach$periods[axes],
     powers = powers,
-    family = if (!is.null(data$family)) family_codes(data$family, data$totals),
+    family = if (!is_least_squares(data)) family_codes(data$family, data$totals),
     tolerance = sum_tolerance(job, length(data$point))
   )
 }
@@ -98,13 +98,13 @@ omissions_of <- function(data, rows = NULL, groups = NULL) {
   )
 }
 
-# The estimate of each omitted row from the rest. `slots` asks for that many gradients too.
-fits_leaving_out <- function(data, setting, omissions, job, slots = 0L) {
+# The estimate of each omitted row from the rest. `parameters` asks for that many gradients too.
+fits_leaving_out <- function(data, setting, omissions, job, parameters = 0L) {
   multiples <- if (!is.null(setting$neighbors)) {
     neighbor_multiples(data, setting, data$points[omissions$point, , drop = FALSE], job, TRUE)
   }
   smoother <- new_smoother(data, setting, job)
-  fits <- core_fit_leaving_out(smoother, omissions$point, omissions$totals, multiples, slots, job)
+  fits <- core_fit_leaving_out(smoother, omissions$point, omissions$totals, multiples, parameters, job)
   if (!is.null(omissions$row)) {
     fits$estimates <- fits$estimates[omissions$row, , drop = FALSE]
   }

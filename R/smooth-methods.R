@@ -63,7 +63,7 @@ left_out_rows <- function(fit, data, job) {
   fits_leaving_out(
     data,
     fit_setting(fit),
-    omissions_of(data, NULL, copy_groups(fit)),
+    omissions_of(data, NULL, tuned_duplicates(fit)),
     job
   )$estimates
 }
@@ -82,7 +82,7 @@ leverages.kernel_smooth <- function(fit, job) {
 
 #' @export
 weights_at.kernel_smooth <- function(fit, x, job) {
-  if (!is.null(fit$family)) {
+  if (!is_least_squares(fit)) {
     abort(
       "unsupported",
       "With a `family` the fit is not linear in the response, so it has no weights."
@@ -126,6 +126,7 @@ central_difference <- function(data, setting, x, column, step, job) {
 
 #' @export
 coef.kernel_smooth <- function(object, ...) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   values <- predict(object, type = "link")
   sloped <- object$degree > 0 && any(object$design$recipe$columns$kind == "numeric")
@@ -142,7 +143,7 @@ take_last_column <- function(values) if (is.matrix(values)) values[, ncol(values
 
 #' @export
 bandwidth.kernel_smooth <- function(object, ...) {
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   if (is.null(object$neighbors)) {
     return(NextMethod())
   }
@@ -163,7 +164,7 @@ describe_fit.kernel_smooth <- function(fit) {
     title = fit_title(fit, paste(method, task)),
     facts = c(
       Data = data_fact(fit),
-      Family = if (!is.null(fit$family)) paste0(fit$family$family, ", ", fit$family$link, " link"),
+      Family = if (!is_least_squares(fit)) paste0(fit$family$family, ", ", fit$family$link, " link"),
       Kernel = kernel_label(fit$kernel, bandwidths = FALSE),
       Bandwidth = if (is.null(fit$neighbors)) {
         bandwidth_fact(fit)
@@ -172,7 +173,7 @@ describe_fit.kernel_smooth <- function(fit) {
       },
       Tuning = paste0(tuning_fact(fit), scored_rows_note(fit)),
       accuracy_facts(fit),
-      Accuracy = if (exact || !is.null(fit$family)) {
+      Accuracy = if (exact || !is_least_squares(fit)) {
         "exact"
       } else {
         paste("fast sums, within", format(fit$control$tolerance), "standard deviations of exact")

@@ -4,7 +4,7 @@
 has_linear_sums <- function(data, setting) {
   kernel <- setting$kernel
   if (
-    !is.null(data$family) ||
+    !is_least_squares(data) ||
       !is.null(setting$neighbors) ||
       !has_shape(kernel) ||
       !is.null(kernel$period)
@@ -30,7 +30,7 @@ affordable_rows <- function(data, setting) {
     return(Inf)
   }
   terms <- choose(sum(data$columns$kind == "numeric") + setting$degree, setting$degree)
-  by_windows <- if (!is.null(data$family)) {
+  by_windows <- if (!is_least_squares(data)) {
     8
   } else if (!is.null(setting$neighbors)) {
     3
@@ -39,7 +39,7 @@ affordable_rows <- function(data, setting) {
   }
   most <- max(1000, floor(5e8 / (nrow(data$points) * by_windows * (16 + terms^2 / 2))))
   # Rows with the same point, weight and response share a fit.
-  if (!is.null(data$family)) {
+  if (!is_least_squares(data)) {
     differs <- starts_of_runs(data$point) | starts_of_runs(data$terms[, 1]) | starts_of_runs(data$y)
     if (sum(differs) <= 2 * most) most <- Inf
   }
@@ -127,7 +127,7 @@ fit_rows <- function(data, setting, rows, job) {
   )
 }
 
-# A function of a setting that gives its score, as `tune()` wants it.
+# A function of a setting that gives its score, as a search wants it.
 smoother_scorer <- function(data, criterion, rows, job) {
   loss <- loss_function(data, rows)
   count <- length(data$point)
@@ -135,15 +135,15 @@ smoother_scorer <- function(data, criterion, rows, job) {
     criterion$name,
     loo = loo_scorer(data, criterion$groups, rows, loss, job),
     folds = fold_scorer(data, criterion$groups, rows, loss, job),
-    function(setting, slots) {
+    function(setting, parameters) {
       fits <- fit_rows(data, setting, rows, job)
       penalised_error(loss(fits$estimates), count * mean(fits$leverages), count, criterion$name)
     }
   )
   # Scores that differ only by rounding must tie, so that the smoothest of those fits wins.
   least <- (mean(data$scale) * max(sum_tolerance(job, count), 1e-9) / 10)^2
-  function(setting, slots = 0L) {
-    value <- score(setting, slots)
+  function(setting, parameters = 0L) {
+    value <- score(setting, parameters)
     value[] <- max(signif(value, 13), least)
     value
   }
@@ -151,12 +151,12 @@ smoother_scorer <- function(data, criterion, rows, job) {
 
 loo_scorer <- function(data, groups, rows, loss, job) {
   omissions <- omissions_of(data, rows, groups)
-  function(setting, slots) {
-    fits <- fits_leaving_out(data, setting, omissions, job, slots)
+  function(setting, parameters) {
+    fits <- fits_leaving_out(data, setting, omissions, job, parameters)
     score <- loss(fits$estimates)
-    if (slots > 0) {
+    if (parameters > 0) {
       slopes <- colSums(t(fits$gradients) * omissions$totals[, 1])
-      attr(score, "gradient") <- c(slopes * attr(loss, "unit"), 0)
+      attr(score, "gradient") <- slopes * attr(loss, "unit")
     }
     score
   }
@@ -169,7 +169,7 @@ fold_scorer <- function(data, folds, rows, loss, job) {
   members <- split(seq_along(folds), folds)[names(scored)]
   few <- length(scored) * length(folds) < 5e6
   training <- if (few) lapply(members, data_without, data = data)
-  function(setting, slots) {
+  function(setting, parameters) {
     estimates <- matrix(0, length(rows), ncol(data$y))
     for (fold in seq_along(scored)) {
       rest <- if (few) training[[fold]] else data_without(data, members[[fold]])

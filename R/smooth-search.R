@@ -1,82 +1,57 @@
-# The search for one kernel's bandwidths, in rounds of `tune()`.
-
-# `objectives` has the criterion on `all` the scored rows and, if they are many, on a `sample` of
-# them. The sample finds the neighbourhood of the best bandwidths, and all the rows refine them.
-search_bandwidths <- function(data, plan, objectives, gradient, job) {
-  if (!is.null(plan$candidates) || length(plan$free) == 0) {
-    return(tune(plan, objectives$all, list(), job))
+# The search for one kernel's bandwidths. `searcher(plan, sampled, precision)` makes a search that
+# scores all the rows, or a sample of them. Where there is one to be had, the sample finds the
+# neighbourhood of the best bandwidths, and all the rows refine them.
+search_bandwidths <- function(data, plan, searcher, has_sample, trials) {
+  rows <- searched_rows(plan)
+  if (length(rows) == 0) {
+    return(tune(searcher(plan)))
   }
   compact <- any(vapply(distance_leaves(plan$kernel), profile_type, "") %in% compact_profiles)
-  floors <- bandwidth_floors(data, plan$slots$column[plan$free], compact)
-  lowest <- min(floors / plan$unit)
-  from <- min(max(finest_multiple(data) * (1 + 1.5 * compact), lowest), 0.5)
+  each <- plan$search == "each" && length(rows) > 1
   # A compact kernel's criterion is rough, until the rows are many.
-  ratio <- if (compact && is.null(objectives$sample)) 1.25 else 1.9
-  points <- ceiling(log(4 / from) / log(ratio)) + 1
-  settings <- list(
-    multiples = search_range(from, 4, points, min(lowest, from), 1e3),
-    gradient = gradient
-  )
-  search <- function(objective, rough) {
-    if (plan$search == "each" && length(plan$free) > 1) {
-      more <- list(compact = compact, precision = if (rough) 1e-4 else 1e-6)
-      search_each(plan, objective, c(settings, more), floors, job)
-    } else if (rough && length(plan$ties) == 1) {
-      scan_line(plan, objective, settings, job)
+  plan <- with_smoother_range(plan, data, compact, each, if (compact && !has_sample) 1.25 else 1.9)
+  explore <- function(sampled) {
+    if (each) {
+      search_each(searcher(plan, sampled, if (sampled) 1e-4 else 1e-6), compact)
     } else {
-      tune(plan, objective, settings, job)
+      tune(searcher(plan, sampled), ties = if (!sampled) "leaf")
     }
   }
-  if (is.null(objectives$sample)) {
-    return(search(objectives$all, FALSE))
+  if (!has_sample) {
+    return(explore(FALSE))
   }
-  sampled <- search(objectives$sample, TRUE)
-  refined <- refine_on_all(sampled, objectives$all, length(data$point), job)
+  first <- length(trials$entries) + 1
+  sampled <- explore(TRUE)
+  scanned <- first:length(trials$entries)
+  # A gain of less than one part in the number of rows is noise.
+  search <- searcher(plan, FALSE, 0.5 / length(data$point))
+  start <- search$try(sampled$setting)
+  rescale_trials(trials, scanned, sampled$score, start$score)
+  refined <- refine(search, start$setting, search_axes(plan, if (each) "each" else "leaf"), 60, start)
   # Where a few rows outside the sample dominate the criterion, the sample was no guide.
-  if (isTRUE(refined$score < 1.2 * sampled$score)) {
-    refined
+  if (refined$score < 1.2 * sampled$score || off("no guide")) refined else lower_score(refined, explore(FALSE))
+}
+
+# Puts the scores of some `entries` on the scale where `from` is `to`.
+rescale_trials <- function(trials, entries, from, to) {
+  trials$entries[entries] <- lapply(trials$entries[entries], function(entry) {
+    replace(entry, "score", if (is.finite(from + to)) to * (entry$score / from) else Inf)
+  })
+}
+
+with_smoother_range <- function(plan, data, compact, each, ratio) {
+  rows <- searched_rows(plan)
+  floors <- bandwidth_floors(data, plan$table$column[rows], compact)
+  lowest <- min(floors / plan$table$unit[rows])
+  from <- min(max(finest_multiple(data) * (1 + 1.5 * compact), lowest), 0.5)
+  scan <- log_grid(from, 4, ceiling(log(4 / from) / log(ratio)) + 1)
+  plan <- with_range(plan, "bandwidth", scan, min(lowest, from), 1e3)
+  if (each) {
+    plan$table$lower[rows] <- floors
   } else {
-    lower_score(refined, search(objectives$all, FALSE))
+    plan$table$step[rows] <- log(scan[2] / scan[1])
   }
-}
-
-# What `tune()` would find, before it refines.
-scan_line <- function(plan, objective, settings, job) {
-  candidates <- lapply(exp(settings$multiples$grid), `*`, plan$unit)
-  found <- tune(c(plan, list(candidates = candidates)), objective, settings, job)
-  found$plan <- plan
-  found$point <- c(log(found$bandwidths / plan$unit), 0)
-  found
-}
-
-# A gain of less than one part in the number of rows is noise. On a line, `tune()` then takes one
-# coarse step at a time.
-refine_on_all <- function(sampled, objective, count, job) {
-  settings <- sampled$settings
-  line <- max(unlist(sampled$plan$ties)) == 1
-  settings$precision <- if (line) 0.05 else 0.5 / count
-  step <- diff(settings$multiples$grid[1:2])
-  best <- sampled
-  tuning <- NULL
-  for (round in 1:20) {
-    settings$start <- best$point
-    best <- tune(sampled$plan, objective, settings, job)
-    tuning <- rbind(tuning, best$tuning)
-    if (!line || abs(best$point[1] - settings$start[1]) < 0.9 * step) break
-  }
-  # Both rounds scored the setting at which they met, so the sample's scores can be put on the
-  # same scale. Those that would then pass for the best are superseded.
-  earlier <- sampled$tuning
-  earlier$score <- earlier$score * (tuning$score[1] / sampled$score)
-  kept <- which(earlier$score > tuning$score[1] * (1 + 1e-12))
-  best$tuning <- stack_tables(list(earlier[kept, ], tuning))
-  best
-}
-
-stack_tables <- function(tables) {
-  table <- unique(do.call(rbind, tables))
-  rownames(table) <- NULL
-  table
+  plan
 }
 
 # Below a quarter of the usual gap between a column's values, a bandwidth changes little more.
@@ -116,44 +91,21 @@ finest_multiple <- function(data) {
 
 # Scans one multiple of the spreads, and refines all the bandwidths from the best. The criterion is
 # flat where a bandwidth is very large or small, so each is then tried far from where it ended.
-search_each <- function(plan, objective, settings, floors, job) {
-  spreads <- plan$unit
-  factors <- plan$columns$kind[plan$slots$column[plan$free]] != "numeric"
-  narrowest <- ifelse(factors, 0.5, 2 * floors)
-  scan <- lapply(exp(settings$multiples$grid), function(multiple) {
-    pmax(spreads * multiple, narrowest)
-  })
-  # In multiples of the floors, every bandwidth has the same lower limit.
-  plan$unit <- floors
-  settings$multiples <- list(grid = 0:1, lower = 0, upper = log(1e3 * max(spreads / floors)))
-  tables <- list()
-  run <- function(plan, settings) {
-    result <- tune(plan, objective, settings, job)
-    tables[[length(tables) + 1]] <<- result$tuning
-    result$point <- c(log(result$bandwidths / floors), 0)
-    result
+search_each <- function(search, compact) {
+  table <- search$plan$table
+  rows <- searched_rows(search$plan)
+  factors <- search$plan$columns$kind[table$column[rows]] != "numeric"
+  narrowest <- setting_with(search$plan, ifelse(factors, 0.5, 2 * table$lower[rows]), 0 * table$unit)
+  start <- tune(search, lapply(scanned_settings(search$plan), pmax, narrowest), NULL)
+  for (round in seq_len(if (compact) 8 else 3)) {
+    best <- refine(search, start$setting, search_axes(search$plan, "each"), 60, start)
+    if (off("distant")) return(best)
+    distant <- lapply(rows, function(j) {
+      near <- min(best$setting[j], 3 * table$unit[j]) * c(1 / 3, 3, if (compact) c(0.8, 1.25))
+      combined_settings(list(best$setting), j, c(near, table$upper[j]))
+    })
+    start <- tune(search, do.call(c, distant), NULL)
+    if (!(start$loss < best$loss - search$precision)) break
   }
-  best_of <- function(candidates) run(c(plan, list(candidates = unique(candidates))), list())
-
-  start <- best_of(scan)
-  for (round in seq_len(if (settings$compact) 8 else 3)) {
-    best <- run(plan, c(settings, list(start = start$point)))
-    start <- best_of(distant_bandwidths(best$bandwidths, spreads, floors, settings$compact))
-    if (!(start$score < best$score * (1 - settings$precision))) break
-  }
-  if (start$score <= best$score) {
-    moved <- c("kernel", "bandwidths", "score", "point")
-    best[moved] <- start[moved]
-  }
-  best$tuning <- stack_tables(tables)
-  best
-}
-
-distant_bandwidths <- function(bandwidths, spreads, floors, compact) {
-  moves <- lapply(seq_along(bandwidths), function(j) {
-    near <- min(bandwidths[j], 3 * spreads[j]) * c(1 / 3, 3, if (compact) c(0.8, 1.25))
-    tried <- pmax(c(near, if (bandwidths[j] < 999 * spreads[j]) 1e3 * spreads[j]), floors[j])
-    lapply(tried, function(value) replace(bandwidths, j, value))
-  })
-  unlist(moves, recursive = FALSE)
+  best_trial(list(best, start))
 }

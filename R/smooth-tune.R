@@ -1,8 +1,10 @@
 # Chooses what a smoother leaves open: its kernel, and its bandwidths or number of neighbours.
 
-# Returns the result of `tune()` for the best kernel, with the number of `rows` that were scored,
+# Returns the best trial of the best kernel, with the number of `rows` that were scored,
 # the effective degrees of freedom `df` and the cross-validated `error`.
-tune_smoother <- function(data, plans, degree, criterion, job) {
+tune_smoother <- function(data, plans, degree, criterion, trials) {
+  job <- trials$job
+  first <- length(trials$entries) + 1
   rough <- lapply(plans, function(plan) {
     list(kernel = plan$kernel, degree = degree, neighbors = plan$neighbors)
   })
@@ -10,8 +12,8 @@ tune_smoother <- function(data, plans, degree, criterion, job) {
   rows <- rows_to_score(data, min(affordable))
   count <- if (is.null(rows)) length(data$point) else length(rows)
   scorers <- list(all = search_scorer(data, criterion, rows, job))
-  few <- max(3000, count %/% 100)
-  if (count > 3 * few && is.null(data$family)) {
+  few <- max(least_scanned_rows, count %/% 100)
+  if (count > 3 * few && is_least_squares(data)) {
     sample <- middles_of_runs(count, few)
     scorers$sample <- search_scorer(
       data,
@@ -21,12 +23,14 @@ tune_smoother <- function(data, plans, degree, criterion, job) {
     )
   }
 
-  tuned <- choose_kernel(plans, function(plan) {
-    tune_plan(data, plan, degree, criterion, scorers, job)
+  tuned <- choose_kernel(plans, trials, function(plan) {
+    tune_plan(data, plan, degree, criterion, scorers, trials)
   })
   setting <- list(kernel = tuned$kernel, degree = degree, neighbors = tuned$neighbors)
   if (searches_coarsely(data, job) && is.finite(tuned$score)) {
-    tuned <- with_best_score(tuned, smoother_scorer(data, criterion, rows, job)(setting))
+    accurate <- smoother_scorer(data, criterion, rows, job)(setting)
+    rescale_trials(trials, first:length(trials$entries), tuned$score, accurate)
+    tuned$score <- accurate
   }
   tuned$rows <- count
   tuned$df <- length(data$point) * mean(fit_rows(data, setting, rows, job)$leverages)
@@ -40,19 +44,21 @@ tune_smoother <- function(data, plans, degree, criterion, job) {
 
 # A local likelihood costs a pass over the distinct rows for each estimate, so a single numeric
 # predictor is rounded for the search. NULL where that does not apply, or would be too coarse.
-tune_on_rounded <- function(design, data, plans, degree, criterion, job) {
+tune_on_rounded <- function(design, data, plans, degree, criterion, trials) {
   column <- which(data$columns$kind == "numeric")
   plain <- vapply(plans, function(plan) has_shape(plan$kernel) && is.null(plan$neighbors), TRUE)
-  many <- nrow(data$points) > most_exact_rows && is.null(data$offsets)
-  copies <- criterion$name == "loo" && !is.null(criterion$groups)
-  if (is.null(data$family) || length(column) != 1 || !all(plain, many, !copies)) {
+  many <- nrow(data$points) > most_exact_rows
+  duplicates <- criterion$name == "loo" & !is.null(criterion$groups)
+  if (!all(!is_least_squares(data), length(column) == 1, plain, many, is.null(data$offsets), !duplicates)) {
     return(NULL)
   }
+  on.exit(trials$notes$criterion <- criterion$name)
   values <- design$x[, column]
   for (step in data$spreads[column] / c(100, 1000)) {
     design$x[, column] <- min(values) + step * round((values - min(values)) / step)
-    rounded <- smoother_data(design, data$family, job, data$spreads)
-    tuned <- tune_smoother(rounded, plans, degree, criterion, job)
+    rounded <- smoother_data(design, data$family, trials$job, data$spreads)
+    trials$notes$criterion <- paste0(criterion$name, ", rounded to ", format_number(step, 2))
+    tuned <- tune_smoother(rounded, plans, degree, criterion, trials)
     if (isTRUE(tuned$kernel$bandwidth[column] >= 8 * step)) {
       return(tuned)
     }
@@ -60,22 +66,26 @@ tune_on_rounded <- function(design, data, plans, degree, criterion, job) {
   NULL
 }
 
-tune_plan <- function(data, plan, degree, criterion, scorers, job) {
+tune_plan <- function(data, plan, degree, criterion, scorers, trials) {
   if (!is.null(plan$neighbors)) {
-    return(tune_neighbors(plan, degree, scorers$all, job))
+    return(tune_neighbors(plan, degree, scorers$all, trials))
   }
-  objectives <- lapply(scorers, function(score) {
-    function(kernel, extra, gradient) {
-      score(list(kernel = kernel, degree = degree), gradient * length(plan$slots$value))
-    }
-  })
   # A gradient costs as much as about four scores, and has no sums in linear time.
-  gradient <- criterion$name == "loo" &&
-    is.null(data$family) &&
-    ncol(data$y) == 1 &&
-    length(plan$free) > 3 &&
-    (length(data$point) <= 1000 || !has_linear_sums(data, plan))
-  search_bandwidths(data, plan, objectives, gradient, job)
+  gradient <- all(
+    criterion$name == "loo",
+    is_least_squares(data),
+    ncol(data$y) == 1,
+    length(searched_rows(plan)) > 3,
+    length(data$point) <= most_exact_rows || !has_linear_sums(data, plan)
+  )
+  searcher <- function(plan, sampled = FALSE, precision = 1e-7) {
+    score <- if (sampled) scorers$sample else scorers$all
+    objective <- function(kernel, lambda, gradient) {
+      score(list(kernel = kernel, degree = degree), gradient * length(plan$table$role))
+    }
+    new_search(plan, objective, trials, gradient, precision)
+  }
+  search_bandwidths(data, plan, searcher, !is.null(scorers$sample), trials)
 }
 
 # Only the grid in two or three dimensions is much faster at a loose tolerance.
@@ -83,7 +93,7 @@ searches_coarsely <- function(data, job) {
   sum(data$columns$kind == "numeric") %in%
     2:3 &&
     length(data$point) > most_exact_rows &&
-    is.null(data$family) &&
+    is_least_squares(data) &&
     job$tolerance < 1e-3
 }
 
@@ -95,49 +105,22 @@ search_scorer <- function(data, criterion, rows, job) {
     return(accurate)
   }
   coarse <- smoother_scorer(data, criterion, rows, replace(job, "tolerance", 1e-3))
-  function(setting, slots = 0L) {
-    score <- coarse(setting, slots)
-    if (isTRUE(score < 1e-4 * mean(data$scale^2))) accurate(setting, slots) else score
+  function(setting, parameters = 0L) {
+    score <- coarse(setting, parameters)
+    if (isTRUE(score < 1e-4 * mean(data$scale^2))) accurate(setting, parameters) else score
   }
-}
-
-# The table keeps its order when its best score is replaced by a more accurate one.
-with_best_score <- function(tuned, score) {
-  tuned$tuning$score <- score * (tuned$tuning$score / tuned$score)
-  tuned$score <- score
-  tuned
 }
 
 # `plan$neighbors` holds the candidates. Without `plan$given` they are a coarse ladder, to be
 # refined.
-tune_neighbors <- function(plan, degree, score, job) {
-  try_counts <- function(counts) {
-    scores <- vapply(
-      counts,
-      function(k) {
-        job$stage(paste("Tuning, k =", k))
-        score(list(kernel = plan$scaled, degree = degree, neighbors = k))
-      },
-      numeric(1)
-    )
-    data.frame(k = counts, score = replace(scores, is.na(scores), Inf))
+tune_neighbors <- function(plan, degree, score, trials) {
+  score_count <- function(k) {
+    trials$job$stage(paste("Tuning, k =", k))
+    score(list(kernel = plan$scaled, degree = degree, neighbors = k))
   }
-  best_row <- function(tuning) max(which(tuning$score == min(tuning$score)))
-  tuning <- try_counts(plan$neighbors)
-  for (ratio in if (!plan$given) c(1.15, 1.04)) {
-    ends <- tuning$k[pmin(pmax(best_row(tuning) + c(-1, 1), 1), nrow(tuning))]
-    tuning <- rbind(tuning, try_counts(setdiff(neighbor_ladder(ends[1], ends[2], ratio), tuning$k)))
-    tuning <- tuning[order(tuning$k), ]
-  }
-  rownames(tuning) <- NULL
-  best <- best_row(tuning)
-  list(
-    kernel = plan$scaled,
-    neighbors = tuning$k[best],
-    score = tuning$score[best],
-    tuning = tuning,
-    plan = plan
-  )
+  scores <- logging_scores(function(counts) vapply(counts, score_count, 0), "k", trials)
+  best <- minimise_whole(scores, list(plan$neighbors), ratios = if (!plan$given) c(1.15, 1.04))
+  list(kernel = plan$scaled, neighbors = best$number, score = best$score, plan = plan)
 }
 
 neighbor_plan <- function(kernel, neighbors, design, search) {
@@ -154,7 +137,7 @@ neighbor_plan <- function(kernel, neighbors, design, search) {
   require_neighbors(neighbors$k, count)
   units <- neighbor_units(design, search)
   scaled <- with_bandwidths(kernel, design$recipe$columns, units)
-  k <- neighbors$k %||% neighbor_ladder(min(2, count - 1), min(count - 1, 5000), 1.6)
+  k <- neighbors$k %||% whole_ladder(min(2, count - 1), min(count - 1, most_window_neighbors), 1.6)
   constant <- names(units)[is.infinite(units)]
   list(
     kernel = kernel,
@@ -169,22 +152,21 @@ report_smoother_tuning <- function(tuned, data) {
   plan <- tuned$plan
   if (!is.null(plan$neighbors)) {
     announce_constant_columns(plan)
-    if (plan$given || tuned$neighbors == 5000) {
+    if (plan$given || tuned$neighbors == most_window_neighbors) {
       warn_if_outermost(cbind(plan$neighbors), tuned$neighbors, "k")
     }
     return(invisible())
   }
   # Separate fits for the levels of a factor, or for heavily tied values, are no interpolation.
   repeated <- vapply(
-    plan$slots$column[plan$free],
+    plan$table$column[searched_rows(plan)],
     function(j) {
       length(unique(data$points[evenly_spaced(nrow(data$points)), j])) * 3 <
         min(length(data$point), 1e4)
     },
     logical(1)
   )
-  tuned$point[which(repeated)] <- Inf
-  report_tuning(tuned)
+  report_tuning(tuned, excused = searched_rows(plan)[repeated])
 }
 
 # The normal-reference rule of Silverman (1986), for data too few to judge a criterion.
@@ -199,5 +181,5 @@ rule_of_thumb <- function(plan, data, criterion) {
     return(list(kernel = plan$scaled, neighbors = max(plan$neighbors)))
   }
   shrinkage <- 1.06 * length(data$point)^(-1 / (4 + length(data$spreads)))
-  list(kernel = planned_kernel(plan, plan$candidates[[1]] %||% (shrinkage * plan$unit)))
+  list(kernel = planned_kernel(plan, plan$table$value * shrinkage^plan$table$searched))
 }

@@ -43,7 +43,7 @@ tidy.kernfit <- function(x, ..., conf.int = FALSE, conf.level = 0.95) {
       "use `augment(interval = \"confidence\")`."
     )
   }
-  check_format(x, fit_format, "fit")
+  x <- upgrade_fit(x)
   widths <- bandwidth(x)
   widths <- if (is.list(widths)) widths else list(widths)
   others <- unlist(Filter(is_number, x[c("lambda", "degree", "k", "neighbors", "rank", "epochs")]))
@@ -60,7 +60,7 @@ tidy.kernfit <- function(x, ..., conf.int = FALSE, conf.level = 0.95) {
 #' @exportS3Method generics::glance
 glance.kernfit <- function(x, ...) {
   check_dots_empty(...)
-  check_format(x, fit_format, "fit")
+  x <- upgrade_fit(x)
   tidy_table(list(
     nobs = nobs(x),
     predictors = length(x$design$recipe$columns$name),
@@ -127,7 +127,7 @@ augment.kernfit_regression <- function(
 # The `table` to add to, with its row `names`; the `fit` and `newdata` whose predictions line up
 # with it; and the rows that are `excluded`.
 augmented_rows <- function(fit, data, newdata) {
-  check_format(fit, fit_format, "fit")
+  fit <- upgrade_fit(fit)
   design <- fit$design
   given <- newdata %||% data
   if (!is.null(given)) {
@@ -143,7 +143,7 @@ augmented_rows <- function(fit, data, newdata) {
       excluded = if (padded) which(row.names(table) %in% names(fit$na.action))
     ))
   }
-  fit$design[c("idle", "na.action", "names")] <- NULL
+  fit$design[c("zero_weight", "na.action", "names")] <- NULL
   columns <- design$recipe$columns
   shown <- which(columns$kind != "object")
   table <- lapply(shown, function(j) decode_column(design$recipe, j, design$x[, j]))

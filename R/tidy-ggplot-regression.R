@@ -1,6 +1,7 @@
 #' @rdname ggplots
 #' @exportS3Method ggplot2::autoplot
 autoplot.kernfit_regression <- function(object, ..., band = TRUE) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   check_flag(band, "band")
   object <- as_two_classes(object)

@@ -1,6 +1,7 @@
 #' @rdname ggplots
 #' @exportS3Method ggplot2::autoplot
 autoplot.kernel_density <- function(object, ..., levels = c(0.25, 0.5, 0.75, 0.95)) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   levels <- check_levels(levels)
   with_fit_job(object, function(job) {
@@ -67,7 +68,7 @@ gg_regions <- function(fit, columns, levels, job) {
 #' @exportS3Method ggplot2::autoplot
 autoplot.kernel_pca <- function(object, ..., components = NULL, groups = NULL) {
   check_dots_empty(...)
-  check_format(object, fit_format, "fit")
+  object <- upgrade_fit(object)
   drawn <- pca_coordinates(object, components, groups)
   axes <- stats::setNames(asplit(drawn$coordinates, 2), drawn$labels)
   gg_scatter(lapply(axes, as.vector), drawn$groups)
@@ -76,6 +77,7 @@ autoplot.kernel_pca <- function(object, ..., components = NULL, groups = NULL) {
 #' @rdname ggplots
 #' @exportS3Method ggplot2::autoplot
 autoplot.kernfit_graph <- function(object, ...) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
   scatter <- with_fit_job(object, function(job) graph_scatter(object, job))
   name <- object$design$response_name %||% "Cluster"

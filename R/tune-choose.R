@@ -1,50 +1,40 @@
-# Runs `tune_one(plan)` for each candidate kernel's plan and keeps the best result, with the trials
-# of all in its table.
-choose_kernel <- function(plans, tune_one) {
-  results <- lapply(plans, tune_one)
-  # With too few rows, a kernel has settings but no score.
-  scored <- which(!vapply(results, function(result) is.null(result$score), NA))
-  if (length(scored) <= 1) {
-    return(results[[c(scored, 1)[1]]])
+# Runs `tune_one(plan)` for each candidate kernel's plan, and keeps the best result.
+choose_kernel <- function(plans, trials, tune_one) {
+  if (length(plans) == 1) {
+    return(tune_one(plans[[1]]))
   }
-  results <- results[scored]
-  kernels <- lapply(plans[scored], `[[`, "kernel")
-  names <- unique(unlist(lapply(results, function(result) setdiff(names(result$tuning), "score"))))
-  labels <- make.unique(vapply(kernels, kernel_label, ""), sep = " #")
-  tables <- Map(
-    function(result, label) {
-      result$tuning[setdiff(names, names(result$tuning))] <- NA_real_
-      cbind(kernel = label, result$tuning[c(names, "score")])
-    },
-    results,
-    labels
-  )
-  best <- results[[which.min(vapply(results, `[[`, numeric(1), "score"))]]
-  best$tuning <- do.call(rbind, tables)
-  best
+  labels <- make.unique(vapply(plans, function(plan) kernel_label(plan$kernel), ""), sep = " #")
+  results <- lapply(seq_along(plans), function(k) {
+    trials$notes$kernel <- labels[k]
+    tune_one(plans[[k]])
+  })
+  # With too few rows, a kernel has settings but no score.
+  best <- c(which.min(vapply(results, function(result) result$score %||% NA_real_, 0)), 1)[1]
+  trials$notes$kernel <- labels[best]
+  results[[best]]
 }
 
-# What a user should hear about a finished search. The widest bandwidth is no limit that matters:
-# it means that the predictor is smoothed away.
-report_tuning <- function(result) {
-  plan <- result$plan
+# What a user should hear about the chosen trial's bandwidths, but for the rows that are `excused`.
+# The widest is no limit that matters: it means that the predictor is smoothed away.
+report_tuning <- function(trial, excused = NULL) {
+  plan <- trial$plan
+  table <- plan$table
   announce_constant_columns(plan)
-  if (length(plan$candidates) > 0) {
-    warn_if_outermost(do.call(rbind, plan$candidates), result$bandwidths, "bandwidth")
-  } else if (length(plan$free) > 0) {
-    narrowest <- result$point[seq_along(plan$free)] < result$settings$multiples$lower + 0.02
-    if (any(narrowest)) {
-      warn(
-        "limit",
-        "The bandwidth of ",
-        list_names(unique(plan$columns$name[plan$slots$column[plan$free[narrowest]]])),
-        " is the smallest that is searched, so the fit nearly interpolates. If the errors are ",
-        "correlated, use `cv_folds(groups = )`; to try smaller values, use `bw_grid()`."
-      )
-    }
+  if (!is.null(plan$candidates$bandwidth)) {
+    chosen <- trial$setting[table$listed & table$role == "bandwidth"]
+    warn_if_outermost(do.call(rbind, plan$candidates$bandwidth), chosen, "bandwidth")
   }
-  extra <- result$settings$extra
-  if (!is.null(extra$values)) warn_if_outermost(cbind(extra$values), result$extra, extra$name)
+  rows <- setdiff(searched_rows(plan), excused)
+  narrowest <- rows[trial$setting[rows] < 1.02 * table$lower[rows]]
+  if (length(narrowest) > 0) {
+    warn(
+      "limit",
+      "The bandwidth of ",
+      list_names(unique(plan$columns$name[table$column[narrowest]])),
+      " is the smallest that is searched, so the fit nearly interpolates. If the errors are ",
+      "correlated, use `cv_folds(groups = )`; to try smaller values, use `bw_grid()`."
+    )
+  }
 }
 
 warn_if_outermost <- function(candidates, chosen, name) {

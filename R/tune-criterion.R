@@ -107,3 +107,8 @@ penalised_error <- function(error, df, count, criterion) {
     error
   )
 }
+
+# What stands for a criterion in `fit$tuning`.
+criterion_tag <- function(criterion) {
+  paste0(criterion$name, if (criterion$name != "folds" && !is.null(criterion$groups)) ", grouped")
+}

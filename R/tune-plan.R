@@ -3,8 +3,9 @@
 #' Gives a fitter a list of bandwidths to choose among, in place of its own search. A plain numeric
 #' `bandwidth` would mean one per predictor.
 #'
-#' @param values Numeric vector, of which each value is tried for all predictors, or a matrix or
-#'   data frame with a row per candidate and a column per predictor, as from [expand.grid()].
+#' @param values Numeric or [difftime] vector, of which each value is tried for all predictors, or a
+#'   matrix or data frame with a row per candidate and a column per predictor, as from
+#'   [expand.grid()].
 #' @return An object for a fitter's `bandwidth` argument.
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars, bandwidth = bw_grid(c(2, 8, 32, 128)), lambda = 0.01)
@@ -15,27 +16,23 @@ bw_grid <- function(values) {
     values <- as.matrix(values)
   }
   check_bandwidth(values, "values")
-  candidates <- if (is.matrix(values)) asplit(values, 1) else unname(values)
-  structure(
-    list(candidates = unique(lapply(unname(candidates), check_bandwidth))),
-    class = "kernfit_grid"
-  )
+  candidates <- if (is.matrix(values)) asplit(values, 1) else split(values, seq_along(values))
+  candidates <- lapply(unname(candidates), if (is.matrix(values)) identity else unname)
+  structure(list(candidates = unique(lapply(candidates, check_bandwidth))), class = "kernfit_grid")
 }
 
-# What is left to choose of one kernel's bandwidths. A plan has the `slots` of `bandwidth_slots()`,
-# with NA for each value that is `free`, and either `candidates` for them or a `unit` for each, of
-# which a multiple is searched. `ties` lists the rounds of the search: in each, the free slots that
-# share a number move together. `units` replaces the columns' spreads.
-bandwidth_plan <- function(kernel, bandwidth, design, search, units = NULL) {
+# A plan says what is left to choose of one kernel. Its `table` is that of `kernel_parameters()`,
+# where a fitter may add a row of its own, with these further columns:
+#   searched      whether the value is searched, as a multiple of its `unit`, from `lower` to `upper`;
+#   listed        whether it is chosen from the plan's `candidates` for its role;
+#   spread        how widely its column varies;
+#   step          the change in its logarithm that matters about as much as any other's.
+# A *setting* is a vector with a value for every row. `spreads` replaces the columns' own.
+parameter_plan <- function(kernel, bandwidth, design, search, spreads = NULL) {
   columns <- design$recipe$columns
-  plan <- list(
-    kernel = kernel,
-    columns = columns,
-    slots = bandwidth_slots(kernel, columns),
-    search = search
-  )
-  plan$free <- which(is.na(plan$slots$value))
-  if (!is.null(bandwidth) && length(plan$free) == 0) {
+  table <- kernel_parameters(kernel, columns)
+  open <- is.na(table$value) & table$role == "bandwidth"
+  if (!is.null(bandwidth) && !any(open)) {
     abort(
       "argument",
       "`bandwidth` is not used, because `kernel` = ",
@@ -43,67 +40,142 @@ bandwidth_plan <- function(kernel, bandwidth, design, search, units = NULL) {
       " has no bandwidth left to fill. Leave it out."
     )
   }
-  filled <- function(fill) bandwidth_slots(kernel, columns, fill)$value
+  plan <- list(kernel = kernel, columns = columns, search = search)
+  filled <- function(fill) kernel_parameters(kernel, columns, fill)$value[open]
   if (inherits(bandwidth, "kernfit_grid")) {
-    plan$candidates <- lapply(bandwidth$candidates, function(values) filled(values)[plan$free])
+    plan$candidates$bandwidth <- lapply(bandwidth$candidates, filled)
+    table$value[open] <- plan$candidates$bandwidth[[1]]
   } else if (!is.null(bandwidth)) {
-    plan$slots$value <- filled(check_bandwidth(bandwidth))
-    plan$free <- integer()
-  } else if (length(plan$free) > 0) {
-    plan <- plan_search(plan, units %||% column_spreads(design))
+    table$value[open] <- filled(check_bandwidth(bandwidth))
   }
-  plan
+  table$listed <- open & !is.null(plan$candidates)
+  table$searched <- is.na(table$value)
+  table[c("spread", "unit", "step", "lower", "upper")] <- lapply(c(1, 1, 1, 0, Inf), rep, length(open))
+  plan$table <- table
+  if (any(table$searched)) with_spreads(plan, spreads %||% column_spreads(design)) else plan
 }
 
 # A plan for each of the kernels to choose among. `bandwidth` goes to those that have room for it.
-bandwidth_plans <- function(kernels, bandwidth, design, search, units = NULL) {
+parameter_plans <- function(kernels, bandwidth, design, search, spreads = NULL) {
   takes <- TRUE
   if (length(kernels) > 1) {
-    open <- vapply(kernels, function(k) anyNA(bandwidth_slots(k, design$recipe$columns)$value), NA)
+    open <- vapply(kernels, function(k) anyNA(kernel_bandwidths(k, design$recipe$columns)$value), NA)
     takes <- open | !any(open)
   }
   Map(
-    function(kernel, takes) bandwidth_plan(kernel, if (takes) bandwidth, design, search, units),
+    function(kernel, takes) parameter_plan(kernel, if (takes) bandwidth, design, search, spreads),
     kernels,
     takes
   )
 }
 
-# Whether these plans leave anything to choose.
-has_choice <- function(plans) length(plans) > 1 || length(plans[[1]]$free) > 0
+has_choice <- function(plans) {
+  length(plans) > 1 || any(plans[[1]]$table$searched, plans[[1]]$table$listed)
+}
 
-plan_search <- function(plan, spreads) {
-  constant <- plan$free[spreads[plan$slots$column[plan$free]] == 0]
-  plan$slots$value[constant] <- Inf
-  plan$constant <- unique(plan$columns$name[plan$slots$column[constant]])
-  plan$free <- setdiff(plan$free, constant)
-  leaf <- plan$slots$leaf[plan$free]
-  plan$unit <- spreads[plan$slots$column[plan$free]]
+searched_rows <- function(plan, role = "bandwidth") {
+  which(plan$table$searched & plan$table$role == role)
+}
+
+# Bandwidths are searched in units of their columns' spreads. A constant column gets Inf.
+with_spreads <- function(plan, spreads) {
+  table <- plan$table
+  table$spread <- replace(spreads[table$column], is.na(table$column), 1)
+  constant <- table$searched & table$role == "bandwidth" & table$spread == 0
+  table$searched[constant] <- FALSE
+  table$value[constant] <- Inf
+  plan$constant <- unique(plan$columns$name[table$column[constant]])
+  rows <- which(table$searched & table$role == "bandwidth")
   if (plan$search == "common") {
-    plan$unit <- sqrt(stats::ave(plan$unit^2, leaf))
+    table$spread[rows] <- sqrt(stats::ave(table$spread[rows]^2, table$node[rows]))
   }
-  rounds <- list(
-    rep(1L, length(leaf)),
-    match(leaf, unique(leaf)),
-    if (plan$search == "each") seq_along(leaf)
-  )
-  plan$ties <- unique(Filter(length, rounds))
+  table$unit[rows] <- table$spread[rows]
+  table$value[table$searched] <- table$unit[table$searched]
+  replace(plan, "table", list(table))
+}
+
+# A role is scanned at the multiples `scan` of its `unit`, and refined between two others.
+with_range <- function(plan, role, scan, lower = min(scan), upper = max(scan), unit = NULL) {
+  rows <- searched_rows(plan, role)
+  unit <- unit %||% plan$table$unit[rows]
+  plan$table$unit[rows] <- plan$table$value[rows] <- unit
+  plan$table$lower[rows] <- lower * unit
+  plan$table$upper[rows] <- upper * unit
+  plan$scan[[role]] <- scan
   plan
 }
 
-# The plan's kernel with these values in its free slots.
-planned_kernel <- function(plan, values = numeric()) {
-  with_bandwidths(plan$kernel, plan$columns, replace(plan$slots$value, plan$free, values))
+log_grid <- function(from, to, points) exp(seq(log(from), log(to), length.out = points))
+
+# The plan with a row for a fitter's own parameter: one number, candidates, or NULL to search.
+with_parameter <- function(plan, role, values, step = 1) {
+  row <- list(role = role, value = c(values, 1)[1], searched = is.null(values), step = step)
+  row[c("listed", "node", "column")] <- list(length(values) > 1, 1L, NA)
+  row[c("spread", "unit", "lower", "upper")] <- list(1, 1, 0, Inf)
+  others <- plan$table$role != role
+  plan$table <- Map(function(column, new) c(column[others], new), plan$table, row[names(plan$table)])
+  plan$candidates[[role]] <- if (row$listed) as.list(values)
+  plan
 }
 
-# The names of the free slots in `fit$tuning`.
-free_slot_names <- function(plan) {
-  slots <- plan$slots
-  if (length(slots$leaf) == 1) {
-    return(rep("bandwidth", length(plan$free)))
+planned_kernel <- function(plan, setting = plan$table$value) {
+  with_parameters(plan$kernel, plan$columns, setting, plan$table$role)
+}
+
+# The bandwidths at which the mean squared distance between rows is 2, for the searched rows.
+typical_bandwidths <- function(plan) {
+  rows <- searched_rows(plan)
+  node <- plan$table$node[rows]
+  plan$table$spread[rows] * sqrt(tabulate(node)[node])
+}
+
+# Pixels that are nearly always blank have a tiny spread, which would make each of them count as
+# much as one that carries the picture. Their ranges treat them alike. The result lists the typical
+# bandwidths in those proportions, or is empty where they are much the same as the spreads'.
+range_bandwidths <- function(plan, design) {
+  rows <- searched_rows(plan)
+  ranges <- neighbor_units(design, "range")[plan$table$column[rows]]
+  ratios <- plan$table$spread[rows] / ranges
+  if (max(ratios) > 3 * min(ratios)) list(unname(ranges) * sqrt(sum(ratios^2)))
+}
+
+setting_with <- function(plan, bandwidths, setting = plan$table$value) {
+  replace(setting, searched_rows(plan), bandwidths)
+}
+
+# Every combination of the scanned multiples. The last role changes fastest, so that trials in a row
+# share their kernel.
+scanned_settings <- function(plan, setting = plan$table$value, roles = names(plan$scan)) {
+  settings <- list(setting)
+  for (role in roles) {
+    rows <- searched_rows(plan, role)
+    settings <- unique(combined_settings(settings, rows, lapply(plan$scan[[role]], `*`, plan$table$unit[rows])))
   }
-  stem <- paste0("bandwidth", if (max(0, slots$leaf) > 1) slots$leaf)
-  paste0(stem, ".", plan$columns$name[slots$column])[plan$free]
+  settings
+}
+
+combined_settings <- function(settings, rows, values) {
+  do.call(c, lapply(settings, function(setting) lapply(values, replace, x = setting, list = rows)))
+}
+
+# The axis along which each row moves, or 0 where it stays. Bandwidths move together within a
+# `"leaf"`, or `"each"` alone.
+search_axes <- function(plan, ties = "leaf", setting = plan$table$value) {
+  table <- plan$table
+  tied <- table$role == "bandwidth" & ties == "leaf"
+  keys <- ifelse(tied, -table$node, seq_along(tied))
+  match(keys, unique(keys[table$searched & is.finite(setting)]), 0) * (table$searched & is.finite(setting))
+}
+
+# The names of the rows in `fit$tuning`.
+parameter_names <- function(plan) {
+  table <- plan$table
+  several <- table$role %in% table$role[duplicated(table$role)]
+  paste0(
+    table$role,
+    ifelse(table$role %in% table$role[table$node > 1], table$node, ""),
+    ifelse(several & !is.na(table$column), paste0(".", plan$columns$name[table$column]), "")
+  )
 }
 
 announce_constant_columns <- function(plan) {

@@ -1,140 +1,126 @@
-# The search that every fitter shares: scan a logarithmic grid, then refine the best point.
+# Searches the settings of a plan (R/tune-plan.R), and logs every trial.
+
+# `objective(kernel, lambda, gradient)` gives a score. When asked, that has the attribute "gradient"
+# (see `minimise()`), in the logarithm of every row of the plan's table. The search minimises a
+# *loss*: the score's logarithm, which does not depend on the response's units, or the score itself
+# where that is `logged` already. `prior(setting)` adds to it. `notes` go into the log of `trials`.
 #
-# `objective(kernel, extra, gradient)` scores a kernel with its bandwidths filled in. `extra` is
-# the value of the fitter's other parameter, such as lambda. A score that is not finite loses.
-# When `gradient` is TRUE the score carries the attribute "gradient": its derivatives in the
-# logarithm of every bandwidth slot, and last in the logarithm of `extra`.
-#
-# `settings` is a list with
-#   multiples  a range (see `search_range()`) for the bandwidths, as multiples of the plan's units;
-#   extra      NULL, or the other parameter's `name` with its candidate `values` or a `range`;
-#   gradient   whether the objective can give one;
-#   positive   FALSE for scores on a log scale already, such as likelihoods;
-#   precision  the relative gain below which refining stops;
-#   start      NULL, or a `point` from an earlier search, to refine in place of a scan, or a list
-#              of points to refine the best of;
-#   steps      NULL, or the most steps of refining;
-#   curvature  NULL, or a guess at the log score's second derivatives, for `refine_in_valley()`;
-#   penalty    NULL, or a function of the log multiples that returns what to add to the log score,
-#              with its "gradient".
-#
-# The result has the best `kernel`, `extra`, `score` and `point`, and the table `tuning`.
-tune <- function(plan, objective, settings, job) {
-  settings$gradient <- settings$gradient %||% FALSE
-  settings$positive <- settings$positive %||% TRUE
-  settings$precision <- settings$precision %||% 1e-7
-  trials <- new_trials(plan, objective, settings, job)
-  searches_bandwidths <- is.null(plan$candidates) && length(plan$free) > 0
-  ties <- if (searches_bandwidths) plan$ties else list(integer(length(plan$free)))
-  for (bandwidths in plan$candidates %||% list(NULL)) {
-    for (extra in settings$extra$values %||% list(NULL)) {
-      fixed <- list(bandwidths = bandwidths, extra = extra)
-      search_open_axes(
-        function(point, gradient = FALSE) trials$try(point, fixed, gradient),
-        ties,
-        settings
-      )
-    }
-  }
-  c(trials$best(), list(tuning = trials$table(), plan = plan, settings = settings))
-}
-
-# Scanned at `points` values from `from` to `to`; refined anywhere from `lower` to `upper`.
-search_range <- function(from, to, points, lower = from, upper = to) {
-  list(grid = seq(log(from), log(to), length.out = points), lower = log(lower), upper = log(upper))
-}
-
-# A point holds the log multiple of each free bandwidth, and last the log of the other parameter.
-# A round moves it along the open axes: tie 0 marks a coordinate that stays where it is.
-search_open_axes <- function(try_point, ties, settings) {
-  slots <- length(ties[[1]])
-  open <- c(any(ties[[1]] > 0), !is.null(settings$extra$range))
-  ranges <- list(settings$multiples, settings$extra$range)
-  ranges[!open] <- list(list(grid = 0, lower = 0, upper = 0))
-  spread <- function(pair) rep(pair, c(slots, 1))
-  limits <- lapply(c(lower = "lower", upper = "upper"), function(end) {
-    spread(vapply(ranges, `[[`, 0, end))
-  })
-
-  point <- settings$start
-  if (is.null(point)) {
-    # The other parameter changes fastest, so that trials in a row share their kernel.
-    others <- ranges[[2]]$grid
-    grid <- cbind(rep(ranges[[1]]$grid, each = length(others)), others, deparse.level = 0)
-    losses <- vapply(seq_len(nrow(grid)), function(i) try_point(spread(grid[i, ])), 0)
-    if (!any(open) || !any(is.finite(losses))) {
-      return(invisible())
-    }
-    # Of equal scores, the smoothest fit.
-    point <- spread(grid[max(which(losses == min(losses))), ])
-  } else {
-    ties <- ties[length(ties)]
-    if (is.list(point)) point <- point[[which.min(vapply(point, try_point, numeric(1)))]]
-  }
-  point <- pmin.int(pmax.int(point, limits$lower), limits$upper)
-  for (tie in ties) {
-    axes <- c(tie, if (open[2]) max(0, tie) + 1 else 0)
-    point <- if (max(axes) == 0 || identical(settings$steps, 0)) {
-      try_point(point)
-    } else if (max(axes) == 1) {
-      refine_line(try_point, point, axes == 1, ranges[[which(open)[1]]], settings$precision)
-    } else if (max(axes) == 2 && !is.null(settings$curvature)) {
-      refine_in_valley(try_point, point, limits, settings)
-    } else {
-      refine_jointly(try_point, point, axes, limits, settings)
-    }
-  }
-}
-
-# Scores points, and remembers each. The loss that the search sees is the log score, which does
-# not depend on the response's units.
-new_trials <- function(plan, objective, settings, job) {
-  tried <- list()
-  best <- NULL
+# A *trial* has the `plan`, `setting`, `kernel`, `lambda`, `score` and `loss`, and any `rows` noted.
+new_search <- function(
+  plan,
+  objective,
+  trials,
+  gradient = FALSE,
+  precision = 1e-7,
+  logged = FALSE,
+  prior = NULL,
+  notes = NULL
+) {
+  table <- plan$table
+  own <- table$role == "lambda"
+  shown <- table$searched | table$listed | own
+  names <- parameter_names(plan)[shown]
   latest <- NULL
-  slots <- seq_along(plan$free)
-  try_point <- function(point, fixed, gradient) {
-    bandwidths <- fixed$bandwidths %||% (plan$unit * exp(point[slots]))
-    extra <- fixed$extra %||% if (!is.null(settings$extra)) exp(point[length(point)])
-    if (!identical(bandwidths, latest$bandwidths)) {
-      latest <<- list(bandwidths = bandwidths, kernel = planned_kernel(plan, bandwidths))
+  try <- function(setting, gradient = FALSE) {
+    if (!identical(setting[!own], latest$setting)) {
+      latest <<- list(setting = setting[!own], kernel = planned_kernel(plan, setting))
     }
-    kernel <- latest$kernel
-    job$stage(paste("Tuning, setting", length(tried) + 1))
-    score <- objective(kernel, extra, gradient)
-    slope <- if (gradient) log_slopes(score, plan, settings$positive)
-    score <- if (is.finite(score)) as.double(score) else Inf
-    loss <- if (settings$positive) log(max(score, .Machine$double.xmin)) else score
-    if (!is.null(settings$penalty)) {
-      penalty <- settings$penalty(point[slots])
-      loss <- loss + as.double(penalty)
-      if (!is.null(slope)) slope <- slope + c(attr(penalty, "gradient"), 0)
+    trial <- list(plan = plan, setting = setting, kernel = latest$kernel, lambda = setting[own])
+    trials$job$stage(paste("Tuning, setting", length(trials$entries) + 1))
+    scored <- objective(trial$kernel, trial$lambda, gradient)
+    trial$score <- if (is.finite(scored)) as.double(scored) else Inf
+    log_trial(trials, c(as.list(`names<-`(setting[shown], names)), notes, score = trial$score))
+    size <- if (logged) 1 else max(trial$score, .Machine$double.xmin)
+    penalty <- if (is.null(prior)) structure(0, gradient = 0) else prior(setting)
+    trial$loss <- (if (logged) trial$score else log(size)) + c(penalty)
+    trial$gradient <- if (gradient) {
+      function() value_of(attr(scored, "gradient")) / size + attr(penalty, "gradient")
     }
-    tried[[length(tried) + 1]] <<- c(bandwidths, extra, score)
-    if (is.null(best) || loss <= best$loss) {
-      best <<- list(
-        kernel = kernel,
-        bandwidths = bandwidths,
-        extra = extra,
-        score = score,
-        loss = loss,
-        point = point
-      )
-    }
-    `attr<-`(loss, "gradient", slope)
+    c(trial, rows = notes$rows)
   }
-  table <- function() {
-    rows <- unname(do.call(rbind, unique(tried)))
-    names <- c(free_slot_names(plan), settings$extra$name, "score")
-    list2DF(stats::setNames(lapply(seq_along(names), function(j) rows[, j]), names))
-  }
-  list(try = try_point, best = function() best, table = table)
+  list(plan = plan, try = try, gradient = gradient, precision = precision)
 }
 
-# The slopes of a score's logarithm in the plan's free slots and the other parameter, or NULL.
-log_slopes <- function(score, plan, positive = TRUE) {
-  slopes <- attr(score, "gradient")
-  if (!is.null(slopes)) {
-    slopes[c(plan$free, length(slopes))] / if (positive) max(score, .Machine$double.xmin) else 1
+# For each combination of the plan's candidates, refines the best of the `starts` in rounds, one for
+# each of the `ties` of `search_axes()`. The result is the best trial.
+tune <- function(search, starts = scanned_settings(search$plan), ties = "leaf", steps = 100) {
+  table <- search$plan$table
+  starts <- lapply(starts, function(setting) {
+    ifelse(is.finite(setting), pmin.int(pmax.int(setting, table$lower), table$upper), setting)
+  })
+  groups <- list(starts)
+  for (role in names(search$plan$candidates)) {
+    rows <- which(table$listed & table$role == role)
+    groups <- do.call(c, lapply(groups, function(group) {
+      lapply(search$plan$candidates[[role]], function(values) lapply(group, replace, rows, values))
+    }))
   }
+  best_trial(lapply(groups, function(group) {
+    group <- unique(group)
+    trial <- if (length(group) > 1) best_trial(lapply(group, search$try))
+    setting <- trial$setting %||% group[[1]]
+    for (axes in unique(lapply(ties, search_axes, plan = search$plan, setting = setting))) {
+      if (any(axes > 0)) trial <- refine(search, trial$setting %||% setting, axes, steps, trial)
+    }
+    trial %||% search$try(setting)
+  }))
+}
+
+best_trial <- function(trials) trials[[last_minimum(vapply(trials, `[[`, 0, "loss"), 0)]]
+
+# The best trial that `minimise()` meets along the `axes`. `best` is the trial at `setting`, if any.
+refine <- function(search, setting, axes, steps, best = NULL) {
+  table <- search$plan$table
+  members <- lapply(seq_len(max(axes)), function(axis) which(axes == axis))
+  by_axis <- function(values, join) vapply(members, function(rows) join(values[rows]), 0)
+  step <- by_axis(table$step, min)
+  gradient <- search$gradient && length(members) > 1
+  known <- if (!gradient) best$loss
+  loss <- function(point) {
+    if (!is.null(known) && all(point == 0)) {
+      return(known)
+    }
+    trial <- search$try(setting * exp(c(0, point * step)[axes + 1]), gradient)
+    if (trial$loss <= (best$loss %||% Inf)) best <<- trial[names(trial) != "gradient"]
+    `attr<-`(trial$loss, "gradient", function() by_axis(trial$gradient(), sum) * step)
+  }
+  lower <- pmin(by_axis(log(table$lower / setting), max), 0) / step
+  upper <- pmax(by_axis(log(table$upper / setting), min), 0) / step
+  minimise(loss, lower, upper, gradient, search$precision, steps)
+  best
+}
+
+# The log of a fit's trials. Its `notes` go into every entry from now on.
+new_trials <- function(job) list2env(list(job = job, entries = list(), notes = NULL))
+
+log_trial <- function(trials, entry) {
+  trials$entries[[length(trials$entries) + 1]] <- c(entry, trials$notes)
+}
+
+# A function like `scores(numbers)` that logs its trials of the parameter `name`.
+logging_scores <- function(scores, name, trials, fixed = NULL) {
+  function(numbers) {
+    found <- scores(numbers)
+    for (j in seq_along(numbers)) {
+      score <- if (is.na(found[j])) Inf else found[j]
+      log_trial(trials, c(fixed, stats::setNames(list(numbers[j], score), c(name, "score"))))
+    }
+    found
+  }
+}
+
+# `fit$tuning`. A note that is the same for every trial is left out.
+trial_table <- function(trials) {
+  entries <- unique(trials$entries)
+  if (length(entries) == 0) {
+    return(NULL)
+  }
+  present <- unique(unlist(lapply(entries, names)))
+  last <- c("criterion", "rows", "score")
+  names <- intersect(c("kernel", setdiff(present, last), last), present)
+  cells <- do.call(rbind, lapply(entries, function(entry) unname(entry[names])))
+  cells[lengths(cells) == 0] <- NA
+  table <- lapply(stats::setNames(seq_along(names), names), function(j) unlist(cells[, j]))
+  alike <- names %in% c("kernel", "criterion", "rows") & lengths(lapply(table, unique)) == 1
+  list2DF(table[!alike])
 }

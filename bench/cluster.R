@@ -40,9 +40,9 @@ fit_on_workers <- function(task) {
   on.exit(parallel::stopCluster(cluster))
   passes <- NULL
   plain <- kernfit:::run_pass
-  measured <- function(supply, pass, job) {
+  measured <- function(data_source, pass, job) {
     start <- Sys.time()
-    total <- plain(supply, pass, job)
+    total <- plain(data_source, pass, job)
     seconds <- as.double(Sys.time() - start, units = "secs")
     passes <<- rbind(passes, c(seconds, length(serialize(list(pass, total), NULL))))
     total
@@ -51,8 +51,8 @@ fit_on_workers <- function(task) {
   c(
     fit_shards(task, cluster),
     list(
-      survey_seconds = passes[1, 1],
-      survey_bytes = passes[1, 2],
+      first_pass_seconds = passes[1, 1],
+      first_pass_bytes = passes[1, 2],
       passes = nrow(passes) - 1,
       pass_seconds = mean(passes[-1, 1]),
       pass_bytes = passes[nrow(passes), 2]

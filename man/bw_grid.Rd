@@ -7,8 +7,9 @@
 bw_grid(values)
 }
 \arguments{
-\item{values}{Numeric vector, of which each value is tried for all predictors, or a matrix or
-data frame with a row per candidate and a column per predictor, as from \code{\link[=expand.grid]{expand.grid()}}.}
+\item{values}{Numeric or \link{difftime} vector, of which each value is tried for all predictors, or a
+matrix or data frame with a row per candidate and a column per predictor, as from
+\code{\link[=expand.grid]{expand.grid()}}.}
 }
 \value{
 An object for a fitter's \code{bandwidth} argument.

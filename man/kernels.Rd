@@ -23,7 +23,7 @@ k_matern(bandwidth = NULL, nu = 2.5)
 
 k_cauchy(bandwidth = NULL)
 
-k_periodic(bandwidth = NULL, period)
+k_periodic(bandwidth = NULL, period = NULL)
 
 k_triangular(bandwidth = NULL)
 
@@ -40,13 +40,14 @@ k_sinc(bandwidth = NULL)
 \arguments{
 \item{bandwidth}{Numeric, in the predictors' own units: one number, or one per column, matched
 by name if it has names. \code{Inf} removes a predictor. \code{NULL} leaves it for a fitter to choose.
-Dates are in days, and date-times in seconds.}
+Dates are in days, and date-times in seconds; for either, it may be a \link{difftime}.}
 
 \item{metric}{String: \code{"euclidean"}, or \code{"manhattan"} for the sum of the \code{abs(u_j)}.}
 
 \item{nu}{Number: the smoothness, which is 0.5, 1.5 or 2.5.}
 
-\item{period}{Numeric, in the predictors' units: one number, or one per column.}
+\item{period}{Numeric or \link{difftime}, as \code{bandwidth}. \code{NULL} leaves it for \code{\link[=kernel_ridge]{kernel_ridge()}} to
+estimate.}
 }
 \value{
 A kernel, for \code{\link[=gram]{gram()}} or a fitter's \code{kernel} argument.

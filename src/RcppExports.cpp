@@ -509,15 +509,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// core_thin_inverse
-SEXP core_thin_inverse(const Rcpp::List& matrix, double mu, const Rcpp::List& job);
-RcppExport SEXP _kernfit_core_thin_inverse(SEXP matrixSEXP, SEXP muSEXP, SEXP jobSEXP) {
+// core_low_rank_inverse
+SEXP core_low_rank_inverse(const Rcpp::List& matrix, double mu, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_low_rank_inverse(SEXP matrixSEXP, SEXP muSEXP, SEXP jobSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type matrix(matrixSEXP);
     Rcpp::traits::input_parameter< double >::type mu(muSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_thin_inverse(matrix, mu, job));
+    rcpp_result_gen = Rcpp::wrap(core_low_rank_inverse(matrix, mu, job));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -536,15 +536,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // core_criterion_gradient
-std::vector<double> core_criterion_gradient(const Rcpp::List& matrix, const Rcpp::List& sensitivity, int bandwidths, const Rcpp::List& job);
-RcppExport SEXP _kernfit_core_criterion_gradient(SEXP matrixSEXP, SEXP sensitivitySEXP, SEXP bandwidthsSEXP, SEXP jobSEXP) {
+std::vector<double> core_criterion_gradient(const Rcpp::List& matrix, const Rcpp::List& sensitivity, int parameters, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_criterion_gradient(SEXP matrixSEXP, SEXP sensitivitySEXP, SEXP parametersSEXP, SEXP jobSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type matrix(matrixSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type sensitivity(sensitivitySEXP);
-    Rcpp::traits::input_parameter< int >::type bandwidths(bandwidthsSEXP);
+    Rcpp::traits::input_parameter< int >::type parameters(parametersSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_criterion_gradient(matrix, sensitivity, bandwidths, job));
+    rcpp_result_gen = Rcpp::wrap(core_criterion_gradient(matrix, sensitivity, parameters, job));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -615,26 +615,26 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// core_solve_chain
-Rcpp::List core_solve_chain(const Rcpp::List& problem, const Rcpp::List& job);
-RcppExport SEXP _kernfit_core_solve_chain(SEXP problemSEXP, SEXP jobSEXP) {
+// core_kalman_smooth
+Rcpp::List core_kalman_smooth(const Rcpp::List& problem, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_kalman_smooth(SEXP problemSEXP, SEXP jobSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_solve_chain(problem, job));
+    rcpp_result_gen = Rcpp::wrap(core_kalman_smooth(problem, job));
     return rcpp_result_gen;
 END_RCPP
 }
-// core_evaluate_chain
-Rcpp::List core_evaluate_chain(const Rcpp::List& problem, const std::vector<double>& points, const Rcpp::List& job);
-RcppExport SEXP _kernfit_core_evaluate_chain(SEXP problemSEXP, SEXP pointsSEXP, SEXP jobSEXP) {
+// core_kalman_predict
+Rcpp::List core_kalman_predict(const Rcpp::List& problem, const std::vector<double>& points, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_kalman_predict(SEXP problemSEXP, SEXP pointsSEXP, SEXP jobSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
     Rcpp::traits::input_parameter< const std::vector<double>& >::type points(pointsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_evaluate_chain(problem, points, job));
+    rcpp_result_gen = Rcpp::wrap(core_kalman_predict(problem, points, job));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -708,7 +708,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_store_kernel", (DL_FUNC) &_kernfit_core_store_kernel, 3},
     {"_kernfit_core_kernel_times", (DL_FUNC) &_kernfit_core_kernel_times, 4},
     {"_kernfit_core_pivoted_cholesky", (DL_FUNC) &_kernfit_core_pivoted_cholesky, 5},
-    {"_kernfit_core_thin_inverse", (DL_FUNC) &_kernfit_core_thin_inverse, 3},
+    {"_kernfit_core_low_rank_inverse", (DL_FUNC) &_kernfit_core_low_rank_inverse, 3},
     {"_kernfit_core_full_inverse", (DL_FUNC) &_kernfit_core_full_inverse, 5},
     {"_kernfit_core_criterion_gradient", (DL_FUNC) &_kernfit_core_criterion_gradient, 4},
     {"_kernfit_core_normal_matrix", (DL_FUNC) &_kernfit_core_normal_matrix, 3},
@@ -716,8 +716,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_sum_of_squares_times", (DL_FUNC) &_kernfit_core_sum_of_squares_times, 3},
     {"_kernfit_core_fit_locally", (DL_FUNC) &_kernfit_core_fit_locally, 6},
     {"_kernfit_core_fit_leaving_out", (DL_FUNC) &_kernfit_core_fit_leaving_out, 6},
-    {"_kernfit_core_solve_chain", (DL_FUNC) &_kernfit_core_solve_chain, 2},
-    {"_kernfit_core_evaluate_chain", (DL_FUNC) &_kernfit_core_evaluate_chain, 3},
+    {"_kernfit_core_kalman_smooth", (DL_FUNC) &_kernfit_core_kalman_smooth, 2},
+    {"_kernfit_core_kalman_predict", (DL_FUNC) &_kernfit_core_kalman_predict, 3},
     {"_kernfit_core_kernel_sums", (DL_FUNC) &_kernfit_core_kernel_sums, 7},
     {"_kernfit_core_spatial_order", (DL_FUNC) &_kernfit_core_spatial_order, 3},
     {NULL, NULL, 0}

@@ -24,6 +24,10 @@ std::vector<Column> columns_of(const Rcpp::List& spec) {
     const Rcpp::NumericVector origins = spec["origins"];
     for (R_xlen_t j = 0; j < origins.size(); ++j) columns.at(j).origin = origins[j];
   }
+  if (spec.containsElementNamed("period_positions")) {
+    const std::vector<Index> places = as_indices(spec["period_positions"]);
+    for (std::size_t j = 0; j < places.size(); ++j) columns.at(j).period_position = places[j];
+  }
   return columns;
 }
 
@@ -153,7 +157,9 @@ KernelPointer as_kernel(const Rcpp::List& spec) {
   if (type == "exp") return exp_kernel(parts_of(spec).at(0));
   if (type == "normalize") return normalized_kernel(parts_of(spec).at(0));
   if (type == "series") {
-    return series_kernel(parts_of(spec).at(0), Rcpp::as<std::vector<double>>(spec["coefs"]));
+    const bool weighted = spec.containsElementNamed("weight_position");
+    return series_kernel(parts_of(spec).at(0), Rcpp::as<std::vector<double>>(spec["coefs"]),
+                         weighted ? Rcpp::as<int>(spec["weight_position"]) - 1 : kNoPosition);
   }
   throw std::invalid_argument("There is no kernel of type " + type + ".");
 }

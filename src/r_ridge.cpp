@@ -86,8 +86,9 @@ Rcpp::List core_pivoted_cholesky(const Rcpp::List& matrix, int rank, double tole
 
 // NULL where the kernel matrix has too high a rank.
 // [[Rcpp::export(rng = false)]]
-SEXP core_thin_inverse(const Rcpp::List& matrix, double mu, const Rcpp::List& job) {
-  const auto found = thin_inverse(as_runtime(job), as_symmetric(matrix), view_of(matrix, "q"), mu);
+SEXP core_low_rank_inverse(const Rcpp::List& matrix, double mu, const Rcpp::List& job) {
+  const auto found =
+      low_rank_inverse(as_runtime(job), as_symmetric(matrix), view_of(matrix, "q"), mu);
   if (!found) return R_NilValue;
   return Rcpp::List::create(Rcpp::Named("z") = kernfit::as_r_matrix(found->z),
                             Rcpp::Named("diagonal") = found->diagonal,
@@ -120,13 +121,13 @@ SEXP core_full_inverse(const Rcpp::List& matrix, double mu, const Rcpp::NumericM
 
 // [[Rcpp::export(rng = false)]]
 std::vector<double> core_criterion_gradient(const Rcpp::List& matrix, const Rcpp::List& sensitivity,
-                                            int bandwidths, const Rcpp::List& job) {
+                                            int parameters, const Rcpp::List& job) {
   const kernfit::Sensitivity parts{
       view_of(sensitivity, "whole"),       view_of(sensitivity, "z"),
       Rcpp::as<double>(sensitivity["mu"]), Rcpp::as<double>(sensitivity["multiple"]),
       view_of(sensitivity, "left"),        view_of(sensitivity, "right"),
       view_of(sensitivity, "squares")};
-  return criterion_gradient(as_runtime(job), as_symmetric(matrix), parts, bandwidths);
+  return criterion_gradient(as_runtime(job), as_symmetric(matrix), parts, parameters);
 }
 
 // [[Rcpp::export(rng = false)]]

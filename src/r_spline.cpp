@@ -6,24 +6,24 @@ using Rcpp::Named;
 
 namespace {
 
-// From the list that `new_chain()` makes, which must outlive the result.
-kernfit::Chain as_chain(const Rcpp::List& chain) {
-  SEXP y = chain["y"];
-  return {chain["order"],       chain["decays"],
-          chain["intercept"],   chain["rate"],
-          REAL(chain["knots"]), REAL(chain["variances"]),
-          chain["mu"],          {REAL(y), Rf_nrows(y), Rf_ncols(y), Rf_nrows(y)}};
+// From the list that `state_space_model()` makes, which must outlive the result.
+kernfit::StateSpace as_state_space(const Rcpp::List& model) {
+  SEXP y = model["y"];
+  return {model["order"],       model["decays"],
+          model["intercept"],   model["rate"],
+          REAL(model["knots"]), REAL(model["variances"]),
+          model["mu"],          {REAL(y), Rf_nrows(y), Rf_ncols(y), Rf_nrows(y)}};
 }
 
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List core_solve_chain(const Rcpp::List& problem, const Rcpp::List& job) {
-  const kernfit::Chain chain = as_chain(problem);
-  Rcpp::NumericMatrix alpha = kernfit::new_r_matrix(chain.size(), chain.y.cols);
-  Rcpp::NumericVector diagonal = Rcpp::no_init(chain.size());
+Rcpp::List core_kalman_smooth(const Rcpp::List& problem, const Rcpp::List& job) {
+  const kernfit::StateSpace model = as_state_space(problem);
+  Rcpp::NumericMatrix alpha = kernfit::new_r_matrix(model.size(), model.y.cols);
+  Rcpp::NumericVector diagonal = Rcpp::no_init(model.size());
   const auto solution =
-      solve_chain(as_runtime(job), chain, kernfit::as_output(alpha), diagonal.begin());
+      kalman_smooth(as_runtime(job), model, kernfit::as_output(alpha), diagonal.begin());
   return Rcpp::List::create(Named("alpha") = alpha, Named("diagonal") = diagonal,
                             Named("beta") = kernfit::as_r_matrix(solution.beta),
                             Named("quadratic") = solution.quadratic,
@@ -31,9 +31,9 @@ Rcpp::List core_solve_chain(const Rcpp::List& problem, const Rcpp::List& job) {
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List core_evaluate_chain(const Rcpp::List& problem, const std::vector<double>& points,
+Rcpp::List core_kalman_predict(const Rcpp::List& problem, const std::vector<double>& points,
                                const Rcpp::List& job) {
-  const auto estimates = evaluate_chain(as_runtime(job), as_chain(problem), points);
+  const auto estimates = kalman_predict(as_runtime(job), as_state_space(problem), points);
   return Rcpp::List::create(Named("values") = kernfit::as_r_matrix(estimates.values),
                             Named("slopes") = estimates.slopes,
                             Named("variances") = estimates.variances);

@@ -28,7 +28,7 @@ class DirectedKernel : public KernelInBothPrecisions<DirectedKernel> {
     const Matrix<double> z = project(tile.instructions, tile.z);
     const Matrix<double> slopes(x.rows, x.cols, 0);
     part_->differentiate({tile.instructions, Rows::all(x), Rows::all(z)}, weight,
-                         {slopes, into.log_bandwidths});
+                         {slopes, into.log_parameters});
     if (into.slopes.data == nullptr) return;
     multiply<double>(tile.instructions, slopes, directions_.transposed(), into.slopes,
                      Update::kAdd);

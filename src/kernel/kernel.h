@@ -22,9 +22,12 @@ struct Tile {
 struct Derivatives {
   // In x_i: one row per row of the tile, one column per column of the design.
   View<double> slopes;
-  // In each log bandwidth, at the position that its Column names.
-  double* log_bandwidths = nullptr;
+  // In the logarithm of each bandwidth, period and weight, at the position that its node names.
+  double* log_parameters = nullptr;
 };
+
+// The position of a parameter whose derivative is not wanted.
+constexpr Index kNoPosition = -1;
 
 // One design column, as a leaf of a kernel sees it.
 struct Column {
@@ -38,6 +41,7 @@ struct Column {
   Index bandwidth_position = 0;
   // Where an inner product measures the column from.
   double origin = 0;
+  Index period_position = kNoPosition;
 };
 
 // A node of a kernel's tree. Nodes keep no state, so threads share them.
@@ -51,7 +55,7 @@ class Kernel {
   virtual void fill_log(const Tile& tile, View<double> out) const;
   // k(x_i, x_i).
   virtual void diagonal(InstructionSet instructions, const Rows& x, double* out) const = 0;
-  // Reverse-mode differentiation, which costs the same for one bandwidth as for many.
+  // Reverse-mode differentiation, which costs the same for one parameter as for many.
   virtual void differentiate(const Tile& tile, View<const double> weight,
                              const Derivatives& into) const = 0;
   virtual bool needs_main_thread() const { return false; }
@@ -99,8 +103,9 @@ KernelPointer spectrum_kernel(Index column, const std::vector<std::string_view>&
 
 KernelPointer sum_kernel(std::vector<KernelPointer> parts);
 KernelPointer product_kernel(std::vector<KernelPointer> parts);
-// sum_t coefs[t] k^t, which also gives multiples and powers.
-KernelPointer series_kernel(KernelPointer part, std::vector<double> coefs);
+// sum_t coefs[t] k^t, which also gives powers, and multiples whose weight has a position.
+KernelPointer series_kernel(KernelPointer part, std::vector<double> coefs,
+                            Index weight_position = kNoPosition);
 KernelPointer exp_kernel(KernelPointer part);
 // k(x, z) / sqrt(k(x, x) k(z, z)), and 0 where that would divide by 0.
 KernelPointer normalized_kernel(KernelPointer part);

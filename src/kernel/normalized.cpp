@@ -40,18 +40,26 @@ class NormalizedKernel : public KernelInBothPrecisions<NormalizedKernel> {
     const auto scaled = Matrix<double>::copy_of(weight);
     divide_by_norms<double>(tile, scaled);
     part_->differentiate(tile, scaled, into);
-    // No bandwidth moves a diagonal, but x moves k(x, x), at twice the rate of one argument.
-    if (into.slopes.data == nullptr) return;
+    // The norms move too: with x at twice the rate of one argument, and with the weights in a sum.
     const Matrix<double> values(weight.rows, weight.cols);
     part_->fill(tile, values);
-    const auto inverses = inverse_norms<double>(tile.instructions, tile.x);
-    const Matrix<double> own(weight.rows, weight.rows, 0);
+    const auto x_inverses = inverse_norms<double>(tile.instructions, tile.x);
+    const auto z_inverses = inverse_norms<double>(tile.instructions, tile.z);
+    const Matrix<double> on_x(weight.rows, weight.rows, 0);
+    const Matrix<double> on_z(weight.cols, weight.cols, 0);
     for (Index col = 0; col < weight.cols; ++col) {
       for (Index row = 0; row < weight.rows; ++row) {
-        own(row, row) -= scaled(row, col) * values(row, col) * inverses[row] * inverses[row];
+        const double term = scaled(row, col) * values(row, col);
+        on_x(row, row) -= term * x_inverses[row] * x_inverses[row];
+        on_z(col, col) -= term * z_inverses[col] * z_inverses[col] / 2;
       }
     }
-    part_->differentiate({tile.instructions, tile.x, tile.x}, own, {into.slopes});
+    const Tile among_x{tile.instructions, tile.x, tile.x};
+    if (into.slopes.data != nullptr) part_->differentiate(among_x, on_x, {into.slopes});
+    if (into.log_parameters == nullptr) return;
+    for (Index row = 0; row < weight.rows; ++row) on_x(row, row) /= 2;
+    part_->differentiate(among_x, on_x, {{}, into.log_parameters});
+    part_->differentiate({tile.instructions, tile.z, tile.z}, on_z, {{}, into.log_parameters});
   }
 
   bool needs_main_thread() const override { return part_->needs_main_thread(); }

@@ -73,8 +73,8 @@ void add_derivatives(const Rows& x, const std::vector<Coordinate>& coordinates,
                      View<const double> slopes, const double* stretches, const Derivatives& into) {
   for (Index j = 0; j < slopes.cols; ++j) {
     const auto& [column, reading] = coordinates[j];
-    if (into.log_bandwidths != nullptr)
-      into.log_bandwidths[column.bandwidth_position] -= stretches[j];
+    if (into.log_parameters != nullptr)
+      into.log_parameters[column.bandwidth_position] -= stretches[j];
     if (into.slopes.data == nullptr || column.categorical) continue;
     for (Index i = 0; i < x.count(); ++i) {
       double turn = 1;

@@ -3,6 +3,7 @@
 #include "kernel/distances.h"
 #include "kernel/kernel.h"
 #include "kernel/panels.h"
+#include "runtime/constants.h"
 
 namespace kernfit {
 namespace {
@@ -79,9 +80,35 @@ class RadialKernel : public KernelInBothPrecisions<RadialKernel> {
     std::vector<double> stretches(coordinates_.size(), 0);
     ops.accumulate_slopes(manhattan_, panels.pairs(), scaled, slopes, stretches.data());
     add_derivatives(tile.x, coordinates_, slopes, stretches.data(), into);
+    if (into.log_parameters == nullptr) return;
+    for (Index j = 0; j < slopes.cols; ++j) {
+      const auto& [column, reading] = coordinates_[j];
+      if (reading != Coordinate::Reading::kCosine || column.period_position == kNoPosition)
+        continue;
+      into.log_parameters[column.period_position] +=
+          stretches[j] + stretches[j + 1] - along_differences(tile, panels, j, scaled);
+    }
   }
 
  private:
+  // Stretching the period, the bandwidth and x - z together changes nothing, so the period's
+  // derivative follows from the bandwidth's and this: sum_ik weight_ik (x_i - z_k) dk/dx_i, for the
+  // periodic column whose cosine is coordinate j.
+  double along_differences(const Tile& tile, const Panels<double>& panels, Index j,
+                           View<const double> scaled) const {
+    const Column& column = coordinates_[j].column;
+    const View<double> x = panels.x();
+    const View<double> z = panels.z();
+    double total = 0;
+    for (Index k = 0; k < tile.z.count(); ++k) {
+      for (Index i = 0; i < tile.x.count(); ++i) {
+        const double sine = x(i, j + 1) * z(k, j) - x(i, j) * z(k, j + 1);
+        total += scaled(i, k) * sine * (tile.x(i, column.index) - tile.z(k, column.index));
+      }
+    }
+    return total * column.scale * column.scale * kTwoPi / column.period;
+  }
+
   template <typename T>
   void lengths(const Tile& tile, View<T> out) const {
     if (!manhattan_) return squared_distances(tile, coordinates_, out);

@@ -1,6 +1,7 @@
 // Functions of one kernel's value: power series and the exponential.
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "kernel/kernel.h"
@@ -9,11 +10,20 @@
 namespace kernfit {
 namespace {
 
+double weighted_total(View<const double> weight, View<const double> values) {
+  double total = 0;
+  for (Index col = 0; col < weight.cols; ++col) {
+    total += std::inner_product(weight.column(col), weight.column(col) + weight.rows,
+                                values.column(col), 0.0);
+  }
+  return total;
+}
+
 // A power series, or without coefficients the exponential.
 class Transform : public KernelInBothPrecisions<Transform> {
  public:
-  Transform(KernelPointer part, std::vector<double> coefs)
-      : part_(std::move(part)), coefs_(std::move(coefs)) {
+  Transform(KernelPointer part, std::vector<double> coefs, Index weight_position)
+      : part_(std::move(part)), coefs_(std::move(coefs)), weight_position_(weight_position) {
     for (std::size_t power = 1; power < coefs_.size(); ++power) {
       slope_coefs_.push_back(static_cast<double>(power) * coefs_[power]);
     }
@@ -52,6 +62,9 @@ class Transform : public KernelInBothPrecisions<Transform> {
                      const Derivatives& into) const override {
     const Matrix<double> chained(weight.rows, weight.cols);
     part_->fill(tile, chained);
+    if (weight_position_ != kNoPosition && into.log_parameters != nullptr) {
+      into.log_parameters[weight_position_] += coefs_[1] * weighted_total(weight, chained);
+    }
     apply<double>(tile.instructions, slope_coefs_, chained);
     const simd::Ops<double>& ops = simd::ops<double>(tile.instructions);
     for (Index col = 0; col < weight.cols; ++col) {
@@ -78,16 +91,17 @@ class Transform : public KernelInBothPrecisions<Transform> {
   KernelPointer part_;
   std::vector<double> coefs_;
   std::vector<double> slope_coefs_;
+  Index weight_position_;
 };
 
 }  // namespace
 
-KernelPointer series_kernel(KernelPointer part, std::vector<double> coefs) {
-  return std::make_shared<Transform>(std::move(part), std::move(coefs));
+KernelPointer series_kernel(KernelPointer part, std::vector<double> coefs, Index weight_position) {
+  return std::make_shared<Transform>(std::move(part), std::move(coefs), weight_position);
 }
 
 KernelPointer exp_kernel(KernelPointer part) {
-  return std::make_shared<Transform>(std::move(part), std::vector<double>{});
+  return std::make_shared<Transform>(std::move(part), std::vector<double>{}, kNoPosition);
 }
 
 }  // namespace kernfit

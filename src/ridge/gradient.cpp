@@ -23,10 +23,10 @@ void add_full_terms(InstructionSet instructions, const Sensitivity& parts, Range
   multiply<double>(instructions, below, scaled, weight, Update::kAdd);
 }
 
-// For a thin P they are diag(d) + Z W' + W Z'.
-class ThinTerms {
+// For a low-rank P they are diag(d) + Z W' + W Z'.
+class LowRankTerms {
  public:
-  ThinTerms(const Runtime& runtime, const Sensitivity& parts)
+  LowRankTerms(const Runtime& runtime, const Sensitivity& parts)
       : z_(parts.z), w_(z_.rows, z_.cols), d_(z_.rows, parts.multiple / parts.mu) {
     std::vector<double> squares(z_.rows, 0);
     for (Index i = 0; i < z_.rows && parts.squares.cols > 0; ++i) {
@@ -66,8 +66,8 @@ class ThinTerms {
 std::vector<double> criterion_gradient(const Runtime& runtime, const KernelOperator& matrix,
                                        const Sensitivity& sensitivity, Index count) {
   const InstructionSet instructions = runtime.instructions;
-  std::optional<ThinTerms> thin;
-  if (sensitivity.inverse.cols == 0) thin.emplace(runtime.part(0, 0), sensitivity);
+  std::optional<LowRankTerms> low_rank;
+  if (sensitivity.inverse.cols == 0) low_rank.emplace(runtime.part(0, 0), sensitivity);
   const Blocks blocks{matrix.rows(), 192};
   const Matrix<double> sums(count + 1, blocks.count(), 0);
   // A task takes the columns of one block, from the diagonal down.
@@ -77,8 +77,8 @@ std::vector<double> criterion_gradient(const Runtime& runtime, const KernelOpera
     const Matrix<double> weight(below.count, cols.count);
     multiply<double>(instructions, sensitivity.left.row_block(below),
                      sensitivity.right.row_block(cols).transposed(), weight);
-    if (thin) {
-      thin->add(instructions, cols, weight);
+    if (low_rank) {
+      low_rank->add(instructions, cols, weight);
     } else {
       add_full_terms(instructions, sensitivity, cols, weight);
     }

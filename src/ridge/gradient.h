@@ -20,7 +20,7 @@ struct Sensitivity {
   View<const double> squares;
 };
 
-// sum(M * dK / d log h) for each of the `count` bandwidths h, and last the trace of M.
+// sum(M * dK / d log t) for each of the `count` parameters t, and last the trace of M.
 std::vector<double> criterion_gradient(const Runtime& runtime, const KernelOperator& matrix,
                                        const Sensitivity& sensitivity, Index count);
 

@@ -9,7 +9,7 @@
 namespace kernfit {
 namespace {
 
-constexpr Index kMostThinRank = 300;
+constexpr Index kMostLowRank = 300;
 
 // Fills columns of `factor` by greedy pivots until no diagonal entry of K - F F' is above `floor`,
 // and counts them. The blocks of kernel/pivoted.h would cost more than all of this does.
@@ -69,8 +69,8 @@ void subtract_row_squares(View<const double> a, double* out) {
 
 }  // namespace
 
-std::optional<ThinInverse> thin_inverse(const Runtime& runtime, const KernelOperator& matrix,
-                                        View<const double> q, double mu) {
+std::optional<LowRankInverse> low_rank_inverse(const Runtime& runtime, const KernelOperator& matrix,
+                                               View<const double> q, double mu) {
   const Index count = matrix.rows();
   const auto rows = static_cast<double>(count);
   std::vector<double> diagonal(count);
@@ -80,7 +80,7 @@ std::optional<ThinInverse> thin_inverse(const Runtime& runtime, const KernelOper
   if (!(mu > 1e-8 * std::sqrt(rows) * size)) return std::nullopt;
   const double floor = std::max(1e-9 * mu / rows, 1e-13 * size);
 
-  const Index most = std::min(count / 3, kMostThinRank);
+  const Index most = std::min(count / 3, kMostLowRank);
   const Matrix<double> z(count, q.cols + most);
   const auto rank = pivot_down_to(floor, runtime.instructions, matrix, std::move(diagonal),
                                   z.col_block({q.cols, most}));
@@ -91,11 +91,12 @@ std::optional<ThinInverse> thin_inverse(const Runtime& runtime, const KernelOper
   if (!inner) return std::nullopt;
   copy_into(q, z.col_block({0, q.cols}));
   const Index width = q.cols + *rank;
-  std::vector<double> spare(count, 1);
-  subtract_row_squares(z.col_block({0, width}), spare.data());
-  for (double& value : spare) value /= mu;
-  return ThinInverse{Matrix<double>::copy_of(z.col_block({0, width})), std::move(spare),
-                     *inner + static_cast<double>(count - width) * std::log(mu)};
+  std::vector<double> inverse_diagonal(count, 1);
+  subtract_row_squares(z.col_block({0, width}), inverse_diagonal.data());
+  for (double& value : inverse_diagonal) value /= mu;
+  return LowRankInverse{Matrix<double>::copy_of(z.col_block({0, width})),
+                        std::move(inverse_diagonal),
+                        *inner + static_cast<double>(count - width) * std::log(mu)};
 }
 
 std::optional<FullInverse> full_inverse(const Runtime& runtime, const KernelOperator& matrix,

@@ -11,7 +11,7 @@
 namespace kernfit {
 
 // P = (I - Z Z') / mu
-struct ThinInverse {
+struct LowRankInverse {
   Matrix<double> z;
   std::vector<double> diagonal;
   double log_determinant = 0;
@@ -19,8 +19,8 @@ struct ThinInverse {
 
 // For a K whose rank is low to within rounding, as a smooth kernel's is in few dimensions. It costs
 // rows times rank squared, and gives up early on any other K.
-std::optional<ThinInverse> thin_inverse(const Runtime& runtime, const KernelOperator& matrix,
-                                        View<const double> q, double mu);
+std::optional<LowRankInverse> low_rank_inverse(const Runtime& runtime, const KernelOperator& matrix,
+                                               View<const double> q, double mu);
 
 // P = solve(L L') - less less'
 struct FullInverse {

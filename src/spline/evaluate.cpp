@@ -78,11 +78,11 @@ struct Belief {
 };
 
 template <int P>
-ChainEstimates evaluate(const Runtime& runtime, const Chain& chain,
-                        const std::vector<double>& points) {
-  const Index size = chain.size();
-  const Index basis = chain.basis_size();
-  markov::Filter<P> filter(chain);
+KalmanEstimates evaluate(const Runtime& runtime, const StateSpace& model,
+                         const std::vector<double>& points) {
+  const Index size = model.size();
+  const Index basis = model.basis_size();
+  markov::Filter<P> filter(model);
   const Index series = filter.series();
   const Belief<P> prior{filter.covariance, filter.means};
   const Buffer<Covariance<P>> covariances(size);
@@ -96,10 +96,11 @@ ChainEstimates evaluate(const Runtime& runtime, const Chain& chain,
   const auto effects = filter.effects();
 
   auto point = static_cast<Index>(points.size());
-  ChainEstimates out{{point, chain.y.cols}, std::vector<double>(point), std::vector<double>(point)};
+  KalmanEstimates out{
+      {point, model.y.cols}, std::vector<double>(point), std::vector<double>(point)};
   const auto slope_of = [&](const Belief<P>& belief, Index s) {
-    const double push = P > 1 ? belief.means[s][1 % P] : (chain.decays ? 2 : 1) * belief.pulls[s];
-    return chain.rate * (push - (chain.decays ? belief.means[s][0] : 0));
+    const double push = P > 1 ? belief.means[s][1 % P] : (model.decays ? 2 : 1) * belief.pulls[s];
+    return model.rate * (push - (model.decays ? belief.means[s][0] : 0));
   };
   const auto report = [&](const Belief<P>& belief) {
     Vector<3> missed{};
@@ -107,13 +108,13 @@ ChainEstimates evaluate(const Runtime& runtime, const Chain& chain,
     out.variances[point] = belief.covariance.d[0] + effects.variance(missed);
     out.slopes[point] = slope_of(belief, basis);
     for (Index j = 0; j < basis; ++j) out.slopes[point] -= slope_of(belief, j) * effects.beta(j, 0);
-    for (Index col = 0; col < chain.y.cols; ++col) {
+    for (Index col = 0; col < model.y.cols; ++col) {
       out.values(point, col) = belief.means[basis + col][0];
       for (Index j = 0; j < basis; ++j) out.values(point, col) += missed[j] * effects.beta(j, col);
     }
   };
   const auto step = [&](double from, double to) {
-    return markov::step_between<P>(chain, from, to);
+    return markov::step_between<P>(model, from, to);
   };
 
   Belief<P> here = prior;
@@ -124,25 +125,25 @@ ChainEstimates evaluate(const Runtime& runtime, const Chain& chain,
     here.covariance = covariances[k];
     std::fill(here.pulls.begin(), here.pulls.end(), 0);
     std::copy_n(&means[k * series], series, here.means.begin());
-    while (point > 0 && points[point - 1] > chain.knots[k]) {
+    while (point > 0 && points[point - 1] > model.knots[k]) {
       between = here;
-      between.move(step(chain.knots[k], points[--point]));
-      if (k + 1 < size) between.revise(step(points[point], chain.knots[k + 1]), next);
+      between.move(step(model.knots[k], points[--point]));
+      if (k + 1 < size) between.revise(step(points[point], model.knots[k + 1]), next);
       report(between);
     }
-    if (k + 1 < size) here.revise(step(chain.knots[k], chain.knots[k + 1]), next);
-    while (point > 0 && points[point - 1] == chain.knots[k]) {
+    if (k + 1 < size) here.revise(step(model.knots[k], model.knots[k + 1]), next);
+    while (point > 0 && points[point - 1] == model.knots[k]) {
       --point;
       report(here);
     }
     std::swap(here, next);
   }
   while (point-- > 0) {
-    between = chain.decays ? prior : next;
-    if (chain.decays) {
-      between.revise(step(points[point], chain.knots[0]), next);
+    between = model.decays ? prior : next;
+    if (model.decays) {
+      between.revise(step(points[point], model.knots[0]), next);
     } else {
-      between.move_back((chain.knots[0] - points[point]) * chain.rate);
+      between.move_back((model.knots[0] - points[point]) * model.rate);
     }
     report(between);
   }
@@ -151,10 +152,10 @@ ChainEstimates evaluate(const Runtime& runtime, const Chain& chain,
 
 }  // namespace
 
-ChainEstimates evaluate_chain(const Runtime& runtime, const Chain& chain,
-                              const std::vector<double>& points) {
-  return markov::with_order(chain.order, [&](auto order) {
-    return evaluate<decltype(order)::value>(runtime, chain, points);
+KalmanEstimates kalman_predict(const Runtime& runtime, const StateSpace& model,
+                               const std::vector<double>& points) {
+  return markov::with_order(model.order, [&](auto order) {
+    return evaluate<decltype(order)::value>(runtime, model, points);
   });
 }
 

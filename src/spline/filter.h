@@ -23,9 +23,9 @@ inline void poll_at(const Runtime& runtime, Index knot, Index count) {
 }
 
 template <int P>
-Step<P> step_between(const Chain& chain, double from, double to) {
-  const double gap = (to - from) * chain.rate;
-  return {chain.decays ? std::min(gap, kForgotten) : gap, chain.decays};
+Step<P> step_between(const StateSpace& model, double from, double to) {
+  const double gap = (to - from) * model.rate;
+  return {model.decays ? std::min(gap, kForgotten) : gap, model.decays};
 }
 
 // The Kalman filter, run on the basis and on the responses together (de Jong, 1991). Its series
@@ -34,36 +34,36 @@ Step<P> step_between(const Chain& chain, double from, double to) {
 template <int P>
 class Filter {
  public:
-  explicit Filter(const Chain& chain)
-      : chain_(chain),
-        basis_(chain.basis_size()),
-        means(basis_ + chain.y.cols),
+  explicit Filter(const StateSpace& model)
+      : model_(model),
+        basis_(model.basis_size()),
+        means(basis_ + model.y.cols),
         innovations(means.size()),
         products_(basis_, series(), 0) {
     // A spline's basis absorbs any starting covariance, so take one of the data's own size.
-    const double reach = (chain.knots[std::min<Index>(P, chain.size() - 1)] - chain.knots[0]);
-    covariance = Step<P>(chain.decays ? kForgotten : reach * chain.rate, chain.decays).noise;
-    for (int j = 0; j < P && !chain.decays; ++j) means[j][j] = -1;
+    const double reach = (model.knots[std::min<Index>(P, model.size() - 1)] - model.knots[0]);
+    covariance = Step<P>(model.decays ? kForgotten : reach * model.rate, model.decays).noise;
+    for (int j = 0; j < P && !model.decays; ++j) means[j][j] = -1;
   }
 
   Index series() const { return static_cast<Index>(means.size()); }
-  double basis_level() const { return chain_.decays ? 1 : 0; }
+  double basis_level() const { return model_.decays ? 1 : 0; }
 
   // Moves to knot k, which must be the next, and takes in its data.
   void advance(Index k) {
     if (k > 0) {
-      const Step<P> step = step_between<P>(chain_, chain_.knots[k - 1], chain_.knots[k]);
+      const Step<P> step = step_between<P>(model_, model_.knots[k - 1], model_.knots[k]);
       covariance = step.after(covariance);
       decay = step.drift.terms[0];
       for (Vector<P>& mean : means) mean = step.drift.times(mean);
     }
-    const double noise = chain_.penalty * chain_.variances[k];
+    const double noise = model_.penalty * model_.variances[k];
     precision = 1 / (covariance.d[0] + noise);
     if (!std::isfinite(precision) || precision <= 0) throw_singular();
     for (int i = 0; i < P; ++i) gain[i] = covariance.lower[i][0] * covariance.d[0] * precision;
     covariance.d[0] *= noise * precision;
     for (Index s = 0; s < series(); ++s) {
-      innovations[s] = (s < basis_ ? basis_level() : chain_.y(k, s - basis_)) - means[s][0];
+      innovations[s] = (s < basis_ ? basis_level() : model_.y(k, s - basis_)) - means[s][0];
       for (int i = 0; i < P; ++i) means[s][i] = flushed(means[s][i] + gain[i] * innovations[s]);
       for (Index j = 0; j < std::min(basis_, s + 1); ++j) {
         products_(j, s) += innovations[j] * precision * innovations[s];
@@ -89,7 +89,7 @@ class Filter {
 
   Effects effects() const {
     const auto rows = Matrix<double>::copy_of(products_);
-    Effects out{{}, Matrix<double>(basis_, chain_.y.cols)};
+    Effects out{{}, Matrix<double>(basis_, model_.y.cols)};
     for (Index i = 0; i < basis_; ++i) {
       out.information.d[i] = rows(i, i);
       if (!(rows(i, i) > 0)) throw_singular();
@@ -98,7 +98,7 @@ class Filter {
         for (Index s = j; s < series(); ++s) rows(j, s) -= out.information.lower[j][i] * rows(i, s);
       }
     }
-    for (Index col = 0; col < chain_.y.cols; ++col) {
+    for (Index col = 0; col < model_.y.cols; ++col) {
       for (Index i = basis_ - 1; i >= 0; --i) {
         double rest = rows(i, basis_ + col);
         for (Index j = i + 1; j < basis_; ++j) rest -= rows(i, j) * out.beta(j, col);
@@ -120,7 +120,7 @@ class Filter {
         "`lambda`, or rescale the predictor.");
   }
 
-  const Chain& chain_;
+  const StateSpace& model_;
   Index basis_;
 
  public:

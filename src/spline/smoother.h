@@ -9,7 +9,7 @@ namespace kernfit {
 
 // Ridge regression in one predictor: with C = K + diag(noise) and an unpenalised basis X, it solves
 // C alpha + X beta = y and X' alpha = 0.
-struct Chain {
+struct StateSpace {
   // From 1 to 3: the spline's order, or nu + 1/2.
   int order = 2;
   // A Matern kernel, or else a spline, whose basis is the polynomials below its order.
@@ -29,7 +29,7 @@ struct Chain {
   Index basis_size() const { return decays ? static_cast<Index>(intercept) : order; }
 };
 
-struct ChainSolution {
+struct KalmanSolution {
   // For a spline, in the basis (x - first knot)^j / j!, given a prior that starts at that knot.
   Matrix<double> beta;
   // y' alpha for each column.
@@ -40,10 +40,10 @@ struct ChainSolution {
 
 // By a Kalman filter and the disturbance smoother of de Jong (1989). `inverse_diagonal` receives
 // d alpha_k / d y_k, so that one less a knot's leverage is its noise times that.
-ChainSolution solve_chain(const Runtime& runtime, const Chain& chain, View<double> alpha,
-                          double* inverse_diagonal);
+KalmanSolution kalman_smooth(const Runtime& runtime, const StateSpace& model, View<double> alpha,
+                             double* inverse_diagonal);
 
-struct ChainEstimates {
+struct KalmanEstimates {
   Matrix<double> values;
   // Of the first column. Where the fit has a kink, they are the slopes on its right.
   std::vector<double> slopes;
@@ -52,7 +52,7 @@ struct ChainEstimates {
 };
 
 // The fit at points in rising order, by the smoother of Rauch, Tung and Striebel (1965).
-ChainEstimates evaluate_chain(const Runtime& runtime, const Chain& chain,
-                              const std::vector<double>& points);
+KalmanEstimates kalman_predict(const Runtime& runtime, const StateSpace& model,
+                               const std::vector<double>& points);
 
 }  // namespace kernfit

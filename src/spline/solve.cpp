@@ -38,11 +38,11 @@ class LogProduct {
 };
 
 template <int P>
-ChainSolution solve(const Runtime& runtime, const Chain& chain, View<double> alpha,
-                    double* inverse_diagonal) {
-  const Index size = chain.size();
-  const Index basis = chain.basis_size();
-  markov::Filter<P> filter(chain);
+KalmanSolution solve(const Runtime& runtime, const StateSpace& model, View<double> alpha,
+                     double* inverse_diagonal) {
+  const Index size = model.size();
+  const Index basis = model.basis_size();
+  markov::Filter<P> filter(model);
   const Buffer<Record<P>> records(size);
   const Matrix<double> basis_innovations(basis, size);
   LogProduct precisions;
@@ -65,9 +65,9 @@ ChainSolution solve(const Runtime& runtime, const Chain& chain, View<double> alp
     const auto& [gain, precision, decay] = records[k];
     Vector<P> kept{};
     for (int i = 1; i < P; ++i) kept[i] = -gain[i];
-    kept[0] = chain.penalty * chain.variances[k] * precision;
-    const double gap = k > 0 ? (chain.knots[k] - chain.knots[k - 1]) * chain.rate : 0;
-    const markov::Drift<P> drift(chain.decays ? std::min(gap, markov::kForgotten) : gap, decay);
+    kept[0] = model.penalty * model.variances[k] * precision;
+    const double gap = k > 0 ? (model.knots[k] - model.knots[k - 1]) * model.rate : 0;
+    const markov::Drift<P> drift(model.decays ? std::min(gap, markov::kForgotten) : gap, decay);
     // Returns this knot's entry of solve(C, series), and carries the pull back over the gap.
     const auto absorb = [&, &record = records[k]](Vector<P>& pull, double innovation) {
       const double entry = innovation * record.precision - dot<P>(record.gain, pull);
@@ -111,10 +111,10 @@ ChainSolution solve(const Runtime& runtime, const Chain& chain, View<double> alp
 
 }  // namespace
 
-ChainSolution solve_chain(const Runtime& runtime, const Chain& chain, View<double> alpha,
-                          double* inverse_diagonal) {
-  return markov::with_order(chain.order, [&](auto order) {
-    return solve<decltype(order)::value>(runtime, chain, alpha, inverse_diagonal);
+KalmanSolution kalman_smooth(const Runtime& runtime, const StateSpace& model, View<double> alpha,
+                             double* inverse_diagonal) {
+  return markov::with_order(model.order, [&](auto order) {
+    return solve<decltype(order)::value>(runtime, model, alpha, inverse_diagonal);
   });
 }
 

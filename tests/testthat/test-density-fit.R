@@ -59,10 +59,10 @@ test_that("weights are copies, and rows of weight 0 are absent", {
     predict(kernel_density(rep(x, c(3, 1, 2, 1)), bandwidth = 1), 0:9)
   )
   for (criterion in c("plugin", "normal", "loo", "lscv")) {
-    idle <- kernel_density(c(precip, 1e9), rep(1:0, c(70, 1)), criterion = criterion)
-    expect_identical(bandwidth(idle), bandwidth(kernel_density(precip, criterion = criterion)))
+    zero_weight <- kernel_density(c(precip, 1e9), rep(1:0, c(70, 1)), criterion = criterion)
+    expect_identical(bandwidth(zero_weight), bandwidth(kernel_density(precip, criterion = criterion)))
   }
-  expect_length(fitted(idle), 71)
+  expect_length(fitted(zero_weight), 71)
 })
 
 test_that("formulas, missing values and dates work as elsewhere", {

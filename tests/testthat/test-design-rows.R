@@ -20,7 +20,7 @@ test_that("rows of weight 0 are set aside and put back", {
   design <- design_of(c(1, 1e9, 3, NA, 5), 1:5, weights = c(2L, 0L, 6L, 1L, 4L))
   expect_identical(design$x, cbind(c(1, 3, 5)))
   expect_equal(design$weights, c(0.5, 1.5, 1))
-  expect_identical(restore_training_rows(design, design$y, design$idle$y), c(1, 2, 3, 5))
+  expect_identical(restore_training_rows(design, design$y, design$zero_weight$y), c(1, 2, 3, 5))
   expect_null(design_of(1:3, 1:3, weights = rep(1e308, 3))$weights)
 })
 

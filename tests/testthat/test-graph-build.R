@@ -51,8 +51,8 @@ test_that("a fit does not depend on units, origin, row order, copies or threads"
   expected <- fitted(spectral_embed(x))
   expect_within(fitted(spectral_embed(cbind(x[, 1] * 1e-6, x[, 2] + 1e6))), expected, 1e-4)
   expect_within(fitted(spectral_embed(rbind(x, x, x)))[1:1000, ], expected, 1e-4)
-  idle <- spectral_embed(rbind(x, 50), rep(1:0, c(1000, 1)))
-  expect_identical(fitted(idle)[1:1000, ], expected)
+  zero_weight <- spectral_embed(rbind(x, 50), rep(1:0, c(1000, 1)))
+  expect_identical(fitted(zero_weight)[1:1000, ], expected)
 })
 
 test_that("a weight is that many copies", {

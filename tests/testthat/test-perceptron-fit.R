@@ -149,8 +149,8 @@ test_that("units and rows of weight 0 change nothing", {
     tolerance = 1e-6
   )
   wild <- rbind(iris, transform(iris[1:2, ], Petal.Width = 1e9))
-  idle <- withr::with_seed(1, kernel_perceptron(wild[1:4], wild$Species, rep(2:0, c(150, 0, 2))))
-  expect_equal(coef(idle), coef(plain))
+  zero_weight <- withr::with_seed(1, kernel_perceptron(wild[1:4], wild$Species, rep(2:0, c(150, 0, 2))))
+  expect_equal(coef(zero_weight), coef(plain))
 })
 
 test_that("strings, functions and precomputed matrices give one fit", {

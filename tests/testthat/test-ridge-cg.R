@@ -73,7 +73,7 @@ test_that("held-out residuals are those of a refit to the other rows", {
       rank = if (solver != "cg") 700
     )
     found <- in_job(function(job) {
-      ridge_solver(fit, fit$design, job)$held_out(ridge_response(fit, fit$design), c(0.1, 2), held)
+      open_solver(fit, fit$design, job)$held_out(centred_response(fit, fit$design), c(0.1, 2), held)
     })
     for (k in 1:2) {
       lambda <- c(0.1, 2)[k] / sum(weights[-held])
@@ -97,7 +97,7 @@ test_that("an iterated system has the direct one's standard errors, and about it
     fit <- kernel_ridge(data$x, data$y, bandwidth = 1.5, lambda = 1e-4, solver = solver)
     in_job(function(job) {
       with_system(fit, fit$design, 900 * 1e-4, job, function(system) {
-        y <- ridge_response(fit, fit$design)
+        y <- centred_response(fit, fit$design)
         c(
           system$uncertainty(y, data$new[1:3, ]),
           iterations = system$solve(y)$convergence$iterations

@@ -42,8 +42,8 @@ test_that("a float factorisation is refined to double accuracy", {
   data <- ridge_data(3100, 5)
   fit <- kernel_ridge(data$x, data$y, data$w, bandwidth = 1.5, lambda = 1e-5)
   precise <- in_job(function(job) {
-    frame <- exact_frame(fit, fit$design)
-    y <- ridge_response(fit, fit$design)
+    frame <- projected_system(fit, fit$design)
+    y <- centred_response(fit, fit$design)
     expect_identical(solve_refined(frame, 3100 * 1e-5, y, job)$alpha, fit$alpha)
     fit[c("alpha", "beta")] <- double_system(frame, 3100 * 1e-5, job)$solve(y)[c("alpha", "beta")]
     expect_null(solve_refined(frame, 1e-7, y, job))

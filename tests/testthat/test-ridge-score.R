@@ -69,7 +69,7 @@ test_that("a kernel matrix of low rank gives the scores and gradients of the ful
     # Constant columns change no kernel value, but more than three rule out the thin inverse.
     padded <- replace(data, "x", list(cbind(x, 0, 0, 0)))
     fit <- kernel_ridge(x, data$y, bandwidth = 0.6, lambda = 1e-8)
-    thin <- in_job(function(job) core_thin_inverse(exact_frame(fit, fit$design), 420e-8, job))
+    thin <- in_job(function(job) core_low_rank_inverse(projected_system(fit, fit$design), 420e-8, job))
     expect_lt(ncol(thin$z), 140)
     cases <- expand.grid(
       name = c("loo", "gcv", "aicc", "reml"),
@@ -92,7 +92,7 @@ test_that("the thin inverse is refused for a rough kernel or a tiny penalty", {
   x <- seq(0, 1, length.out = 300)
   thin <- function(kernel, mu) {
     fit <- kernel_ridge(x, sin(x), kernel = kernel, lambda = 1, solver = "direct")
-    in_job(function(job) core_thin_inverse(exact_frame(fit, fit$design), mu, job))
+    in_job(function(job) core_low_rank_inverse(projected_system(fit, fit$design), mu, job))
   }
   expect_null(thin(k_exponential(1), 1))
   expect_null(thin(k_gaussian(1), 1e-9))

@@ -96,15 +96,15 @@ test_that("groups keep correlated errors from passing for signal", {
   expect_gt(suppressWarnings(kernel_ridge(y ~ x, data))$df, 15)
 })
 
-test_that("duplicate rows, outliers and idle rows do not upset the search", {
+test_that("duplicate rows, outliers and zero-weight rows do not upset the search", {
   plain <- kernel_ridge(accel ~ times, MASS::mcycle)
   twice <- kernel_ridge(accel ~ times, rbind(MASS::mcycle, MASS::mcycle))
   expect_equal(bandwidth(twice), bandwidth(plain), tolerance = 0.02)
   expect_output(print(twice), "duplicate")
   wild <- rbind(MASS::mcycle, data.frame(times = 1e6, accel = 0))
   expect_equal(bandwidth(kernel_ridge(accel ~ times, wild)), bandwidth(plain), tolerance = 0.2)
-  idle <- kernel_ridge(accel ~ times, wild, weights = rep(1:0, c(133, 1)))
-  expect_identical(idle$kernel, plain$kernel)
+  zero_weight <- kernel_ridge(accel ~ times, wild, weights = rep(1:0, c(133, 1)))
+  expect_identical(zero_weight$kernel, plain$kernel)
 })
 
 test_that("constant columns and responses give a fit", {

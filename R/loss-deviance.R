@@ -1,0 +1,50 @@
+# The deviance of one of R's families.
+deviance_loss <- function(family) {
+  list(
+    measure = "mean deviance",
+    quadratic = FALSE,
+    rows = function(design) deviance_rows(family, design),
+    value = function(rows, eta) {
+      eta <- as.vector(eta) + rows$offset
+      if (anyNA(eta) || !family$valideta(eta) || !family$validmu(family$linkinv(eta))) {
+        return(rep(Inf, length(eta)))
+      }
+      family$dev.resids(as.vector(rows$response), family$linkinv(eta), rows$weights)
+    },
+    derivatives = function(rows, eta) {
+      eta <- as.vector(eta) + rows$offset
+      means <- family$linkinv(eta)
+      slopes <- family$mu.eta(eta)
+      precisions <- rows$weights * slopes / family$variance(means)
+      diagonal_derivatives(precisions * (means - rows$response), cbind(precisions * slopes))
+    },
+    inverse_link = family$linkinv,
+    dispersion = function(design) {
+      # The weights of proportions and rates are their trials and exposures. Others are relative.
+      y <- design$y
+      fractional <- is.numeric(y) && !is.matrix(y) && any(abs(y - round(y)) > 1e-7)
+      if (family$family %in% c("binomial", "poisson")) {
+        1 / if (fractional) mean_prior_weight(design) else mean_trials(design)
+      }
+    }
+  )
+}
+
+# The weights count binomial trials.
+deviance_rows <- function(family, design) {
+  rows <- likelihood_response(design, family)
+  offset <- as.vector(design$offset %||% 0)
+  # Drawing each response towards a typical one keeps it inside the link's domain.
+  typical <- if (is_binomial(family)) 0.5 else max(mean(rows$y), 0.1 * (family$family == "poisson"))
+  start <- if (is_binomial(family)) (rows$y + typical) / 2 else (9 * pmax(rows$y, 0) + typical) / 10
+  list(
+    response = rows$y,
+    weights = rows$weights %||% rep(1, nrow(rows$y)),
+    offset = offset,
+    start = cbind(family$linkfun(as.vector(start)) - offset)
+  )
+}
+
+mean_trials <- function(design) {
+  if (is.matrix(design$y)) mean(design_weights(design) * rowSums(design$y)) else 1
+}

@@ -1,0 +1,71 @@
+# A kernel of several parts, or of unknown period. Its criteria have many minima, one for each way
+# to share the signal among the parts, and the restricted likelihood tells them apart best.
+
+has_open_parts <- function(plan) {
+  table <- plan$table
+  any(table$searched & table$role %in% c("period", "weight")) ||
+    length(unique(table$node[searched_rows(plan)])) > 1
+}
+
+# Climbs a little from the best of many scattered settings, and finishes the most promising.
+propose_parts <- function(problem, found) {
+  proxy <- likelihood_problem(problem)
+  size <- sample_sizes(proxy)[["scan"]]
+  plan <- with_likeliest_periods(proxy, with_lambda_range(proxy, found$plan), size)
+  search <- ridge_search(proxy, plan, size)
+  search$precision <- max(search$precision, getOption("pprec", 1e-4))
+  settings <- scattered_settings(plan)
+  losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
+  starts <- settings[utils::head(order(losses), getOption("nstarts", 4))]
+  best <- best_trial(lapply(starts, function(start) tune(search, list(start), steps = getOption("psteps", 15))))
+  c(tune(search, list(best$setting)), proposal = "parts")
+}
+
+# Settings that fill the usual ranges evenly, by Roberts's (2018) additive sequence.
+scattered_settings <- function(plan) {
+  table <- plan$table
+  axes <- search_axes(plan) * (table$role != "period")
+  from <- c(bandwidth = 0.03, weight = 1e-3, lambda = 1e-4, period = 1)[table$role]
+  to <- c(bandwidth = 3, weight = 1, lambda = 1, period = 1)[table$role]
+  count <- max(axes)
+  root <- stats::uniroot(function(x) x^(count + 1) - x - 1, c(1, 2), tol = 1e-10)$root
+  lapply(0:min(getOption("nscat", 5) * count, 60), function(k) {
+    share <- c(0, (0.5 + k / root^seq_len(count)) %% 1)[axes + 1]
+    unname(ifelse(axes > 0, table$unit * from * (to / from)^share, table$value))
+  })
+}
+
+# The plan with a periodogram's `peaks` for each period that is unknown, and the first as its value.
+with_first_periods <- function(problem, plan) {
+  design <- least_squares_problem(problem)$design
+  for (row in searched_rows(plan, "period")) {
+    column <- plan$table$column[row]
+    x <- design$x[, column]
+    if (plan$columns$kind[column] != "numeric" || plan$table$spread[row] == 0) {
+      plan$table$searched[row] <- FALSE
+    } else {
+      plan$peaks[[row]] <- periodogram_peaks(x, response_less_offset(design), design_weights(design))
+      plan <- with_period(plan, row, plan$peaks[[row]][1])
+    }
+  }
+  plan
+}
+
+# A period matters once it moves the last cycle by a fraction of its length.
+with_period <- function(plan, row, period) {
+  step <- min(period / (40 * plan$table$spread[row]), 0.1)
+  values <- list(value = period, unit = period, step = step, lower = period / 1.5, upper = period * 1.5)
+  for (name in names(values)) plan$table[[name]][row] <- values[[name]]
+  plan
+}
+
+# One period at a time takes the peak at which a short search does best.
+with_likeliest_periods <- function(proxy, plan, size) {
+  for (row in searched_rows(plan, "period")) {
+    plan <- best_trial(lapply(plan$peaks[[row]], function(period) {
+      tried <- with_ridge_ranges(proxy, with_period(plan, row, period))
+      tune(ridge_search(proxy, tried, size), scanned_settings(tried, roles = "lambda"), steps = getOption("persteps", 6))
+    }))$plan
+  }
+  plan
+}

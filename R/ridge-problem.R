@@ -1,0 +1,84 @@
+# A problem is all that stays the same while a ridge fit is made: the `design`, the `rows` to sum
+# over (R/solver-rows.R) and their `count`, the `model` with its solver but no kernel, the `plans`
+# for the kernels, the user's `lambda`, `criterion` and `search`, the `job`, and its log of `trials`.
+ridge_problem <- function(data_source, design, model, request, job) {
+  count <- row_count(design)
+  model <- with_response(model, design)
+  model$rank <- request$rank
+  model$has_lambda <- length(request$lambda) == 1
+  if (is_sharded(data_source) && model$solver == "auto") {
+    model$solver <- "nystrom"
+  }
+  model$is_markov <- has_one_solve(model) && is.null(model$rank) && is_markov_problem(request$kernels, design)
+  model <- choose_solver(model, "fit", count, job)
+  rows <- ridge_rows(data_source, design, model)
+  require_solver_memory(model, count * !is_approximate(model), job)
+  # Iterations that stand in for a factorisation must reach the same solution.
+  if (model$solver == "auto" && model$algorithm == "cg" && count <= most_direct_rows) {
+    job$cg_tolerance <- min(job$cg_tolerance, 1e-9)
+  }
+  kernels <- if (is.null(request$lambda)) lapply(request$kernels, with_open_weights)
+  search <- if (request$search == "common") "common" else "scaled"
+  plans <- parameter_plans(kernels %||% request$kernels, request$bandwidth, design, search)
+  problem <- list(design = design, rows = rows, count = count, model = model, plans = plans, job = job)
+  problem <- c(problem, request[c("lambda", "criterion", "search")], trials = new_trials(job))
+  problem$is_open <- has_choice(plans) || !model$has_lambda
+  if (problem$is_open) with_tuning_rules(problem, request$kernels) else problem
+}
+
+with_tuning_rules <- function(problem, kernels) {
+  problem$criterion <- guard_against_duplicates(problem$criterion, problem$design)
+  if (problem$model$algorithm == "kalman") {
+    problem$criterion <- without_scored_outliers(problem$criterion, problem$design, kernels)
+  } else if (problem$model$algorithm == "features") {
+    problem$model$seed <- sample.int(.Machine$integer.max, 1)
+  }
+  problem
+}
+
+# The rows where they are, or in memory for a fit that cannot be spread.
+ridge_rows <- function(data_source, design, model) {
+  if (!is_spread(data_source)) {
+    return(local_rows(design))
+  }
+  if (is_sharded(data_source) && any(design$recipe$columns$kind == "object")) {
+    decline_source(data_source, "a kernel on strings or other objects", "Give `data` as a data frame")
+  } else if (!is_least_squares(model)) {
+    decline_source(data_source, "a `family`", "Use least squares")
+  } else if (is_approximate(model)) {
+    return(source_rows(data_source, design))
+  } else if (model$algorithm == "kalman" && !is_sharded(data_source)) {
+    decline_source(data_source, "the linear-time solver", "That is faster here")
+  } else {
+    decline_source(data_source, "an exact solver", "Use `solver = \"nystrom\"` or \"features\"")
+  }
+  local_rows(design)
+}
+
+# The least-squares problem that stands for this one where gradients are needed.
+least_squares_problem <- function(problem) {
+  if (has_one_solve(problem$model)) {
+    return(problem)
+  }
+  if (!is_least_squares(problem$model)) {
+    problem$design$y <- as_loss(problem$model$family)$rows(problem$design)$start
+    problem$design$offset <- NULL
+  }
+  problem$model[c("family", "penalty")] <- list(NULL, "rkhs")
+  problem$model <- with_response(problem$model, problem$design)
+  replace(problem, "lambda", list(NULL))
+}
+
+# The same by restricted likelihood. Duplicates of a row would pass for data without noise, so one
+# of each stays; groups that the user gave keep the user's criterion.
+likelihood_problem <- function(problem) {
+  problem <- least_squares_problem(problem)
+  criterion <- problem$criterion
+  if (isTRUE(criterion$given_groups)) {
+    return(problem)
+  }
+  if (criterion$name == "loo" && !is.null(criterion$groups)) {
+    problem$design <- design_subset(problem$design, which(!duplicated(criterion$groups)))
+  }
+  replace(problem, "criterion", list(list(name = "reml")))
+}

@@ -1,0 +1,102 @@
+# Where ridge's parameters are searched. Every unit follows the data's, so that no choice depends on
+# how a predictor is measured.
+
+with_ridge_ranges <- function(problem, plan) {
+  rows <- searched_rows(plan)
+  table <- plan$table
+  unit <- typical_bandwidths(plan)
+  periodic <- table$role == "bandwidth" &
+    vapply(distance_leaves(plan$kernel), `[[`, "", "type")[table$node] %in% "periodic"
+  # Around a circle, rows are no further apart than its diameter.
+  radii <- replace(rep(Inf, length(periodic)), periodic, table$value[table$role == "period"] / (2 * pi))
+  unit <- ifelse(plan$columns$kind[table$column[rows]] == "numeric", pmin(unit, radii[rows]), unit)
+  plan <- if (problem$model$algorithm == "kalman") {
+    with_range(plan, "bandwidth", log_grid(0.01, 3, 5), min(0.01, 1 / problem$count), 1000, unit)
+  } else {
+    # In many columns, the rows are all about equally far apart.
+    scan <- if (max(0, tabulate(table$node[rows])) < 3) log_grid(0.03, 3, 5) else log_grid(0.1, 3, 4)
+    with_range(plan, "bandwidth", scan, min(0.01, 1 / most_sampled(problem)), 30, unit)
+  }
+  with_lambda_range(problem, with_weight_range(problem, plan))
+}
+
+most_sampled <- function(problem) min(problem$count, tuning_rows(TRUE)[["last"]])
+
+# A weight's unit gives its part a mean diagonal of 1. Lambda is searched too, so no weight needs to
+# be larger, and the least lambda holds for all of them.
+with_weight_range <- function(problem, plan) {
+  rows <- searched_rows(plan, "weight")
+  if (length(rows) == 0) {
+    return(plan)
+  }
+  units <- plan$table$value
+  kernel <- planned_kernel(plan)
+  normalised <- function(spec) {
+    if (!is.null(spec$parts)) spec$parts <- lapply(spec$parts, normalised)
+    if (isTRUE(spec$weight_position %in% rows)) {
+      spec$coefs[2] <- units[spec$weight_position] <<- 1 / kernel_size_on(problem, spec$parts[[1]])
+    }
+    spec
+  }
+  origin <- if (problem$model$intercept) linear_origin(kernel, problem$design, FALSE)
+  normalised(with_origin(kernel_spec(kernel, plan$columns, roles = plan$table$role), origin))
+  plan$table$step[rows] <- getOption("wstep", 3)
+  with_range(plan, "weight", 1, 1e-12, 1, units[rows])
+}
+
+# The least lambda keeps the rounding error of a prediction below 1e-8 of the noise.
+with_lambda_range <- function(problem, plan) {
+  plan <- with_parameter(plan, "lambda", problem$lambda, step = getOption("lstep", 4))
+  model <- search_model(problem, plan)
+  count <- problem$count
+  size <- kernel_size_on(problem, model_spec(model, problem$design))
+  unit <- (if (model$penalty == "coef") 10 * size^2 else size) / count
+  # Too small a lambda leaves the matrix singular, and these kernels have kinks in the bandwidth.
+  plan$has_gradient <- all(problem$lambda > 1e-9 * unit, !leaf_types(plan$kernel) %in% c("triangular", "sinc"))
+  if (model$algorithm == "polynomial") {
+    # Each feature leaves the fit as lambda passes its variance, so the scan visits every decade.
+    ends <- range(model$map$variances) * c(1e-4, 100)
+    scan <- log_grid(ends[1], ends[2], ceiling(diff(log10(ends))))
+    with_range(plan, "lambda", scan, 1e-8 * ends[1], 1e4 * ends[2], 1)
+  } else if (model$algorithm != "kalman") {
+    least <- 2e-8 * sqrt(most_sampled(problem)) / if (has_spline(plan$kernel)) 100 else 1
+    with_range(plan, "lambda", log_grid(1e-5, 10, 4), least, 1e4 * count, unit)
+  } else if (is_spline(plan$kernel)) {
+    with_spline_range(plan, sort(unique(as.vector(problem$design$x))))
+  } else {
+    with_range(plan, "lambda", log_grid(1e-5, 100, 4), 1e-12, 1e4 * count, unit)
+  }
+}
+
+# A spline smooths like a kernel of bandwidth (lambda / density)^(1 / (2 order)) (Silverman, 1984).
+# The search runs from below the gaps between `knots` to beyond their range.
+with_spline_range <- function(plan, knots) {
+  knots <- knots / (plan$kernel$scale %||% 1)
+  power <- 2 * plan$kernel$order - 1
+  narrow <- stats::median(diff(knots))^power / length(knots)
+  wide <- (knots[length(knots)] - knots[1])^power
+  if (narrow < 1e-130 || wide > 1e100) {
+    abort("numerical", "The predictor's units are too extreme. Give `k_spline()` a `scale`.")
+  }
+  with_range(plan, "lambda", log_grid(narrow / 10, wide, 16), 1e-8 * narrow, 1e6 * wide, 1)
+}
+
+# The scale on which the penalty competes with a kernel's values.
+kernel_size_on <- function(problem, spec) {
+  x <- problem$design$x[scattered(nrow(problem$design$x), 5000), , drop = FALSE]
+  size <- mean(abs(core_gram_diagonal(spec, x, problem$job)))
+  if (isTRUE(size > 0)) size else 1
+}
+
+# A fit that found no signal has no gradient to follow, so a search must not start from it.
+moderate_setting <- function(plan, setting) {
+  rows <- c(searched_rows(plan), searched_rows(plan, "lambda"))
+  replace(setting, rows, pmin(setting, plan$table$unit)[rows])
+}
+
+with_lambda <- function(plan, setting, multiple) {
+  rows <- searched_rows(plan, "lambda")
+  replace(setting, rows, multiple * plan$table$unit[rows])
+}
+
+lambda_multiple <- function(plan, setting) (setting / plan$table$unit)[plan$table$role == "lambda"]

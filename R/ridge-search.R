@@ -1,0 +1,75 @@
+# A search (R/tune-search.R) of a ridge problem's criterion on at most `size` rows. With a setting
+# that it is to stay `near`, a search of the most rows may score patches instead.
+ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model = search_model(problem, plan)) {
+  design <- problem$design
+  class <- solver_class(model)
+  quadratic <- as_loss(model$family)$quadratic
+  objective_on <- function(part) {
+    new_objective <- if (quadratic) class$objective else newton_objective
+    new_objective(model, part$design, part$criterion, problem$job)
+  }
+  scored <- if (!is.null(near) && size >= sample_sizes(problem)[["last"]] && uses_patches(problem, model)) {
+    patch_objective(problem, planned_kernel(plan, near), objective_on)
+  } else {
+    part <- tuning_sample(design, problem$criterion, size)
+    list(objective = objective_on(part), rows = nrow(part$design$x))
+  }
+  rows <- scored$rows
+  precision <- if (class$linear) min(1e-7, 0.01 / rows) else c(1e-7, 3e-5, 2e-4)[findInterval(rows, c(0, 301, 1501))]
+  new_search(
+    plan,
+    # On a sample of the rows, lambda keeps the meaning that it has on them all.
+    function(kernel, lambda, gradient) scored$objective(kernel, problem$count * lambda, gradient),
+    problem$trials,
+    gradient = all(quadratic, class$gradient, plan$has_gradient),
+    precision = max(precision, if (!quadratic) getOption("nprec", 1e-4)) * getOption("prec", 1),
+    prior = if (!is.null(prior)) prior(plan, rows),
+    notes = list(criterion = criterion_tag(problem$criterion), rows = rows)
+  )
+}
+
+search_model <- function(problem, plan) {
+  model <- choose_solver(problem$model, "search", problem$count, problem$job)
+  model$has_lambda <- FALSE
+  with_kernel(model, planned_kernel(plan), problem$design)
+}
+
+sample_sizes <- function(problem) {
+  sizes <- tuning_rows(has_one_solve(problem$model))
+  pmin(sizes * if (solver_class(problem$model)$linear) Inf else 1, nrow(problem$design$x))
+}
+
+# A sparse sample has no close pairs, so it takes fine detail for noise. An exact fit to all the rows
+# could use that detail, and a few patches of neighbouring rows, kept at full density, show it.
+uses_patches <- function(problem, model = problem$model) {
+  all(
+    nrow(problem$design$x) > least_patched_rows,
+    has_one_solve(model),
+    solver_class(model)$gradient,
+    solver_class(problem$model)$gradient,
+    problem$criterion$name != "aicc",
+    !isTRUE(problem$criterion$given_groups)
+  )
+}
+
+# An `objective` on a sample and on patches that are compact under `kernel`, with its `rows`.
+patch_objective <- function(problem, kernel, objective_on) {
+  design <- problem$design
+  matrix <- list(spec = kernel_spec(kernel, design$recipe$columns), x = design$x)
+  patches <- close_groups(seq_len(nrow(design$x)), 700, matrix, problem$job)
+  patches <- patches[lengths(patches) >= 100]
+  patches <- patches[scattered(length(patches), 7)]
+  parts <- lapply(patches, tuning_part, design = design, criterion = problem$criterion)
+  objectives <- lapply(c(list(tuning_sample(design, problem$criterion, 1000)), parts), objective_on)
+  shares <- c(1e-6, lengths(patches) / sum(lengths(patches)))
+  objective <- function(kernel, mu, gradient) {
+    found <- lapply(objectives, function(score) score(kernel, mu, gradient))
+    scores <- vapply(found, as.double, numeric(1))
+    # The sample's error is far the larger, so the two are averaged on the log scale.
+    score <- scores[1]^0.2 * sum(shares * scores)^0.8
+    on_scores <- score * (0.8 * shares / sum(shares * scores) + 0.2 * (seq_along(scores) == 1) / scores[1])
+    slopes <- function(part, multiple) multiple * value_of(attr(part, "gradient"))
+    structure(score, gradient = function() Reduce(`+`, Map(slopes, found, on_scores)))
+  }
+  list(objective = objective, rows = min(1000 + sum(lengths(patches)), problem$count - 1))
+}

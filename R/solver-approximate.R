@@ -1,0 +1,62 @@
+# The approximate solvers. Nystrom's method keeps only the kernel functions at some of the rows, the
+# centres (Williams and Seeger 2001). R/kernel-features.R has the random features.
+
+nystrom_class <- function() approximate_class("nystrom", "Nystrom", choose_centres)
+
+features_class <- function() {
+  approximate_class(
+    "features",
+    "random Fourier features",
+    function(model, design, rank, job) feature_map(model$kernel, design, rank, model$seed),
+    columns = function(model, design, x) feature_columns(model$map, x),
+    slopes = function(model, design, solution, x, job) {
+      feature_slopes(model$map, x, solution$alpha[, ncol(solution$alpha)], job)
+    },
+    norms = feature_norms
+  )
+}
+
+# `new_map(model, design, rank, job)` chooses at most `rank` functions.
+approximate_class <- function(name, title, new_map, ...) {
+  primal_class(
+    name,
+    function(fit) {
+      paste0(title, "; approximate, of rank ", format_count(fit$rank), convergence_fact(fit, ", solved to"))
+    },
+    bytes = function(model, count) 16 * max(model$rank, 0)^2,
+    with_rank = function(model, design, rank, job) {
+      require_memory(6 * 8 * rank^2, job, paste("A rank of", format_count(rank)), "Use a lower `rank`")
+      model$map <- new_map(model, design, rank, job)
+      replace(model, "rank", nrow(model$map$centres))
+    },
+    ...
+  )
+}
+
+# A uniform draw puts centres where the data are. Randomly pivoted Cholesky then thins it to those
+# that add most, and stops early where fewer express the whole kernel.
+choose_centres <- function(model, design, rank, job) {
+  job$stage("Choosing centres")
+  count <- nrow(design$x)
+  pool <- sample.int(count, min(count, if (model$penalty == "coef") rank else 3 * rank))
+  if (model$penalty == "coef") {
+    return(list(centres = design$x[pool, , drop = FALSE]))
+  }
+  matrix <- list(spec = model_spec(model, design), x = design$x[pool, , drop = FALSE])
+  pivoted <- pivoted_cholesky(matrix, rank, 1e-11, job)
+  if (length(pivoted$rows) == 0) {
+    abort("kernel", "`kernel` is 0 on these data, so it has no centres. Use another kernel.")
+  }
+  require_semidefinite(pivoted, max(core_gram_diagonal(matrix$spec, matrix$x, job)))
+  list(centres = matrix$x[pivoted$rows, , drop = FALSE])
+}
+
+# The lower triangle L for which k(x, centres) solve(t(L)) are orthonormal functions; NULL where the
+# penalty is on the coefficients as they are.
+map_whitener <- function(model, design, job) {
+  if (model$algorithm != "nystrom" || model$penalty == "coef") {
+    return(NULL)
+  }
+  gram <- core_gram(model_spec(model, design), model$map$centres, NULL, job)
+  primal_factor(gram, 1e-13 * max(diag(gram)), job)
+}

@@ -1,0 +1,76 @@
+# Which solver runs. The choice depends on the problem, and on `memory` only among exact solvers.
+
+# The model with the `algorithm` that suits a `purpose`, for `count` rows:
+#   "fit"      to solve it, where `model$solver` is what the user asked for;
+#   "search"   to score trials on a sample of the rows;
+#   "penalty"  to choose lambda on all of them;
+#   "method"   to answer a question about `points` rows, for a fit.
+choose_solver <- function(model, purpose, count, job, points = Inf) {
+  algorithm <- switch(
+    purpose,
+    fit = fitting_algorithm(model, count, job),
+    search = if (model$algorithm != "kalman") "direct",
+    penalty = if (model$solver == "auto") penalty_algorithm(model, count),
+    method = if (model$algorithm == "cg" && factorises_sooner(model, count, points, job)) "direct"
+  )
+  model$algorithm <- algorithm %||% model$algorithm
+  if (model$algorithm == "direct" && model$penalty == "coef") replace(model, "algorithm", "coef") else model
+}
+
+fitting_algorithm <- function(model, count, job) {
+  automatic <- model$solver == "auto"
+  most_exact <- if (has_one_solve(model)) most_iterated_rows else most_refactorised_rows
+  lacks_room <- model$penalty == "rkhs" && core_stored_bytes(count, FALSE) > job$memory
+  if (model$is_markov && model$solver %in% c("auto", "direct")) {
+    "kalman"
+  } else if (!automatic) {
+    model$solver
+  } else if (!is.null(model$rank) || count > most_exact) {
+    "nystrom"
+  } else if (count > most_direct_rows || lacks_room) {
+    "cg"
+  } else {
+    "direct"
+  }
+}
+
+# Where exact scores cost too much, iterations or centres stand in for the factorisation.
+penalty_algorithm <- function(model, count) {
+  if (model$algorithm == "direct" && count > most_scored_rows(is_least_squares(model))) {
+    if (is_least_squares(model)) "cg" else "nystrom"
+  }
+}
+
+factorises_sooner <- function(model, count, points, job) {
+  rows_per_right_side * points > count && core_stored_bytes(count, FALSE) <= job$memory
+}
+
+has_one_solve <- function(model) as_loss(model$family)$quadratic && model$penalty == "rkhs"
+
+# The model with its kernel. One of an inner product may need its own features or another origin,
+# for the reasons in R/kernel-digits.R.
+with_kernel <- function(model, kernel, design) {
+  model$kernel <- kernel
+  model$basis <- basis_recipe(kernel, model$intercept, design)
+  if (model$penalty == "coef") {
+    return(model)
+  }
+  approximate <- is_approximate(model)
+  least <- if (approximate && model$has_lambda) hidden_share else searched_share
+  map <- polynomial_map(kernel, design, model$intercept, model$rank %||% Inf, least)
+  if (!is.null(map)) {
+    model[c("map", "algorithm", "rank")] <- list(map, "polynomial", NULL)
+  } else if (model$intercept) {
+    model$origin <- linear_origin(kernel, design, approximate)
+  }
+  model
+}
+
+require_solver_memory <- function(model, count, job, what = "The direct solver") {
+  require_memory(
+    solver_class(model)$bytes(model, count),
+    job,
+    paste(if (model$algorithm == "kalman") "The linear-time solver" else what, "on", count_of(count, "row")),
+    paste0("Use `solver = ", if (model$algorithm == "direct") "\"cg\"` or `", "\"nystrom\"`")
+  )
+}

@@ -1,0 +1,95 @@
+# The criteria of the Kalman smoother, which are exact on all the rows.
+
+# The scores are those of R/solver-criteria.R.
+kalman_objective <- function(model, design, criterion, job, solver = NULL) {
+  rows <- c(sorted_rows(design, centred_response(model, design)), list(limits = criterion$limits))
+  count <- length(rows$x)
+  score <- switch(
+    criterion$name,
+    loo = kalman_loo_score(rows, criterion$groups, job),
+    folds = kalman_folds_score(rows, criterion$groups, job),
+    reml = function(space) kalman_reml_score(rows, space, job),
+    function(space) {
+      solved <- core_kalman_smooth(space, job)
+      squares <- sum(rows$knots$within) + sum(rows$knots$weights * knot_residuals(space, solved)^2)
+      df <- sum(1 - knot_residual_shares(space, solved))
+      penalised_error(squares / length(rows$y), df, count, criterion$name)
+    }
+  )
+  function(kernel, mu, gradient = FALSE) {
+    space <- state_space_model(kernel, rows$knots, model$intercept, mu)
+    tryCatch(score(space), `kernfit::NumericalFailure` = function(error) Inf)
+  }
+}
+
+# A spline extrapolates, so the error at one far outlier that is left out would outweigh all the
+# others and force a polynomial. Such rows are fitted, but only those within `limits` scored.
+without_scored_outliers <- function(criterion, design, kernels) {
+  extrapolates <- any(vapply(kernels, function(kernel) is_spline(kernel) && kernel$order > 1, NA))
+  usual <- if (extrapolates && criterion$name %in% c("loo", "folds")) without_far_outliers(design$x)
+  if (length(usual) %in% c(0, nrow(design$x))) {
+    return(criterion)
+  }
+  criterion$label <- paste0(criterion$label, ", not scoring the predictor's far outliers")
+  c(criterion, list(limits = range(usual)))
+}
+
+scored_weights <- function(weights, x, limits) {
+  if (is.null(limits)) weights else weights * (x >= limits[1] & x <= limits[2])
+}
+
+kalman_loo_score <- function(rows, groups, job) {
+  units <- left_out_units(rows, groups)
+  weights <- scored_weights(units$weights, rows$knots$at[units$knot], rows$limits)
+  function(space) {
+    residuals <- unit_residuals(units, space, core_kalman_smooth(space, job))
+    (sum(units$within) + sum(residuals^2 * weights)) / sum(weights) / ncol(residuals)
+  }
+}
+
+kalman_folds_score <- function(rows, groups, job) {
+  folds <- split(seq_along(groups), groups[rows$sorted])
+  weights <- scored_weights(rows$weights, rows$x, rows$limits)
+  function(space) {
+    squares <- vapply(
+      folds,
+      function(held) {
+        knots <- sorted_knots(rows$x[-held], rows$y[-held, , drop = FALSE], rows$weights[-held])
+        space[c("knots", "variances", "y")] <- knots[c("at", "variances", "y")]
+        predicted <- core_kalman_predict(space, rows$x[held], job)$values
+        sum(weights[held] * (rows$y[held, ] - predicted)^2)
+      },
+      numeric(1)
+    )
+    sum(squares) / sum(weights) / ncol(rows$y)
+  }
+}
+
+# The differences among tied rows are pure noise, of variance mu.
+kalman_reml_score <- function(rows, space, job) {
+  knots <- rows$knots
+  solved <- core_kalman_smooth(space, job)
+  tied <- length(rows$x) - length(knots$at)
+  quadratic_form <- sum(solved$quadratic) + if (tied > 0) sum(knots$within) / space$mu else 0
+  log_determinant <- solved$log_determinant +
+    sum(log(knots$weights)) +
+    (if (tied > 0) tied * log(space$mu) else 0) -
+    log_basis_volume(space, knots$weights, nrow(solved$beta))
+  free <- length(rows$x) - nrow(solved$beta)
+  quadratic_form / ncol(rows$y) / free * exp(log_determinant / free)
+}
+
+# log det(X' W X) for the first `terms` of 1, t and t^2 / 2, by Gram-Schmidt.
+log_basis_volume <- function(space, weights, terms) {
+  total <- sum(weights)
+  squares <- total
+  if (terms > 1) {
+    linear <- space$rate * (space$knots - sum(weights * space$knots) / total)
+    squares[2] <- sum(weights * linear^2)
+  }
+  if (terms > 2) {
+    curved <- linear^2 - squares[2] / total - linear * sum(weights * linear^3) / squares[2]
+    squares[3] <- sum(weights * curved^2) / 4
+  }
+  sum(log(squares[seq_len(terms)]))
+}

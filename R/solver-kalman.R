@@ -1,0 +1,142 @@
+# The solver for one predictor and a kernel with a state-space model (R/solver-state-space.R). Each
+# question solves again, which costs less than a fit would gain by storing the states.
+
+kalman_class <- function() {
+  new_solver_class(
+    "direct",
+    function(fit) "direct, by a Kalman smoother in linear time; exact",
+    function(model, design, job, rows) {
+      list(system = function(mu) kalman_system(model, design, mu, job), close = function() NULL)
+    },
+    objective = kalman_objective,
+    linear = TRUE,
+    bytes = function(model, count) 8 * count * (32 + 10 * length(model$centre)),
+    values = function(fit, design, solution, x, job) kalman_predict(fit_state_space(fit), x, job)$values,
+    slopes = kalman_slopes,
+    # alpha' K alpha = alpha' y - alpha' residuals
+    norms = function(fit, job) {
+      space <- fit_state_space(fit)
+      solved <- core_kalman_smooth(space, job)
+      pmax(solved$quadratic - colSums(solved$alpha * knot_residuals(space, solved)), 0)
+    }
+  )
+}
+
+fit_state_space <- function(fit) {
+  knots <- sorted_rows(fit$design, centred_response(fit, fit$design))$knots
+  state_space_model(fit$kernel, knots, fit$intercept, fit$count * fit$lambda)
+}
+
+kalman_system <- function(model, design, mu, job) {
+  # `work(rows, space, solved)` for the response `y`.
+  smoothing <- function(work, y = no_columns(nrow(design$x))) {
+    rows <- sorted_rows(design, if (ncol(y) > 0) y else cbind(y, 0))
+    space <- state_space_model(model$kernel, rows$knots, model$intercept, mu)
+    work(rows, space, core_kalman_smooth(space, job))
+  }
+  weights <- function(x) smoothing(function(rows, space, solved) kalman_weights(rows, space, x, job))
+  list(
+    solve = function(y, start = NULL, alone = FALSE) {
+      smoothing(function(...) kalman_coefficients(model, ..., job), y)
+    },
+    df = function() smoothing(function(rows, space, solved) sum(1 - knot_residual_shares(space, solved))),
+    left_out = function(y, groups = NULL) smoothing(function(...) kalman_left_out(..., groups), y),
+    weights = weights,
+    scales = function(y, noise = NULL) smoothing(function(...) kalman_scales(..., job), y),
+    variance = function(x, scales) {
+      variances <- smoothing(function(rows, space, solved) kalman_predict(space, x, job)$variances)
+      # An interpolant passes the noise of tied rows' means on, in proportion to its squared weights.
+      passed <- if (mu == 0 && scales$noise > 0) {
+        lapply(row_chunks(nrow(x), max(1, 1e7 %/% nrow(design$x))), function(rows) {
+          weights(x[rows, , drop = FALSE])^2 %*% (1 / design_weights(design))
+        })
+      }
+      scales$signal * variances + scales$noise * (unlist(passed) %||% 0)
+    },
+    close = function() NULL
+  )
+}
+
+kalman_coefficients <- function(model, rows, space, solved, job) {
+  knots <- rows$knots
+  alpha <- solved$alpha[knots$ids, , drop = FALSE] * (rows$weights * knots$variances[knots$ids])
+  if (space$mu > 0) {
+    alpha <- alpha + rows$weights * (rows$y - knots$y[knots$ids, , drop = FALSE]) / space$mu
+  }
+  beta <- solved$beta
+  if (is_spline(model$kernel)) {
+    # A placed spline's kernel is 0 at its anchors, where the polynomial is therefore the whole fit.
+    frame <- spline_frame(model$kernel)
+    anchors <- frame$centre + frame$reach * spline_anchors(1, model$kernel$order)
+    beta <- solve(unpenalised_basis(model$basis, anchors), kalman_predict(space, anchors, job)$values)
+  }
+  df <- sum(1 - knot_residual_shares(space, solved))
+  list(alpha = unsorted(alpha, rows$sorted), beta = unname(beta), df = df)
+}
+
+kalman_left_out <- function(rows, space, solved, groups) {
+  units <- left_out_units(rows, groups)
+  estimates <- take_rows(units$y - unit_residuals(units, space, solved), units$ids %||% TRUE)
+  per_weight <- (1 - knot_residual_shares(space, solved)) / rows$knots$weights
+  list(
+    residuals = unsorted(rows$y - estimates, rows$sorted),
+    leverages = unsorted(rows$weights * per_weight[rows$knots$ids], rows$sorted)
+  )
+}
+
+kalman_slopes <- function(fit, design, solution, x, job) {
+  space <- fit_state_space(fit)
+  space$y <- space$y[, ncol(space$y), drop = FALSE]
+  slopes <- kalman_predict(space, x, job)$slopes
+  # With one state there is a kink at each knot, where the slope is the mean of both sides'.
+  knot <- if (space$order == 1) match(x, space$knots)
+  kinks <- which(!is.na(knot))
+  if (length(kinks) > 0) {
+    jumps <- core_kalman_smooth(space, job)$alpha[knot[kinks]] * space$rate * (1 + space$decays)
+    slopes[kinks] <- slopes[kinks] + jumps / 2
+  }
+  matrix(slopes)
+}
+
+# Add the point as a knot whose response is 1, the others' being 0. Its leave-one-out prediction is
+# the fit there, so its weights are -alpha over its own alpha.
+kalman_weights <- function(rows, space, x, job) {
+  noises <- space$mu * space$variances
+  own_noise <- max(kalman_predict(space, x, job)$variances, space$mu, 1e-100)
+  shares <- rows$weights * space$variances[rows$knots$ids]
+  weights_of <- function(point) {
+    before <- findInterval(point, space$knots)
+    space$knots <- append(space$knots, point, before)
+    space[c("mu", "variances")] <- list(1, append(noises, own_noise, before))
+    space$y <- matrix(append(0 * noises, 1, before))
+    alpha <- core_kalman_smooth(space, job)$alpha
+    unsorted(-alpha[-(before + 1)][rows$knots$ids] / alpha[before + 1] * shares, rows$sorted)
+  }
+  t(vapply(x, weights_of, shares))
+}
+
+# As in R/solver-exact.R: noise = RSS / (n - df), and the signal's variance is noise / mu, or where
+# mu is 0 what the interpolant implies.
+kalman_scales <- function(rows, space, solved, job) {
+  count <- length(rows$x)
+  squares <- sum(space$variances * solved$alpha^2)
+  trace <- sum(space$variances * solved$diagonal)
+  tied <- count - length(space$knots)
+  residual_df <- tied + space$mu * trace
+  noise <- if (residual_df > 0) (rows$knots$within + space$mu^2 * squares) / residual_df else 0
+  signal <- if (space$mu > 0) {
+    noise / space$mu
+  } else if (tied > 0) {
+    solved$quadratic / (length(space$knots) - nrow(solved$beta))
+  } else {
+    squares / trace
+  }
+  # The trace of P^2 is the rate at which that of P falls with mu.
+  residual_squares <- function() {
+    step <- 0.01 / trace
+    later <- core_kalman_smooth(replace(space, "mu", space$mu + step), job)$diagonal
+    tied + space$mu^2 * (trace - sum(space$variances * later)) / step
+  }
+  t_df <- interval_df(residual_df, count, residual_squares)
+  list(noise = noise, signal = signal, df = count - residual_df, interval_df = t_df)
+}

@@ -1,0 +1,182 @@
+# Minimises a loss + mu ||f||^2 by Newton's method, where each step is a weighted ridge regression
+# by whichever solver the model has.
+#
+# A function is a list of its linear predictor `eta` at the rows, its `alpha` and `beta`, and half
+# the `penalty_gradient` as a vector over the rows, so that mu ||f||^2 = sum(penalty_gradient * eta).
+
+newton <- function(model, design, rows, mu, job, start = rows$start, tolerance = 1e-4) {
+  loss <- as_loss(model$family)
+  current <- constant_function(model, design, rows)
+  cost <- function(f) sum(loss$value(rows, f$eta)) + sum(f$penalty_gradient * f$eta)
+  lowest <- cost(current)
+  at <- start
+  size <- Inf
+  systems <- list(close = function() NULL)
+  on.exit(if (!is.null(systems)) systems$close())
+  for (iteration in seq_len(most_newton_steps)) {
+    working <- working_problem(loss, rows, at)
+    systems$close()
+    systems <- class_systems(model, design, working$weights, mu, job)
+    rhs <- working$curvature(at - current$eta) - working$gradient - current$penalty_gradient
+    step <- newton_step(systems, working, rhs, current, job)
+    before <- size
+    size <- sqrt(sum(working$weights * (current$eta + step$eta - at)^2) / nrow(at))
+    # A step that lowers nothing is halved; from a start that is no fit, it is given up.
+    trial <- halved_step(current, step, cost, lowest, halvings = 20 * (iteration > 1))
+    current <- trial %||% current
+    lowest <- cost(current)
+    at <- current$eta
+    # Steps this small shrink quickly, until rounding is all that they hold.
+    at_rounding <- size < 1e-6 & size > before / 2
+    converged <- any(size < tolerance, at_rounding, is.null(trial) & iteration > 1, na.rm = TRUE)
+    if (converged || !is.finite(lowest)) break
+  }
+  kept <- systems
+  systems <- NULL
+  c(current, list(systems = kept, converged = all(converged, is.finite(lowest), isTRUE(size < 0.03))))
+}
+
+# NULL where no share of the step keeps the cost at or below `lowest`.
+halved_step <- function(current, step, cost, lowest, halvings) {
+  for (share in 2^-(0:halvings)) {
+    trial <- Map(function(now, change) now + share * change, current, step)
+    if (isTRUE(cost(trial) <= lowest + 1e-9 * abs(lowest))) {
+      return(trial)
+    }
+  }
+  NULL
+}
+
+most_newton_steps <- 60
+
+constant_function <- function(model, design, rows) {
+  classes <- ncol(rows$response)
+  level <- if (model$intercept) colSums(rows$weights * rows$start) / sum(rows$weights) else 0
+  basis <- ncol(unpenalised_basis(model$basis, design$x[1, , drop = FALSE]))
+  beta <- matrix(0, basis, classes)
+  beta[seq_len(model$intercept), ] <- level
+  list(
+    eta = matrix(level, nrow(design$x), classes, byrow = TRUE),
+    penalty_gradient = 0 * rows$response,
+    alpha = matrix(0, nrow(model$map$centres %||% design$x), classes),
+    beta = beta
+  )
+}
+
+# One weighted system per column of `weights`. `smooth(rhs)` gives the function that minimises
+# sum(weights * eta^2) - 2 sum(rhs * eta) + mu ||f||^2 in each.
+class_systems <- function(model, design, weights, mu, job) {
+  classes <- ncol(weights)
+  require_memory(
+    classes * solver_class(model)$bytes(model, nrow(weights)),
+    job,
+    paste("A likelihood with", count_of(classes, "class", "classes")),
+    "Use `solver = \"nystrom\"` with a lower `rank`"
+  )
+  job$memory <- job$memory / classes
+  solvers <- lapply(seq_len(classes), function(class) {
+    design$weights <- weights[, class]
+    open_solver(model, design, job)
+  })
+  systems <- lapply(solvers, function(solver) solver$system(mu))
+  by_class <- function(names, work) {
+    results <- lapply(seq_len(classes), work)
+    lapply(stats::setNames(nm = names), function(name) do.call(cbind, lapply(results, `[[`, name)))
+  }
+  list(
+    weights = weights,
+    smooth = function(rhs) {
+      solution <- by_class(c("alpha", "beta"), function(class) {
+        systems[[class]]$solve(rhs[, class, drop = FALSE] / weights[, class], alone = classes == 1)
+      })
+      eta <- evaluate_solution(model, design, solution, design$x, job)
+      c(list(eta = eta, penalty_gradient = rhs - weights * eta), solution)
+    },
+    left_out = function(response, groups) {
+      by_class(c("residuals", "leverages"), function(class) {
+        systems[[class]]$left_out(response[, class, drop = FALSE], groups)
+      })
+    },
+    close = function() lapply(c(systems, solvers), function(part) part$close())
+  )
+}
+
+# For a multinomial, the classes' own systems precondition conjugate gradients on the coupled one,
+# among functions that sum to 0 over the classes. A function is stacked into one vector, in which a
+# gradient fills the place of `eta` alone.
+newton_step <- function(systems, working, rhs, template, job) {
+  if (ncol(rhs) == 1) {
+    return(systems$smooth(rhs))
+  }
+  ends <- cumsum(lengths(template))
+  unstack <- function(v) {
+    Map(function(part, end) array(v[end - length(part) + seq_along(part)], dim(part)), template, ends)
+  }
+  as_gradient <- function(values) cbind(c(values, numeric(max(ends) - length(values))))
+  solved <- conjugate_gradients(
+    function(v, columns) {
+      f <- unstack(v)
+      as_gradient(f$penalty_gradient + working$curvature(f$eta))
+    },
+    function(v, columns) {
+      f <- systems$smooth(unstack(v)$eta)
+      cbind(unlist(lapply(f, function(part) part - rowMeans(part)), use.names = FALSE))
+    },
+    as_gradient(rhs),
+    tolerance = 3e-3,
+    job = job,
+    most = 50,
+    natural = TRUE
+  )
+  unstack(solved)
+}
+
+# One Newton step away from the fit without each row or group (Rad and Maleki 2020).
+approximate_left_out <- function(systems, loss, rows, eta, groups = NULL) {
+  response <- eta - loss$derivatives(rows, eta)$gradient / systems$weights
+  left_out <- systems$left_out(response, groups)
+  list(eta = response - left_out$residuals, leverages = rowMeans(left_out$leverages))
+}
+
+# The mean loss of rows left out, or of the rows `held`, as a class's objective gives it. Each fit
+# starts from the last, which is the score's attribute "start".
+newton_objective <- function(model, design, criterion, job, held = NULL) {
+  loss <- as_loss(model$family)
+  all_rows <- loss$rows(design)
+  rows <- all_rows
+  rows$weights[held] <- 0
+  start <- rows$start
+  # A search takes differences of scores, which magnify whatever a start leaves behind.
+  tolerance <- if (nrow(design$x) <= tuning_rows(FALSE)[["last"]]) getOption("ntol", 1e-6) else 3e-3
+  function(kernel, mu, gradient = FALSE) {
+    fitted <- newton(trial_model(model, kernel, design), design, rows, mu, job, start, tolerance)
+    on.exit(fitted$systems$close())
+    if (!fitted$converged) {
+      return(Inf)
+    }
+    start <<- fitted$eta
+    if (!is.null(held)) {
+      return(sum(loss$value(all_rows, start)[held]) / sum(all_rows$weights[held]))
+    }
+    left_out <- approximate_left_out(fitted$systems, loss, rows, start, criterion$groups)
+    error <- mean(loss$value(rows, if (criterion$name %in% c("gcv", "aicc")) start else left_out$eta))
+    score <- penalised_error(error, sum(left_out$leverages), nrow(design$x), criterion$name)
+    structure(score, start = start)
+  }
+}
+
+solve_by_newton <- function(model, design, mu, job, start, describe) {
+  loss <- as_loss(model$family)
+  rows <- loss$rows(design)
+  fitted <- newton(model, design, rows, mu, job, start %||% rows$start)
+  on.exit(fitted$systems$close())
+  if (!fitted$converged) {
+    warn(
+      "convergence",
+      "Newton's method did not converge, as happens when the classes are separated or the link ",
+      "leaves its range. Use a larger `lambda`, or a log link."
+    )
+  }
+  left_out <- if (describe) approximate_left_out(fitted$systems, loss, rows, fitted$eta)
+  list(alpha = fitted$alpha, beta = fitted$beta, df = if (describe) sum(left_out$leverages))
+}

@@ -1,0 +1,131 @@
+# The system (see R/solver-class.R) of R/solver-primal.R at one penalty. Where the normal matrix is
+# estimated from a sample of rows, so are the leverages and standard errors.
+primal_system <- function(state, design, moments, mu, job) {
+  space <- state$space
+  shifts <- primal_shifts(state, mu)
+  kept <- NULL
+  factor <- function() kept <<- kept %||% primal_factor(state$gram, shifts, job)
+  weights <- design_weights(design)
+  coefficients <- function(y, start = NULL) {
+    if (state$exact) {
+      return(solve_factor(factor(), moments(y), job))
+    }
+    solve_primal(state, state$gram, moments(y), mu, job, job$cg_tolerance, start)
+  }
+  df <- function() length(shifts) - sum(shifts * core_inverse_diagonal(factor(), job))
+  # `work(z, rows)` for chunks of `x`, where z = Z solve(t(chol(Z' W Z + mu I))).
+  over_chunks <- function(x, work) {
+    chunks <- row_chunks(nrow(x), max(192, 2^22 %/% space$rank))
+    parts <- lapply(chunks, function(rows) {
+      job$report(rows[1] / nrow(x))
+      work(space$at(x[rows, , drop = FALSE]), rows)
+    })
+    do.call(rbind, parts)
+  }
+  whitened <- function(z) core_whiten_rows(factor(), z, job)
+  residuals <- function(y, solution, rows) {
+    x <- design$x[rows, , drop = FALSE]
+    y[rows, , drop = FALSE] - evaluate_solution(state$model, design, solution, x, job)
+  }
+
+  list(
+    solve = function(y, start = NULL, alone = FALSE) {
+      v <- coefficients(y, start)
+      c(space$solution(v), list(convergence = attr(v, "convergence")))
+    },
+    df = df,
+    # As `reml_score()`, for features that are the whole kernel.
+    reml = if (is_polynomial(state$model)) {
+      function(y) {
+        solution <- space$solution(coefficients(y))
+        squares <- sum(weights * residuals(y, solution, seq_len(nrow(y)))^2)
+        fixed <- -seq_len(space$rank)
+        free <- nrow(y) - nrow(solution$beta)
+        log_determinant <- 2 *
+          sum(log(core_stored_diagonal(factor()))) -
+          sum(log(shifts[-fixed]), log(diag(state$gram)[fixed]))
+        (squares + sum(shifts[-fixed] * solution$alpha^2)) /
+          ncol(y) /
+          free *
+          exp(log_determinant / free)
+      }
+    },
+    left_out = function(y, groups = NULL) {
+      plain <- residuals(y, space$solution(coefficients(y)), seq_len(nrow(y)))
+      if (is.null(groups)) {
+        leverages <- weights *
+          over_chunks(design$x, function(z, rows) cbind(rowSums(whitened(z)^2)))
+        leverages <- pmin(as.vector(leverages), 1 - 1e-12)
+        return(list(residuals = plain / (1 - leverages), leverages = leverages))
+      }
+      require_memory(3 * 8 * nrow(y) * space$rank, job, "Leaving out groups", "Use a lower `rank`")
+      z <- sqrt(weights) * whitened(space$at(design$x))
+      list(
+        residuals = left_out_by_hat(z, sqrt(weights) * plain, groups, job) / sqrt(weights),
+        leverages = rowSums(z^2)
+      )
+    },
+    weights = function(x) {
+      v <- solve_primal(state, state$gram, t(space$at(x)), mu, job, job$cg_tolerance)
+      t(weights * evaluate_solution(state$model, design, space$solution(v), design$x, job))
+    },
+    # The model is a fit here, and its own coefficients residual_share a pass over the rows.
+    scales = function(y, noise = NULL) {
+      fit <- state$model
+      fit[c("alpha", "beta")] <- lapply(fit[c("alpha", "beta")], function(v) {
+        v[, ncol(v), drop = FALSE]
+      })
+      df <- df()
+      t_df <- NULL
+      if (is.null(noise)) {
+        t_df <- interval_df(state$rows$count - df, state$rows$count, function() {
+          z <- t(sqrt(weights) * whitened(space$at(design$x)))
+          sum((diag(ncol(z)) - cross_multiply(z, z, job))^2)
+        })
+        rows <- scattered(nrow(y), 50000)
+        residual_share <- max(1 - df / state$rows$count, 1e-8)
+        noise <- sum(weights[rows] * residuals(y, fit, rows)^2) / sum(weights[rows]) / residual_share
+      }
+      norm <- sum(solver_class(fit)$norms(fit, job))
+      signal <- min(noise / shifts[1], norm / max(df - nrow(fit$beta), 1))
+      list(noise = noise, signal = signal, df = df, interval_df = t_df)
+    },
+    variance = function(x, scales) {
+      as.vector(over_chunks(x, function(z, rows) {
+        missed <- unexplained_variance(state$model, design, x[rows, , drop = FALSE], z, job)
+        cbind(scales$noise * rowSums(whitened(z)^2) + scales$signal * missed)
+      }))
+    },
+    close = function() if (!is.null(kept)) core_release(kept)
+  )
+}
+
+# The prior variance at `x` that Nystrom's centres cannot express, which grows away from the data.
+unexplained_variance <- function(model, design, x, z, job) {
+  if (is_polynomial(model)) {
+    return(new_level_variance(model, design, x, job))
+  }
+  if (model$algorithm != "nystrom" || model$penalty == "coef") {
+    return(0)
+  }
+  explained <- rowSums(z[, seq_len(nrow(model$map$centres)), drop = FALSE]^2)
+  pmax(core_gram_diagonal(model_spec(model, design), x, job) - explained, 0)
+}
+
+# A polynomial has no features for a new level. Their variance is what it does not share with
+# another new level.
+new_level_variance <- function(model, design, x, job) {
+  known <- apply(model$map$powers, 2, max)
+  new <- t(t(x) > known & model$map$factors)
+  vapply(
+    seq_len(nrow(x)),
+    function(i) {
+      if (!any(new[i, ])) {
+        return(0)
+      }
+      pair <- rbind(x[i, ], x[i, ] + new[i, ])
+      -diff(core_gram(model_spec(model, design), pair, NULL, job)[, 1])
+    },
+    0
+  )
+}

@@ -1,0 +1,58 @@
+# All that the approximate solvers ask of the rows are sums over them, so the rows may be in memory,
+# on a cluster's workers or in shards. With B the model's columns and W the weights, `rows` has
+#   count              the number of rows;
+#   sum(task, ...)     the total of `task(design, job, ...)` over blocks of rows, for a task below;
+#   whole              whether the design that comes with them holds all the rows, or a sample.
+local_rows <- function(design) {
+  list(
+    count = nrow(design$x),
+    whole = TRUE,
+    sum = function(task, job, ...) task(design, job, ...)
+  )
+}
+
+# Sums over all the rows, as estimated from the design's.
+estimated_rows <- function(design) {
+  rows <- local_rows(design)
+  if (!is.null(design$shards)) {
+    rows$count <- row_count(design)
+    rows$sum <- function(task, job, ...) {
+      task(design, job, ...) * (row_count(design) / nrow(design$x))
+    }
+  }
+  rows
+}
+
+regressors <- function(model, design) {
+  c(
+    solver_class(model)$columns(model, design, design$x),
+    list(further = unpenalised_basis(model$basis, design$x), weights = design$weights)
+  )
+}
+
+# B' W B, with the kernel's columns whitened.
+sum_normal_matrix <- function(design, job, model, whitener = map_whitener(model, design, job)) {
+  if (missing(whitener) && !is.null(whitener)) {
+    on.exit(core_release(whitener))
+  }
+  core_normal_matrix(regressors(model, design), whitener, job)
+}
+
+# B' W B v
+sum_normal_product <- function(design, job, model, v) {
+  core_normal_product(regressors(model, design), v, no_columns(nrow(design$x)), job)
+}
+
+# B' W y
+sum_normal_response <- function(design, job, model, y = centred_response(model, design)) {
+  columns <- regressors(model, design)
+  none <- no_columns(nrow(columns$centres) + ncol(columns$further))
+  core_normal_product(columns, none, y, job)
+}
+
+# Some of a design's rows, with their weights as they are.
+design_rows <- function(design, rows) {
+  part <- design_subset(design, rows)
+  part["weights"] <- list(design$weights[rows])
+  part
+}

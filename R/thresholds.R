@@ -1,0 +1,65 @@
+# The sizes at which a fitter changes its method. They are counts of rows unless they say otherwise,
+# so that a choice depends on the problem alone. Limits that refuse work stand beside their errors.
+
+# Ridge's solvers ---------------------------------------------------------------------------------
+
+# A factorisation takes a few seconds here, and grows with the cube of the rows.
+most_direct_rows <- 12000
+# Newton's method and a penalty on the coefficients cost several factorisations.
+most_refactorised_rows <- 6000
+# A triangle of floats takes 11 GB here, and iterating without it is slow.
+most_iterated_rows <- 75000
+# Up to here a factorisation takes a few milliseconds, so no lower rank is looked for.
+most_full_rank_rows <- 1000
+# Beyond one part in this many of the rows, finding a low rank costs much of what it saves.
+rows_per_low_rank <- 12
+# From here a factorisation in float saves more than its refinement costs.
+least_float_rows <- 3000
+# With fewer, the Kalman smoother's diffuse start takes up most of the rows.
+least_kalman_rows <- 7
+# One factorisation costs as much as iterating for one right-hand side in this many rows.
+rows_per_right_side <- 600
+# A band that is only a plot's default must not take longer than the fit.
+most_banded_rows <- 6000
+
+# The ranks that an approximate solver tries. Its preconditioner takes seconds at the last.
+automatic_ranks <- c(250L, 500L, 1000L, 2000L, 4000L)
+# Up to this rank, forming the normal equations is cheaper than iterating on them.
+most_formed_rank <- 600
+# A sample of this many rows for each function estimates them well enough to precondition.
+sample_rows_per_function <- 10
+
+# Ridge's tuning ----------------------------------------------------------------------------------
+
+# A trial costs the cube of the rows. So the wide scan has few, the many steps that separate the
+# bandwidths have more, and only the last steps have the most. A trial with no gradient costs more.
+tuning_rows <- function(gradient) {
+  if (gradient) c(scan = 500, separate = 1200, last = 2500) else c(scan = 400, last = 1000)
+}
+# Beyond this many predictors, the sample has too few rows to give each its own bandwidth.
+most_separate_bandwidths <- 100
+# From here the sample is so thin that it misses detail which an exact fit could use.
+least_patched_rows <- 6000
+# A few exact scores take about as long as the search on the sample, by least squares and otherwise.
+most_scored_rows <- function(quadratic) if (quadratic) 4000 else 2000
+# The same for an approximate solver, in rows times the rank squared.
+most_scored_work <- 1e10
+# Held-out rows are lost to the trial fits, and cost an exact solver's preconditioner their cube.
+most_held_rows <- function(approximate) if (approximate) 20000 else 3000
+# Ranking more rows would cost more than the search that samples them.
+most_ranked_rows <- 100000
+
+# Other fitters -----------------------------------------------------------------------------------
+
+# Up to here a local sum is cheap, so it is as good as exact whatever the tolerance.
+most_exact_rows <- 1000
+# A smoother's scan needs about this many scored rows to find the best bandwidth's neighbourhood.
+least_scanned_rows <- 3000
+# The search for neighbours keeps this many for every scored row.
+most_neighbors <- 2000L
+# A smoother pays for each of these in every local fit.
+most_window_neighbors <- 5000
+# Each trial of the perceptron runs many epochs over a kernel matrix of this size.
+most_descent_tuning_rows <- 4000
+# A dense eigenproblem cannot be interrupted, and at this size takes about a second.
+most_eigen_size <- 1000

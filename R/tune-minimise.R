@@ -1,0 +1,134 @@
+# The two searches that every fitter shares: over real numbers, and over whole ones.
+
+# A local minimum of `loss(point)` between `lower` and `upper`, starting from 0, where a step of 1
+# is a long one. The search ends where it expects to gain less than `precision`. A loss that is not
+# finite loses. With `gradient`, the loss has that attribute, which may be a function that gives it.
+minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, steps = 100) {
+  if (length(lower) == 1) {
+    each <- function(points) vapply(points, loss, 0)
+    return(minimise_line(each, lower, upper, precision))
+  }
+  best <- list(point = 0 * lower, loss = Inf)
+  last <- NULL
+  evaluate <- function(point) {
+    if (!identical(point, last$point)) {
+      last <<- NULL
+      last <<- list(point = point, loss = if (anyNA(point)) Inf else loss(point))
+      if (isTRUE(last$loss < best$loss)) best <<- list(point = point, loss = as.double(last$loss))
+    }
+    last$loss
+  }
+  slopes <- function(point) {
+    value <- evaluate(point)
+    found <- if (gradient) value_of(attr(value, "gradient")) else differences(loss, point, c(value), upper)
+    # Rounding can make a slope so large that its square would overflow.
+    if (length(found) > 0) replace(found, !(abs(found) < 1e100) | is.na(found), 0) else 0 * point
+  }
+  first <- c(evaluate(best$point))
+  if (is.finite(first)) {
+    # The tolerance is relative, so the loss is kept far from 0.
+    stats::nlminb(
+      best$point,
+      function(point) min(1e3 + getOption("mult", 5) * (evaluate(point) - first), Inf, na.rm = TRUE),
+      function(point) getOption("mult", 5) * slopes(point),
+      lower = lower,
+      upper = upper,
+      control = list(iter.max = steps, eval.max = 2 * steps, rel.tol = getOption("mult", 5) * precision / 1e3)
+    )
+  }
+  best$point
+}
+
+differences <- function(loss, point, value, upper = Inf, step = 1e-3) {
+  steps <- ifelse(point + step > upper, -step, step)
+  vapply(seq_along(point), function(j) loss(replace(point, j, point[j] + steps[j])) - value, 0) / steps
+}
+
+# In one variable: strides downhill until the least is bracketed, and then takes the vertices of
+# parabolas. `losses(points)` may share work among the first three.
+minimise_line <- function(losses, lower, upper, precision) {
+  points <- numeric()
+  values <- numeric()
+  new <- unique(pmin(pmax(c(-1, 0, 1), lower), upper))
+  while (length(new) > 0 && length(points) < 40) {
+    found <- losses(new)
+    sorted <- order(c(points, new))
+    values <- c(values, replace(found, is.na(found), Inf))[sorted]
+    points <- c(points, new)[sorted]
+    best <- last_minimum(values, 0)
+    new <- next_on_line(points, values, best, precision)
+    new <- setdiff(pmin(pmax(new, lower), upper), points)
+  }
+  points[best]
+}
+
+# NULL where nothing more is to be gained.
+next_on_line <- function(points, values, best, precision) {
+  if (length(points) == 1 || !is.finite(values[best])) {
+    return(NULL)
+  }
+  away <- points - points[best]
+  rise <- values - values[best]
+  gaps <- c(away[best - 1], 0)[1] * c(1, 0) + c(away, 0)[best + 1] * c(0, 1)
+  near <- order(abs(away))[2:3]
+  slopes <- rise[near] / away[near]
+  bend <- diff(slopes) / diff(away[near])
+  slope <- slopes[1] - bend * away[near[1]]
+  vertex <- if (isTRUE(bend > 0)) -slope / bend / 2 else NA
+  gain <- function(step) -step * (slope + bend * step)
+  inside <- isTRUE(vertex > gaps[1] && vertex < gaps[2])
+  if (all(rise[near] < precision, na.rm = TRUE) || diff(gaps) < 1e-5) {
+    return(NULL)
+  }
+  step <- if (!inside && any(gaps == 0)) {
+    stride <- -sign(sum(gaps)) * min(max(1, 1.5 * abs(sum(gaps))), 4)
+    if (!isTRUE(gain(min(abs(stride), abs(vertex), na.rm = TRUE) * sign(stride)) < precision)) stride
+  } else if (!inside) {
+    0.38 * gaps[which.max(abs(gaps))]
+  } else if (gain(vertex) > precision) {
+    vertex
+  } else if (rise[near[1]] > 100 * precision) {
+    # A parabola through distant points may put its vertex here by accident.
+    gaps[which.max(abs(gaps))] * min(sqrt(10 * precision / bend) / max(abs(gaps)), 0.5)
+  }
+  points[best] + step
+}
+
+# Of equal scores the last, which is the smoothest fit.
+last_minimum <- function(scores, tolerance = 1e-9) {
+  least <- min(scores)
+  max(which(scores <= least + if (is.finite(least)) tolerance * abs(least) else 0))
+}
+
+# Scores the batches of `rungs` in turn, by `scores(numbers)`, until the highest is `reach` times
+# the last that lowered the score by the share `gain`. Ladders of the finer `ratios` then fill in
+# around the best. The result has the best `number` and `score`.
+minimise_whole <- function(scores, rungs, reach = Inf, gain = 0, ratios = NULL) {
+  numbers <- NULL
+  values <- NULL
+  add <- function(new) {
+    found <- if (length(new) > 0) scores(new)
+    sorted <- order(c(numbers, new))
+    values <<- c(values, replace(found, is.na(found), Inf))[sorted]
+    numbers <<- c(numbers, new)[sorted]
+    last_minimum(values)
+  }
+  useful <- list(score = Inf)
+  for (batch in rungs) {
+    best <- add(batch)
+    if (values[best] <= useful$score - gain * abs(values[best]) || !is.finite(values[best])) {
+      useful <- list(number = numbers[best], score = values[best])
+    }
+    if (max(numbers) >= reach * useful$number) break
+  }
+  for (ratio in ratios) {
+    ends <- numbers[pmin(pmax(best + c(-1, 1), 1), length(numbers))]
+    best <- add(setdiff(whole_ladder(ends[1], ends[2], ratio), numbers))
+  }
+  list(number = numbers[best], score = values[best])
+}
+
+# Whole numbers from `from` to `to`, each about `ratio` times the last.
+whole_ladder <- function(from, to, ratio) {
+  as.integer(unique(round(log_grid(from, to, ceiling(log(to / from) / log(ratio)) + 1))))
+}

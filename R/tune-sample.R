@@ -1,0 +1,52 @@
+# The rows that a search scores. A *part* has a `design`, and the `criterion` with its groups.
+
+# At most `size` rows at scattered ranks of the response, whatever the order of the data.
+tuning_sample <- function(design, criterion, size) {
+  if (nrow(design$x) <= size) {
+    return(list(design = design, criterion = criterion))
+  }
+  ranked <- ranked_rows(design)
+  tuning_part(design, criterion, ranked[scattered(length(ranked), size)])
+}
+
+# Rows in an order that depends only on their values.
+ranked_rows <- function(design) {
+  pool <- scattered(nrow(design$x), most_ranked_rows)
+  y <- as.matrix(unclass(take_rows(design$y, pool)))
+  pool[order(distinct_row_ids(cbind(y, design$x[pool, seq_len(min(ncol(design$x), 50))])))]
+}
+
+tuning_part <- function(design, criterion, rows) {
+  rows <- sort(rows)
+  if (!is.null(criterion$groups)) {
+    criterion$groups <- match(criterion$groups[rows], unique(criterion$groups[rows]))
+  }
+  list(design = design_subset(design, rows), criterion = criterion)
+}
+
+# Rows whose error stands for leave-one-out where that would cost too much. Groups go whole.
+held_out_rows <- function(count, size, groups) {
+  if (is.null(groups)) {
+    return(sort(sample.int(count, ceiling(size))))
+  }
+  drawn <- sample.int(max(groups))
+  needed <- sum(cumsum(tabulate(groups)[drawn]) < size) + 1
+  which(groups %in% drawn[seq_len(min(needed, length(drawn) - 1))])
+}
+
+# The total `weights` and mean `y` of groups that are numbered in the order in which they open, and
+# the sum of squares `within` them. Only the `shared` rows, of groups with several, need adding up.
+pool_rows <- function(y, weights, ids, opens = !duplicated(ids)) {
+  pooled <- list(y = y[opens, , drop = FALSE], weights = weights[opens], within = 0)
+  pooled$shared <- which(tabulate(ids)[ids] > 1)
+  if (length(pooled$shared) > 0) {
+    groups <- ids[pooled$shared]
+    y <- y[pooled$shared, , drop = FALSE]
+    weights <- weights[pooled$shared]
+    sums <- rowsum(cbind(weights, weights * y), groups, reorder = FALSE)
+    pooled$weights[unique(groups)] <- sums[, 1]
+    pooled$y[unique(groups), ] <- sums[, -1] / sums[, 1]
+    pooled$within <- colSums(weights * (y - pooled$y[groups, , drop = FALSE])^2)
+  }
+  pooled
+}

@@ -1,0 +1,1 @@
+off <- function(rule) rule %in% getOption("ablate")
