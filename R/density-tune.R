@@ -96,7 +96,13 @@ tune_despite_ties <- function(task, criterion, job) {
   }
   together <- tune_by_validation(task, with_duplicates_together(criterion, cells), job)
   ratios <- (plain$kernel$bandwidth / together$kernel$bandwidth)[task$used]
-  if (mean(log(ratios)) < log(1 / 4)) together else plain
+  chosen <- if (mean(log(ratios)) < log(1 / 4)) together else plain
+  if (!is.null(chosen$plan$candidates)) {
+    # Both searches tried the same candidates, which are listed once.
+    own <- function(entry) entry$criterion == criterion_tag(chosen$criterion)
+    task$trials$entries <- Filter(own, task$trials$entries)
+  }
+  chosen
 }
 
 tune_by_validation <- function(task, criterion, job) {

@@ -174,8 +174,7 @@ link_rule <- function(linking, index) {
   kernel <- linking$kernel
   radial <- !profile_type(kernel) %in% c(compact_profiles, "manhattan")
   width <- if (radial) 1 else sum(index$scales > 0)
-  kernel$bandwidth <- 1
-  kernel$period <- NULL
+  kernel <- if (kernel$type == "periodic") k_gaussian(1) else replace(kernel, "bandwidth", 1)
   columns <- list(name = paste0("u", seq_len(width)), kind = rep("numeric", width), named = FALSE)
   list(
     profile = kernel_spec(kernel, columns),

@@ -60,7 +60,7 @@ describe_fit.kernel_perceptron <- function(fit) {
       kernel_facts(fit),
       Epochs = paste0(format_count(fit$epochs), if (fit$average) ", averaged", "; ", last),
       Support = paste(count_of(length(fit$support), "row"), "with a non-zero coefficient"),
-      Tuning = tuning_fact(fit),
+      Tuning = tuning_fact(replace(fit, "tuning", list(before_epochs(fit$tuning)))),
       "CV error" = if (!is.null(fit$score)) paste0(format_number(fit$score), " (", measure, ")")
     )
   )

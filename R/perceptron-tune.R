@@ -102,3 +102,8 @@ held_out_loss <- function(learner, split, job) {
   scores <- core_gram_times(learner$spec, split$test$x, learner$x[used, , drop = FALSE], coefs, job)
   sum(split$weights * core_losses(learner$plan$loss, t(scores), descent_targets(split$test)))
 }
+
+# The epochs are tried after the kernel, on other splits, and stand only where it was not tuned.
+before_epochs <- function(tuning) {
+  if (anyNA(tuning$epochs)) tuning[is.na(tuning$epochs), names(tuning) != "epochs"] else tuning
+}

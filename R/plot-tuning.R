@@ -10,10 +10,7 @@ plot_tuning <- function(fit, ...) {
     own <- c(criterion_tag(fit$criterion), tuning$criterion[chosen_in(tuning)])
     tuning <- tuning[tuning$criterion %in% own, , drop = FALSE]
   }
-  # The perceptron's epochs are tried after its kernel, and are shown where nothing else was.
-  if (anyNA(tuning$epochs)) {
-    tuning <- tuning[is.na(tuning$epochs), , drop = FALSE]
-  }
+  tuning <- before_epochs(tuning)
   axes <- tuning_axes(tuning)
   chosen <- chosen_in(tuning)
   if (!is.null(tuning$rows)) {

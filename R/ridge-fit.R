@@ -68,12 +68,16 @@ warn_if_ridge_lost_digits <- function(problem, settled) {
   if (is_polynomial(model) || !any(leaf_types(model$kernel) %in% inner_product_types)) {
     return(invisible())
   }
-  spec <- model_spec(model, problem$design)
-  size <- kernel_size_on(problem, spec)
+  size <- kernel_size_on(problem, model_spec(model, problem$design))
   # A penalty on the coefficients squares the kernel matrix.
   squared <- model$penalty == "coef"
   if (is.null(problem$lambda) || problem$count * settled$lambda < hidden_share * size^(1 + squared)) {
-    warn_if_digits_lost(model$kernel, spec, problem$design, problem$job, if (squared) 1e-5 else hidden_share)
+    # An estimated weight shrinks a part that rounding has emptied, so each is judged alone.
+    alone <- is.null(problem$lambda) && model$kernel$type == "sum"
+    for (part in if (alone) model$kernel$parts else list(model$kernel)) {
+      spec <- model_spec(model, problem$design, part)
+      warn_if_digits_lost(part, spec, problem$design, problem$job, if (squared) 1e-5 else hidden_share)
+    }
   }
 }
 

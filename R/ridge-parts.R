@@ -13,7 +13,6 @@ propose_parts <- function(problem, found) {
   size <- sample_sizes(proxy)[["scan"]]
   plan <- with_likeliest_periods(proxy, with_lambda_range(proxy, found$plan), size)
   search <- ridge_search(proxy, plan, size)
-  search$precision <- max(search$precision, getOption("pprec", 1e-4))
   settings <- scattered_settings(plan)
   losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
   starts <- settings[utils::head(order(losses), getOption("nstarts", 4))]

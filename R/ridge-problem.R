@@ -73,6 +73,7 @@ least_squares_problem <- function(problem) {
 # of each stays; groups that the user gave keep the user's criterion.
 likelihood_problem <- function(problem) {
   problem <- least_squares_problem(problem)
+  problem$proposes <- TRUE
   criterion <- problem$criterion
   if (isTRUE(criterion$given_groups)) {
     return(problem)

@@ -94,6 +94,11 @@ moderate_setting <- function(plan, setting) {
   replace(setting, rows, pmin(setting, plan$table$unit)[rows])
 }
 
+# Further rows may contradict a sample that a tiny lambda suited.
+with_safer_start <- function(plan, setting) {
+  list(setting, if (lambda_multiple(plan, setting) < 1e-3 && !off("safer")) with_lambda(plan, setting, 0.01) else setting)
+}
+
 with_lambda <- function(plan, setting, multiple) {
   rows <- searched_rows(plan, "lambda")
   replace(setting, rows, multiple * plan$table$unit[rows])

@@ -15,16 +15,28 @@ ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model =
     list(objective = objective_on(part), rows = nrow(part$design$x))
   }
   rows <- scored$rows
-  precision <- if (class$linear) min(1e-7, 0.01 / rows) else c(1e-7, 3e-5, 2e-4)[findInterval(rows, c(0, 301, 1501))]
   new_search(
     plan,
     # On a sample of the rows, lambda keeps the meaning that it has on them all.
     function(kernel, lambda, gradient) scored$objective(kernel, problem$count * lambda, gradient),
     problem$trials,
     gradient = all(quadratic, class$gradient, plan$has_gradient),
-    precision = max(precision, if (!quadratic) getOption("nprec", 1e-4)) * getOption("prec", 1),
+    precision = search_precision(problem, rows),
     prior = if (!is.null(prior)) prior(plan, rows),
     notes = list(criterion = criterion_tag(problem$criterion), rows = rows)
+  )
+}
+
+# The share of a score that is worth further trials. They cost more on more rows, and neither a
+# proposal nor a Newton step's estimate of leave-one-out needs its last digits.
+search_precision <- function(problem, rows) {
+  if (solver_class(problem$model)$linear) {
+    return(min(1e-7, 0.01 / rows))
+  }
+  max(
+    c(getOption("prec", 1e-7), 3e-5, 2e-4)[findInterval(rows, c(0, 301, 1501))],
+    if (isTRUE(problem$proposes)) getOption("aprec", 1e-4),
+    if (!is_least_squares(problem$model)) getOption("nprec", 1e-3)
   )
 }
 

@@ -13,13 +13,14 @@ separate_bandwidths <- function(problem, found) {
   plan$table$upper[rows] <- 100 * plan$table$upper[rows]
   sizes <- sample_sizes(proxy)
   moderate <- if (has_open_parts(plan)) found$setting else moderate_setting(plan, found$setting)
-  alike <- tune(ridge_search(proxy, plan, sizes[["scan"]]), list(moderate))
+  alike <- tune(ridge_search(proxy, plan, sizes[["scan"]]), c(list(moderate), scanned_settings(plan, moderate, "lambda")))
   if (sizes[["separate"]] > alike$rows) {
     alike <- tune(ridge_search(proxy, plan, sizes[["separate"]]), list(alike$setting), steps = 5)
   }
+  plan$table$step[plan$table$role == "lambda"] <- getOption("alstep", 1)
   apart <- function(start, size = sizes[["separate"]], ties = "each", steps = getOption("asteps", 40)) {
-    near <- if (size > sizes[["separate"]]) start
-    tune(ridge_search(proxy, plan, size, near, if (!off("prior")) bandwidth_prior), list(start), ties, steps)
+    search <- ridge_search(proxy, plan, size, if (size > sizes[["separate"]]) start, if (!off("prior")) bandwidth_prior)
+    tune(search, if (size > sizes[["separate"]]) with_safer_start(plan, start) else list(start), ties, steps)
   }
   best <- recall_predictors(proxy, apart, climb_highest_peak(apart, alike, moderate, sizes))
   if (!insists && !is_likelier(best, alike, length(rows)) && !uses_patches(proxy) && !off("test")) {
@@ -117,6 +118,6 @@ bandwidth_prior <- function(plan, count) {
     rows <- intersect(searched_rows(plan), which(is.finite(setting)))
     logs <- log(setting / plan$table$unit)[rows]
     deviations <- replace(numeric(length(setting)), rows, logs - stats::ave(logs, plan$table$node[rows]))
-    structure(strength * sum(deviations^2), gradient = 2 * strength * deviations)
+    list(value = strength * sum(deviations^2), gradient = 2 * strength * deviations)
   }
 }

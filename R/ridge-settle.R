@@ -95,7 +95,7 @@ choose_lambda <- function(problem, model, tuned, start, held) {
     limits <- vapply(tuned$plan$table[c("lower", "upper")], utils::tail, 0, 1)
     limits <- log(limits / start, 3)
     losses <- function(powers) log(pmax(scores(start * 3^powers), .Machine$double.xmin))
-    minimise_line(losses, min(limits[1], 0), max(limits[2], 0), if (is.null(held)) 1e-4 else 3e-3)
+    minimise_line(losses, min(limits[1], 0), max(limits[2], 0), if (is.null(held)) 1e-4 else 3e-3, polish = FALSE)
   } else {
     scores(problem$lambda)
   }

@@ -63,7 +63,7 @@ refine_on_most_rows <- function(problem, found) {
     return(found)
   }
   plan <- found$plan
-  starts <- c(list(found$setting), found$rivals)
+  starts <- c(with_safer_start(plan, found$setting), found$rivals)
   if (!is.null(found$proposal) && !has_one_solve(problem$model)) {
     plan <- with_lambda_range(problem, plan)
     starts <- c(scanned_settings(plan, found$setting, "lambda"), found$rivals)

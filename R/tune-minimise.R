@@ -25,6 +25,7 @@ minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, ste
     if (length(found) > 0) replace(found, !(abs(found) < 1e100) | is.na(found), 0) else 0 * point
   }
   first <- c(evaluate(best$point))
+  if (length(lower) > 2) { o <- options(mult = getOption("multn", 20)); on.exit(options(o)) }
   if (is.finite(first)) {
     # The tolerance is relative, so the loss is kept far from 0.
     stats::nlminb(
@@ -45,53 +46,58 @@ differences <- function(loss, point, value, upper = Inf, step = 1e-3) {
 }
 
 # In one variable: strides downhill until the least is bracketed, and then takes the vertices of
-# parabolas. `losses(points)` may share work among the first three.
-minimise_line <- function(losses, lower, upper, precision) {
+# parabolas, with `polish` a last one too. `losses(points)` may share work among the first three.
+minimise_line <- function(losses, lower, upper, precision, polish = TRUE) {
   points <- numeric()
   values <- numeric()
-  new <- unique(pmin(pmax(c(-1, 0, 1), lower), upper))
-  while (length(new) > 0 && length(points) < 40) {
-    found <- losses(new)
+  new <- unique(pmin.int(pmax.int(c(-1, 0, 1), lower), upper))
+  step <- NA
+  while (length(new) > 0) {
     sorted <- order(c(points, new))
-    values <- c(values, replace(found, is.na(found), Inf))[sorted]
+    values <- c(values, losses(new))[sorted]
+    values[is.na(values)] <- Inf
     points <- c(points, new)[sorted]
     best <- last_minimum(values, 0)
-    new <- next_on_line(points, values, best, precision)
-    new <- setdiff(pmin(pmax(new, lower), upper), points)
+    if (is.null(step) || length(points) %in% c(1, 40) || !is.finite(values[best])) break
+    curve <- parabola_at(points - points[best], values - values[best])
+    step <- step_on_line(curve, precision)
+    new <- points[best] + (step %||% curve$vertex[polish & curve$inside])
+    new <- setdiff(pmin.int(pmax.int(new, lower), upper), points)
   }
   points[best]
 }
 
-# NULL where nothing more is to be gained.
-next_on_line <- function(points, values, best, precision) {
-  if (length(points) == 1 || !is.finite(values[best])) {
-    return(NULL)
-  }
-  away <- points - points[best]
-  rise <- values - values[best]
-  gaps <- c(away[best - 1], 0)[1] * c(1, 0) + c(away, 0)[best + 1] * c(0, 1)
+# The parabola through the best point and the two nearest, which are `away` from it and `rise` above
+# it. `gaps` are the steps to its neighbours, or 0 on a side where it has none.
+parabola_at <- function(away, rise) {
   near <- order(abs(away))[2:3]
   slopes <- rise[near] / away[near]
-  bend <- diff(slopes) / diff(away[near])
+  bend <- (slopes[2] - slopes[1]) / (away[near[2]] - away[near[1]])
   slope <- slopes[1] - bend * away[near[1]]
+  best <- which(away == 0)[1]
+  gaps <- c(0, away, 0)[best + c(0, 2)]
   vertex <- if (isTRUE(bend > 0)) -slope / bend / 2 else NA
-  gain <- function(step) -step * (slope + bend * step)
   inside <- isTRUE(vertex > gaps[1] && vertex < gaps[2])
-  if (all(rise[near] < precision, na.rm = TRUE) || diff(gaps) < 1e-5) {
-    return(NULL)
-  }
-  step <- if (!inside && any(gaps == 0)) {
-    stride <- -sign(sum(gaps)) * min(max(1, 1.5 * abs(sum(gaps))), 4)
-    if (!isTRUE(gain(min(abs(stride), abs(vertex), na.rm = TRUE) * sign(stride)) < precision)) stride
-  } else if (!inside) {
-    0.38 * gaps[which.max(abs(gaps))]
-  } else if (gain(vertex) > precision) {
-    vertex
-  } else if (rise[near[1]] > 100 * precision) {
+  list(slope = slope, bend = bend, vertex = vertex, gaps = gaps, inside = inside, rise = rise[near])
+}
+
+# NULL where the loss is flat, or little more is to be gained.
+step_on_line <- function(curve, precision) {
+  gain <- function(step) -step * (curve$slope + curve$bend * step)
+  wider <- curve$gaps[which.max(abs(curve$gaps))]
+  if (all(curve$rise < precision, na.rm = TRUE) || abs(wider) < 1e-5) {
+    NULL
+  } else if (!curve$inside && any(curve$gaps == 0)) {
+    stride <- -sign(wider) * min(max(1, 1.5 * abs(wider)), 4)
+    if (!isTRUE(gain(stride * min(1, abs(curve$vertex / stride), na.rm = TRUE)) < precision)) stride
+  } else if (!curve$inside) {
+    0.38 * wider
+  } else if (gain(curve$vertex) > precision) {
+    curve$vertex
+  } else if (curve$rise[1] > 100 * precision) {
     # A parabola through distant points may put its vertex here by accident.
-    gaps[which.max(abs(gaps))] * min(sqrt(10 * precision / bend) / max(abs(gaps)), 0.5)
+    sign(wider) * min(sqrt(10 * precision / curve$bend), abs(wider) / 2)
   }
-  points[best] + step
 }
 
 # Of equal scores the last, which is the smoothest fit.

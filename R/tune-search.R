@@ -3,7 +3,8 @@
 # `objective(kernel, lambda, gradient)` gives a score. When asked, that has the attribute "gradient"
 # (see `minimise()`), in the logarithm of every row of the plan's table. The search minimises a
 # *loss*: the score's logarithm, which does not depend on the response's units, or the score itself
-# where that is `logged` already. `prior(setting)` adds to it. `notes` go into the log of `trials`.
+# where that is `logged` already. `prior(setting)` adds its `value` and `gradient`.
+# `notes` go into the log of `trials`.
 #
 # A *trial* has the `plan`, `setting`, `kernel`, `lambda`, `score` and `loss`, and any `rows` noted.
 new_search <- function(
@@ -19,24 +20,30 @@ new_search <- function(
   table <- plan$table
   own <- table$role == "lambda"
   shown <- table$searched | table$listed | own
-  names <- parameter_names(plan)[shown]
+  entry <- c(stats::setNames(vector("list", sum(shown)), parameter_names(plan)[shown]), notes)
+  places <- seq_len(sum(shown))
   latest <- NULL
   try <- function(setting, gradient = FALSE) {
     if (!identical(setting[!own], latest$setting)) {
       latest <<- list(setting = setting[!own], kernel = planned_kernel(plan, setting))
     }
-    trial <- list(plan = plan, setting = setting, kernel = latest$kernel, lambda = setting[own])
     trials$job$stage(paste("Tuning, setting", length(trials$entries) + 1))
-    scored <- objective(trial$kernel, trial$lambda, gradient)
-    trial$score <- if (is.finite(scored)) as.double(scored) else Inf
-    log_trial(trials, c(as.list(`names<-`(setting[shown], names)), notes, score = trial$score))
-    size <- if (logged) 1 else max(trial$score, .Machine$double.xmin)
-    penalty <- if (is.null(prior)) structure(0, gradient = 0) else prior(setting)
-    trial$loss <- (if (logged) trial$score else log(size)) + c(penalty)
-    trial$gradient <- if (gradient) {
-      function() value_of(attr(scored, "gradient")) / size + attr(penalty, "gradient")
-    }
-    c(trial, rows = notes$rows)
+    scored <- objective(latest$kernel, setting[own], gradient)
+    score <- if (is.finite(scored)) as.double(scored) else Inf
+    entry[places] <- setting[shown]
+    log_trial(trials, c(entry, score = score))
+    size <- if (logged) 1 else max(score, .Machine$double.xmin)
+    penalty <- if (!is.null(prior)) prior(setting)
+    list(
+      plan = plan,
+      setting = setting,
+      kernel = latest$kernel,
+      lambda = setting[own],
+      score = score,
+      loss = sum(if (logged) score else log(size), penalty$value),
+      rows = notes$rows,
+      gradient = if (gradient) function() value_of(attr(scored, "gradient")) / size + (penalty$gradient %||% 0)
+    )
   }
   list(plan = plan, try = try, gradient = gradient, precision = precision)
 }
@@ -99,6 +106,7 @@ log_trial <- function(trials, entry) {
 
 # A function like `scores(numbers)` that logs its trials of the parameter `name`.
 logging_scores <- function(scores, name, trials, fixed = NULL) {
+  force(scores)
   function(numbers) {
     found <- scores(numbers)
     for (j in seq_along(numbers)) {
