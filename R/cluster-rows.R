@@ -77,7 +77,11 @@ source_rows <- function(data_source, design) {
       prepare_stores(data_source, design, job)
       ready <<- TRUE
     }
-    run_pass(data_source, c(pass, load = if (is_sharded(data_source)) load_shard else load_block), job)
+    run_pass(
+      data_source,
+      c(pass, load = if (is_sharded(data_source)) load_shard else load_block),
+      job
+    )
   }
   count <- row_count(design)
   list(

@@ -26,7 +26,11 @@ neighbor_density <- function(design, kernel, k, tune, criterion, search, bounds,
     kernel$bandwidth <- units * stats::median(distances)
     new_mixture(design, kernel, bounds, distances / stats::median(distances))
   }
-  tuned <- if (tune) tune_density_neighbors(design, mixture_for, k, criterion, trials) else list(k = k)
+  tuned <- if (tune) {
+    tune_density_neighbors(design, mixture_for, k, criterion, trials)
+  } else {
+    list(k = k)
+  }
   c(mixture_for(tuned$k)[c("kernel", "multiples")], tuned)
 }
 
@@ -44,7 +48,11 @@ tune_density_neighbors <- function(design, mixture_for, candidates, criterion, t
   rows <- scored[validation_rows(design_subset(design, scored), criterion, 2000)]
   largest <- min(n - 1, max(100, min(2000, 5e7 %/% n)))
   score <- function(k) likelihood_score(mixture_for(k), criterion, rows, trials$job)
-  rungs <- if (is.null(candidates)) whole_ladder(min(2, largest), largest, 1.4) else list(candidates)
+  rungs <- if (is.null(candidates)) {
+    whole_ladder(min(2, largest), largest, 1.4)
+  } else {
+    list(candidates)
+  }
   best <- minimise_whole(logging_scores(function(k) vapply(k, score, 0), "k", trials), rungs, 3.5)
   if (!is.finite(best$score)) {
     refuse_empty_windows()

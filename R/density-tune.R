@@ -79,7 +79,14 @@ tune_by_rule <- function(task, criterion, job) {
   }
   multiples <- c(1e-3, 1 / 8, 2, 4 * n^0.2)
   least <- task$scales$step / 2
-  tuned <- search_density_bandwidths(task, score, multiples, least, gradient = TRUE, precision = 1e-11)
+  tuned <- search_density_bandwidths(
+    task,
+    score,
+    multiples,
+    least,
+    gradient = TRUE,
+    precision = 1e-11
+  )
   c(tuned, list(criterion = criterion, rows = pairs$rows))
 }
 

@@ -8,7 +8,9 @@ drop_empty_classes <- function(design) {
   if (has_two_of_more_classes(design$y)) {
     design$classes <- levels(design$y)
     design$y <- droplevels(design$y)
-    if (!is.null(design$zero_weight)) design$zero_weight$y <- with_levels(design$zero_weight$y, levels(design$y))
+    if (!is.null(design$zero_weight)) {
+      design$zero_weight$y <- with_levels(design$zero_weight$y, levels(design$y))
+    }
   }
   design
 }

@@ -182,7 +182,10 @@ set_zero_weights_aside <- function(design) {
   active <- relative > 0
   if (!all(active)) {
     parts <- c("x", "y", "offset")
-    design$zero_weight <- c(lapply(design[parts], take_rows, !active), list(positions = which(!active)))
+    design$zero_weight <- c(
+      lapply(design[parts], take_rows, !active),
+      list(positions = which(!active))
+    )
     design[c(parts, "rows")] <- lapply(design[c(parts, "rows")], take_rows, active)
   }
   design$prior_weights <- weights
@@ -229,7 +232,11 @@ restore_training_rows <- function(design, values, zero_weight_values = NULL) {
   refuse_sampled(design)
   if (!is.null(design$zero_weight)) {
     count <- nrow(design$x) + nrow(design$zero_weight$x)
-    both <- if (is.matrix(values)) rbind(values, zero_weight_values) else c(values, zero_weight_values)
+    both <- if (is.matrix(values)) {
+      rbind(values, zero_weight_values)
+    } else {
+      c(values, zero_weight_values)
+    }
     values <- take_rows(
       both,
       order(c(seq_len(count)[-design$zero_weight$positions], design$zero_weight$positions))

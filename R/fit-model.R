@@ -35,7 +35,9 @@ sigma.kernfit <- function(object, ...) {
 
 require_regression <- function(fit, method) {
   fit <- upgrade_fit(fit)
-  if (!inherits(fit, "kernfit_regression")) refuse_method(fit, method)
+  if (!inherits(fit, "kernfit_regression")) {
+    refuse_method(fit, method)
+  }
   fit
 }
 

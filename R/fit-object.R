@@ -74,8 +74,10 @@ with_fit_job <- function(fit, work) {
   with_job(restored_control(fit$control), work)
 }
 
-model_spec <- function(model, design, kernel = model$kernel) {
-  with_origin(kernel_spec(kernel, design$recipe$columns), model[["origin"]])
+# A model that is asked often may carry its `spec`.
+model_spec <- function(model, design) {
+  model[["spec"]] %||%
+    with_origin(kernel_spec(model$kernel, design$recipe$columns), model[["origin"]])
 }
 
 fit_spec <- function(fit) model_spec(fit, fit$design)

@@ -107,7 +107,11 @@ tuning_fact <- function(fit) {
     return("none: every setting was given")
   }
   varied <- names(Filter(function(column) length(unique(column)) > 1, fit$tuning))
-  roles <- sub("^(bandwidth|period|weight).*", "\\1", setdiff(varied, c("score", "rows", "criterion")))
+  roles <- sub(
+    "^(bandwidth|period|weight).*",
+    "\\1",
+    setdiff(varied, c("score", "rows", "criterion"))
+  )
   chosen <- sub("weight", "weights", unique(roles))
   paste0(
     if (length(chosen) > 0) paste(list_names(chosen, quote = ""), "by "),

@@ -9,7 +9,9 @@ upgrade_fit <- function(fit) {
 
 # It names a ridge fit's solver class, and renames two fields.
 to_format_3 <- function(fit) {
-  rename <- function(fields, from, to) `names<-`(fields, replace(names(fields), names(fields) == from, to))
+  rename <- function(fields, from, to) {
+    `names<-`(fields, replace(names(fields), names(fields) == from, to))
+  }
   fit$design <- rename(fit$design, "idle", "zero_weight")
   if (!is.null(fit$design$shards)) {
     fit$design$shards <- rename(fit$design$shards, "idle", "zero_weight")

@@ -63,7 +63,11 @@ leaf_label <- function(leaf, bandwidths) {
 
 vector_label <- function(values, most = 5) {
   if (inherits(values, "difftime")) {
-    return(sprintf("as.difftime(%s, units = \"%s\")", vector_label(as.double(values)), units(values)))
+    return(sprintf(
+      "as.difftime(%s, units = \"%s\")",
+      vector_label(as.double(values)),
+      units(values)
+    ))
   }
   shown <- utils::head(values, most)
   shown <- if (is.character(shown)) encodeString(shown, quote = "\"") else format_number(shown)

@@ -6,7 +6,11 @@ kernel_spec <- function(kernel, columns, local = FALSE, roles = NULL) {
   take <- function(role, count) {
     used[[role]] <<- used[[role]] + count
     own <- used[[role]] - count + seq_len(count)
-    if (role == "bandwidth") own else if (!is.null(roles)) which(roles == role)[own]
+    if (role == "bandwidth") {
+      own
+    } else if (!is.null(roles)) {
+      which(roles == role)[own]
+    }
   }
   translate <- function(node, index) {
     if (is.null(node$parts)) {

@@ -5,7 +5,11 @@ multinomial_loss <- function() {
     quadratic = FALSE,
     rows = function(design) {
       response <- unname(response_matrix(design$y))
-      list(response = response, weights = design_weights(design), start = response - rowMeans(response))
+      list(
+        response = response,
+        weights = design_weights(design),
+        start = response - rowMeans(response)
+      )
     },
     value = function(rows, eta) {
       -2 * rows$weights * log(pmax(rowSums(softmax(eta) * rows$response), .Machine$double.xmin))

@@ -25,7 +25,9 @@ tune_descent <- function(design, kernels, bandwidth, search, method, job) {
   if (open_kernel) {
     rows <- sample.int(count, min(count, most_descent_tuning_rows))
     splits <- held_out_splits(design_subset(design, rows))
-    objective <- function(kernel, ...) best_epochs(splits, kernel, method, 64, new_trials(job))$score
+    objective <- function(kernel, ...) {
+      best_epochs(splits, kernel, method, 64, new_trials(job))$score
+    }
     chosen$tuned <- choose_kernel(plans, trials, function(plan) {
       tune(new_search(plan, objective, trials, notes = list(rows = length(rows))), ties = NULL)
     })
@@ -58,7 +60,9 @@ with_descent_grid <- function(plan, design) {
   rows <- searched_rows(plan)
   if (length(rows) > 0) {
     units <- list(typical_bandwidths(plan))
-    if (plan$search == "auto") units <- c(units, range_bandwidths(plan, design))
+    if (plan$search == "auto") {
+      units <- c(units, range_bandwidths(plan, design))
+    }
     multiples <- 2^seq(if (length(rows) == 1) -6 else -4, 1)
     plan$candidates$bandwidth <- do.call(c, lapply(multiples, function(by) lapply(units, `*`, by)))
     plan$table$listed[rows] <- TRUE
@@ -89,7 +93,12 @@ best_epochs <- function(splits, kernel, method, most, trials) {
   })
   doubles <- is.null(method$epochs) && method$loss != "perceptron"
   score <- function(epochs) {
-    learners <<- lapply(learners, run_epochs, if (doubles) ceiling(epochs / 2) else method$epochs, job)
+    learners <<- lapply(
+      learners,
+      run_epochs,
+      if (doubles) ceiling(epochs / 2) else method$epochs,
+      job
+    )
     totals <- mapply(held_out_loss, learners, splits, MoreArgs = list(job = job))
     sum(totals) / sum(unlist(lapply(splits, `[[`, "weights")))
   }

@@ -208,7 +208,12 @@ relevant_columns <- function(fit, most) {
   relevance <- column_spreads(design)
   widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
   if (length(widths$value) > 0 && !anyNA(widths$value)) {
-    narrowest <- tapply(widths$value, factor(widths$column, seq_along(relevance)), min, default = Inf)
+    narrowest <- tapply(
+      widths$value,
+      factor(widths$column, seq_along(relevance)),
+      min,
+      default = Inf
+    )
     relevance <- relevance / narrowest
   }
   sort(utils::head(order(-signif(relevance, 8)), most))

@@ -114,14 +114,20 @@ smoother_weights <- function(fit, newdata = NULL) {
     )
     job$stage("Computing weights")
     zero_weight <- matrix(0, NROW(design$zero_weight$x), nrow(points$x))
-    restore_rows(t(restore_training_rows(design, t(weights_at(fit, points$x, job)), zero_weight)), points)
+    restore_rows(
+      t(restore_training_rows(design, t(weights_at(fit, points$x, job)), zero_weight)),
+      points
+    )
   })
 }
 
 # The lines on how well a regression fits, from what it already holds.
 accuracy_facts <- function(fit) {
   balanced <- is_least_squares(fit) && isTRUE(fit$criterion$balanced)
-  measure <- paste0(as_loss(fit$family)$measure, if (balanced) ", with the responses scaled to one variance")
+  measure <- paste0(
+    as_loss(fit$family)$measure,
+    if (balanced) ", with the responses scaled to one variance"
+  )
   c(
     "Effective df" = if (!is.null(fit$df)) format_number(fit$df),
     "CV error" = if (!is.null(fit$cv_error)) {

@@ -145,7 +145,9 @@ training_predictions <- function(fit, estimates, type, job) {
   if (!is.null(design$offset)) {
     estimates <- estimates + as.vector(design$offset)
   }
-  zero_weight <- if (!is.null(design$zero_weight)) from_link(fit, link_at(fit, design$zero_weight, job), type)
+  zero_weight <- if (!is.null(design$zero_weight)) {
+    from_link(fit, link_at(fit, design$zero_weight, job), type)
+  }
   restore_training_rows(design, from_link(fit, estimates, type), zero_weight)
 }
 

@@ -71,12 +71,20 @@ warn_if_ridge_lost_digits <- function(problem, settled) {
   size <- kernel_size_on(problem, model_spec(model, problem$design))
   # A penalty on the coefficients squares the kernel matrix.
   squared <- model$penalty == "coef"
-  if (is.null(problem$lambda) || problem$count * settled$lambda < hidden_share * size^(1 + squared)) {
+  if (
+    is.null(problem$lambda) || problem$count * settled$lambda < hidden_share * size^(1 + squared)
+  ) {
     # An estimated weight shrinks a part that rounding has emptied, so each is judged alone.
     alone <- is.null(problem$lambda) && model$kernel$type == "sum"
     for (part in if (alone) model$kernel$parts else list(model$kernel)) {
-      spec <- model_spec(model, problem$design, part)
-      warn_if_digits_lost(part, spec, problem$design, problem$job, if (squared) 1e-5 else hidden_share)
+      spec <- model_spec(replace(model, "kernel", list(part)), problem$design)
+      warn_if_digits_lost(
+        part,
+        spec,
+        problem$design,
+        problem$job,
+        if (squared) 1e-5 else hidden_share
+      )
     }
   }
 }
@@ -86,7 +94,8 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
   in_own_units <- function(coefs) scale_columns(coefs, model$response_scales %||% 1)
   score <- settled$score %||% tuned$score
   saw_all <- !is.null(settled$score) || isTRUE(tuned$rows == problem$count)
-  cross_validated <- isTRUE(settled$held > 0) || saw_all && problem$criterion$name %in% c("loo", "folds")
+  cross_validated <- isTRUE(settled$held > 0) ||
+    saw_all && problem$criterion$name %in% c("loo", "folds")
   new_fit(
     c(if (model$algorithm == "kalman") "kernfit_chain", "kernel_ridge", "kernfit_regression"),
     problem$design,
@@ -110,7 +119,12 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     count = problem$count,
     df = solution$df,
     cv_error = if (cross_validated) score,
-    searched = list(rows = tuned$rows, proposal = tuned$proposed_by, held = settled$held, guessed = tuned$guessed),
+    searched = list(
+      rows = tuned$rows,
+      proposal = tuned$proposed_by,
+      held = settled$held,
+      guessed = tuned$guessed
+    ),
     tuned = list(score = score, tuning = trial_table(problem$trials)),
     criterion = if (!is.null(score)) problem$criterion
   )

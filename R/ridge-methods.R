@@ -48,7 +48,9 @@ ridge_left_out <- function(fit, job, groups = NULL) {
 }
 
 #' @export
-estimate_left_out.kernel_ridge <- function(fit, job) ridge_left_out(fit, job, tuned_duplicates(fit))$eta
+estimate_left_out.kernel_ridge <- function(fit, job) {
+  ridge_left_out(fit, job, tuned_duplicates(fit))$eta
+}
 
 #' @export
 leverages.kernel_ridge <- function(fit, job) ridge_left_out(fit, job)$leverages
@@ -95,7 +97,9 @@ newton_scales <- function(fit, system, y, job) {
 
 #' @export
 uncertainty_at.kernel_ridge <- function(fit, x, job) {
-  if (isTRUE(job$at_a_glance) && fit$algorithm %in% c("direct", "cg") && fit$count > most_banded_rows) {
+  if (
+    isTRUE(job$at_a_glance) && fit$algorithm %in% c("direct", "cg") && fit$count > most_banded_rows
+  ) {
     abort("unsupported", "The band would take longer than the fit.")
   }
   fit <- asked_about(fit, job, nrow(x))
@@ -111,7 +115,9 @@ uncertainty_at.kernel_ridge <- function(fit, x, job) {
 }
 
 #' @export
-slopes_at.kernel_ridge <- function(fit, x, job) solver_class(fit)$slopes(fit, fit$design, fit, x, job)
+slopes_at.kernel_ridge <- function(fit, x, job) {
+  solver_class(fit)$slopes(fit, fit$design, fit, x, job)
+}
 
 # A multinomial's log odds are split evenly between two functions, which halves their penalty.
 #' @export

@@ -42,14 +42,20 @@ learn_metric <- function(problem, found) {
   origin <- apply(tuning_sample(plain$design, NULL, 500)$design$x, 2, stats::median)
   names(origin) <- plan$columns$name
   setting <- moderate_setting(plan, found$setting)
-  current <- list(kernel = planned_kernel(plan, setting), lambda = utils::tail(setting, 1), setting = setting)
+  current <- list(
+    kernel = planned_kernel(plan, setting),
+    lambda = utils::tail(setting, 1),
+    setting = setting
+  )
   for (size in unique(sizes)) {
     best <- NULL
     for (round in seq_len(if (size == sizes[1]) 8 else 2)) {
       plan$kernel <- directed_kernel(leaf, gradient_directions(plain, current, size, units), origin)
       current <- tune(ridge_search(plain, plan, size), list(current$setting), steps = 3)
       gain <- (best$loss %||% Inf) - current$loss
-      if (gain > 0) best <- current
+      if (gain > 0) {
+        best <- current
+      }
       if (gain < 0.005 && round > 2) break
     }
     current <- best

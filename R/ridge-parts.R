@@ -15,8 +15,8 @@ propose_parts <- function(problem, found) {
   search <- ridge_search(proxy, plan, size)
   settings <- scattered_settings(plan)
   losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
-  starts <- settings[utils::head(order(losses), getOption("nstarts", 4))]
-  best <- best_trial(lapply(starts, function(start) tune(search, list(start), steps = getOption("psteps", 15))))
+  starts <- settings[utils::head(order(losses), 5)]
+  best <- best_trial(lapply(starts, function(start) tune(search, list(start), steps = 10)))
   c(tune(search, list(best$setting)), proposal = "parts")
 }
 
@@ -28,7 +28,7 @@ scattered_settings <- function(plan) {
   to <- c(bandwidth = 3, weight = 1, lambda = 1, period = 1)[table$role]
   count <- max(axes)
   root <- stats::uniroot(function(x) x^(count + 1) - x - 1, c(1, 2), tol = 1e-10)$root
-  lapply(0:min(getOption("nscat", 5) * count, 60), function(k) {
+  lapply(0:min(5 * count, 60), function(k) {
     share <- c(0, (0.5 + k / root^seq_len(count)) %% 1)[axes + 1]
     unname(ifelse(axes > 0, table$unit * from * (to / from)^share, table$value))
   })
@@ -36,14 +36,18 @@ scattered_settings <- function(plan) {
 
 # The plan with a periodogram's `peaks` for each period that is unknown, and the first as its value.
 with_first_periods <- function(problem, plan) {
-  design <- least_squares_problem(problem)$design
   for (row in searched_rows(plan, "period")) {
+    design <- least_squares_problem(problem)$design
     column <- plan$table$column[row]
     x <- design$x[, column]
     if (plan$columns$kind[column] != "numeric" || plan$table$spread[row] == 0) {
       plan$table$searched[row] <- FALSE
     } else {
-      plan$peaks[[row]] <- periodogram_peaks(x, response_less_offset(design), design_weights(design))
+      plan$peaks[[row]] <- periodogram_peaks(
+        x,
+        response_less_offset(design),
+        design_weights(design)
+      )
       plan <- with_period(plan, row, plan$peaks[[row]][1])
     }
   }
@@ -53,8 +57,16 @@ with_first_periods <- function(problem, plan) {
 # A period matters once it moves the last cycle by a fraction of its length.
 with_period <- function(plan, row, period) {
   step <- min(period / (40 * plan$table$spread[row]), 0.1)
-  values <- list(value = period, unit = period, step = step, lower = period / 1.5, upper = period * 1.5)
-  for (name in names(values)) plan$table[[name]][row] <- values[[name]]
+  values <- list(
+    value = period,
+    unit = period,
+    step = step,
+    lower = period / 1.5,
+    upper = period * 1.5
+  )
+  for (name in names(values)) {
+    plan$table[[name]][row] <- values[[name]]
+  }
   plan
 }
 
@@ -63,7 +75,7 @@ with_likeliest_periods <- function(proxy, plan, size) {
   for (row in searched_rows(plan, "period")) {
     plan <- best_trial(lapply(plan$peaks[[row]], function(period) {
       tried <- with_ridge_ranges(proxy, with_period(plan, row, period))
-      tune(ridge_search(proxy, tried, size), scanned_settings(tried, roles = "lambda"), steps = getOption("persteps", 6))
+      tune(ridge_search(proxy, tried, size), scanned_settings(tried, roles = "lambda"), steps = 6)
     }))$plan
   }
   plan

@@ -9,7 +9,9 @@ ridge_problem <- function(data_source, design, model, request, job) {
   if (is_sharded(data_source) && model$solver == "auto") {
     model$solver <- "nystrom"
   }
-  model$is_markov <- has_one_solve(model) && is.null(model$rank) && is_markov_problem(request$kernels, design)
+  model$is_markov <- has_one_solve(model) &&
+    is.null(model$rank) &&
+    is_markov_problem(request$kernels, design)
   model <- choose_solver(model, "fit", count, job)
   rows <- ridge_rows(data_source, design, model)
   require_solver_memory(model, count * !is_approximate(model), job)
@@ -20,7 +22,14 @@ ridge_problem <- function(data_source, design, model, request, job) {
   kernels <- if (is.null(request$lambda)) lapply(request$kernels, with_open_weights)
   search <- if (request$search == "common") "common" else "scaled"
   plans <- parameter_plans(kernels %||% request$kernels, request$bandwidth, design, search)
-  problem <- list(design = design, rows = rows, count = count, model = model, plans = plans, job = job)
+  problem <- list(
+    design = design,
+    rows = rows,
+    count = count,
+    model = model,
+    plans = plans,
+    job = job
+  )
   problem <- c(problem, request[c("lambda", "criterion", "search")], trials = new_trials(job))
   problem$is_open <- has_choice(plans) || !model$has_lambda
   if (problem$is_open) with_tuning_rules(problem, request$kernels) else problem
@@ -42,7 +51,11 @@ ridge_rows <- function(data_source, design, model) {
     return(local_rows(design))
   }
   if (is_sharded(data_source) && any(design$recipe$columns$kind == "object")) {
-    decline_source(data_source, "a kernel on strings or other objects", "Give `data` as a data frame")
+    decline_source(
+      data_source,
+      "a kernel on strings or other objects",
+      "Give `data` as a data frame"
+    )
   } else if (!is_least_squares(model)) {
     decline_source(data_source, "a `family`", "Use least squares")
   } else if (is_approximate(model)) {
@@ -66,7 +79,7 @@ least_squares_problem <- function(problem) {
   }
   problem$model[c("family", "penalty")] <- list(NULL, "rkhs")
   problem$model <- with_response(problem$model, problem$design)
-  replace(problem, "lambda", list(NULL))
+  replace(problem, c("lambda", "proposes", "stands_in"), list(NULL, TRUE, TRUE))
 }
 
 # The same by restricted likelihood. Duplicates of a row would pass for data without noise, so one

@@ -5,19 +5,34 @@ with_ridge_ranges <- function(problem, plan) {
   rows <- searched_rows(plan)
   table <- plan$table
   unit <- typical_bandwidths(plan)
-  periodic <- table$role == "bandwidth" &
-    vapply(distance_leaves(plan$kernel), `[[`, "", "type")[table$node] %in% "periodic"
-  # Around a circle, rows are no further apart than its diameter.
-  radii <- replace(rep(Inf, length(periodic)), periodic, table$value[table$role == "period"] / (2 * pi))
-  unit <- ifelse(plan$columns$kind[table$column[rows]] == "numeric", pmin(unit, radii[rows]), unit)
+  if (any(table$role == "period")) {
+    unit <- pmin(unit, circle_radii(plan)[rows])
+  }
   plan <- if (problem$model$algorithm == "kalman") {
     with_range(plan, "bandwidth", log_grid(0.01, 3, 5), min(0.01, 1 / problem$count), 1000, unit)
   } else {
     # In many columns, the rows are all about equally far apart.
-    scan <- if (max(0, tabulate(table$node[rows])) < 3) log_grid(0.03, 3, 5) else log_grid(0.1, 3, 4)
+    scan <- if (max(0, tabulate(table$node[rows])) < 3) {
+      log_grid(0.03, 3, 5)
+    } else {
+      log_grid(0.1, 3, 4)
+    }
     with_range(plan, "bandwidth", scan, min(0.01, 1 / most_sampled(problem)), 30, unit)
   }
   with_lambda_range(problem, with_weight_range(problem, plan))
+}
+
+# Around a circle, rows are no further apart than its diameter. Other rows of the table get Inf.
+circle_radii <- function(plan) {
+  table <- plan$table
+  types <- vapply(distance_leaves(plan$kernel), `[[`, "", "type")
+  periodic <- table$role == "bandwidth" & types[table$node] %in% "periodic"
+  radii <- replace(
+    rep(Inf, length(periodic)),
+    periodic,
+    table$value[table$role == "period"] / (2 * pi)
+  )
+  replace(radii, which(plan$columns$kind[table$column] != "numeric"), Inf)
 }
 
 most_sampled <- function(problem) min(problem$count, tuning_rows(TRUE)[["last"]])
@@ -32,7 +47,9 @@ with_weight_range <- function(problem, plan) {
   units <- plan$table$value
   kernel <- planned_kernel(plan)
   normalised <- function(spec) {
-    if (!is.null(spec$parts)) spec$parts <- lapply(spec$parts, normalised)
+    if (!is.null(spec$parts)) {
+      spec$parts <- lapply(spec$parts, normalised)
+    }
     if (isTRUE(spec$weight_position %in% rows)) {
       spec$coefs[2] <- units[spec$weight_position] <<- 1 / kernel_size_on(problem, spec$parts[[1]])
     }
@@ -40,19 +57,22 @@ with_weight_range <- function(problem, plan) {
   }
   origin <- if (problem$model$intercept) linear_origin(kernel, problem$design, FALSE)
   normalised(with_origin(kernel_spec(kernel, plan$columns, roles = plan$table$role), origin))
-  plan$table$step[rows] <- getOption("wstep", 3)
+  plan$table$step[rows] <- 2
   with_range(plan, "weight", 1, 1e-12, 1, units[rows])
 }
 
 # The least lambda keeps the rounding error of a prediction below 1e-8 of the noise.
 with_lambda_range <- function(problem, plan) {
-  plan <- with_parameter(plan, "lambda", problem$lambda, step = getOption("lstep", 4))
+  plan <- with_parameter(plan, "lambda", problem$lambda, step = 4)
   model <- search_model(problem, plan)
   count <- problem$count
   size <- kernel_size_on(problem, model_spec(model, problem$design))
   unit <- (if (model$penalty == "coef") 10 * size^2 else size) / count
   # Too small a lambda leaves the matrix singular, and these kernels have kinks in the bandwidth.
-  plan$has_gradient <- all(problem$lambda > 1e-9 * unit, !leaf_types(plan$kernel) %in% c("triangular", "sinc"))
+  plan$has_gradient <- all(
+    problem$lambda > 1e-9 * unit,
+    !leaf_types(plan$kernel) %in% c("triangular", "sinc")
+  )
   if (model$algorithm == "polynomial") {
     # Each feature leaves the fit as lambda passes its variance, so the scan visits every decade.
     ends <- range(model$map$variances) * c(1e-4, 100)
@@ -84,7 +104,7 @@ with_spline_range <- function(plan, knots) {
 # The scale on which the penalty competes with a kernel's values.
 kernel_size_on <- function(problem, spec) {
   x <- problem$design$x[scattered(nrow(problem$design$x), 5000), , drop = FALSE]
-  size <- mean(abs(core_gram_diagonal(spec, x, problem$job)))
+  size <- sum(abs(core_gram_diagonal(spec, x, problem$job))) / nrow(x)
   if (isTRUE(size > 0)) size else 1
 }
 
@@ -96,7 +116,14 @@ moderate_setting <- function(plan, setting) {
 
 # Further rows may contradict a sample that a tiny lambda suited.
 with_safer_start <- function(plan, setting) {
-  list(setting, if (lambda_multiple(plan, setting) < 1e-3 && !off("safer")) with_lambda(plan, setting, 0.01) else setting)
+  list(
+    setting,
+    if (lambda_multiple(plan, setting) < 1e-3 && !off("safer")) {
+      with_lambda(plan, setting, 0.01)
+    } else {
+      setting
+    }
+  )
 }
 
 with_lambda <- function(plan, setting, multiple) {

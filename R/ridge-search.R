@@ -1,14 +1,27 @@
 # A search (R/tune-search.R) of a ridge problem's criterion on at most `size` rows. With a setting
 # that it is to stay `near`, a search of the most rows may score patches instead.
-ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model = search_model(problem, plan)) {
+ridge_search <- function(
+  problem,
+  plan,
+  size,
+  near = NULL,
+  prior = NULL,
+  model = search_model(problem, plan)
+) {
   design <- problem$design
   class <- solver_class(model)
   quadratic <- as_loss(model$family)$quadratic
   objective_on <- function(part) {
-    new_objective <- if (quadratic) class$objective else newton_objective
-    new_objective(model, part$design, part$criterion, problem$job)
+    if (quadratic) {
+      return(class$objective(model, part$design, part$criterion, problem$job))
+    }
+    # Each fit starts from the last, and must leave no trace of that in a score or a difference.
+    tolerance <- if (any(plan$table$searched)) 1e-7 else 1e-9
+    newton_objective(model, part$design, part$criterion, problem$job, tolerance)
   }
-  scored <- if (!is.null(near) && size >= sample_sizes(problem)[["last"]] && uses_patches(problem, model)) {
+  scored <- if (
+    !is.null(near) && size >= sample_sizes(problem)[["last"]] && uses_patches(problem, model)
+  ) {
     patch_objective(problem, planned_kernel(plan, near), objective_on)
   } else {
     part <- tuning_sample(design, problem$criterion, size)
@@ -23,7 +36,13 @@ ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model =
     gradient = all(quadratic, class$gradient, plan$has_gradient),
     precision = search_precision(problem, rows),
     prior = if (!is.null(prior)) prior(plan, rows),
-    notes = list(criterion = criterion_tag(problem$criterion), rows = rows)
+    notes = list(
+      criterion = paste0(
+        criterion_tag(problem$criterion),
+        if (isTRUE(problem$stands_in)) ", least squares"
+      ),
+      rows = rows
+    )
   )
 }
 
@@ -34,9 +53,9 @@ search_precision <- function(problem, rows) {
     return(min(1e-7, 0.01 / rows))
   }
   max(
-    c(getOption("prec", 1e-7), 3e-5, 2e-4)[findInterval(rows, c(0, 301, 1501))],
-    if (isTRUE(problem$proposes)) getOption("aprec", 1e-4),
-    if (!is_least_squares(problem$model)) getOption("nprec", 1e-3)
+    if (rows > tuning_rows(TRUE)[["separate"]]) 2e-4 else 1e-5,
+    if (isTRUE(problem$proposes)) 1e-4,
+    if (!is_least_squares(problem$model)) 0.3 / rows
   )
 }
 
@@ -48,7 +67,11 @@ search_model <- function(problem, plan) {
 
 sample_sizes <- function(problem) {
   sizes <- tuning_rows(has_one_solve(problem$model))
-  pmin(sizes * if (solver_class(problem$model)$linear) Inf else 1, nrow(problem$design$x))
+  replace(
+    sizes,
+    solver_class(problem$model)$linear | sizes > nrow(problem$design$x),
+    nrow(problem$design$x)
+  )
 }
 
 # A sparse sample has no close pairs, so it takes fine detail for noise. An exact fit to all the rows
@@ -79,7 +102,8 @@ patch_objective <- function(problem, kernel, objective_on) {
     scores <- vapply(found, as.double, numeric(1))
     # The sample's error is far the larger, so the two are averaged on the log scale.
     score <- scores[1]^0.2 * sum(shares * scores)^0.8
-    on_scores <- score * (0.8 * shares / sum(shares * scores) + 0.2 * (seq_along(scores) == 1) / scores[1])
+    on_scores <- score *
+      (0.8 * shares / sum(shares * scores) + 0.2 * (seq_along(scores) == 1) / scores[1])
     slopes <- function(part, multiple) multiple * value_of(attr(part, "gradient"))
     structure(score, gradient = function() Reduce(`+`, Map(slopes, found, on_scores)))
   }

@@ -13,14 +13,29 @@ separate_bandwidths <- function(problem, found) {
   plan$table$upper[rows] <- 100 * plan$table$upper[rows]
   sizes <- sample_sizes(proxy)
   moderate <- if (has_open_parts(plan)) found$setting else moderate_setting(plan, found$setting)
-  alike <- tune(ridge_search(proxy, plan, sizes[["scan"]]), c(list(moderate), scanned_settings(plan, moderate, "lambda")))
+  alike <- tune(
+    ridge_search(proxy, plan, sizes[["scan"]]),
+    c(list(moderate), scanned_settings(plan, moderate, "lambda"))
+  )
   if (sizes[["separate"]] > alike$rows) {
     alike <- tune(ridge_search(proxy, plan, sizes[["separate"]]), list(alike$setting), steps = 5)
   }
-  plan$table$step[plan$table$role == "lambda"] <- getOption("alstep", 1)
-  apart <- function(start, size = sizes[["separate"]], ties = "each", steps = getOption("asteps", 40)) {
-    search <- ridge_search(proxy, plan, size, if (size > sizes[["separate"]]) start, if (!off("prior")) bandwidth_prior)
-    tune(search, if (size > sizes[["separate"]]) with_safer_start(plan, start) else list(start), ties, steps)
+  # Long steps in lambda would take for noise what the bandwidths have yet to find.
+  plan$table$step[plan$table$role == "lambda"] <- 1
+  apart <- function(start, size = sizes[["separate"]], ties = "each", steps = 40) {
+    search <- ridge_search(
+      proxy,
+      plan,
+      size,
+      if (size > sizes[["separate"]]) start,
+      if (!off("prior")) bandwidth_prior
+    )
+    tune(
+      search,
+      if (size > sizes[["separate"]]) with_safer_start(plan, start) else list(start),
+      ties,
+      steps
+    )
   }
   best <- recall_predictors(proxy, apart, climb_highest_peak(apart, alike, moderate, sizes))
   if (!insists && !is_likelier(best, alike, length(rows)) && !uses_patches(proxy) && !off("test")) {
@@ -46,7 +61,10 @@ climb_highest_peak <- function(apart, alike, moderate, sizes) {
   }
   # What was taken for noise may be fine detail in a few predictors.
   rows <- searched_rows(plan)
-  rival <- apart(with_lambda(plan, setting_with(plan, 0.3 * plan$table$unit[rows], start), 0.1), sizes[["scan"]])
+  rival <- apart(
+    with_lambda(plan, setting_with(plan, 0.3 * plan$table$unit[rows], start), 0.1),
+    sizes[["scan"]]
+  )
   if (rival$rows < best$rows) {
     rival <- apart(rival$setting, ties = NULL)
     if (rival$loss < best$loss) rival <- apart(rival$setting)
@@ -63,7 +81,9 @@ recall_predictors <- function(proxy, apart, best) {
     unit <- best$plan$table$unit[rows]
     widths <- best$setting[rows]
     near <- pmin(widths, 20 * min(widths / unit) * unit)
-    slopes <- if (any(widths > 2 * near)) search$try(replace(best$setting, rows, near), TRUE)$gradient()
+    slopes <- if (any(widths > 2 * near)) {
+      search$try(replace(best$setting, rows, near), TRUE)$gradient()
+    }
     back <- which(slopes[rows] * best$rows / 2 > 2 & widths > near)
     again <- if (length(back) > 0) apart(replace(best$setting, rows[back], near[back] / exp(1)))
     if (is.null(again) || !is_likelier(again, best, length(back))) {
@@ -86,7 +106,10 @@ drop_irrelevant_predictors <- function(proxy, best) {
   rows <- searched_rows(best$plan)
   multiples <- (best$setting / best$plan$table$unit)[rows]
   least <- stats::ave(multiples, best$plan$table$node[rows], FUN = min)
-  dropped <- Filter(length, unique(lapply(c(100, 30, 10), function(by) rows[multiples > by * least])))
+  dropped <- Filter(
+    length,
+    unique(lapply(c(100, 30, 10), function(by) rows[multiples > by * least]))
+  )
   best$loss <- log(best$score)
   best_trial(c(
     list(best),
@@ -101,7 +124,9 @@ drop_irrelevant_predictors <- function(proxy, best) {
 separate_on_most_rows <- function(proxy, apart, best) {
   rows <- searched_rows(best$plan)
   size <- sample_sizes(proxy)[["last"]]
-  for (round in seq_len(if (uses_patches(proxy)) 3 else nrow(proxy$design$x) > size && !off("more rows"))) {
+  for (round in seq_len(
+    if (uses_patches(proxy)) 3 else nrow(proxy$design$x) > size && !off("more rows")
+  )) {
     before <- (best$setting / best$plan$table$unit)[rows]
     best <- apart(best$setting, size, steps = 12)
     moved <- ((best$setting / best$plan$table$unit)[rows] / before)[before < 10 * min(before)]
@@ -117,7 +142,11 @@ bandwidth_prior <- function(plan, count) {
   function(setting) {
     rows <- intersect(searched_rows(plan), which(is.finite(setting)))
     logs <- log(setting / plan$table$unit)[rows]
-    deviations <- replace(numeric(length(setting)), rows, logs - stats::ave(logs, plan$table$node[rows]))
+    deviations <- replace(
+      numeric(length(setting)),
+      rows,
+      logs - stats::ave(logs, plan$table$node[rows])
+    )
     list(value = strength * sum(deviations^2), gradient = 2 * strength * deviations)
   }
 }

@@ -5,7 +5,11 @@
 settle_full_size <- function(problem, model, tuned) {
   seen <- isTRUE(tuned$guessed) || isTRUE(tuned$rows == problem$count) && !is_approximate(model)
   lambdas <- if (seen) tuned$lambda else problem$lambda
-  judge <- if (length(lambdas) == 1) model else choose_solver(model, "penalty", problem$count, problem$job)
+  judge <- if (length(lambdas) == 1) {
+    model
+  } else {
+    choose_solver(model, "penalty", problem$count, problem$job)
+  }
   ranks <- candidate_ranks(model, judge, problem$count)
   if (isTRUE(tuned$guessed) || length(lambdas) == 1 && length(ranks) == 1) {
     return(list(model = with_rank(model, problem$design, ranks[1], problem$job), lambda = lambdas))
@@ -25,7 +29,8 @@ candidate_ranks <- function(model, judge, count) {
   } else if (!is_approximate(model)) {
     automatic_ranks[automatic_ranks <= count / 4]
   } else {
-    model$rank %||% if (model$algorithm == "features") automatic_ranks else unique(pmin(automatic_ranks, count))
+    model$rank %||%
+      if (model$algorithm == "features") automatic_ranks else unique(pmin(automatic_ranks, count))
   }
 }
 
@@ -47,7 +52,10 @@ choose_rank <- function(problem, model, ranks, tuned, stands_in) {
     }
     ranked <- if (stands_in && rank > 0) {
       # An exact fit must not depend on the seed or the rows' order.
-      with_preserved_seed(with_rank(model, design_subset(design, ranked_rows(design)), rank, problem$job), 1)
+      with_preserved_seed(
+        with_rank(model, design_subset(design, ranked_rows(design)), rank, problem$job),
+        1
+      )
     } else {
       with_rank(model, design, rank, problem$job)
     }
@@ -55,7 +63,9 @@ choose_rank <- function(problem, model, ranks, tuned, stands_in) {
     trial <- choose_lambda(problem, ranked, tuned, best$lambda, held)
     wins <- trial$score < best$score || is.null(best$model)
     close_solver(if (wins) best else trial)
-    if (wins) best <<- trial
+    if (wins) {
+      best <<- trial
+    }
     trial$score
   }
   minimise_whole(score, ranks, reach = 1.01, gain = 0.01)
@@ -95,12 +105,20 @@ choose_lambda <- function(problem, model, tuned, start, held) {
     limits <- vapply(tuned$plan$table[c("lower", "upper")], utils::tail, 0, 1)
     limits <- log(limits / start, 3)
     losses <- function(powers) log(pmax(scores(start * 3^powers), .Machine$double.xmin))
-    minimise_line(losses, min(limits[1], 0), max(limits[2], 0), if (is.null(held)) 1e-4 else 3e-3, polish = FALSE)
+    minimise_line(
+      losses,
+      min(limits[1], 0),
+      max(limits[2], 0),
+      if (is.null(held)) 1e-4 else 3e-3,
+      polish = FALSE
+    )
   } else {
     scores(problem$lambda)
   }
   best <- tried[[which.min(vapply(tried, `[[`, 0, "score"))]]
-  earlier <- if (is.null(problem$lambda) && !off("chance")) Find(function(trial) trial$lambda == start, tried)
+  earlier <- if (is.null(problem$lambda) && !off("chance")) {
+    Find(function(trial) trial$lambda == start, tried)
+  }
   c(unless_by_chance(best, earlier), list(model = model, solver = solver))
 }
 
@@ -121,7 +139,7 @@ unless_by_chance <- function(best, earlier) {
 # Both make a function of several penalties that gives each one's `score` and perhaps a `start`.
 criterion_scorer <- function(problem, model, solver, held) {
   objective <- if (is.null(solver)) {
-    newton_objective(model, problem$design, problem$criterion, problem$job, held)
+    newton_objective(model, problem$design, problem$criterion, problem$job, 3e-3, held)
   } else {
     solver_class(model)$objective(model, problem$design, problem$criterion, problem$job, solver)
   }
@@ -140,7 +158,11 @@ held_out_scorer <- function(problem, model, solver, held) {
   function(mus) {
     lapply(solver$held_out(y, mus, held), function(fit) {
       losses <- rowMeans(as.matrix(weights * fit$residuals^2)) / mean(weights)
-      list(score = if (all(is.finite(losses))) mean(losses) else Inf, losses = losses, start = fit$start)
+      list(
+        score = if (all(is.finite(losses))) mean(losses) else Inf,
+        losses = losses,
+        start = fit$start
+      )
     })
   }
 }

@@ -6,15 +6,26 @@ tuning_stages <- function(problem, plan) {
   several <- anyDuplicated(plan$table$node[rows]) > 0
   automatic <- several && problem$search == "auto"
   parts <- has_open_parts(plan)
+  proposed <- several && problem$search %in% c("auto", "each", "metric")
   c(
-    if (parts) propose_parts else scan_settings,
+    if (parts) {
+      propose_parts
+    } else if (proposed) {
+      scan_by_least_squares
+    } else {
+      scan_settings
+    },
     if (automatic && !parts && length(rows) >= 10 && !off("ranges")) try_ranges,
     if (several && problem$search == "metric") learn_metric,
-    if (automatic && length(rows) <= most_separate_bandwidths || several && problem$search == "each") {
+    if (
+      automatic && length(rows) <= most_separate_bandwidths || several && problem$search == "each"
+    ) {
       separate_bandwidths
     },
     refine_on_most_rows,
-    if (length(rows) > 0 && problem$model$algorithm == "features" && !off("features")) refine_with_features
+    if (length(rows) > 0 && problem$model$algorithm == "features" && !off("features")) {
+      refine_with_features
+    }
   )
 }
 
@@ -44,13 +55,29 @@ scan_settings <- function(problem, found) {
   tune(ridge_search(problem, plan, sample_sizes(problem)[[if (scans) "scan" else "last"]]))
 }
 
+# The same where a later stage takes its proposal from least squares anyway.
+scan_by_least_squares <- function(problem, found) {
+  if (has_one_solve(problem$model)) {
+    return(scan_settings(problem, found))
+  }
+  proxy <- least_squares_problem(problem)
+  c(scan_settings(proxy, list(plan = with_lambda_range(proxy, found$plan))), proposal = "scan")
+}
+
 try_ranges <- function(problem, found) {
   for (unit in range_bandwidths(found$plan, problem$design)) {
     table <- found$plan$table
     row <- searched_rows(found$plan)[1]
     limits <- c(table$lower[row], table$upper[row]) / table$unit[row]
-    plan <- with_range(found$plan, "bandwidth", found$plan$scan$bandwidth, limits[1], limits[2], unit)
-    rival <- scan_settings(problem, list(plan = plan))
+    plan <- with_range(
+      found$plan,
+      "bandwidth",
+      found$plan$scan$bandwidth,
+      limits[1],
+      limits[2],
+      unit
+    )
+    rival <- scan_by_least_squares(problem, list(plan = plan))
     if (rival$loss < found$loss - 0.01) found <- rival
   }
   found
@@ -66,15 +93,32 @@ refine_on_most_rows <- function(problem, found) {
   starts <- c(with_safer_start(plan, found$setting), found$rivals)
   if (!is.null(found$proposal) && !has_one_solve(problem$model)) {
     plan <- with_lambda_range(problem, plan)
-    starts <- c(scanned_settings(plan, found$setting, "lambda"), found$rivals)
-    starts <- lapply(starts, replace, which(!plan$table$searched), plan$table$value[!plan$table$searched])
+    # Newton's method is quickest from a smoother fit.
+    starts <- c(rev(scanned_settings(plan, found$setting, "lambda")), found$rivals)
+    starts <- lapply(
+      starts,
+      replace,
+      which(!plan$table$searched),
+      plan$table$value[!plan$table$searched]
+    )
   }
-  if (found$rows < size && length(searched_rows(plan)) %in% 1:3 && !has_open_parts(plan) && !off("narrower")) {
+  if (found$rows < size && length(searched_rows(plan)) %in% 1:3 && !has_open_parts(plan)) {
     starts <- c(starts, narrower_settings(plan, found$setting))
   }
   each <- problem$search == "each"
-  steps <- if (size <= tuning_rows(TRUE)[["separate"]]) 100 else if (each || has_open_parts(plan)) 20 else getOption("laststeps", 8)
-  search <- ridge_search(problem, plan, size, near = if (is.null(plan$candidates$bandwidth)) found$setting)
+  steps <- if (size <= tuning_rows(TRUE)[["separate"]]) {
+    100
+  } else if (each || has_open_parts(plan)) {
+    20
+  } else {
+    8
+  }
+  search <- ridge_search(
+    problem,
+    plan,
+    size,
+    near = if (is.null(plan$candidates$bandwidth)) found$setting
+  )
   c(tune(search, starts, if (each) "each" else "leaf", steps), proposed_by = found$proposal)
 }
 
@@ -83,12 +127,8 @@ refine_on_most_rows <- function(problem, found) {
 narrower_settings <- function(plan, setting) {
   rows <- searched_rows(plan)
   widths <- setting[rows] / max(1, min(setting[rows] / plan$table$unit[rows]))
-  narrower <- function(by, multiple) with_lambda(plan, setting_with(plan, widths / by, setting), multiple)
-  multiple <- lambda_multiple(plan, setting)
-  c(
-    lapply(c(3, 10, 30), narrower, min(max(multiple, 0.1), 10)),
-    if (multiple > 0.5 && !off("narrower lambda")) lapply(c(10, 30), narrower, 0.1)
-  )
+  setting <- with_lambda(plan, setting, min(max(lambda_multiple(plan, setting), 0.1), 10))
+  lapply(c(3, 10, 30), function(by) setting_with(plan, widths / by, setting))
 }
 
 # A wide bandwidth with a tiny lambda leans on frequencies too rare for the features to draw, so the
@@ -100,7 +140,8 @@ refine_with_features <- function(problem, found) {
   if (problem$criterion$name == "reml") {
     problem$criterion$name <- "loo"
   }
-  shift <- c(bandwidth = -0.4, lambda = 2, period = 0, weight = 0)[plan$table$role] * plan$table$searched
+  shift <- c(bandwidth = -0.4, lambda = 2, period = 0, weight = 0)[plan$table$role] *
+    plan$table$searched
   starts <- lapply(0:3, function(k) found$setting * exp(k * unname(shift)))
   search <- ridge_search(problem, plan, tuning_rows(TRUE)[["separate"]], model = model)
   c(tune(search, starts, steps = 4), proposed_by = found$proposed_by)
@@ -122,6 +163,7 @@ guess_settings <- function(problem, plan) {
     " there are too few to cross-validate, so the settings are rules of thumb. Give ",
     "`bandwidth` and `lambda` to choose them yourself."
   )
-  lambda <- problem$lambda[1] %||% (plan$scan$lambda[3] * plan$table$unit[plan$table$role == "lambda"])
+  lambda <- problem$lambda[1] %||%
+    (plan$scan$lambda[3] * plan$table$unit[plan$table$role == "lambda"])
   list(kernel = planned_kernel(plan), lambda = lambda, guessed = TRUE)
 }

@@ -182,7 +182,9 @@ kernel_ridge.default <- function(
   require_rows(design)
   request$criterion <- resolve_criterion(criterion, design, c("loo", "gcv", "aicc", "reml"))
   check_ridge_request(model, request, design)
-  with_job(control, function(job) fit_ridge(ridge_problem(data_source, design, model, request, job), control))
+  with_job(control, function(job) {
+    fit_ridge(ridge_problem(data_source, design, model, request, job), control)
+  })
 }
 
 check_lambda <- function(lambda) {

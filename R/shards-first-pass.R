@@ -13,19 +13,28 @@ source_design <- function(data_source, x, criterion, rank = NULL) {
     return(x)
   }
   if (inherits(criterion, "kernfit_folds") && !is.null(criterion$groups)) {
-    decline_source(data_source, "`groups` in `cv_folds()`", "Tune on a data frame of some whole groups")
+    decline_source(
+      data_source,
+      "`groups` in `cv_folds()`",
+      "Tune on a data frame of some whole groups"
+    )
   }
   size <- max(
     least_sample_rows,
     if (!is.null(rank)) sample_rows_per_function * check_whole(rank, "rank")
   )
-  first_pass <- with_job(data_source$control, function(job) first_pass_over_shards(data_source, size, job))
+  first_pass <- with_job(data_source$control, function(job) {
+    first_pass_over_shards(data_source, size, job)
+  })
   counts <- first_pass$counts
   if (!isTRUE(counts[["rows"]] > 0)) {
     abort("data", "The shards have no complete rows of positive weight, after any `subset`.")
   }
   require_agreed_order(first_pass$schema)
-  design <- sample_design(data_source$plan, conform_columns(first_pass$pieces[[1]]$data, first_pass$schema))
+  design <- sample_design(
+    data_source$plan,
+    conform_columns(first_pass$pieces[[1]]$data, first_pass$schema)
+  )
   mean_weight <- counts[["weight"]] / counts[["rows"]]
   if (!is.null(design$prior_weights) && counts[["rows"]] > nrow(design$x)) {
     design$weights <- design$prior_weights / mean_weight
@@ -181,7 +190,10 @@ thin_sample <- function(first_pass, reading, size) {
   pooled <- suppressWarnings(evaluate_shard(conform_columns(data, first_pass$schema), reading))
   rows <- pooled$rows[sampled_positions(pooled, places[pooled$rows, 3], size)]
   rows <- rows[order(places[rows, 1], places[rows, 2])]
-  first_pass$pieces <- list(list(data = table_rows(data, rows), places = places[rows, , drop = FALSE]))
+  first_pass$pieces <- list(list(
+    data = table_rows(data, rows),
+    places = places[rows, , drop = FALSE]
+  ))
   first_pass$held <- length(rows)
   first_pass
 }

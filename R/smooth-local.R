@@ -104,7 +104,14 @@ fits_leaving_out <- function(data, setting, omissions, job, parameters = 0L) {
     neighbor_multiples(data, setting, data$points[omissions$point, , drop = FALSE], job, TRUE)
   }
   smoother <- new_smoother(data, setting, job)
-  fits <- core_fit_leaving_out(smoother, omissions$point, omissions$totals, multiples, parameters, job)
+  fits <- core_fit_leaving_out(
+    smoother,
+    omissions$point,
+    omissions$totals,
+    multiples,
+    parameters,
+    job
+  )
   if (!is.null(omissions$row)) {
     fits$estimates <- fits$estimates[omissions$row, , drop = FALSE]
   }

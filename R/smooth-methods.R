@@ -164,7 +164,9 @@ describe_fit.kernel_smooth <- function(fit) {
     title = fit_title(fit, paste(method, task)),
     facts = c(
       Data = data_fact(fit),
-      Family = if (!is_least_squares(fit)) paste0(fit$family$family, ", ", fit$family$link, " link"),
+      Family = if (!is_least_squares(fit)) {
+        paste0(fit$family$family, ", ", fit$family$link, " link")
+      },
       Kernel = kernel_label(fit$kernel, bandwidths = FALSE),
       Bandwidth = if (is.null(fit$neighbors)) {
         bandwidth_fact(fit)

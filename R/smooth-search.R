@@ -27,9 +27,19 @@ search_bandwidths <- function(data, plan, searcher, has_sample, trials) {
   search <- searcher(plan, FALSE, 0.5 / length(data$point))
   start <- search$try(sampled$setting)
   rescale_trials(trials, scanned, sampled$score, start$score)
-  refined <- refine(search, start$setting, search_axes(plan, if (each) "each" else "leaf"), 60, start)
+  refined <- refine(
+    search,
+    start$setting,
+    search_axes(plan, if (each) "each" else "leaf"),
+    60,
+    start
+  )
   # Where a few rows outside the sample dominate the criterion, the sample was no guide.
-  if (refined$score < 1.2 * sampled$score || off("no guide")) refined else lower_score(refined, explore(FALSE))
+  if (refined$score < 1.2 * sampled$score || off("no guide")) {
+    refined
+  } else {
+    lower_score(refined, explore(FALSE))
+  }
 }
 
 # Puts the scores of some `entries` on the scale where `from` is `to`.
@@ -95,11 +105,17 @@ search_each <- function(search, compact) {
   table <- search$plan$table
   rows <- searched_rows(search$plan)
   factors <- search$plan$columns$kind[table$column[rows]] != "numeric"
-  narrowest <- setting_with(search$plan, ifelse(factors, 0.5, 2 * table$lower[rows]), 0 * table$unit)
+  narrowest <- setting_with(
+    search$plan,
+    ifelse(factors, 0.5, 2 * table$lower[rows]),
+    0 * table$unit
+  )
   start <- tune(search, lapply(scanned_settings(search$plan), pmax, narrowest), NULL)
   for (round in seq_len(if (compact) 8 else 3)) {
     best <- refine(search, start$setting, search_axes(search$plan, "each"), 60, start)
-    if (off("distant")) return(best)
+    if (off("distant")) {
+      return(best)
+    }
     distant <- lapply(rows, function(j) {
       near <- min(best$setting[j], 3 * table$unit[j]) * c(1 / 3, 3, if (compact) c(0.8, 1.25))
       combined_settings(list(best$setting), j, c(near, table$upper[j]))

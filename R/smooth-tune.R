@@ -49,7 +49,16 @@ tune_on_rounded <- function(design, data, plans, degree, criterion, trials) {
   plain <- vapply(plans, function(plan) has_shape(plan$kernel) && is.null(plan$neighbors), TRUE)
   many <- nrow(data$points) > most_exact_rows
   duplicates <- criterion$name == "loo" & !is.null(criterion$groups)
-  if (!all(!is_least_squares(data), length(column) == 1, plain, many, is.null(data$offsets), !duplicates)) {
+  if (
+    !all(
+      !is_least_squares(data),
+      length(column) == 1,
+      plain,
+      many,
+      is.null(data$offsets),
+      !duplicates
+    )
+  ) {
     return(NULL)
   }
   on.exit(trials$notes$criterion <- criterion$name)

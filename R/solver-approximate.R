@@ -21,11 +21,21 @@ approximate_class <- function(name, title, new_map, ...) {
   primal_class(
     name,
     function(fit) {
-      paste0(title, "; approximate, of rank ", format_count(fit$rank), convergence_fact(fit, ", solved to"))
+      paste0(
+        title,
+        "; approximate, of rank ",
+        format_count(fit$rank),
+        convergence_fact(fit, ", solved to")
+      )
     },
     bytes = function(model, count) 16 * max(model$rank, 0)^2,
     with_rank = function(model, design, rank, job) {
-      require_memory(6 * 8 * rank^2, job, paste("A rank of", format_count(rank)), "Use a lower `rank`")
+      require_memory(
+        6 * 8 * rank^2,
+        job,
+        paste("A rank of", format_count(rank)),
+        "Use a lower `rank`"
+      )
       model$map <- new_map(model, design, rank, job)
       replace(model, "rank", nrow(model$map$centres))
     },

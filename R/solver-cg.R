@@ -134,7 +134,9 @@ iterate_exact <- function(state, rhs, mus, q, tolerance, job, start = NULL, held
   if (!floats || abs(log10(projected$size)) > 20) {
     return(run(FALSE, rhs, tolerance, start))
   }
-  product <- function(v) restrict(core_kernel_times(unprojected(projected), v, FALSE, job)) + scale_columns(v, mus)
+  product <- function(v) {
+    restrict(core_kernel_times(unprojected(projected), v, FALSE, job)) + scale_columns(v, mus)
+  }
   iterate_in_float(state, run, product, rhs, tolerance, start, job)
 }
 
@@ -164,7 +166,13 @@ float_suffices <- function(state, alpha, rhs, tolerance, job) {
   projected <- state$projected
   rows <- scattered(nrow(alpha), 384)
   weighted <- times_roots(projected, alpha)
-  precise <- core_gram_times(projected$spec, projected$x[rows, , drop = FALSE], projected$x, weighted, job) *
+  precise <- core_gram_times(
+    projected$spec,
+    projected$x[rows, , drop = FALSE],
+    projected$x,
+    weighted,
+    job
+  ) *
     (projected$roots[rows] %||% 1)
   error <- colMeans((state$matrix$times(alpha, TRUE)[rows, , drop = FALSE] - precise)^2)
   all(error <= (tolerance / 3)^2 * colMeans(rhs^2))

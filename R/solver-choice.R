@@ -14,7 +14,11 @@ choose_solver <- function(model, purpose, count, job, points = Inf) {
     method = if (model$algorithm == "cg" && factorises_sooner(model, count, points, job)) "direct"
   )
   model$algorithm <- algorithm %||% model$algorithm
-  if (model$algorithm == "direct" && model$penalty == "coef") replace(model, "algorithm", "coef") else model
+  if (model$algorithm == "direct" && model$penalty == "coef") {
+    replace(model, "algorithm", "coef")
+  } else {
+    model
+  }
 }
 
 fitting_algorithm <- function(model, count, job) {
@@ -70,7 +74,11 @@ require_solver_memory <- function(model, count, job, what = "The direct solver")
   require_memory(
     solver_class(model)$bytes(model, count),
     job,
-    paste(if (model$algorithm == "kalman") "The linear-time solver" else what, "on", count_of(count, "row")),
+    paste(
+      if (model$algorithm == "kalman") "The linear-time solver" else what,
+      "on",
+      count_of(count, "row")
+    ),
     paste0("Use `solver = ", if (model$algorithm == "direct") "\"cg\"` or `", "\"nystrom\"`")
   )
 }

@@ -1,16 +1,21 @@
 # What every solver gives. A model's `algorithm` names its class.
 solver_class <- function(model) {
-  switch(
-    model$algorithm,
-    direct = direct_class(),
-    cg = cg_class(),
-    kalman = kalman_class(),
-    nystrom = nystrom_class(),
-    features = features_class(),
-    polynomial = polynomial_class(),
-    coef = coef_class()
-  )
+  if (length(solver_classes) == 0) {
+    classes <- list(
+      direct = direct_class(),
+      cg = cg_class(),
+      kalman = kalman_class(),
+      nystrom = nystrom_class(),
+      features = features_class(),
+      polynomial = polynomial_class(),
+      coef = coef_class()
+    )
+    list2env(classes, solver_classes)
+  }
+  solver_classes[[model$algorithm]]
 }
+
+solver_classes <- new.env(parent = emptyenv())
 
 # A class has the `name` by which users ask for it, and
 #   label(fit)                       what `print()` says of it;

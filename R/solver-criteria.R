@@ -21,6 +21,8 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
   may_be_low <- is.null(criterion$groups) &&
     ncol(design$x) <= 3 &&
     !any(columns$kind == "object", calls_r(model$kernel))
+  share <- nrow(y) / count
+  within <- mean(pooled$within) / count
   latest <- NULL
   function(kernel, mu, gradient = FALSE) {
     if (!identical(kernel, latest)) {
@@ -30,14 +32,12 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
     inverse <- if (may_be_low) low_rank_trial(projected, mu, y, job)
     inverse <- inverse %||% full_trial(projected, mu, y, criterion, gradient, job)
     scored <- exact_score(inverse, projected, y, mu, criterion, job)
-    share <- nrow(y) / count
     slopes <- function() {
       sensitivity <- c(scored$sensitivity(), inverse, mu = mu)
       slopes <- core_criterion_gradient(projected, sensitivity, length(roles), job)
       share * c(slopes[seq_along(roles)], mu * slopes[length(slopes)] + sum(sensitivity$on_mu))
     }
-    score <- share * scored$score + mean(pooled$within) / count
-    `attr<-`(score, "gradient", if (gradient && !is.null(inverse)) slopes)
+    `attr<-`(share * scored$score + within, "gradient", if (gradient && !is.null(inverse)) slopes)
   }
 }
 

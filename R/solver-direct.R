@@ -109,7 +109,9 @@ double_system <- function(projected, mu, job) {
 # few products with K. NULL where those cost too much, or conditioning does not allow it.
 solve_refined <- function(projected, mu, y, job) {
   count <- nrow(projected$x)
-  if (count < max(least_float_rows, 100 * (ncol(projected$x) + ncol(y))) || calls_r(projected$spec)) {
+  if (
+    count < max(least_float_rows, 100 * (ncol(projected$x) + ncol(y))) || calls_r(projected$spec)
+  ) {
     return(NULL)
   }
   if (mu < 2e-6 * sqrt(count) * max(kernel_diagonal(projected, job))) {
@@ -125,7 +127,8 @@ solve_refined <- function(projected, mu, y, job) {
   refine <- function(v, start) {
     conjugate_gradients(
       function(v, columns) {
-        without_basis(core_kernel_times(unprojected(projected), v, FALSE, job), projected$q) + mu * v
+        without_basis(core_kernel_times(unprojected(projected), v, FALSE, job), projected$q) +
+          mu * v
       },
       # Residuals shrink out of float's range, so they are scaled first.
       function(v, columns) {

@@ -58,7 +58,11 @@ unprojected <- function(projected) projected[c("spec", "x", "roots")]
 
 # K Q, without storing K.
 basis_products <- function(projected, job) {
-  if (ncol(projected$q) == 0) projected$q else core_kernel_times(unprojected(projected), projected$q, FALSE, job)
+  if (ncol(projected$q) == 0) {
+    projected$q
+  } else {
+    core_kernel_times(unprojected(projected), projected$q, FALSE, job)
+  }
 }
 
 kernel_diagonal <- function(projected, job) {
@@ -97,7 +101,10 @@ exact_system <- function(projected, mu, inverse, job) {
     },
     scales = function(y, noise = NULL) {
       scales <- estimate_scales(times_roots(projected, y), mu, inverse, noise)
-      c(scales, interval_df = if (is.null(noise)) interval_df(count - scales$df, count, inverse$squares))
+      c(
+        scales,
+        interval_df = if (is.null(noise)) interval_df(count - scales$df, count, inverse$squares)
+      )
     },
     variance = function(x, scales) {
       unlist(lapply(row_chunks(nrow(x), 768), function(rows) {

@@ -2,7 +2,8 @@
 #
 # `product(v, columns)` and `precondition(v, columns)` get those `columns` that have not converged.
 # A residual is measured against its right-hand side, by its length or, if `natural`, in the
-# preconditioner's norm. The result has the attribute "convergence".
+# preconditioner's norm; one of `negligible` size is small enough too. The result has
+# the attribute "convergence".
 conjugate_gradients <- function(
   product,
   precondition,
@@ -11,20 +12,22 @@ conjugate_gradients <- function(
   job,
   start = NULL,
   most = 1000,
-  natural = FALSE
+  natural = FALSE,
+  negligible = 0
 ) {
   open <- which(colSums(rhs^2) > 0)
   solution <- rhs * 0
   sizes <- numeric(ncol(rhs))
   residual <- rhs[, open, drop = FALSE]
-  references <- replace(
-    sizes,
-    open,
-    colSums(residual * if (natural && length(open) > 0) precondition(residual, open) else residual)
+  first <- if (natural && length(open) > 0) precondition(residual, open)
+  references <- pmax(
+    replace(sizes, open, colSums(residual * (first %||% residual))),
+    (negligible / tolerance)^2
   )
   if (!is.null(start) && length(open) > 0) {
     solution[, open] <- start[, open]
     residual <- residual - product(solution[, open, drop = FALSE], open)
+    first <- NULL
   }
   best <- list(solution = solution, sizes = replace(sizes, open, Inf))
   direction <- residual * 0
@@ -32,7 +35,8 @@ conjugate_gradients <- function(
   iterations <- 0
   stuck <- FALSE
   while (length(open) > 0) {
-    smoothed <- precondition(residual, open)
+    smoothed <- first %||% precondition(residual, open)
+    first <- NULL
     previous <- squared_norm
     squared_norm <- colSums(residual * smoothed)
     sizes <- sqrt(pmax(if (natural) squared_norm else colSums(residual^2), 0) / references[open])

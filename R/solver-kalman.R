@@ -11,7 +11,9 @@ kalman_class <- function() {
     objective = kalman_objective,
     linear = TRUE,
     bytes = function(model, count) 8 * count * (32 + 10 * length(model$centre)),
-    values = function(fit, design, solution, x, job) kalman_predict(fit_state_space(fit), x, job)$values,
+    values = function(fit, design, solution, x, job) {
+      kalman_predict(fit_state_space(fit), x, job)$values
+    },
     slopes = kalman_slopes,
     # alpha' K alpha = alpha' y - alpha' residuals
     norms = function(fit, job) {
@@ -34,12 +36,16 @@ kalman_system <- function(model, design, mu, job) {
     space <- state_space_model(model$kernel, rows$knots, model$intercept, mu)
     work(rows, space, core_kalman_smooth(space, job))
   }
-  weights <- function(x) smoothing(function(rows, space, solved) kalman_weights(rows, space, x, job))
+  weights <- function(x) {
+    smoothing(function(rows, space, solved) kalman_weights(rows, space, x, job))
+  }
   list(
     solve = function(y, start = NULL, alone = FALSE) {
       smoothing(function(...) kalman_coefficients(model, ..., job), y)
     },
-    df = function() smoothing(function(rows, space, solved) sum(1 - knot_residual_shares(space, solved))),
+    df = function() {
+      smoothing(function(rows, space, solved) sum(1 - knot_residual_shares(space, solved)))
+    },
     left_out = function(y, groups = NULL) smoothing(function(...) kalman_left_out(..., groups), y),
     weights = weights,
     scales = function(y, noise = NULL) smoothing(function(...) kalman_scales(..., job), y),
@@ -68,7 +74,10 @@ kalman_coefficients <- function(model, rows, space, solved, job) {
     # A placed spline's kernel is 0 at its anchors, where the polynomial is therefore the whole fit.
     frame <- spline_frame(model$kernel)
     anchors <- frame$centre + frame$reach * spline_anchors(1, model$kernel$order)
-    beta <- solve(unpenalised_basis(model$basis, anchors), kalman_predict(space, anchors, job)$values)
+    beta <- solve(
+      unpenalised_basis(model$basis, anchors),
+      kalman_predict(space, anchors, job)$values
+    )
   }
   df <- sum(1 - knot_residual_shares(space, solved))
   list(alpha = unsorted(alpha, rows$sorted), beta = unname(beta), df = df)

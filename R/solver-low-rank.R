@@ -2,7 +2,9 @@
 # or a bandwidth so wide that K is singular to working precision. At mu = 0 it is the solution of
 # least norm.
 
-rank_tolerance <- function(projected) 1e-13 * projected$size / max(projected$largest, .Machine$double.xmin)
+rank_tolerance <- function(projected) {
+  1e-13 * projected$size / max(projected$largest, .Machine$double.xmin)
+}
 
 # The system at the rank that K has to within rounding, or NULL where that is not low. A sample of
 # the rows rules out most kernels cheaply.
@@ -14,12 +16,21 @@ low_rank_system <- function(projected, mu, job) {
   diagonal <- kernel_diagonal(projected, job)
   most <- count %/% rows_per_low_rank
   factor_of <- function(rows) {
-    part <- list(spec = projected$spec, x = projected$x[rows, , drop = FALSE], roots = projected$roots[rows])
+    part <- list(
+      spec = projected$spec,
+      x = projected$x[rows, , drop = FALSE],
+      roots = projected$roots[rows]
+    )
     pivoted <- pivoted_cholesky(part, most, 1e-13, job, random = FALSE)
-    if (ncol(pivoted$factor) < most && min(pivoted$residual) > -1e-11 * max(diagonal)) pivoted$factor
+    if (ncol(pivoted$factor) < most && min(pivoted$residual) > -1e-11 * max(diagonal)) {
+      pivoted$factor
+    }
   }
   # What the pivots leave out must be far below the penalty.
-  if (!isTRUE(mu > 1e-8 * sqrt(count) * max(diagonal)) || is.null(factor_of(scattered(count, 1.5 * most)))) {
+  if (
+    !isTRUE(mu > 1e-8 * sqrt(count) * max(diagonal)) ||
+      is.null(factor_of(scattered(count, 1.5 * most)))
+  ) {
     return(NULL)
   }
   factor <- factor_of(seq_len(count))

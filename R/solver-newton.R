@@ -6,6 +6,7 @@
 
 newton <- function(model, design, rows, mu, job, start = rows$start, tolerance = 1e-4) {
   loss <- as_loss(model$family)
+  model$spec <- model_spec(model, design)
   current <- constant_function(model, design, rows)
   cost <- function(f) sum(loss$value(rows, f$eta)) + sum(f$penalty_gradient * f$eta)
   lowest <- cost(current)
@@ -18,7 +19,7 @@ newton <- function(model, design, rows, mu, job, start = rows$start, tolerance =
     systems$close()
     systems <- class_systems(model, design, working$weights, mu, job)
     rhs <- working$curvature(at - current$eta) - working$gradient - current$penalty_gradient
-    step <- newton_step(systems, working, rhs, current, job)
+    step <- newton_step(systems, working, rhs, current, tolerance, job)
     before <- size
     size <- sqrt(sum(working$weights * (current$eta + step$eta - at)^2) / nrow(at))
     # A step that lowers nothing is halved; from a start that is no fit, it is given up.
@@ -33,7 +34,10 @@ newton <- function(model, design, rows, mu, job, start = rows$start, tolerance =
   }
   kept <- systems
   systems <- NULL
-  c(current, list(systems = kept, converged = all(converged, is.finite(lowest), isTRUE(size < 0.03))))
+  c(
+    current,
+    list(systems = kept, converged = all(converged, is.finite(lowest), isTRUE(size < 0.03)))
+  )
 }
 
 # NULL where no share of the step keeps the cost at or below `lowest`.
@@ -104,15 +108,19 @@ class_systems <- function(model, design, weights, mu, job) {
 # For a multinomial, the classes' own systems precondition conjugate gradients on the coupled one,
 # among functions that sum to 0 over the classes. A function is stacked into one vector, in which a
 # gradient fills the place of `eta` alone.
-newton_step <- function(systems, working, rhs, template, job) {
+newton_step <- function(systems, working, rhs, template, tolerance, job) {
   if (ncol(rhs) == 1) {
     return(systems$smooth(rhs))
   }
-  ends <- cumsum(lengths(template))
+  classes <- ncol(rhs)
+  places <- split(
+    seq_len(sum(lengths(template))),
+    factor(rep(names(template), lengths(template)), names(template))
+  )
   unstack <- function(v) {
-    Map(function(part, end) array(v[end - length(part) + seq_along(part)], dim(part)), template, ends)
+    lapply(places, function(own) `dim<-`(v[own], c(length(own) / classes, classes)))
   }
-  as_gradient <- function(values) cbind(c(values, numeric(max(ends) - length(values))))
+  as_gradient <- function(values) cbind(c(values, numeric(sum(lengths(template)) - length(values))))
   solved <- conjugate_gradients(
     function(v, columns) {
       f <- unstack(v)
@@ -120,13 +128,17 @@ newton_step <- function(systems, working, rhs, template, job) {
     },
     function(v, columns) {
       f <- systems$smooth(unstack(v)$eta)
-      cbind(unlist(lapply(f, function(part) part - rowMeans(part)), use.names = FALSE))
+      cbind(unlist(
+        lapply(f, function(part) part - .rowMeans(part, nrow(part), classes)),
+        use.names = FALSE
+      ))
     },
     as_gradient(rhs),
     tolerance = 3e-3,
     job = job,
     most = 50,
-    natural = TRUE
+    natural = TRUE,
+    negligible = tolerance * sqrt(nrow(rhs)) / 3
   )
   unstack(solved)
 }
@@ -140,14 +152,12 @@ approximate_left_out <- function(systems, loss, rows, eta, groups = NULL) {
 
 # The mean loss of rows left out, or of the rows `held`, as a class's objective gives it. Each fit
 # starts from the last, which is the score's attribute "start".
-newton_objective <- function(model, design, criterion, job, held = NULL) {
+newton_objective <- function(model, design, criterion, job, tolerance, held = NULL) {
   loss <- as_loss(model$family)
   all_rows <- loss$rows(design)
   rows <- all_rows
   rows$weights[held] <- 0
   start <- rows$start
-  # A search takes differences of scores, which magnify whatever a start leaves behind.
-  tolerance <- if (nrow(design$x) <= tuning_rows(FALSE)[["last"]]) getOption("ntol", 1e-6) else 3e-3
   function(kernel, mu, gradient = FALSE) {
     fitted <- newton(trial_model(model, kernel, design), design, rows, mu, job, start, tolerance)
     on.exit(fitted$systems$close())
@@ -159,7 +169,10 @@ newton_objective <- function(model, design, criterion, job, held = NULL) {
       return(sum(loss$value(all_rows, start)[held]) / sum(all_rows$weights[held]))
     }
     left_out <- approximate_left_out(fitted$systems, loss, rows, start, criterion$groups)
-    error <- mean(loss$value(rows, if (criterion$name %in% c("gcv", "aicc")) start else left_out$eta))
+    error <- mean(loss$value(
+      rows,
+      if (criterion$name %in% c("gcv", "aicc")) start else left_out$eta
+    ))
     score <- penalised_error(error, sum(left_out$leverages), nrow(design$x), criterion$name)
     structure(score, start = start)
   }

@@ -34,7 +34,11 @@ neighbour_inverse <- function(projected, mu, neighbours, job) {
   parts <- lapply(seq_along(blocks), function(b) {
     job$report(b / length(blocks))
     rows <- c(earlier[[b]], blocks[[b]])
-    local <- list(spec = projected$spec, x = projected$x[rows, , drop = FALSE], roots = projected$roots[rows])
+    local <- list(
+      spec = projected$spec,
+      x = projected$x[rows, , drop = FALSE],
+      roots = projected$roots[rows]
+    )
     factor <- job$hold(core_store_kernel(local, FALSE, job))
     on.exit(core_release(factor))
     none <- no_columns(length(rows))

@@ -84,7 +84,9 @@ primal_system <- function(state, design, moments, mu, job) {
         })
         rows <- scattered(nrow(y), 50000)
         residual_share <- max(1 - df / state$rows$count, 1e-8)
-        noise <- sum(weights[rows] * residuals(y, fit, rows)^2) / sum(weights[rows]) / residual_share
+        noise <- sum(weights[rows] * residuals(y, fit, rows)^2) /
+          sum(weights[rows]) /
+          residual_share
       }
       norm <- sum(solver_class(fit)$norms(fit, job))
       signal <- min(noise / shifts[1], norm / max(df - nrow(fit$beta), 1))

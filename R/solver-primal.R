@@ -6,7 +6,9 @@
 # products with it, and its estimate from a sample of rows is the preconditioner. FALKON (Rudi,
 # Carratino and Rosasco 2017) takes the centres as that sample; a larger one saves iterations.
 
-primal_class <- function(name, label, ...) new_solver_class(name, label, primal_solver, primal = TRUE, ...)
+primal_class <- function(name, label, ...) {
+  new_solver_class(name, label, primal_solver, primal = TRUE, ...)
+}
 
 coef_class <- function() {
   primal_class("direct", function(fit) "direct; exact", bytes = function(model, count) 16 * count^2)
@@ -15,7 +17,9 @@ coef_class <- function() {
 polynomial_class <- function() {
   primal_class(
     "direct",
-    function(fit) paste0("direct, in the kernel's ", count_of(nrow(fit$alpha), "feature"), "; exact"),
+    function(fit) {
+      paste0("direct, in the kernel's ", count_of(nrow(fit$alpha), "feature"), "; exact")
+    },
     bytes = function(model, count) 16 * nrow(model$map$centres)^2,
     columns = function(model, design, x) {
       list(spec = polynomial_spec(model$map), x = x, centres = model$map$centres)

@@ -76,7 +76,9 @@ kalman_predict <- function(space, x, job) {
 }
 
 # One less each knot's leverage.
-knot_residual_shares <- function(space, solved) pmin(space$mu * space$variances * solved$diagonal, 1)
+knot_residual_shares <- function(space, solved) {
+  pmin(space$mu * space$variances * solved$diagonal, 1)
+}
 
 knot_residuals <- function(space, solved) space$mu * space$variances * solved$alpha
 
@@ -106,7 +108,8 @@ unit_residuals <- function(units, space, solved) {
     knot <- units$knot[units$partial]
     noise <- space$mu * space$variances[knot]
     residual_shares <- 1 - units$shares + units$shares * noise * solved$diagonal[knot]
-    residuals[units$partial, ] <- (units$deviations + noise * solved$alpha[knot, ]) / residual_shares
+    residuals[units$partial, ] <- (units$deviations + noise * solved$alpha[knot, ]) /
+      residual_shares
   }
   residuals
 }

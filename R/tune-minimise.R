@@ -5,10 +5,9 @@
 # finite loses. With `gradient`, the loss has that attribute, which may be a function that gives it.
 minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, steps = 100) {
   if (length(lower) == 1) {
-    each <- function(points) vapply(points, loss, 0)
-    return(minimise_line(each, lower, upper, precision))
+    return(minimise_line(function(points) vapply(points, loss, 0), lower, upper, precision))
   }
-  best <- list(point = 0 * lower, loss = Inf)
+  best <- list(point = numeric(length(lower)), loss = Inf)
   last <- NULL
   evaluate <- function(point) {
     if (!identical(point, last$point)) {
@@ -20,21 +19,26 @@ minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, ste
   }
   slopes <- function(point) {
     value <- evaluate(point)
-    found <- if (gradient) value_of(attr(value, "gradient")) else differences(loss, point, c(value), upper)
+    found <- if (gradient) {
+      value_of(attr(value, "gradient"))
+    } else {
+      differences(loss, point, c(value), upper)
+    }
     # Rounding can make a slope so large that its square would overflow.
-    if (length(found) > 0) replace(found, !(abs(found) < 1e100) | is.na(found), 0) else 0 * point
+    usable <- which(abs(as.double(found)) < 1e100)
+    replace(numeric(length(point)), usable, found[usable])
   }
   first <- c(evaluate(best$point))
-  if (length(lower) > 2) { o <- options(mult = getOption("multn", 20)); on.exit(options(o)) }
   if (is.finite(first)) {
-    # The tolerance is relative, so the loss is kept far from 0.
+    # `nlminb()` starts from a curvature of 1, where ours is nearer 1 / 20. Its tolerance is
+    # relative, so the loss is kept far from 0.
     stats::nlminb(
       best$point,
-      function(point) min(1e3 + getOption("mult", 5) * (evaluate(point) - first), Inf, na.rm = TRUE),
-      function(point) getOption("mult", 5) * slopes(point),
+      function(point) min(1000 + 20 * (evaluate(point) - first), Inf, na.rm = TRUE),
+      function(point) 20 * slopes(point),
       lower = lower,
       upper = upper,
-      control = list(iter.max = steps, eval.max = 2 * steps, rel.tol = getOption("mult", 5) * precision / 1e3)
+      control = list(iter.max = steps, eval.max = 2 * steps, rel.tol = precision * 20 / 1000)
     )
   }
   best$point
@@ -42,7 +46,8 @@ minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, ste
 
 differences <- function(loss, point, value, upper = Inf, step = 1e-3) {
   steps <- ifelse(point + step > upper, -step, step)
-  vapply(seq_along(point), function(j) loss(replace(point, j, point[j] + steps[j])) - value, 0) / steps
+  vapply(seq_along(point), function(j) loss(replace(point, j, point[j] + steps[j])) - value, 0) /
+    steps
 }
 
 # In one variable: strides downhill until the least is bracketed, and then takes the vertices of
@@ -58,7 +63,9 @@ minimise_line <- function(losses, lower, upper, precision, polish = TRUE) {
     values[is.na(values)] <- Inf
     points <- c(points, new)[sorted]
     best <- last_minimum(values, 0)
-    if (is.null(step) || length(points) %in% c(1, 40) || !is.finite(values[best])) break
+    if (is.null(step) || length(points) %in% c(1, 40) || !is.finite(values[best])) {
+      break
+    }
     curve <- parabola_at(points - points[best], values - values[best])
     step <- step_on_line(curve, precision)
     new <- points[best] + (step %||% curve$vertex[polish & curve$inside])

@@ -50,7 +50,11 @@ parameter_plan <- function(kernel, bandwidth, design, search, spreads = NULL) {
   }
   table$listed <- open & !is.null(plan$candidates)
   table$searched <- is.na(table$value)
-  table[c("spread", "unit", "step", "lower", "upper")] <- lapply(c(1, 1, 1, 0, Inf), rep, length(open))
+  table[c("spread", "unit", "step", "lower", "upper")] <- lapply(
+    c(1, 1, 1, 0, Inf),
+    rep,
+    length(open)
+  )
   plan$table <- table
   if (any(table$searched)) with_spreads(plan, spreads %||% column_spreads(design)) else plan
 }
@@ -59,7 +63,11 @@ parameter_plan <- function(kernel, bandwidth, design, search, spreads = NULL) {
 parameter_plans <- function(kernels, bandwidth, design, search, spreads = NULL) {
   takes <- TRUE
   if (length(kernels) > 1) {
-    open <- vapply(kernels, function(k) anyNA(kernel_bandwidths(k, design$recipe$columns)$value), NA)
+    open <- vapply(
+      kernels,
+      function(k) anyNA(kernel_bandwidths(k, design$recipe$columns)$value),
+      NA
+    )
     takes <- open | !any(open)
   }
   Map(
@@ -113,7 +121,9 @@ with_parameter <- function(plan, role, values, step = 1) {
   row[c("listed", "node", "column")] <- list(length(values) > 1, 1L, NA)
   row[c("spread", "unit", "lower", "upper")] <- list(1, 1, 0, Inf)
   others <- plan$table$role != role
-  plan$table <- Map(function(column, new) c(column[others], new), plan$table, row[names(plan$table)])
+  for (name in names(row)) {
+    plan$table[[name]] <- c(plan$table[[name]][others], row[[name]])
+  }
   plan$candidates[[role]] <- if (row$listed) as.list(values)
   plan
 }
@@ -149,7 +159,11 @@ scanned_settings <- function(plan, setting = plan$table$value, roles = names(pla
   settings <- list(setting)
   for (role in roles) {
     rows <- searched_rows(plan, role)
-    settings <- unique(combined_settings(settings, rows, lapply(plan$scan[[role]], `*`, plan$table$unit[rows])))
+    settings <- unique(combined_settings(
+      settings,
+      rows,
+      lapply(plan$scan[[role]], `*`, plan$table$unit[rows])
+    ))
   }
   settings
 }
@@ -162,20 +176,22 @@ combined_settings <- function(settings, rows, values) {
 # `"leaf"`, or `"each"` alone.
 search_axes <- function(plan, ties = "leaf", setting = plan$table$value) {
   table <- plan$table
+  moves <- table$searched & is.finite(setting)
+  keys <- seq_along(moves)
   tied <- table$role == "bandwidth" & ties == "leaf"
-  keys <- ifelse(tied, -table$node, seq_along(tied))
-  match(keys, unique(keys[table$searched & is.finite(setting)]), 0) * (table$searched & is.finite(setting))
+  keys[tied] <- -table$node[tied]
+  moves * match(keys, unique(keys[moves]), 0)
 }
 
 # The names of the rows in `fit$tuning`.
 parameter_names <- function(plan) {
   table <- plan$table
   several <- table$role %in% table$role[duplicated(table$role)]
-  paste0(
-    table$role,
-    ifelse(table$role %in% table$role[table$node > 1], table$node, ""),
-    ifelse(several & !is.na(table$column), paste0(".", plan$columns$name[table$column]), "")
-  )
+  names <- table$role
+  numbered <- table$role %in% table$role[table$node > 1]
+  names[numbered] <- paste0(names, table$node)[numbered]
+  named <- several & !is.na(table$column)
+  replace(names, named, paste0(names, ".", plan$columns$name[table$column])[named])
 }
 
 announce_constant_columns <- function(plan) {

@@ -42,7 +42,9 @@ new_search <- function(
       score = score,
       loss = sum(if (logged) score else log(size), penalty$value),
       rows = notes$rows,
-      gradient = if (gradient) function() value_of(attr(scored, "gradient")) / size + (penalty$gradient %||% 0)
+      gradient = if (gradient) {
+        function() value_of(attr(scored, "gradient")) / size + (penalty$gradient %||% 0)
+      }
     )
   }
   list(plan = plan, try = try, gradient = gradient, precision = precision)
@@ -53,14 +55,19 @@ new_search <- function(
 tune <- function(search, starts = scanned_settings(search$plan), ties = "leaf", steps = 100) {
   table <- search$plan$table
   starts <- lapply(starts, function(setting) {
-    ifelse(is.finite(setting), pmin.int(pmax.int(setting, table$lower), table$upper), setting)
+    replace(pmin.int(pmax.int(setting, table$lower), table$upper), setting == Inf, Inf)
   })
   groups <- list(starts)
   for (role in names(search$plan$candidates)) {
     rows <- which(table$listed & table$role == role)
-    groups <- do.call(c, lapply(groups, function(group) {
-      lapply(search$plan$candidates[[role]], function(values) lapply(group, replace, rows, values))
-    }))
+    groups <- do.call(
+      c,
+      lapply(groups, function(group) {
+        lapply(search$plan$candidates[[role]], function(values) {
+          lapply(group, replace, rows, values)
+        })
+      })
+    )
   }
   best_trial(lapply(groups, function(group) {
     group <- unique(group)
@@ -88,11 +95,13 @@ refine <- function(search, setting, axes, steps, best = NULL) {
       return(known)
     }
     trial <- search$try(setting * exp(c(0, point * step)[axes + 1]), gradient)
-    if (trial$loss <= (best$loss %||% Inf)) best <<- trial[names(trial) != "gradient"]
+    if (trial$loss <= (best$loss %||% Inf)) {
+      best <<- trial[names(trial) != "gradient"]
+    }
     `attr<-`(trial$loss, "gradient", function() by_axis(trial$gradient(), sum) * step)
   }
-  lower <- pmin(by_axis(log(table$lower / setting), max), 0) / step
-  upper <- pmax(by_axis(log(table$upper / setting), min), 0) / step
+  lower <- pmin.int(by_axis(log(table$lower / setting), max), 0) / step
+  upper <- pmax.int(by_axis(log(table$upper / setting), min), 0) / step
   minimise(loss, lower, upper, gradient, search$precision, steps)
   best
 }
@@ -126,9 +135,9 @@ trial_table <- function(trials) {
   present <- unique(unlist(lapply(entries, names)))
   last <- c("criterion", "rows", "score")
   names <- intersect(c("kernel", setdiff(present, last), last), present)
-  cells <- do.call(rbind, lapply(entries, function(entry) unname(entry[names])))
+  cells <- unlist(lapply(entries, `[`, names), recursive = FALSE, use.names = FALSE)
   cells[lengths(cells) == 0] <- NA
-  table <- lapply(stats::setNames(seq_along(names), names), function(j) unlist(cells[, j]))
+  table <- lapply(split(cells, factor(names, names)), unlist)
   alike <- names %in% c("kernel", "criterion", "rows") & lengths(lapply(table, unique)) == 1
   list2DF(table[!alike])
 }

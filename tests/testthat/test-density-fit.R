@@ -60,7 +60,10 @@ test_that("weights are copies, and rows of weight 0 are absent", {
   )
   for (criterion in c("plugin", "normal", "loo", "lscv")) {
     zero_weight <- kernel_density(c(precip, 1e9), rep(1:0, c(70, 1)), criterion = criterion)
-    expect_identical(bandwidth(zero_weight), bandwidth(kernel_density(precip, criterion = criterion)))
+    expect_identical(
+      bandwidth(zero_weight),
+      bandwidth(kernel_density(precip, criterion = criterion))
+    )
   }
   expect_length(fitted(zero_weight), 71)
 })

@@ -69,7 +69,9 @@ test_that("a kernel matrix of low rank gives the scores and gradients of the ful
     # Constant columns change no kernel value, but more than three rule out the thin inverse.
     padded <- replace(data, "x", list(cbind(x, 0, 0, 0)))
     fit <- kernel_ridge(x, data$y, bandwidth = 0.6, lambda = 1e-8)
-    thin <- in_job(function(job) core_low_rank_inverse(projected_system(fit, fit$design), 420e-8, job))
+    thin <- in_job(function(job) {
+      core_low_rank_inverse(projected_system(fit, fit$design), 420e-8, job)
+    })
     expect_lt(ncol(thin$z), 140)
     cases <- expand.grid(
       name = c("loo", "gcv", "aicc", "reml"),
