@@ -10,6 +10,7 @@ for (file in c(
   "tools/fuzz-calls.R",
   "bench/harness.R",
   "bench/ridge-data.R",
+  "bench/yardstick-problems.R",
   helpers
 )) {
   sys.source(file, shared)
@@ -34,4 +35,21 @@ defined <- unlist(lapply(c(list.files("R", full.names = TRUE), helpers), defined
 repeated <- unique(defined[duplicated(defined)])
 writeLines(sprintf("`%s` is defined twice in R/ and the test helpers.", repeated))
 
-quit(status = as.integer(nrow(lints) + length(repeated) > 0))
+# Calls point down. Each of these prefixes may be called only from the files listed with it.
+callers <- list(
+  ridge = c("ridge", "teach", "tidy"),
+  solver = c("solver", "ridge", "plot-spectrum")
+)
+upward <- unlist(lapply(names(callers), function(layer) {
+  own <- unlist(lapply(Sys.glob(sprintf("R/%s*.R", layer)), defined_in))
+  files <- list.files("R", full.names = TRUE)
+  below <- files[!grepl(paste0("^R/(", paste(callers[[layer]], collapse = "|"), ")"), files)]
+  lapply(below, function(file) {
+    tokens <- utils::getParseData(parse(file, keep.source = TRUE))
+    called <- tokens$text[tokens$token == "SYMBOL_FUNCTION_CALL"]
+    sprintf("%s calls up into `%s()`.", file, intersect(called, own))
+  })
+}))
+writeLines(upward)
+
+quit(status = as.integer(nrow(lints) + length(repeated) + length(upward) > 0))

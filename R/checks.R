@@ -93,3 +93,6 @@ require_package <- function(package, what) {
     )
   }
 }
+
+# A value that costs much may come as a function that computes it.
+value_of <- function(value) if (is.function(value)) value() else value

@@ -10,11 +10,8 @@ dispatch_object <- function(x, ...) {
     abort("argument", "Give a formula and its data, or the predictors `x`.")
   }
   first <- which(is.na(names) | !nzchar(names))[1]
-  if ((is.data.frame(x) || is_shards(x)) && !is.na(first) && is_formula(...elt(first))) {
-    ~1
-  } else {
-    NULL
-  }
+  data_first <- (is.data.frame(x) | is_shards(x)) & !is.na(first)
+  if (data_first && is_formula(...elt(first))) ~1
 }
 
 # As for `lm()`, a formula may be written in a string.
@@ -44,10 +41,7 @@ formula_design <- function(call, method, generic, response = "required") {
   code <- code[c(given("weights"), given("subset"))]
   na_action <- if (given("na.action")) method$na.action %||% stats::na.pass
   check_na_action(na_action, ", which `n` abbreviates,")
-  control <- if ("control" %in% names(call)) eval(quote(list(...)), method)$control
-  if (!is.null(control)) {
-    check_control(control)
-  }
+  control <- control_argument(call, method)
   data <- plain_column(data, "data", control = control)
   if (is.matrix(data)) {
     data <- as.data.frame(data)
@@ -62,18 +56,7 @@ formula_design <- function(call, method, generic, response = "required") {
   pairs <- response != "none" || generic == "kernel_density"
   frame <- evaluate_frame(formula, data, "data", control = control, pairs = pairs)
   terms <- attr(frame, "terms")
-  extra <- Map(
-    function(expression, name) {
-      value <- tryCatch(eval(expression, data, environment(formula)), error = identity)
-      if (!inherits(value, "error") && !is.function(value)) {
-        return(value)
-      }
-      # A wrapper's own variable, which a formula made elsewhere cannot see.
-      evaluate_in_data(get(name, method), paste0("`", name, "`"), "data")
-    },
-    code,
-    names(code)
-  )
+  extra <- Map(evaluate_argument, code, names(code), list(data), list(formula), list(method))
 
   call[[1]] <- as.name(generic)
   design <- new_design(
@@ -95,6 +78,23 @@ formula_design <- function(call, method, generic, response = "required") {
   design$units <- formula_units(terms, data)
   design["source"] <- list(data)
   design
+}
+
+control_argument <- function(call, method) {
+  control <- if ("control" %in% names(call)) eval(quote(list(...)), method)$control
+  if (!is.null(control)) {
+    check_control(control)
+  }
+  control
+}
+
+evaluate_argument <- function(expression, name, data, formula, method) {
+  value <- tryCatch(eval(expression, data, environment(formula)), error = identity)
+  if (!inherits(value, "error") && !is.function(value)) {
+    return(value)
+  }
+  # A wrapper's own variable, which a formula made elsewhere cannot see.
+  evaluate_in_data(get(name, method), paste0("`", name, "`"), "data")
 }
 
 check_na_action <- function(na_action, aside = NULL) {

@@ -30,18 +30,28 @@ matrix_design <- function(
     }
     call[[1]] <- as.name(generic)
     design$call <- call
-  } else if (!missing(y) || !is.null(weights)) {
-    abort("argument", "With a formula, `y` is not used. Pass everything after the data by name.")
-  } else if (precomputed && !is.null(x$terms)) {
-    abort("argument", "`k_precomputed()` takes no formula. Pass the matrix of its values as `x`.")
   } else {
+    refuse_beside_formula(!missing(y) | !is.null(weights), precomputed & !is.null(x$terms))
     design <- x
   }
+  design <- with_objects_opened(design, kernels)
+  warn_of_stray_text(design)
+  design
+}
+
+refuse_beside_formula <- function(has_y, precomputed) {
+  if (has_y) {
+    abort("argument", "With a formula, `y` is not used. Pass everything after the data by name.")
+  } else if (precomputed) {
+    abort("argument", "`k_precomputed()` takes no formula. Pass the matrix of its values as `x`.")
+  }
+}
+
+with_objects_opened <- function(design, kernels) {
   if (any(design$recipe$columns$kind == "object", vapply(all_leaves(kernels), reads_objects, NA))) {
     design$recipe <- open_recipe(design$recipe, kernels)
     check_claims(kernels, design$recipe$columns, design$x)
   }
-  warn_of_stray_text(design)
   design
 }
 

@@ -15,6 +15,11 @@ match_variables <- function(recipe, data, name) {
     one_row <- !is.matrix(data) && length(data) == length(columns$name)
     data <- if (one_row) t(data) else as.matrix(data)
   }
+  match_columns(recipe, data, name)
+}
+
+match_columns <- function(recipe, data, name) {
+  columns <- recipe$columns
   wanted <- if (recipe$bare) columns$name else unique(columns$variable)
   found <- match_names(wanted, colnames(data), ncol(data), columns$named, name)
   if (is.data.frame(data) && !recipe$bare) {
@@ -85,7 +90,8 @@ bind_numeric_columns <- function(columns, variable, name) {
   )
 }
 
-formula_rows <- function(design, newdata, control) {
+# `newdata` as a data frame or a list.
+as_table_of_rows <- function(design, newdata) {
   if (
     is.matrix(newdata) && !is.null(colnames(newdata)) && all(design$required %in% colnames(newdata))
   ) {
@@ -96,6 +102,11 @@ formula_rows <- function(design, newdata, control) {
     }
     newdata <- stats::setNames(list(newdata), design$required)
   }
+  newdata
+}
+
+formula_rows <- function(design, newdata, control) {
+  newdata <- as_table_of_rows(design, newdata)
   labels <- unique(design$recipe$columns$variable)
   absent <- setdiff(design$required, names(newdata))
   frame <- if (length(absent) == 0) {

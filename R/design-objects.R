@@ -145,7 +145,7 @@ as_gram_rows <- function(values, name, known = NULL) {
   } else if (is.numeric(values)) {
     values <- t(values)
   }
-  if (!is.matrix(values) || !is.numeric(values) || ncol(values) != nrow(known %||% values)) {
+  if (!all(is.matrix(values), is.numeric(values)) || ncol(values) != nrow(known %||% values)) {
     shape <- if (is.null(known)) {
       "the square matrix of kernel values"
     } else {

@@ -28,7 +28,7 @@ as_variables <- function(x, name, lists = FALSE) {
     )
   }
   names <- if (is.matrix(x)) colnames(x)
-  named <- !is.null(names) && all(nzchar(names)) && !anyDuplicated(names)
+  named <- all(!is.null(names), nzchar(names), !duplicated(names))
   structure(list(x = x), named = named, bare = TRUE)
 }
 

@@ -227,7 +227,8 @@ require_rows <- function(design, fewest = 2) {
   }
 }
 
-# Lines up results for the rows in use and the zero-weight rows with the user's data, as `lm()` does.
+# Lines up results for the rows in use and the zero-weight rows with the user's data, as `lm()`
+# does.
 restore_training_rows <- function(design, values, zero_weight_values = NULL) {
   refuse_sampled(design)
   if (!is.null(design$zero_weight)) {

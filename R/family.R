@@ -104,7 +104,7 @@ likelihood_response <- function(design, family) {
     }
     y <- as.integer(y) - 1
   } else if (is.matrix(y)) {
-    if (!is_binomial(family) || ncol(y) != 2 || any(y < 0) || all(y == 0)) {
+    if (any(!is_binomial(family), ncol(y) != 2, y < 0, all(y == 0))) {
       refuse("must be one column, or for `binomial()` counts of successes and failures.")
     }
     # A row with no trials keeps its fitted value, and has no say.

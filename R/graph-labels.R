@@ -127,7 +127,7 @@ predict.label_propagate <- function(
   object <- upgrade_fit(object)
   check_dots_empty(...)
   type <- check_type(c(object["design"], probabilities = TRUE), type, numeric_only = FALSE)
-  as_type <- function(values) from_link(object["design"], values, type)
+  as_type <- function(values) from_eta(object["design"], values, type)
   predict_on_graph(object, newdata, na.action, as_type(object$values), function(fit, x, job) {
     # Rows that no label reached have no say.
     reached <- !is.na(fit$values[, 1])
@@ -163,7 +163,7 @@ summarise_fit.label_propagate <- function(fit) {
     quartiles <- function(values) stats::quantile(values, na.rm = TRUE)
     return(list(tables = list(Values = rbind(given = quartiles(y), spread = quartiles(spread)))))
   }
-  classes <- from_link(fit["design"], spread, "class")
+  classes <- from_eta(fit["design"], spread, "class")
   winning <- spread[cbind(seq_along(classes), as.integer(classes))]
   table <- data.frame(
     given = tabulate(y, nlevels(y)),

@@ -37,7 +37,7 @@ graph_scatter <- function(fit, job) {
   result <- if (!is.null(fit$cluster)) {
     factor(fit$cluster)[rows]
   } else if (is.factor(design$y)) {
-    from_link(fit["design"], fit$values[rows, , drop = FALSE], "class")
+    from_eta(fit["design"], fit$values[rows, , drop = FALSE], "class")
   } else {
     fit$values[rows, 1]
   }

@@ -6,9 +6,8 @@ check_block <- function(values, shape, leaf) {
   }
   # `outer()` adds dimensions of length 1 to one-column matrices, and `sapply()` drops them.
   given <- dim(values) %||% length(values)
-  if (
-    !is.numeric(values) && !is.logical(values) || !identical(given[given != 1], shape[shape != 1])
-  ) {
+  numbers <- is.numeric(values) | is.logical(values)
+  if (!numbers || !identical(given[given != 1], shape[shape != 1])) {
     abort(
       "kernel",
       "For ",

@@ -3,7 +3,7 @@
 
 tune_descent <- function(design, kernels, bandwidth, search, method, job) {
   plans <- lapply(parameter_plans(kernels, bandwidth, design, search), with_descent_grid, design)
-  chosen <- list(kernel = first_guess(plans[[1]]), epochs = method$epochs)
+  chosen <- list(kernel = planned_kernel(plans[[1]]), epochs = method$epochs)
   open_kernel <- has_choice(plans)
   open_epochs <- is.null(method$epochs) && method$loss != "perceptron"
   announce_constant_columns(plans[[1]])
@@ -53,8 +53,6 @@ tune_descent <- function(design, kernels, bandwidth, search, method, job) {
   chosen
 }
 
-first_guess <- function(plan) planned_kernel(plan, setting_with(plan, typical_bandwidths(plan)))
-
 # The plan with a grid in place of its search.
 with_descent_grid <- function(plan, design) {
   rows <- searched_rows(plan)
@@ -65,7 +63,7 @@ with_descent_grid <- function(plan, design) {
     }
     multiples <- 2^seq(if (length(rows) == 1) -6 else -4, 1)
     plan$candidates$bandwidth <- do.call(c, lapply(multiples, function(by) lapply(units, `*`, by)))
-    plan$table$listed[rows] <- TRUE
+    plan <- with_rows(plan, rows, searched = FALSE, listed = TRUE, value = units[[1]])
   }
   plan
 }

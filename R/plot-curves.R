@@ -4,10 +4,7 @@
 curve_panels <- function(fit, band, job, xlim = NULL) {
   design <- fit$design
   kinds <- design$recipe$columns$kind
-  grouped <- length(kinds) == 2 &&
-    sum(kinds == "numeric") == 1 &&
-    has_single_estimate(fit) &&
-    length(unique(design$x[, kinds != "numeric"])) <= 8
+  grouped <- has_curve_per_group(fit)
   columns <- if (grouped) which(kinds == "numeric") else relevant_columns(fit, 12)
   by <- if (grouped) which(kinds != "numeric")
   typical <- typical_row(design)
@@ -21,7 +18,7 @@ curve_panels <- function(fit, band, job, xlim = NULL) {
   partial <- length(kinds) > 1 && !grouped
   # A probability plus a residual is no probability, so there the outcomes are drawn as they are.
   probability <- isTRUE(fit$probabilities) || !is_least_squares(fit) && is_binomial(fit$family)
-  residuals <- partial && !probability
+  residuals <- partial & !probability
   rows <- drawn_rows(fit, job, if (partial) 2000 else 10000, estimated = residuals)
 
   panels <- lapply(seq_along(columns), function(i) {
@@ -94,8 +91,8 @@ curve_grid <- function(design, typical, column, by, size, limits) {
 curve_estimates <- function(fit, x, band, job) {
   points <- drawn_points(fit, x)
   # A gap in the curve says as much as the warning would.
-  link <- suppressWarnings(link_at(fit, points, job), classes = "kernfit_warning")
-  estimates <- as.matrix(from_link(fit, link, "response"))
+  link <- suppressWarnings(eta_at(fit, points, job), classes = "kernfit_warning")
+  estimates <- as.matrix(from_eta(fit, link, "response"))
   if (!has_single_estimate(fit)) {
     return(list(fit = estimates))
   }
@@ -196,4 +193,13 @@ draw_estimate <- function(along, estimate, lower, upper, colour, style) {
     graphics::rect(at - 0.25, lower, at + 0.25, upper, col = faded(colour, 0.2), border = NA)
   }
   graphics::segments(at - 0.25, estimate, at + 0.25, col = colour, lwd = style$lwd %||% 2.5)
+}
+
+# One curve in a numeric predictor for each of a factor's few levels.
+has_curve_per_group <- function(fit) {
+  kinds <- fit$design$recipe$columns$kind
+  length(kinds) == 2 &&
+    sum(kinds == "numeric") == 1 &&
+    has_single_estimate(fit) &&
+    length(unique(fit$design$x[, kinds != "numeric"])) <= 8
 }

@@ -104,7 +104,7 @@ typical_row <- function(design) {
 
 # Estimates on the scale of the response, at the median offset.
 drawn_estimates <- function(fit, x, job, type = "response") {
-  from_link(fit, link_at(fit, drawn_points(fit, x), job), type)
+  from_eta(fit, eta_at(fit, drawn_points(fit, x), job), type)
 }
 
 drawn_points <- function(fit, x) {
@@ -120,7 +120,7 @@ drawn_rows <- function(fit, job, most = 10000, estimated = TRUE) {
   }
   whole <- nrow(design$x) == nrow(fit$design$x)
   link <- if (whole) estimate_training(fit, job) else estimate_at(fit, design$x, job)
-  fitted <- as.matrix(from_link(fit, link + as.vector(design$offset %||% 0), "response"))
+  fitted <- as.matrix(from_eta(fit, link + as.vector(design$offset %||% 0), "response"))
   list(
     x = design$x,
     fitted = fitted,

@@ -14,13 +14,7 @@ predict_uncertainty <- function(fit, points, eta, type, interval, level, job) {
   to_scale <- function(values) if (type == "link") values else inverse_link(fit, values)
   estimate <- to_scale(eta)
   if (interval != "none") {
-    centre <- if (is.null(spread$centre)) eta else spread$centre + as.vector(points$offset %||% 0)
-    variance <- (spread$centre_se %||% spread$se)^2 +
-      if (interval == "prediction") value_of(spread$noise_sd)^2 else 0
-    reach <- stats::qt((1 + level) / 2, spread$df) * sqrt(variance)
-    # An inverse link may fall as well as rise, and the interval must hold the estimate.
-    ends <- list(to_scale(centre - reach), to_scale(centre + reach), estimate)
-    estimate <- cbind(fit = estimate, lwr = do.call(pmin, ends), upr = do.call(pmax, ends))
+    estimate <- interval_limits(eta, spread, points$offset, to_scale, interval, level)
   }
   stretch <- if (type == "link" || least_squares || length(eta) == 0) {
     1
@@ -30,7 +24,15 @@ predict_uncertainty <- function(fit, points, eta, type, interval, level, job) {
   list(fit = estimate, se.fit = spread$se * stretch, df = spread$df, residual.scale = spread$scale)
 }
 
-value_of <- function(value) if (is.function(value)) value() else value
+interval_limits <- function(eta, spread, offset, to_scale, interval, level) {
+  centre <- if (is.null(spread$centre)) eta else spread$centre + as.vector(offset %||% 0)
+  variance <- (spread$centre_se %||% spread$se)^2 +
+    if (interval == "prediction") value_of(spread$noise_sd)^2 else 0
+  reach <- stats::qt((1 + level) / 2, spread$df) * sqrt(variance)
+  # An inverse link may fall as well as rise, and the interval must hold the estimate.
+  ends <- list(to_scale(eta), to_scale(centre - reach), to_scale(centre + reach))
+  cbind(fit = ends[[1]], lwr = do.call(pmin, ends), upr = do.call(pmax, ends))
+}
 
 # The degrees of freedom of the noise's estimate RSS / `residual_df`, for `count` rows. As a fit
 # nears interpolation, the residuals and their degrees of freedom vanish together, but the estimate

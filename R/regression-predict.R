@@ -46,13 +46,14 @@ predict.kernfit_regression <- function(
   object <- upgrade_fit(object)
   check_dots_empty(...)
   interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
-  uncertain <- check_flag(se.fit, "se.fit") || interval != "none"
+  uncertain <- check_flag(se.fit, "se.fit") | interval != "none"
   deriv <- check_whole(deriv, "deriv", 0, 1)
   level <- check_share(level, "level")
-  if (uncertain || deriv == 1) {
+  one_curve <- uncertain | deriv == 1
+  if (one_curve) {
     object <- as_two_classes(object)
   }
-  type <- check_type(object, type, numeric_only = uncertain || deriv == 1)
+  type <- check_type(object, type, numeric_only = one_curve)
   if (uncertain && deriv == 1) {
     abort(
       "unsupported",
@@ -61,7 +62,7 @@ predict.kernfit_regression <- function(
   }
   with_fit_job(object, function(job) {
     job$stage("Predicting")
-    if (is.null(newdata) && !uncertain && deriv == 0) {
+    if (is.null(newdata) && !one_curve) {
       return(training_predictions(object, estimate_training(object, job), type, job))
     }
     points <- if (is.null(newdata)) {
@@ -73,9 +74,9 @@ predict.kernfit_regression <- function(
     if (deriv == 1) {
       return(restore_rows(predict_slopes(object, points, type, job), points))
     }
-    eta <- link_at(object, points, job)
+    eta <- eta_at(object, points, job)
     if (!uncertain) {
-      return(restore_rows(from_link(object, eta, type), points))
+      return(restore_rows(from_eta(object, eta, type), points))
     }
     result <- predict_uncertainty(object, points, eta[, ncol(eta)], type, interval, level, job)
     result[c("fit", "se.fit")] <- lapply(result[c("fit", "se.fit")], restore_rows, points)
@@ -135,7 +136,7 @@ training_points <- function(design) {
   )
 }
 
-link_at <- function(fit, points, job) {
+eta_at <- function(fit, points, job) {
   estimates <- estimate_at(fit, points$x, job)
   if (is.null(points$offset)) estimates else estimates + as.vector(points$offset)
 }
@@ -146,9 +147,9 @@ training_predictions <- function(fit, estimates, type, job) {
     estimates <- estimates + as.vector(design$offset)
   }
   zero_weight <- if (!is.null(design$zero_weight)) {
-    from_link(fit, link_at(fit, design$zero_weight, job), type)
+    from_eta(fit, eta_at(fit, design$zero_weight, job), type)
   }
-  restore_training_rows(design, from_link(fit, estimates, type), zero_weight)
+  restore_training_rows(design, from_eta(fit, estimates, type), zero_weight)
 }
 
 inverse_link <- function(fit, eta) {
@@ -162,10 +163,10 @@ inverse_link <- function(fit, eta) {
   eta
 }
 
-from_link <- function(fit, eta, type) {
+from_eta <- function(fit, eta, type) {
   y <- fit$design$y
   if (is.factor(y)) {
-    return(classes_from_link(fit, eta, type))
+    return(classes_from_eta(fit, eta, type))
   }
   values <- if (type == "link") eta else inverse_link(fit, eta)
   if (ncol(values) == 1) {
@@ -176,7 +177,7 @@ from_link <- function(fit, eta, type) {
 }
 
 # A binomial fit has one column, for the second class.
-classes_from_link <- function(fit, eta, type) {
+classes_from_eta <- function(fit, eta, type) {
   y <- fit$design$y
   binomial <- ncol(eta) == 1 && nlevels(y) == 2
   values <- if (type %in% c("link", "score")) eta else inverse_link(fit, eta)
@@ -203,7 +204,7 @@ predict_slopes <- function(fit, points, type, job) {
   }
   slopes <- slopes_at(fit, points$x, job)[, numeric, drop = FALSE]
   if (type == "response" && !is_least_squares(fit) && nrow(slopes) > 0) {
-    slopes <- slopes * fit$family$mu.eta(as.vector(link_at(fit, points, job)))
+    slopes <- slopes * fit$family$mu.eta(as.vector(eta_at(fit, points, job)))
   }
   structure(slopes, dimnames = list(NULL, columns$name[numeric]))
 }

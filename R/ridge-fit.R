@@ -15,13 +15,10 @@ fit_ridge <- function(problem, control) {
 }
 
 tune_on_sample <- function(problem) {
-  size <- min(problem$count, max(tuning_rows(has_one_solve(problem$model))))
-  require_memory(
-    2.5 * 8 * size^2 * !solver_class(problem$model)$linear,
-    problem$job,
-    paste("Tuning on", count_of(size, "row")),
-    "Give `bandwidth` and `lambda`"
-  )
+  size <- sample_sizes(problem)[["last"]]
+  bytes <- 2.5 * 8 * size^2 * !solver_class(problem$model)$linear
+  what <- paste("Tuning on", count_of(size, "row"))
+  require_memory(bytes, problem$job, what, "Give `bandwidth` and `lambda`")
   tuned <- choose_kernel(problem$plans, problem$trials, function(plan) tune_ridge(problem, plan))
   if (!isTRUE(tuned$guessed)) {
     report_tuning(tuned)
@@ -68,24 +65,16 @@ warn_if_ridge_lost_digits <- function(problem, settled) {
   if (is_polynomial(model) || !any(leaf_types(model$kernel) %in% inner_product_types)) {
     return(invisible())
   }
-  size <- kernel_size_on(problem, model_spec(model, problem$design))
   # A penalty on the coefficients squares the kernel matrix.
   squared <- model$penalty == "coef"
-  if (
-    is.null(problem$lambda) || problem$count * settled$lambda < hidden_share * size^(1 + squared)
-  ) {
-    # An estimated weight shrinks a part that rounding has emptied, so each is judged alone.
-    alone <- is.null(problem$lambda) && model$kernel$type == "sum"
-    for (part in if (alone) model$kernel$parts else list(model$kernel)) {
-      spec <- model_spec(replace(model, "kernel", list(part)), problem$design)
-      warn_if_digits_lost(
-        part,
-        spec,
-        problem$design,
-        problem$job,
-        if (squared) 1e-5 else hidden_share
-      )
-    }
+  tolerance <- if (squared) 1e-5 else hidden_share
+  size <- kernel_size_on(problem, model_spec(model, problem$design))^(1 + squared)
+  searched <- is.null(problem$lambda)
+  # An estimated weight shrinks a part that rounding has emptied, so each is judged alone.
+  parts <- if (searched && model$kernel$type == "sum") model$kernel$parts else list(model$kernel)
+  for (part in parts[searched || problem$count * settled$lambda < hidden_share * size]) {
+    spec <- model_spec(replace(model, "kernel", list(part)), problem$design)
+    warn_if_digits_lost(part, spec, problem$design, problem$job, tolerance)
   }
 }
 
@@ -96,6 +85,8 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
   saw_all <- !is.null(settled$score) || isTRUE(tuned$rows == problem$count)
   cross_validated <- isTRUE(settled$held > 0) ||
     saw_all && problem$criterion$name %in% c("loo", "folds")
+  searched <- list(rows = tuned$rows, held = settled$held, guessed = tuned$guessed)
+  searched$proposal <- tuned$proposed_by
   new_fit(
     c(if (model$algorithm == "kalman") "kernfit_chain", "kernel_ridge", "kernfit_regression"),
     problem$design,
@@ -119,12 +110,7 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     count = problem$count,
     df = solution$df,
     cv_error = if (cross_validated) score,
-    searched = list(
-      rows = tuned$rows,
-      proposal = tuned$proposed_by,
-      held = settled$held,
-      guessed = tuned$guessed
-    ),
+    searched = searched,
     tuned = list(score = score, tuning = trial_table(problem$trials)),
     criterion = if (!is.null(score)) problem$criterion
   )

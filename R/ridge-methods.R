@@ -9,9 +9,7 @@ estimate_at.kernel_ridge <- function(fit, x, job) {
 # weighted least-squares problem of the last Newton step.
 with_fit_system <- function(fit, job, work) {
   design <- fit$design
-  if (!is_approximate(fit)) {
-    require_solver_memory(fit, nrow(design$x), job, "Factorising")
-  }
+  require_solver_memory(fit, nrow(design$x), job, "Factorising")
   loss <- as_loss(fit$family)
   y <- if (loss$quadratic) centred_response(fit, design)
   if (!loss$quadratic) {

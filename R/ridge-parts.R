@@ -20,17 +20,18 @@ propose_parts <- function(problem, found) {
   c(tune(search, list(best$setting)), proposal = "parts")
 }
 
-# Settings that fill the usual ranges evenly, by Roberts's (2018) additive sequence.
-scattered_settings <- function(plan) {
+# Settings that fill the usual ranges evenly, by an additive sequence that generalises the golden
+# ratio's.
+scattered_settings <- function(plan, setting = plan$table$value) {
   table <- plan$table
   axes <- search_axes(plan) * (table$role != "period")
   from <- c(bandwidth = 0.03, weight = 1e-3, lambda = 1e-4, period = 1)[table$role]
   to <- c(bandwidth = 3, weight = 1, lambda = 1, period = 1)[table$role]
-  count <- max(axes)
+  count <- max(axes, 1)
   root <- stats::uniroot(function(x) x^(count + 1) - x - 1, c(1, 2), tol = 1e-10)$root
-  lapply(0:min(5 * count, 60), function(k) {
+  lapply(0:min(5 * max(axes), 60), function(k) {
     share <- c(0, (0.5 + k / root^seq_len(count)) %% 1)[axes + 1]
-    unname(ifelse(axes > 0, table$unit * from * (to / from)^share, table$value))
+    unname(ifelse(axes > 0, table$unit * from * (to / from)^share, setting))
   })
 }
 
@@ -39,15 +40,11 @@ with_first_periods <- function(problem, plan) {
   for (row in searched_rows(plan, "period")) {
     design <- least_squares_problem(problem)$design
     column <- plan$table$column[row]
-    x <- design$x[, column]
     if (plan$columns$kind[column] != "numeric" || plan$table$spread[row] == 0) {
       plan$table$searched[row] <- FALSE
     } else {
-      plan$peaks[[row]] <- periodogram_peaks(
-        x,
-        response_less_offset(design),
-        design_weights(design)
-      )
+      y <- response_less_offset(design)
+      plan$peaks[[row]] <- periodogram_peaks(design$x[, column], y, design_weights(design))
       plan <- with_period(plan, row, plan$peaks[[row]][1])
     }
   }
@@ -57,17 +54,7 @@ with_first_periods <- function(problem, plan) {
 # A period matters once it moves the last cycle by a fraction of its length.
 with_period <- function(plan, row, period) {
   step <- min(period / (40 * plan$table$spread[row]), 0.1)
-  values <- list(
-    value = period,
-    unit = period,
-    step = step,
-    lower = period / 1.5,
-    upper = period * 1.5
-  )
-  for (name in names(values)) {
-    plan$table[[name]][row] <- values[[name]]
-  }
-  plan
+  with_rows(plan, row, value = period, step = step, lower = period / 1.5, upper = period * 1.5)
 }
 
 # One period at a time takes the peak at which a short search does best.

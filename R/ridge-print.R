@@ -64,7 +64,7 @@ full_size_fact <- function(fit, label) {
   if (length(chosen) == 0) {
     return(NULL)
   }
-  if (held == 0 && is_approximate(fit) && fit$criterion$name == "reml") {
+  if (all(held == 0, is_approximate(fit), fit$criterion$name == "reml")) {
     label <- criterion_labels[["loo"]]
   }
   words <- c(

@@ -1,36 +1,27 @@
 # A problem is all that stays the same while a ridge fit is made: the `design`, the `rows` to sum
 # over (R/solver-rows.R) and their `count`, the `model` with its solver but no kernel, the `plans`
-# for the kernels, the user's `lambda`, `criterion` and `search`, the `job`, and its log of `trials`.
+# for the kernels, the user's `lambda`, `criterion` and `search`, the `job` and the log of `trials`.
 ridge_problem <- function(data_source, design, model, request, job) {
   count <- row_count(design)
-  model <- with_response(model, design)
+  model <- c(with_response(model, design), has_lambda = length(request$lambda) == 1)
   model$rank <- request$rank
-  model$has_lambda <- length(request$lambda) == 1
+  model$is_markov <- has_one_solve(model) && is_markov_problem(request$kernels, design)
   if (is_sharded(data_source) && model$solver == "auto") {
     model$solver <- "nystrom"
   }
-  model$is_markov <- has_one_solve(model) &&
-    is.null(model$rank) &&
-    is_markov_problem(request$kernels, design)
   model <- choose_solver(model, "fit", count, job)
   rows <- ridge_rows(data_source, design, model)
-  require_solver_memory(model, count * !is_approximate(model), job)
+  require_solver_memory(model, count, job)
   # Iterations that stand in for a factorisation must reach the same solution.
-  if (model$solver == "auto" && model$algorithm == "cg" && count <= most_direct_rows) {
+  if (all(model$solver == "auto", model$algorithm == "cg", count <= most_direct_rows)) {
     job$cg_tolerance <- min(job$cg_tolerance, 1e-9)
   }
-  kernels <- if (is.null(request$lambda)) lapply(request$kernels, with_open_weights)
+  kernels <- lapply(request$kernels, if (is.null(request$lambda)) with_open_weights else identity)
   search <- if (request$search == "common") "common" else "scaled"
-  plans <- parameter_plans(kernels %||% request$kernels, request$bandwidth, design, search)
-  problem <- list(
-    design = design,
-    rows = rows,
-    count = count,
-    model = model,
-    plans = plans,
-    job = job
-  )
-  problem <- c(problem, request[c("lambda", "criterion", "search")], trials = new_trials(job))
+  plans <- parameter_plans(kernels, request$bandwidth, design, search)
+  problem <- list(design = design, rows = rows, count = count, model = model, plans = plans)
+  problem <- c(problem, request[c("lambda", "criterion", "search")])
+  problem <- c(problem, list(job = job, trials = new_trials(job)))
   problem$is_open <- has_choice(plans) || !model$has_lambda
   if (problem$is_open) with_tuning_rules(problem, request$kernels) else problem
 }
@@ -50,20 +41,17 @@ ridge_rows <- function(data_source, design, model) {
   if (!is_spread(data_source)) {
     return(local_rows(design))
   }
+  decline <- function(...) decline_source(data_source, ...)
   if (is_sharded(data_source) && any(design$recipe$columns$kind == "object")) {
-    decline_source(
-      data_source,
-      "a kernel on strings or other objects",
-      "Give `data` as a data frame"
-    )
+    decline("a kernel on strings or other objects", "Give `data` as a data frame")
   } else if (!is_least_squares(model)) {
-    decline_source(data_source, "a `family`", "Use least squares")
+    decline("a `family`", "Use least squares")
   } else if (is_approximate(model)) {
     return(source_rows(data_source, design))
   } else if (model$algorithm == "kalman" && !is_sharded(data_source)) {
-    decline_source(data_source, "the linear-time solver", "That is faster here")
+    decline("the linear-time solver", "That is faster here")
   } else {
-    decline_source(data_source, "an exact solver", "Use `solver = \"nystrom\"` or \"features\"")
+    decline("an exact solver", "Use `solver = \"nystrom\"` or \"features\"")
   }
   local_rows(design)
 }
@@ -79,7 +67,7 @@ least_squares_problem <- function(problem) {
   }
   problem$model[c("family", "penalty")] <- list(NULL, "rkhs")
   problem$model <- with_response(problem$model, problem$design)
-  replace(problem, c("lambda", "proposes", "stands_in"), list(NULL, TRUE, TRUE))
+  replace(problem, c("lambda", "proposes", "stand_in"), list(NULL, TRUE, ", least squares"))
 }
 
 # The same by restricted likelihood. Duplicates of a row would pass for data without noise, so one

@@ -1,22 +1,17 @@
 # Where ridge's parameters are searched. Every unit follows the data's, so that no choice depends on
 # how a predictor is measured.
 
-with_ridge_ranges <- function(problem, plan) {
+with_ridge_ranges <- function(problem, plan, unit = typical_bandwidths(plan)) {
   rows <- searched_rows(plan)
-  table <- plan$table
-  unit <- typical_bandwidths(plan)
-  if (any(table$role == "period")) {
+  if (any(plan$table$role == "period")) {
     unit <- pmin(unit, circle_radii(plan)[rows])
   }
   plan <- if (problem$model$algorithm == "kalman") {
     with_range(plan, "bandwidth", log_grid(0.01, 3, 5), min(0.01, 1 / problem$count), 1000, unit)
   } else {
     # In many columns, the rows are all about equally far apart.
-    scan <- if (max(0, tabulate(table$node[rows])) < 3) {
-      log_grid(0.03, 3, 5)
-    } else {
-      log_grid(0.1, 3, 4)
-    }
+    few <- all(tabulate(plan$table$node[rows]) < 3)
+    scan <- if (few) log_grid(0.03, 3, 5) else log_grid(0.1, 3, 4)
     with_range(plan, "bandwidth", scan, min(0.01, 1 / most_sampled(problem)), 30, unit)
   }
   with_lambda_range(problem, with_weight_range(problem, plan))
@@ -27,12 +22,8 @@ circle_radii <- function(plan) {
   table <- plan$table
   types <- vapply(distance_leaves(plan$kernel), `[[`, "", "type")
   periodic <- table$role == "bandwidth" & types[table$node] %in% "periodic"
-  radii <- replace(
-    rep(Inf, length(periodic)),
-    periodic,
-    table$value[table$role == "period"] / (2 * pi)
-  )
-  replace(radii, which(plan$columns$kind[table$column] != "numeric"), Inf)
+  periods <- replace(Inf * table$step, periodic, table$value[table$role == "period"])
+  replace(periods, which(plan$columns$kind[table$column] != "numeric"), Inf) / (2 * pi)
 }
 
 most_sampled <- function(problem) min(problem$count, tuning_rows(TRUE)[["last"]])
@@ -47,9 +38,7 @@ with_weight_range <- function(problem, plan) {
   units <- plan$table$value
   kernel <- planned_kernel(plan)
   normalised <- function(spec) {
-    if (!is.null(spec$parts)) {
-      spec$parts <- lapply(spec$parts, normalised)
-    }
+    spec$parts <- if (!is.null(spec$parts)) lapply(spec$parts, normalised)
     if (isTRUE(spec$weight_position %in% rows)) {
       spec$coefs[2] <- units[spec$weight_position] <<- 1 / kernel_size_on(problem, spec$parts[[1]])
     }
@@ -57,8 +46,7 @@ with_weight_range <- function(problem, plan) {
   }
   origin <- if (problem$model$intercept) linear_origin(kernel, problem$design, FALSE)
   normalised(with_origin(kernel_spec(kernel, plan$columns, roles = plan$table$role), origin))
-  plan$table$step[rows] <- 2
-  with_range(plan, "weight", 1, 1e-12, 1, units[rows])
+  with_range(with_rows(plan, rows, step = 2), "weight", 1, 1e-12, 1, units[rows])
 }
 
 # The least lambda keeps the rounding error of a prediction below 1e-8 of the noise.
@@ -69,10 +57,8 @@ with_lambda_range <- function(problem, plan) {
   size <- kernel_size_on(problem, model_spec(model, problem$design))
   unit <- (if (model$penalty == "coef") 10 * size^2 else size) / count
   # Too small a lambda leaves the matrix singular, and these kernels have kinks in the bandwidth.
-  plan$has_gradient <- all(
-    problem$lambda > 1e-9 * unit,
-    !leaf_types(plan$kernel) %in% c("triangular", "sinc")
-  )
+  kinks <- leaf_types(plan$kernel) %in% c("triangular", "sinc")
+  plan$has_gradient <- all(problem$lambda > 1e-9 * unit, !kinks)
   if (model$algorithm == "polynomial") {
     # Each feature leaves the fit as lambda passes its variance, so the scan visits every decade.
     ends <- range(model$map$variances) * c(1e-4, 100)
@@ -116,19 +102,17 @@ moderate_setting <- function(plan, setting) {
 
 # Further rows may contradict a sample that a tiny lambda suited.
 with_safer_start <- function(plan, setting) {
-  list(
-    setting,
-    if (lambda_multiple(plan, setting) < 1e-3 && !off("safer")) {
-      with_lambda(plan, setting, 0.01)
-    } else {
-      setting
-    }
-  )
+  tiny <- lambda_multiple(plan, setting) < 1e-3
+  c(list(setting), if (tiny) list(with_lambda(plan, setting, 0.01)))
 }
 
-with_lambda <- function(plan, setting, multiple) {
+# The setting with lambda between two multiples of its unit.
+with_lambda <- function(plan, setting, lower, upper = lower) {
   rows <- searched_rows(plan, "lambda")
+  multiple <- min(max(lambda_multiple(plan, setting), lower), upper)
   replace(setting, rows, multiple * plan$table$unit[rows])
 }
 
 lambda_multiple <- function(plan, setting) (setting / plan$table$unit)[plan$table$role == "lambda"]
+
+bandwidth_multiples <- function(plan, setting) (setting / plan$table$unit)[searched_rows(plan)]

@@ -1,14 +1,7 @@
 # A search (R/tune-search.R) of a ridge problem's criterion on at most `size` rows. With a setting
-# that it is to stay `near`, a search of the most rows may score patches instead.
-ridge_search <- function(
-  problem,
-  plan,
-  size,
-  near = NULL,
-  prior = NULL,
-  model = search_model(problem, plan)
-) {
-  design <- problem$design
+# that it is to stay `near`, it may score patches instead.
+ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model = NULL) {
+  model <- model %||% search_model(problem, plan)
   class <- solver_class(model)
   quadratic <- as_loss(model$family)$quadratic
   objective_on <- function(part) {
@@ -19,30 +12,22 @@ ridge_search <- function(
     tolerance <- if (any(plan$table$searched)) 1e-7 else 1e-9
     newton_objective(model, part$design, part$criterion, problem$job, tolerance)
   }
-  scored <- if (
-    !is.null(near) && size >= sample_sizes(problem)[["last"]] && uses_patches(problem, model)
-  ) {
+  scored <- if (!is.null(near) && class$gradient && uses_patches(problem)) {
     patch_objective(problem, planned_kernel(plan, near), objective_on)
   } else {
-    part <- tuning_sample(design, problem$criterion, size)
+    part <- tuning_sample(problem$design, problem$criterion, size)
     list(objective = objective_on(part), rows = nrow(part$design$x))
   }
-  rows <- scored$rows
+  criterion <- paste0(criterion_tag(problem$criterion), problem$stand_in)
   new_search(
     plan,
     # On a sample of the rows, lambda keeps the meaning that it has on them all.
     function(kernel, lambda, gradient) scored$objective(kernel, problem$count * lambda, gradient),
     problem$trials,
     gradient = all(quadratic, class$gradient, plan$has_gradient),
-    precision = search_precision(problem, rows),
-    prior = if (!is.null(prior)) prior(plan, rows),
-    notes = list(
-      criterion = paste0(
-        criterion_tag(problem$criterion),
-        if (isTRUE(problem$stands_in)) ", least squares"
-      ),
-      rows = rows
-    )
+    precision = search_precision(problem, scored$rows),
+    prior = if (!is.null(prior)) prior(plan, scored$rows),
+    notes = list(criterion = criterion, rows = scored$rows)
   )
 }
 
@@ -53,7 +38,7 @@ search_precision <- function(problem, rows) {
     return(min(1e-7, 0.01 / rows))
   }
   max(
-    if (rows > tuning_rows(TRUE)[["separate"]]) 2e-4 else 1e-5,
+    2e-4 * min(rows / tuning_rows(TRUE)[["last"]], 1)^2,
     if (isTRUE(problem$proposes)) 1e-4,
     if (!is_least_squares(problem$model)) 0.3 / rows
   )
@@ -62,29 +47,29 @@ search_precision <- function(problem, rows) {
 search_model <- function(problem, plan) {
   model <- choose_solver(problem$model, "search", problem$count, problem$job)
   model$has_lambda <- FALSE
+  design <- problem$design
+  # A linear kernel needs its own features for unequal sizes, but not for a distant origin.
+  if (model$intercept && all(leaf_types(plan$kernel) == "linear") && model$penalty == "rkhs") {
+    origin <- linear_origin(plan$kernel, design, FALSE)
+    design$x <- design$x - rep(origin, each = nrow(design$x))
+    centred <- with_kernel(model, planned_kernel(plan), design)
+    if (!is_polynomial(centred)) return(replace(centred, "origin", list(origin)))
+  }
   with_kernel(model, planned_kernel(plan), problem$design)
 }
 
 sample_sizes <- function(problem) {
   sizes <- tuning_rows(has_one_solve(problem$model))
-  replace(
-    sizes,
-    solver_class(problem$model)$linear | sizes > nrow(problem$design$x),
-    nrow(problem$design$x)
-  )
+  count <- nrow(problem$design$x)
+  replace(sizes, sizes > count | solver_class(problem$model)$linear, count)
 }
 
-# A sparse sample has no close pairs, so it takes fine detail for noise. An exact fit to all the rows
-# could use that detail, and a few patches of neighbouring rows, kept at full density, show it.
-uses_patches <- function(problem, model = problem$model) {
-  all(
-    nrow(problem$design$x) > least_patched_rows,
-    has_one_solve(model),
-    solver_class(model)$gradient,
-    solver_class(problem$model)$gradient,
-    problem$criterion$name != "aicc",
-    !isTRUE(problem$criterion$given_groups)
-  )
+# A sparse sample has no close pairs, so it takes fine detail for noise. An exact fit to all the
+# rows could use that detail, and a few patches of neighbouring rows, at full density, show it.
+uses_patches <- function(problem) {
+  exact <- has_one_solve(problem$model) && solver_class(problem$model)$gradient
+  local <- problem$criterion$name != "aicc" && !isTRUE(problem$criterion$given_groups)
+  exact && local && nrow(problem$design$x) > least_patched_rows
 }
 
 # An `objective` on a sample and on patches that are compact under `kernel`, with its `rows`.

@@ -2,31 +2,22 @@
 # gives the next. A stage that only *proposes* a setting, by another criterion, names itself in the
 # trial's `proposal`.
 tuning_stages <- function(problem, plan) {
-  rows <- searched_rows(plan)
-  several <- anyDuplicated(plan$table$node[rows]) > 0
-  automatic <- several && problem$search == "auto"
+  count <- length(searched_rows(plan))
+  # Only a leaf with several bandwidths has proportions.
+  search <- if (anyDuplicated(plan$table$node[searched_rows(plan)])) problem$search else "scaled"
   parts <- has_open_parts(plan)
-  proposed <- several && problem$search %in% c("auto", "each", "metric")
-  c(
-    if (parts) {
-      propose_parts
-    } else if (proposed) {
-      scan_by_least_squares
-    } else {
-      scan_settings
-    },
-    if (automatic && !parts && length(rows) >= 10 && !off("ranges")) try_ranges,
-    if (several && problem$search == "metric") learn_metric,
-    if (
-      automatic && length(rows) <= most_separate_bandwidths || several && problem$search == "each"
-    ) {
-      separate_bandwidths
-    },
-    refine_on_most_rows,
-    if (length(rows) > 0 && problem$model$algorithm == "features" && !off("features")) {
-      refine_with_features
-    }
+  by_proxy <- search %in% c("auto", "each", "metric") & !has_one_solve(problem$model)
+  stages <- list(
+    list(scan_settings, !parts & !by_proxy),
+    list(scan_by_least_squares, !parts & by_proxy),
+    list(propose_parts, parts),
+    list(try_ranges, !parts & search == "auto" & count >= 10),
+    list(learn_metric, search == "metric"),
+    list(separate_bandwidths, search == "each" | search == "auto" & count <= most_bandwidths),
+    list(refine_on_most_rows, TRUE),
+    list(refine_with_features, count > 0 & problem$model$algorithm == "features")
   )
+  lapply(Filter(function(stage) stage[[2]], stages), `[[`, 1)
 }
 
 tune_ridge <- function(problem, plan) {
@@ -57,26 +48,14 @@ scan_settings <- function(problem, found) {
 
 # The same where a later stage takes its proposal from least squares anyway.
 scan_by_least_squares <- function(problem, found) {
-  if (has_one_solve(problem$model)) {
-    return(scan_settings(problem, found))
-  }
   proxy <- least_squares_problem(problem)
-  c(scan_settings(proxy, list(plan = with_lambda_range(proxy, found$plan))), proposal = "scan")
+  found <- scan_settings(proxy, list(plan = with_lambda_range(proxy, found$plan)))
+  c(found, proposal = if (isTRUE(proxy$proposes)) "scan")
 }
 
 try_ranges <- function(problem, found) {
   for (unit in range_bandwidths(found$plan, problem$design)) {
-    table <- found$plan$table
-    row <- searched_rows(found$plan)[1]
-    limits <- c(table$lower[row], table$upper[row]) / table$unit[row]
-    plan <- with_range(
-      found$plan,
-      "bandwidth",
-      found$plan$scan$bandwidth,
-      limits[1],
-      limits[2],
-      unit
-    )
+    plan <- with_ridge_ranges(problem, found$plan, unit)
     rival <- scan_by_least_squares(problem, list(plan = plan))
     if (rival$loss < found$loss - 0.01) found <- rival
   }
@@ -90,45 +69,31 @@ refine_on_most_rows <- function(problem, found) {
     return(found)
   }
   plan <- found$plan
-  starts <- c(with_safer_start(plan, found$setting), found$rivals)
+  starts <- with_safer_start(plan, found$setting)
   if (!is.null(found$proposal) && !has_one_solve(problem$model)) {
-    plan <- with_lambda_range(problem, plan)
     # Newton's method is quickest from a smoother fit.
-    starts <- c(rev(scanned_settings(plan, found$setting, "lambda")), found$rivals)
-    starts <- lapply(
-      starts,
-      replace,
-      which(!plan$table$searched),
-      plan$table$value[!plan$table$searched]
-    )
+    plan <- with_lambda_range(problem, plan)
+    starts <- rev(scanned_settings(plan, found$setting, "lambda"))
   }
-  if (found$rows < size && length(searched_rows(plan)) %in% 1:3 && !has_open_parts(plan)) {
-    starts <- c(starts, narrower_settings(plan, found$setting))
-  }
-  each <- problem$search == "each"
-  steps <- if (size <= tuning_rows(TRUE)[["separate"]]) {
-    100
-  } else if (each || has_open_parts(plan)) {
-    20
-  } else {
-    8
-  }
-  search <- ridge_search(
-    problem,
-    plan,
-    size,
-    near = if (is.null(plan$candidates$bandwidth)) found$setting
-  )
-  c(tune(search, starts, if (each) "each" else "leaf", steps), proposed_by = found$proposal)
+  starts <- c(starts, found$rivals, if (found$rows < size) narrower_settings(plan, found$setting))
+  ties <- if (problem$search == "each") "each" else "leaf"
+  many <- max(search_axes(plan, ties)) > 2
+  steps <- if (size > tuning_rows(TRUE)[["separate"]]) 8 + 12 * many else 100
+  near <- if (is.null(plan$candidates$bandwidth)) found$setting
+  best <- tune(ridge_search(problem, plan, size, near), starts, ties, steps)
+  c(best, proposed_by = found$proposal)
 }
 
 # More rows can reveal detail that fewer took for noise, which has also raised lambda. And a smooth
 # trend may have drawn the bandwidths far beyond the data's spread.
 narrower_settings <- function(plan, setting) {
   rows <- searched_rows(plan)
-  widths <- setting[rows] / max(1, min(setting[rows] / plan$table$unit[rows]))
-  setting <- with_lambda(plan, setting, min(max(lambda_multiple(plan, setting), 0.1), 10))
-  lapply(c(3, 10, 30), function(by) setting_with(plan, widths / by, setting))
+  if (length(rows) %in% 1:3 && !has_open_parts(plan)) {
+    widths <- setting[rows] / max(1, min(bandwidth_multiples(plan, setting)))
+    narrower <- lapply(c(3, 10, 30), function(by) widths / by)
+    lambdas <- list(with_lambda(plan, setting, 0.1, 10), with_lambda(plan, setting, 0.1))
+    combined_settings(lambdas[c(TRUE, lambda_multiple(plan, setting) > 0.5)], rows, narrower)
+  }
 }
 
 # A wide bandwidth with a tiny lambda leans on frequencies too rare for the features to draw, so the
@@ -137,14 +102,13 @@ refine_with_features <- function(problem, found) {
   plan <- found$plan
   model <- with_kernel(problem$model, found$kernel, problem$design)
   model$rank <- min(model$rank %||% 500, 500)
-  if (problem$criterion$name == "reml") {
-    problem$criterion$name <- "loo"
-  }
-  shift <- c(bandwidth = -0.4, lambda = 2, period = 0, weight = 0)[plan$table$role] *
-    plan$table$searched
-  starts <- lapply(0:3, function(k) found$setting * exp(k * unname(shift)))
+  problem$criterion$name <- sub("reml", "loo", problem$criterion$name)
+  shift <- 2 * (plan$table$role == "lambda") - 0.4 * (plan$table$role == "bandwidth")
+  starts <- lapply(0:3, function(k) found$setting * exp(k * shift))
+  # Nor do they draw a part of tiny weight.
+  starts <- c(starts, if (has_open_parts(plan)) scattered_settings(plan, found$setting))
   search <- ridge_search(problem, plan, tuning_rows(TRUE)[["separate"]], model = model)
-  c(tune(search, starts, steps = 4), proposed_by = found$proposed_by)
+  c(tune(search, starts, steps = 2), proposed_by = found$proposed_by)
 }
 
 too_few_to_tune <- function(problem, plan) {
@@ -163,7 +127,6 @@ guess_settings <- function(problem, plan) {
     " there are too few to cross-validate, so the settings are rules of thumb. Give ",
     "`bandwidth` and `lambda` to choose them yourself."
   )
-  lambda <- problem$lambda[1] %||%
-    (plan$scan$lambda[3] * plan$table$unit[plan$table$role == "lambda"])
+  lambda <- problem$lambda[1] %||% (plan$scan$lambda[3] * utils::tail(plan$table$unit, 1))
   list(kernel = planned_kernel(plan), lambda = lambda, guessed = TRUE)
 }

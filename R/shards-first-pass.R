@@ -1,8 +1,9 @@
 # The first pass over shards, which counts their rows and draws the sample that stands for them.
 #
 # Every row has a key, spread evenly over 0 to 1, and the sample is the rows with the least keys.
-# So it is the same however the shards are dealt out. A first pass has the `schema`, the `counts`, and
-# `pieces` of the sample, each with its `data` and a matrix of every row's shard, number and key.
+# So it is the same however the shards are dealt out. A first pass has the `schema`, the `counts`,
+# and `pieces` of the sample, each with its `data` and a matrix of every row's shard, number and
+# key.
 
 least_sample_rows <- 40000
 most_shard_levels <- 10000

@@ -3,12 +3,8 @@
 # Whether src/spatial has an algorithm in linear time for this kind of fit.
 has_linear_sums <- function(data, setting) {
   kernel <- setting$kernel
-  if (
-    !is_least_squares(data) ||
-      !is.null(setting$neighbors) ||
-      !has_shape(kernel) ||
-      !is.null(kernel$period)
-  ) {
+  plain <- c(is_least_squares(data), is.null(setting$neighbors), is.null(kernel$period))
+  if (!all(plain) || !has_shape(kernel)) {
     return(FALSE)
   }
   numeric <- data$columns$kind == "numeric"

@@ -27,26 +27,10 @@ search_bandwidths <- function(data, plan, searcher, has_sample, trials) {
   search <- searcher(plan, FALSE, 0.5 / length(data$point))
   start <- search$try(sampled$setting)
   rescale_trials(trials, scanned, sampled$score, start$score)
-  refined <- refine(
-    search,
-    start$setting,
-    search_axes(plan, if (each) "each" else "leaf"),
-    60,
-    start
-  )
+  axes <- search_axes(plan, if (each) "each" else "leaf")
+  refined <- refine(search, start$setting, axes, 60, start)
   # Where a few rows outside the sample dominate the criterion, the sample was no guide.
-  if (refined$score < 1.2 * sampled$score || off("no guide")) {
-    refined
-  } else {
-    lower_score(refined, explore(FALSE))
-  }
-}
-
-# Puts the scores of some `entries` on the scale where `from` is `to`.
-rescale_trials <- function(trials, entries, from, to) {
-  trials$entries[entries] <- lapply(trials$entries[entries], function(entry) {
-    replace(entry, "score", if (is.finite(from + to)) to * (entry$score / from) else Inf)
-  })
+  best_trial(c(list(refined), if (refined$score > 1.2 * sampled$score) list(explore(FALSE))))
 }
 
 with_smoother_range <- function(plan, data, compact, each, ratio) {
@@ -56,32 +40,21 @@ with_smoother_range <- function(plan, data, compact, each, ratio) {
   from <- min(max(finest_multiple(data) * (1 + 1.5 * compact), lowest), 0.5)
   scan <- log_grid(from, 4, ceiling(log(4 / from) / log(ratio)) + 1)
   plan <- with_range(plan, "bandwidth", scan, min(lowest, from), 1e3)
-  if (each) {
-    plan$table$lower[rows] <- floors
-  } else {
-    plan$table$step[rows] <- log(scan[2] / scan[1])
-  }
-  plan
+  if (each) with_rows(plan, rows, lower = floors) else with_rows(plan, rows, step = log(ratio))
 }
 
 # Below a quarter of the usual gap between a column's values, a bandwidth changes little more.
 bandwidth_floors <- function(data, columns, compact) {
-  vapply(
-    columns,
-    function(j) {
-      if (data$columns$kind[j] != "numeric") {
-        return(0.15)
-      }
-      values <- data$points[, j]
-      if (is.unsorted(values, strictly = TRUE)) {
-        values <- sort(unique(values))
-      }
-      at <- evenly_spaced(length(values) - 1, 1000)
-      gap <- min(stats::median(values[at + 1] - values[at]), 2 * data$spreads[j])
-      gap * if (compact) 0.9 else 0.25
-    },
-    numeric(1)
-  )
+  floor_of <- function(j) {
+    values <- data$points[, j]
+    if (is.unsorted(values, strictly = TRUE)) {
+      values <- sort(unique(values))
+    }
+    at <- evenly_spaced(length(values) - 1, 1000)
+    gap <- min(stats::median(values[at + 1] - values[at]), 2 * data$spreads[j])
+    gap * if (compact) 0.9 else 0.25
+  }
+  vapply(columns, function(j) if (data$columns$kind[j] == "numeric") floor_of(j) else 0.15, 0)
 }
 
 # Where the scan starts, in spreads: a fraction of the distance between points that lie n^0.4
@@ -105,17 +78,10 @@ search_each <- function(search, compact) {
   table <- search$plan$table
   rows <- searched_rows(search$plan)
   factors <- search$plan$columns$kind[table$column[rows]] != "numeric"
-  narrowest <- setting_with(
-    search$plan,
-    ifelse(factors, 0.5, 2 * table$lower[rows]),
-    0 * table$unit
-  )
+  narrowest <- replace(table$lower, rows, ifelse(factors, 0.5, 2 * table$lower[rows]))
   start <- tune(search, lapply(scanned_settings(search$plan), pmax, narrowest), NULL)
   for (round in seq_len(if (compact) 8 else 3)) {
     best <- refine(search, start$setting, search_axes(search$plan, "each"), 60, start)
-    if (off("distant")) {
-      return(best)
-    }
     distant <- lapply(rows, function(j) {
       near <- min(best$setting[j], 3 * table$unit[j]) * c(1 / 3, 3, if (compact) c(0.8, 1.25))
       combined_settings(list(best$setting), j, c(near, table$upper[j]))

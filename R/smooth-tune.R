@@ -15,12 +15,7 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
   few <- max(least_scanned_rows, count %/% 100)
   if (count > 3 * few && is_least_squares(data)) {
     sample <- middles_of_runs(count, few)
-    scorers$sample <- search_scorer(
-      data,
-      criterion,
-      if (is.null(rows)) sample else rows[sample],
-      job
-    )
+    scorers$sample <- search_scorer(data, criterion, rows[sample] %||% sample, job)
   }
 
   tuned <- choose_kernel(plans, trials, function(plan) {
@@ -49,16 +44,8 @@ tune_on_rounded <- function(design, data, plans, degree, criterion, trials) {
   plain <- vapply(plans, function(plan) has_shape(plan$kernel) && is.null(plan$neighbors), TRUE)
   many <- nrow(data$points) > most_exact_rows
   duplicates <- criterion$name == "loo" & !is.null(criterion$groups)
-  if (
-    !all(
-      !is_least_squares(data),
-      length(column) == 1,
-      plain,
-      many,
-      is.null(data$offsets),
-      !duplicates
-    )
-  ) {
+  one_curve <- !is_least_squares(data) & length(column) == 1 & is.null(data$offsets)
+  if (!all(one_curve, plain, many, !duplicates)) {
     return(NULL)
   }
   on.exit(trials$notes$criterion <- criterion$name)
@@ -99,11 +86,8 @@ tune_plan <- function(data, plan, degree, criterion, scorers, trials) {
 
 # Only the grid in two or three dimensions is much faster at a loose tolerance.
 searches_coarsely <- function(data, job) {
-  sum(data$columns$kind == "numeric") %in%
-    2:3 &&
-    length(data$point) > most_exact_rows &&
-    is_least_squares(data) &&
-    job$tolerance < 1e-3
+  on_grid <- sum(data$columns$kind == "numeric") %in% 2:3 && is_least_squares(data)
+  on_grid && length(data$point) > most_exact_rows && job$tolerance < 1e-3
 }
 
 # Errors of a thousandth of the response's spread, at worst, average out in a criterion, unless
@@ -147,14 +131,8 @@ neighbor_plan <- function(kernel, neighbors, design, search) {
   units <- neighbor_units(design, search)
   scaled <- with_bandwidths(kernel, design$recipe$columns, units)
   k <- neighbors$k %||% whole_ladder(min(2, count - 1), min(count - 1, most_window_neighbors), 1.6)
-  constant <- names(units)[is.infinite(units)]
-  list(
-    kernel = kernel,
-    scaled = scaled,
-    neighbors = k,
-    given = !is.null(neighbors$k),
-    constant = constant
-  )
+  plan <- list(kernel = kernel, scaled = scaled, neighbors = k, given = !is.null(neighbors$k))
+  c(plan, list(constant = names(units)[is.infinite(units)]))
 }
 
 report_smoother_tuning <- function(tuned, data) {
@@ -167,15 +145,10 @@ report_smoother_tuning <- function(tuned, data) {
     return(invisible())
   }
   # Separate fits for the levels of a factor, or for heavily tied values, are no interpolation.
-  repeated <- vapply(
-    plan$table$column[searched_rows(plan)],
-    function(j) {
-      length(unique(data$points[evenly_spaced(nrow(data$points)), j])) * 3 <
-        min(length(data$point), 1e4)
-    },
-    logical(1)
-  )
-  report_tuning(tuned, excused = searched_rows(plan)[repeated])
+  rows <- searched_rows(plan)
+  points <- data$points[evenly_spaced(nrow(data$points)), plan$table$column[rows], drop = FALSE]
+  distinct <- vapply(seq_along(rows), function(j) length(unique(points[, j])), 0)
+  report_tuning(tuned, excused = rows[3 * distinct < min(length(data$point), 1e4)])
 }
 
 # The normal-reference rule of Silverman (1986), for data too few to judge a criterion.

@@ -18,29 +18,16 @@ features_class <- function() {
 
 # `new_map(model, design, rank, job)` chooses at most `rank` functions.
 approximate_class <- function(name, title, new_map, ...) {
-  primal_class(
-    name,
-    function(fit) {
-      paste0(
-        title,
-        "; approximate, of rank ",
-        format_count(fit$rank),
-        convergence_fact(fit, ", solved to")
-      )
-    },
-    bytes = function(model, count) 16 * max(model$rank, 0)^2,
-    with_rank = function(model, design, rank, job) {
-      require_memory(
-        6 * 8 * rank^2,
-        job,
-        paste("A rank of", format_count(rank)),
-        "Use a lower `rank`"
-      )
-      model$map <- new_map(model, design, rank, job)
-      replace(model, "rank", nrow(model$map$centres))
-    },
-    ...
-  )
+  label <- function(fit) {
+    rank <- format_count(fit$rank)
+    paste0(title, "; approximate, of rank ", rank, convergence_fact(fit, ", solved to"))
+  }
+  with_rank <- function(model, design, rank, job) {
+    require_memory(48 * rank^2, job, paste("A rank of", format_count(rank)), "Use a lower `rank`")
+    model$map <- new_map(model, design, rank, job)
+    replace(model, "rank", nrow(model$map$centres))
+  }
+  primal_class(name, label, with_rank = with_rank, ...)
 }
 
 # A uniform draw puts centres where the data are. Randomly pivoted Cholesky then thins it to those

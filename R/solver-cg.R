@@ -224,8 +224,8 @@ duplicate_ids <- function(x) {
   if (anyDuplicated(sums)) distinct_row_ids(x)
 }
 
-# No function can follow the differences among duplicates of a row, and at mu = 0 iterations that try
-# would diverge.
+# No function can follow the differences among duplicates of a row, and at mu = 0 iterations that
+# try would diverge.
 average_duplicates <- function(v, ids, roots) {
   if (is.null(ids)) {
     return(v)

@@ -13,21 +13,17 @@ choose_solver <- function(model, purpose, count, job, points = Inf) {
     penalty = if (model$solver == "auto") penalty_algorithm(model, count),
     method = if (model$algorithm == "cg" && factorises_sooner(model, count, points, job)) "direct"
   )
-  model$algorithm <- algorithm %||% model$algorithm
-  if (model$algorithm == "direct" && model$penalty == "coef") {
-    replace(model, "algorithm", "coef")
-  } else {
-    model
-  }
+  algorithm <- algorithm %||% model$algorithm
+  model$algorithm <- if (algorithm == "direct" && model$penalty == "coef") "coef" else algorithm
+  model
 }
 
 fitting_algorithm <- function(model, count, job) {
-  automatic <- model$solver == "auto"
   most_exact <- if (has_one_solve(model)) most_iterated_rows else most_refactorised_rows
   lacks_room <- model$penalty == "rkhs" && core_stored_bytes(count, FALSE) > job$memory
-  if (model$is_markov && model$solver %in% c("auto", "direct")) {
+  if (all(model$is_markov, is.null(model$rank), model$solver %in% c("auto", "direct"))) {
     "kalman"
-  } else if (!automatic) {
+  } else if (model$solver != "auto") {
     model$solver
   } else if (!is.null(model$rank) || count > most_exact) {
     "nystrom"
@@ -70,15 +66,11 @@ with_kernel <- function(model, kernel, design) {
   model
 }
 
+# An approximate solver checks its rank when that is chosen.
 require_solver_memory <- function(model, count, job, what = "The direct solver") {
-  require_memory(
-    solver_class(model)$bytes(model, count),
-    job,
-    paste(
-      if (model$algorithm == "kalman") "The linear-time solver" else what,
-      "on",
-      count_of(count, "row")
-    ),
-    paste0("Use `solver = ", if (model$algorithm == "direct") "\"cg\"` or `", "\"nystrom\"`")
-  )
+  exact <- if (model$algorithm == "direct") "\"cg\"` or `"
+  way_out <- paste0("Use `solver = ", exact, "\"nystrom\"`")
+  what <- if (model$algorithm == "kalman") "The linear-time solver" else what
+  bytes <- solver_class(model)$bytes(model, count) * !is_approximate(model)
+  require_memory(bytes, job, paste(what, "on", count_of(count, "row")), way_out)
 }

@@ -1,7 +1,8 @@
 # What every solver gives. A model's `algorithm` names its class.
 solver_class <- function(model) {
-  if (length(solver_classes) == 0) {
-    classes <- list(
+  solver_classes[[model$algorithm]] <- solver_classes[[model$algorithm]] %||%
+    switch(
+      model$algorithm,
       direct = direct_class(),
       cg = cg_class(),
       kalman = kalman_class(),
@@ -10,9 +11,6 @@ solver_class <- function(model) {
       polynomial = polynomial_class(),
       coef = coef_class()
     )
-    list2env(classes, solver_classes)
-  }
-  solver_classes[[model$algorithm]]
 }
 
 solver_classes <- new.env(parent = emptyenv())
@@ -39,7 +37,7 @@ solver_classes <- new.env(parent = emptyenv())
 # A system has
 #   solve(y, start, alone)  `alpha` and `beta` for the columns of `y`, and what is known of their
 #                           accuracy. `alone` says that nothing else will be asked of the system;
-#   left_out(y, groups)     the `residuals` of rows left out singly or in groups, and the `leverages`;
+#   left_out(y, groups)     the `residuals` of rows or groups left out, and the `leverages`;
 #   df()                    the trace of the smoother matrix;
 #   weights(x)              the matrix L with f(x) = L y;
 #   scales(y, noise)        the variances of the `signal` and, unless it is given, of the `noise`,
@@ -48,20 +46,10 @@ solver_classes <- new.env(parent = emptyenv())
 #   reml(y)                 optional, for a primal system that is exact: the restricted likelihood;
 #   close().
 new_solver_class <- function(name, label, open, ...) {
-  class <- list(
-    name = name,
-    label = label,
-    open = open,
-    objective = system_objective,
-    gradient = FALSE,
-    primal = FALSE,
-    linear = FALSE,
-    bytes = function(model, count) 0,
-    columns = kernel_columns,
-    values = expansion_values,
-    slopes = expansion_slopes,
-    norms = expansion_norms
-  )
+  class <- list(name = name, label = label, open = open, objective = system_objective)
+  class[c("gradient", "primal", "linear", "bytes")] <- list(FALSE, FALSE, FALSE, function(...) 0)
+  class[c("columns", "values")] <- list(kernel_columns, expansion_values)
+  class[c("slopes", "norms")] <- list(expansion_slopes, expansion_norms)
   own <- list(...)
   replace(class, names(own), own)
 }
@@ -77,41 +65,4 @@ with_system <- function(model, design, mu, job, work) {
   system <- solver$system(mu)
   on.exit(system$close(), add = TRUE)
   work(system)
-}
-
-# The residuals of rows left out, from the `residuals` of a fit whose smoother matrix is
-# `tcrossprod(z)`. Both are scaled by the weights' roots.
-left_out_by_hat <- function(z, residuals, groups, job) {
-  left_out <- residuals / (1 - rowSums(z^2))
-  for (rows in shared_groups(groups)) {
-    part <- t(z[rows, , drop = FALSE])
-    own <- residuals[rows, , drop = FALSE]
-    # Woodbury's identity gives the smaller of two systems.
-    left_out[rows, ] <- if (length(rows) <= nrow(part)) {
-      solve_definite(diag(length(rows)) - cross_multiply(part, part, job), own, job)
-    } else {
-      flipped <- t(part)
-      inner <- diag(nrow(part)) - cross_multiply(flipped, flipped, job)
-      own + flipped %*% solve_definite(inner, part %*% own, job)
-    }
-  }
-  left_out
-}
-
-# The rows of each group that has several.
-shared_groups <- function(groups) {
-  if (!is.null(groups)) Filter(function(rows) length(rows) > 1, split(seq_along(groups), groups))
-}
-
-# NA where the matrix is not positive definite.
-solve_definite <- function(square, v, job) {
-  if (nrow(square) <= 32) {
-    return(tryCatch(solve(square, v), error = function(error) v * NA))
-  }
-  factor <- cholesky(square, job)
-  if (is.null(factor)) {
-    return(v * NA)
-  }
-  on.exit(core_release(factor))
-  solve_factor(factor, v, job)
 }

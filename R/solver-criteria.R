@@ -34,6 +34,7 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
     scored <- exact_score(inverse, projected, y, mu, criterion, job)
     slopes <- function() {
       sensitivity <- c(scored$sensitivity(), inverse, mu = mu)
+      sensitivity$multiple <- sum(sensitivity$multiple)
       slopes <- core_criterion_gradient(projected, sensitivity, length(roles), job)
       share * c(slopes[seq_along(roles)], mu * slopes[length(slopes)] + sum(sensitivity$on_mu))
     }
@@ -99,7 +100,7 @@ left_out_score <- function(inverse, y, groups, job) {
   errors <- by_groups(alpha)
   sensitivity <- function() {
     on_errors <- by_groups(errors) * (2 / length(y))
-    parts <- c(symmetric_pair(inverse$times(on_errors), alpha), multiple = 0)
+    parts <- symmetric_pair(inverse$times(on_errors), alpha)
     if (is.null(groups)) {
       return(c(parts, list(squares = .rowSums(errors * on_errors, nrow(y), ncol(y)))))
     }
@@ -108,11 +109,7 @@ left_out_score <- function(inverse, y, groups, job) {
       pair <- symmetric_pair(errors[rows, , drop = FALSE], -on_errors[rows, , drop = FALSE])
       weighted[, rows] <- tcrossprod(inverse$whole[, rows] %*% pair$left, pair$right)
     }
-    list(
-      left = cbind(parts$left, weighted),
-      right = cbind(parts$right, inverse$whole),
-      multiple = 0
-    )
+    Map(cbind, parts[c("left", "right")], list(weighted, inverse$whole))
   }
   list(score = sum(errors^2) / length(errors), sensitivity = sensitivity)
 }
@@ -133,10 +130,8 @@ trace_score <- function(name, inverse, y, mu) {
     on <- score * (c(1, 0, 2) - c(0, 1, 1) * residual_df * (2 * count - 2) / (residual_df - 2)^2)
   }
   sensitivity <- function() {
-    c(
-      symmetric_pair(inverse$times(alpha) * (2 * on[1] / squares), alpha),
-      list(multiple = 0, squares = rep(-on[2] / trace, count), on_mu = on[3])
-    )
+    parts <- symmetric_pair(inverse$times(alpha) * (2 * on[1] / squares), alpha)
+    c(parts, list(squares = rep(-on[2] / trace, count), on_mu = on[3]))
   }
   list(score = score, sensitivity = sensitivity)
 }

@@ -155,12 +155,3 @@ kriging <- function(projected, mu, inverse, x, job, bias = TRUE) {
   rest <- variance - mu * squares
   list(weights = weights, bias = ifelse(rest > 1e-13 * projected$size * (1 + squares), rest, 0))
 }
-
-# The residuals of a group that is left out are solve(P[G, G], alpha[G]).
-solve_by_groups <- function(inverse, v, groups, job) {
-  solved <- v / diag(inverse)
-  for (rows in shared_groups(groups)) {
-    solved[rows, ] <- solve_definite(inverse[rows, rows], v[rows, , drop = FALSE], job)
-  }
-  solved
-}

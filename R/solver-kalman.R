@@ -31,8 +31,8 @@ fit_state_space <- function(fit) {
 
 kalman_system <- function(model, design, mu, job) {
   # `work(rows, space, solved)` for the response `y`.
-  smoothing <- function(work, y = no_columns(nrow(design$x))) {
-    rows <- sorted_rows(design, if (ncol(y) > 0) y else cbind(y, 0))
+  smoothing <- function(work, y = 0 * design$x) {
+    rows <- sorted_rows(design, y)
     space <- state_space_model(model$kernel, rows$knots, model$intercept, mu)
     work(rows, space, core_kalman_smooth(space, job))
   }
@@ -51,7 +51,7 @@ kalman_system <- function(model, design, mu, job) {
     scales = function(y, noise = NULL) smoothing(function(...) kalman_scales(..., job), y),
     variance = function(x, scales) {
       variances <- smoothing(function(rows, space, solved) kalman_predict(space, x, job)$variances)
-      # An interpolant passes the noise of tied rows' means on, in proportion to its squared weights.
+      # An interpolant passes the noise of tied rows' means on, by its squared weights.
       passed <- if (mu == 0 && scales$noise > 0) {
         lapply(row_chunks(nrow(x), max(1, 1e7 %/% nrow(design$x))), function(rows) {
           weights(x[rows, , drop = FALSE])^2 %*% (1 / design_weights(design))
@@ -74,10 +74,8 @@ kalman_coefficients <- function(model, rows, space, solved, job) {
     # A placed spline's kernel is 0 at its anchors, where the polynomial is therefore the whole fit.
     frame <- spline_frame(model$kernel)
     anchors <- frame$centre + frame$reach * spline_anchors(1, model$kernel$order)
-    beta <- solve(
-      unpenalised_basis(model$basis, anchors),
-      kalman_predict(space, anchors, job)$values
-    )
+    values <- kalman_predict(space, anchors, job)$values
+    beta <- solve(unpenalised_basis(model$basis, anchors), values)
   }
   df <- sum(1 - knot_residual_shares(space, solved))
   list(alpha = unsorted(alpha, rows$sorted), beta = unname(beta), df = df)

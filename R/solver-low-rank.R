@@ -16,21 +16,14 @@ low_rank_system <- function(projected, mu, job) {
   diagonal <- kernel_diagonal(projected, job)
   most <- count %/% rows_per_low_rank
   factor_of <- function(rows) {
-    part <- list(
-      spec = projected$spec,
-      x = projected$x[rows, , drop = FALSE],
-      roots = projected$roots[rows]
-    )
-    pivoted <- pivoted_cholesky(part, most, 1e-13, job, random = FALSE)
-    if (ncol(pivoted$factor) < most && min(pivoted$residual) > -1e-11 * max(diagonal)) {
-      pivoted$factor
-    }
+    part <- list(spec = projected$spec, x = take_rows(projected$x, rows))
+    part$roots <- projected$roots[rows]
+    found <- pivoted_cholesky(part, most, 1e-13, job, random = FALSE)
+    if (ncol(found$factor) < most && min(found$residual) > -1e-11 * max(diagonal)) found$factor
   }
   # What the pivots leave out must be far below the penalty.
-  if (
-    !isTRUE(mu > 1e-8 * sqrt(count) * max(diagonal)) ||
-      is.null(factor_of(scattered(count, 1.5 * most)))
-  ) {
+  resolved <- isTRUE(mu > 1e-9 * sqrt(count) * max(diagonal))
+  if (!resolved || is.null(factor_of(scattered(count, 1.5 * most)))) {
     return(NULL)
   }
   factor <- factor_of(seq_len(count))
@@ -97,10 +90,8 @@ low_rank_inverse <- function(projected, factor, mu, job, whole = mu > 1e-5 * pro
     closely = refined_by(function(v) multiply(factor, cross_multiply(factor, v, job), job)),
     df = df,
     squares = function() {
-      nrow(q) -
-        ncol(q) -
-        ncol(factor) +
-        sum((mu * solve_factor(shifted, diag(ncol(factor)), job))^2)
+      shrunk <- mu * solve_factor(shifted, diag(ncol(factor)), job)
+      nrow(q) - ncol(q) - ncol(factor) + sum(shrunk^2)
     },
     scales = function(y, noise) {
       df <- df()

@@ -2,9 +2,9 @@
 # by whichever solver the model has.
 #
 # A function is a list of its linear predictor `eta` at the rows, its `alpha` and `beta`, and half
-# the `penalty_gradient` as a vector over the rows, so that mu ||f||^2 = sum(penalty_gradient * eta).
+# the `penalty_gradient` over the rows, so that mu ||f||^2 = sum(penalty_gradient * eta).
 
-newton <- function(model, design, rows, mu, job, start = rows$start, tolerance = 1e-4) {
+newton <- function(model, design, rows, mu, job, start = rows$start, tolerance = 1e-4, least = 0) {
   loss <- as_loss(model$family)
   model$spec <- model_spec(model, design)
   current <- constant_function(model, design, rows)
@@ -19,7 +19,7 @@ newton <- function(model, design, rows, mu, job, start = rows$start, tolerance =
     systems$close()
     systems <- class_systems(model, design, working$weights, mu, job)
     rhs <- working$curvature(at - current$eta) - working$gradient - current$penalty_gradient
-    step <- newton_step(systems, working, rhs, current, tolerance, job)
+    step <- newton_step(systems, working, rhs, current, least, job)
     before <- size
     size <- sqrt(sum(working$weights * (current$eta + step$eta - at)^2) / nrow(at))
     # A step that lowers nothing is halved; from a start that is no fit, it is given up.
@@ -34,10 +34,8 @@ newton <- function(model, design, rows, mu, job, start = rows$start, tolerance =
   }
   kept <- systems
   systems <- NULL
-  c(
-    current,
-    list(systems = kept, converged = all(converged, is.finite(lowest), isTRUE(size < 0.03)))
-  )
+  converged <- all(converged, is.finite(lowest), isTRUE(size < 0.03))
+  c(current, list(systems = kept, converged = converged))
 }
 
 # NULL where no share of the step keeps the cost at or below `lowest`.
@@ -107,40 +105,26 @@ class_systems <- function(model, design, weights, mu, job) {
 
 # For a multinomial, the classes' own systems precondition conjugate gradients on the coupled one,
 # among functions that sum to 0 over the classes. A function is stacked into one vector, in which a
-# gradient fills the place of `eta` alone.
-newton_step <- function(systems, working, rhs, template, tolerance, job) {
+# gradient fills the place of `eta` alone. A step need not be closer than `least`.
+newton_step <- function(systems, working, rhs, template, least, job) {
   if (ncol(rhs) == 1) {
     return(systems$smooth(rhs))
   }
-  classes <- ncol(rhs)
-  places <- split(
-    seq_len(sum(lengths(template))),
-    factor(rep(names(template), lengths(template)), names(template))
-  )
-  unstack <- function(v) {
-    lapply(places, function(own) `dim<-`(v[own], c(length(own) / classes, classes)))
+  parts <- factor(rep(names(template), lengths(template)), names(template))
+  unstack <- function(v) lapply(split(v, parts), matrix, ncol = ncol(rhs))
+  as_gradient <- function(values) cbind(c(values, numeric(length(parts) - length(values))))
+  product <- function(v, columns) {
+    f <- unstack(v)
+    as_gradient(f$penalty_gradient + working$curvature(f$eta))
   }
-  as_gradient <- function(values) cbind(c(values, numeric(sum(lengths(template)) - length(values))))
-  solved <- conjugate_gradients(
-    function(v, columns) {
-      f <- unstack(v)
-      as_gradient(f$penalty_gradient + working$curvature(f$eta))
-    },
-    function(v, columns) {
-      f <- systems$smooth(unstack(v)$eta)
-      cbind(unlist(
-        lapply(f, function(part) part - .rowMeans(part, nrow(part), classes)),
-        use.names = FALSE
-      ))
-    },
-    as_gradient(rhs),
-    tolerance = 3e-3,
-    job = job,
-    most = 50,
-    natural = TRUE,
-    negligible = tolerance * sqrt(nrow(rhs)) / 3
-  )
-  unstack(solved)
+  centred <- function(part) part - .rowMeans(part, nrow(part), ncol(part))
+  precondition <- function(v, columns) {
+    f <- systems$smooth(matrix(v[seq_along(rhs)], nrow(rhs)))
+    cbind(unlist(lapply(f, centred), use.names = FALSE))
+  }
+  least <- least * sqrt(nrow(rhs))
+  right <- as_gradient(rhs)
+  unstack(conjugate_gradients(product, precondition, right, 3e-3, job, NULL, 50, TRUE, least))
 }
 
 # One Newton step away from the fit without each row or group (Rad and Maleki 2020).
@@ -159,7 +143,8 @@ newton_objective <- function(model, design, criterion, job, tolerance, held = NU
   rows$weights[held] <- 0
   start <- rows$start
   function(kernel, mu, gradient = FALSE) {
-    fitted <- newton(trial_model(model, kernel, design), design, rows, mu, job, start, tolerance)
+    tried <- trial_model(model, kernel, design)
+    fitted <- newton(tried, design, rows, mu, job, start, tolerance, least = tolerance / 3)
     on.exit(fitted$systems$close())
     if (!fitted$converged) {
       return(Inf)
@@ -169,10 +154,8 @@ newton_objective <- function(model, design, criterion, job, tolerance, held = NU
       return(sum(loss$value(all_rows, start)[held]) / sum(all_rows$weights[held]))
     }
     left_out <- approximate_left_out(fitted$systems, loss, rows, start, criterion$groups)
-    error <- mean(loss$value(
-      rows,
-      if (criterion$name %in% c("gcv", "aicc")) start else left_out$eta
-    ))
+    scored <- if (criterion$name %in% c("gcv", "aicc")) start else left_out$eta
+    error <- mean(loss$value(rows, scored))
     score <- penalised_error(error, sum(left_out$leverages), nrow(design$x), criterion$name)
     structure(score, start = start)
   }

@@ -7,25 +7,20 @@
 # Carratino and Rosasco 2017) takes the centres as that sample; a larger one saves iterations.
 
 primal_class <- function(name, label, ...) {
-  new_solver_class(name, label, primal_solver, primal = TRUE, ...)
+  bytes <- function(model, count) 16 * (nrow(model$map$centres) %||% count)^2
+  new_solver_class(name, label, primal_solver, primal = TRUE, bytes = bytes, ...)
 }
 
-coef_class <- function() {
-  primal_class("direct", function(fit) "direct; exact", bytes = function(model, count) 16 * count^2)
-}
+coef_class <- function() primal_class("direct", function(fit) "direct; exact")
 
 polynomial_class <- function() {
-  primal_class(
-    "direct",
-    function(fit) {
-      paste0("direct, in the kernel's ", count_of(nrow(fit$alpha), "feature"), "; exact")
-    },
-    bytes = function(model, count) 16 * nrow(model$map$centres)^2,
-    columns = function(model, design, x) {
-      list(spec = polynomial_spec(model$map), x = x, centres = model$map$centres)
-    },
-    norms = feature_norms
-  )
+  label <- function(fit) {
+    paste0("direct, in the kernel's ", count_of(nrow(fit$alpha), "feature"), "; exact")
+  }
+  columns <- function(model, design, x) {
+    list(spec = polynomial_spec(model$map), x = x, centres = model$map$centres)
+  }
+  primal_class("direct", label, columns = columns, norms = feature_norms)
 }
 
 primal_solver <- function(model, design, job, rows) {

@@ -1,6 +1,6 @@
-# Ridge regression in one predictor as a state-space model on its knots, which src/spline solves in linear time.
-# Rows that tie share a knot, with their total weight and their weighted mean response. `mu` is
-# n * lambda, as in R/solver-model.R.
+# Ridge regression in one predictor as a state-space model on its knots, which src/spline solves in
+# linear time. Rows that tie share a knot, with their total weight and their weighted mean response.
+# `mu` is n * lambda, as in R/solver-model.R.
 
 # The number of states that a kernel's process needs, or 0 where it has none.
 markov_order <- function(kernel) {
@@ -82,8 +82,8 @@ knot_residual_shares <- function(space, solved) {
 
 knot_residuals <- function(space, solved) space$mu * space$variances * solved$alpha
 
-# The units that are left out in turn: single rows, or `groups` of duplicates. A unit lies within one
-# knot, and is `partial` where it leaves other rows there.
+# The units that are left out in turn: single rows, or `groups` of duplicates. A unit lies within
+# one knot, and is `partial` where it leaves other rows there.
 left_out_units <- function(rows, groups = NULL) {
   knots <- rows$knots
   if (is.null(groups)) {

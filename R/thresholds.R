@@ -37,7 +37,7 @@ tuning_rows <- function(gradient) {
   if (gradient) c(scan = 500, separate = 1200, last = 2500) else c(scan = 400, last = 1000)
 }
 # Beyond this many predictors, the sample has too few rows to give each its own bandwidth.
-most_separate_bandwidths <- 100
+most_bandwidths <- 100
 # From here the sample is so thin that it misses detail which an exact fit could use.
 least_patched_rows <- 6000
 # A few exact scores take about as long as the search on the sample, by least squares and otherwise.

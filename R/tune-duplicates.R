@@ -1,5 +1,5 @@
-# A row that is predicted from its own copy rewards interpolation. Where the data hold more duplicates
-# than chance explains, leave-one-out leaves them out together. Other criteria cannot.
+# A row that is predicted from its own copy rewards interpolation. Where the data hold more
+# duplicates than chance explains, leave-one-out leaves them out together. Other criteria cannot.
 guard_against_duplicates <- function(criterion, design) {
   duplicates <- if (criterion$name != "folds") duplicate_groups(design)
   if (is.null(duplicates)) {

@@ -23,7 +23,7 @@ bw_grid <- function(values) {
 
 # A plan says what is left to choose of one kernel. Its `table` is that of `kernel_parameters()`,
 # where a fitter may add a row of its own, with these further columns:
-#   searched      whether the value is searched, as a multiple of its `unit`, from `lower` to `upper`;
+#   searched      whether it is searched, in multiples of its `unit`, from `lower` to `upper`;
 #   listed        whether it is chosen from the plan's `candidates` for its role;
 #   spread        how widely its column varies;
 #   step          the change in its logarithm that matters about as much as any other's.
@@ -50,31 +50,17 @@ parameter_plan <- function(kernel, bandwidth, design, search, spreads = NULL) {
   }
   table$listed <- open & !is.null(plan$candidates)
   table$searched <- is.na(table$value)
-  table[c("spread", "unit", "step", "lower", "upper")] <- lapply(
-    c(1, 1, 1, 0, Inf),
-    rep,
-    length(open)
-  )
   plan$table <- table
+  plan <- with_rows(plan, seq_along(open), spread = 1, unit = 1, step = 1, lower = 0, upper = Inf)
   if (any(table$searched)) with_spreads(plan, spreads %||% column_spreads(design)) else plan
 }
 
 # A plan for each of the kernels to choose among. `bandwidth` goes to those that have room for it.
 parameter_plans <- function(kernels, bandwidth, design, search, spreads = NULL) {
-  takes <- TRUE
-  if (length(kernels) > 1) {
-    open <- vapply(
-      kernels,
-      function(k) anyNA(kernel_bandwidths(k, design$recipe$columns)$value),
-      NA
-    )
-    takes <- open | !any(open)
-  }
-  Map(
-    function(kernel, takes) parameter_plan(kernel, if (takes) bandwidth, design, search, spreads),
-    kernels,
-    takes
-  )
+  is_open <- function(kernel) anyNA(kernel_bandwidths(kernel, design$recipe$columns)$value)
+  open <- if (length(kernels) > 1) vapply(kernels, is_open, NA) else TRUE
+  given <- lapply(open | !any(open), function(takes) if (takes) bandwidth)
+  Map(parameter_plan, kernels, given, list(design), search, list(spreads))
 }
 
 has_choice <- function(plans) {
@@ -88,44 +74,45 @@ searched_rows <- function(plan, role = "bandwidth") {
 # Bandwidths are searched in units of their columns' spreads. A constant column gets Inf.
 with_spreads <- function(plan, spreads) {
   table <- plan$table
-  table$spread <- replace(spreads[table$column], is.na(table$column), 1)
-  constant <- table$searched & table$role == "bandwidth" & table$spread == 0
-  table$searched[constant] <- FALSE
-  table$value[constant] <- Inf
+  spread <- replace(spreads[table$column], is.na(table$column), 1)
+  constant <- intersect(searched_rows(plan), which(spread == 0))
   plan$constant <- unique(plan$columns$name[table$column[constant]])
-  rows <- which(table$searched & table$role == "bandwidth")
+  plan <- with_rows(plan, table$searched, value = 1)
+  plan <- with_rows(plan, constant, searched = FALSE, value = Inf)
+  rows <- searched_rows(plan)
   if (plan$search == "common") {
-    table$spread[rows] <- sqrt(stats::ave(table$spread[rows]^2, table$node[rows]))
+    spread[rows] <- sqrt(stats::ave(spread[rows]^2, table$node[rows]))
   }
-  table$unit[rows] <- table$spread[rows]
-  table$value[table$searched] <- table$unit[table$searched]
-  replace(plan, "table", list(table))
+  plan$table$spread <- spread
+  with_rows(plan, rows, unit = spread[rows], value = spread[rows])
+}
+
+# The plan with new values, given by column, in some `rows` of its table.
+with_rows <- function(plan, rows, ...) {
+  values <- list(...)
+  for (name in names(values)) {
+    plan$table[[name]][rows] <- values[[name]]
+  }
+  plan
 }
 
 # A role is scanned at the multiples `scan` of its `unit`, and refined between two others.
-with_range <- function(plan, role, scan, lower = min(scan), upper = max(scan), unit = NULL) {
+with_range <- function(plan, role, scan, lower, upper, unit = NULL) {
   rows <- searched_rows(plan, role)
   unit <- unit %||% plan$table$unit[rows]
-  plan$table$unit[rows] <- plan$table$value[rows] <- unit
-  plan$table$lower[rows] <- lower * unit
-  plan$table$upper[rows] <- upper * unit
   plan$scan[[role]] <- scan
-  plan
+  with_rows(plan, rows, unit = unit, value = unit, lower = lower * unit, upper = upper * unit)
 }
 
 log_grid <- function(from, to, points) exp(seq(log(from), log(to), length.out = points))
 
 # The plan with a row for a fitter's own parameter: one number, candidates, or NULL to search.
-with_parameter <- function(plan, role, values, step = 1) {
-  row <- list(role = role, value = c(values, 1)[1], searched = is.null(values), step = step)
-  row[c("listed", "node", "column")] <- list(length(values) > 1, 1L, NA)
-  row[c("spread", "unit", "lower", "upper")] <- list(1, 1, 0, Inf)
-  others <- plan$table$role != role
-  for (name in names(row)) {
-    plan$table[[name]] <- c(plan$table[[name]][others], row[[name]])
-  }
-  plan$candidates[[role]] <- if (row$listed) as.list(values)
-  plan
+with_parameter <- function(plan, role, values, step) {
+  row <- sum(plan$table$role != role) + 1
+  plan$candidates[[role]] <- if (length(values) > 1) as.list(values)
+  plan <- with_rows(plan, row, role = role, node = 1L, column = NA, value = c(values, 1)[1])
+  plan <- with_rows(plan, row, searched = is.null(values), listed = length(values) > 1)
+  with_rows(plan, row, spread = 1, unit = 1, step = step, lower = 0, upper = Inf)
 }
 
 planned_kernel <- function(plan, setting = plan$table$value) {
@@ -159,11 +146,8 @@ scanned_settings <- function(plan, setting = plan$table$value, roles = names(pla
   settings <- list(setting)
   for (role in roles) {
     rows <- searched_rows(plan, role)
-    settings <- unique(combined_settings(
-      settings,
-      rows,
-      lapply(plan$scan[[role]], `*`, plan$table$unit[rows])
-    ))
+    values <- lapply(plan$scan[[role]], `*`, plan$table$unit[rows])
+    settings <- unique(combined_settings(settings, rows, values))
   }
   settings
 }

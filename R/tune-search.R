@@ -30,22 +30,13 @@ new_search <- function(
     trials$job$stage(paste("Tuning, setting", length(trials$entries) + 1))
     scored <- objective(latest$kernel, setting[own], gradient)
     score <- if (is.finite(scored)) as.double(scored) else Inf
-    entry[places] <- setting[shown]
-    log_trial(trials, c(entry, score = score))
+    log_trial(trials, c(replace(entry, places, setting[shown]), score = score))
     size <- if (logged) 1 else max(score, .Machine$double.xmin)
     penalty <- if (!is.null(prior)) prior(setting)
-    list(
-      plan = plan,
-      setting = setting,
-      kernel = latest$kernel,
-      lambda = setting[own],
-      score = score,
-      loss = sum(if (logged) score else log(size), penalty$value),
-      rows = notes$rows,
-      gradient = if (gradient) {
-        function() value_of(attr(scored, "gradient")) / size + (penalty$gradient %||% 0)
-      }
-    )
+    slopes <- function() value_of(attr(scored, "gradient")) / size + (penalty$gradient %||% 0)
+    loss <- sum(if (logged) score else log(size), penalty$value)
+    trial <- list(plan = plan, setting = setting, kernel = latest$kernel, lambda = setting[own])
+    c(trial, score = score, loss = loss, rows = notes$rows, gradient = if (gradient) slopes)
   }
   list(plan = plan, try = try, gradient = gradient, precision = precision)
 }
@@ -57,20 +48,13 @@ tune <- function(search, starts = scanned_settings(search$plan), ties = "leaf", 
   starts <- lapply(starts, function(setting) {
     replace(pmin.int(pmax.int(setting, table$lower), table$upper), setting == Inf, Inf)
   })
-  groups <- list(starts)
+  combinations <- list(table$value)
   for (role in names(search$plan$candidates)) {
     rows <- which(table$listed & table$role == role)
-    groups <- do.call(
-      c,
-      lapply(groups, function(group) {
-        lapply(search$plan$candidates[[role]], function(values) {
-          lapply(group, replace, rows, values)
-        })
-      })
-    )
+    combinations <- combined_settings(combinations, rows, search$plan$candidates[[role]])
   }
-  best_trial(lapply(groups, function(group) {
-    group <- unique(group)
+  best_trial(lapply(combinations, function(given) {
+    group <- unique(lapply(starts, replace, !table$searched, given[!table$searched]))
     trial <- if (length(group) > 1) best_trial(lapply(group, search$try))
     setting <- trial$setting %||% group[[1]]
     for (axes in unique(lapply(ties, search_axes, plan = search$plan, setting = setting))) {
@@ -104,40 +88,4 @@ refine <- function(search, setting, axes, steps, best = NULL) {
   upper <- pmax.int(by_axis(log(table$upper / setting), min), 0) / step
   minimise(loss, lower, upper, gradient, search$precision, steps)
   best
-}
-
-# The log of a fit's trials. Its `notes` go into every entry from now on.
-new_trials <- function(job) list2env(list(job = job, entries = list(), notes = NULL))
-
-log_trial <- function(trials, entry) {
-  trials$entries[[length(trials$entries) + 1]] <- c(entry, trials$notes)
-}
-
-# A function like `scores(numbers)` that logs its trials of the parameter `name`.
-logging_scores <- function(scores, name, trials, fixed = NULL) {
-  force(scores)
-  function(numbers) {
-    found <- scores(numbers)
-    for (j in seq_along(numbers)) {
-      score <- if (is.na(found[j])) Inf else found[j]
-      log_trial(trials, c(fixed, stats::setNames(list(numbers[j], score), c(name, "score"))))
-    }
-    found
-  }
-}
-
-# `fit$tuning`. A note that is the same for every trial is left out.
-trial_table <- function(trials) {
-  entries <- unique(trials$entries)
-  if (length(entries) == 0) {
-    return(NULL)
-  }
-  present <- unique(unlist(lapply(entries, names)))
-  last <- c("criterion", "rows", "score")
-  names <- intersect(c("kernel", setdiff(present, last), last), present)
-  cells <- unlist(lapply(entries, `[`, names), recursive = FALSE, use.names = FALSE)
-  cells[lengths(cells) == 0] <- NA
-  table <- lapply(split(cells, factor(names, names)), unlist)
-  alike <- names %in% c("kernel", "criterion", "rows") & lengths(lapply(table, unique)) == 1
-  list2DF(table[!alike])
 }

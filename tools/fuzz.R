@@ -30,8 +30,8 @@ run_case <- function(steps) {
     note <- function(condition) {
       ours <- inherits(condition, c("kernfit_error", "kernfit_warning"))
       # R's own remarks on an axis too short to have tick marks.
-      ours <- ours || grepl("^R_pretty\\(\\)|--> not pretty\\(\\)$", conditionMessage(condition))
-      if (!ours || inherits(condition, "kernfit_error_internal")) {
+      ours <- ours | grepl("^R_pretty\\(\\)|--> not pretty\\(\\)$", conditionMessage(condition))
+      if (any(!ours, inherits(condition, "kernfit_error_internal"))) {
         where <- deparse(conditionCall(condition), nlines = 1)
         fault <<- c(fault, paste(conditionMessage(condition), "in", where))
       }

@@ -32,6 +32,8 @@ fits <- c(
     polynomial = kernel_ridge(y ~ I(a + 2000) + g, rows, kernel = k_polynomial(2, 1)),
     polynomial_pca = kernel_pca(~ I(a + 2000) + b, rows, kernel = k_linear()),
     centred = kernel_ridge(y ~ I(a + 2000), rows, kernel = k_linear() + k_gaussian()),
+    periodic = kernel_ridge(y ~ a, rows, kernel = k_periodic() + k_linear()),
+    weighted = kernel_ridge(y ~ a, rows, weights = as.integer(g) - 1, penalty = "coef"),
     two_of_three = kernel_ridge(grade ~ a + b, rows, subset = grade != "fair", family = binomial()),
     factor_features = kernel_ridge(cbind(y, 100 * b) ~ a + g, rows, solver = "features", rank = 20),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)

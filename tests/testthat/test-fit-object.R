@@ -39,3 +39,31 @@ test_that("a fit from a newer format is refused by every method", {
     }
   }
 })
+
+for (file in files) {
+  test_that(paste("every method upgrades what was saved in", basename(file)), {
+    methods <- public_methods()
+    withr::local_pdf(NULL)
+    for (fit in Filter(function(fit) inherits(fit, "kernfit"), readRDS(file)$fits)) {
+      upgraded <- upgrade_fit(fit)
+      expect_identical(upgrade_fit(upgraded), upgraded)
+      for (name in unlist(methods[methods[, 2] %in% class(fit), 3])) {
+        answer <- function(fit) {
+          run <- function() suppressMessages(suppressWarnings(get(name)(fit)))
+          printed <- utils::capture.output(
+            value <- tryCatch(withr::with_seed(1, run()), error = conditionMessage)
+          )
+          list(printed, if (is.atomic(value) || is.data.frame(value)) value)
+        }
+        expect_identical(answer(fit), answer(upgraded), info = name)
+      }
+    }
+  })
+}
+
+test_that("an upgrade keeps the rows of weight 0", {
+  fit <- kernel_ridge(dist ~ speed, cars, weights = rep(0:1, c(3, 47)))
+  old <- replace(fit, c("format", "algorithm"), list(2L, NULL))
+  names(old$design)[names(old$design) == "zero_weight"] <- "idle"
+  expect_identical(residuals(old), residuals(fit))
+})

@@ -71,8 +71,9 @@ test_that("features give the textbook fit of any polynomial kernel, with factors
       expect_equal(rkhs_norm(fit), norm, tolerance = 1e-3)
 
       in_job(function(job) {
-        scores <- lapply(list(fit, replace(fit, "map", list(NULL))), function(model) {
-          ridge_objective(model, fit$design, list(name = "reml"), 60, job)(kernel, 0.1, FALSE)
+        plain <- replace(fit, c("map", "algorithm"), list(NULL, "direct"))
+        scores <- lapply(list(fit, plain), function(model) {
+          solver_class(model)$objective(model, fit$design, list(name = "reml"), job)(kernel, 6)
         })
         expect_equal(scores[[1]], scores[[2]], tolerance = 1e-6)
       })

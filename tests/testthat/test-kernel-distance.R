@@ -53,7 +53,7 @@ test_that("bad parameters are named", {
     expect_error(k_gaussian(bad), "`bandwidth`", class = "kernfit_error_argument")
   }
   expect_error(k_matern(nu = 2), "`nu`", class = "kernfit_error")
-  expect_error(k_periodic(1), "`period`", class = "kernfit_error")
+  expect_error(gram(k_periodic(1), 1:3), "`period`", class = "kernfit_error")
   expect_error(k_periodic(1, Inf), "`period`", class = "kernfit_error")
   expect_error(k_exponential(metric = "chess"), "`metric`", class = "kernfit_error")
 })

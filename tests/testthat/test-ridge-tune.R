@@ -96,7 +96,7 @@ test_that("groups keep correlated errors from passing for signal", {
   expect_gt(suppressWarnings(kernel_ridge(y ~ x, data))$df, 15)
 })
 
-test_that("duplicate rows, outliers and zero-weight rows do not upset the search", {
+test_that("duplicate rows, outliers and rows of weight 0 do not upset the search", {
   plain <- kernel_ridge(accel ~ times, MASS::mcycle)
   twice <- kernel_ridge(accel ~ times, rbind(MASS::mcycle, MASS::mcycle))
   expect_equal(bandwidth(twice), bandwidth(plain), tolerance = 0.02)
@@ -165,16 +165,6 @@ test_that("patches find detail that a thin sample takes for noise", {
   expect_lt(sqrt(mean((predict(fit, new) - truth(new))^2)), 0.35)
 })
 
-test_that("held-out rows overrule the search only when the gain is beyond chance", {
-  losses <- withr::with_seed(1, rexp(400))
-  earlier <- list(lambda = 1, losses = losses)
-  noisy <- list(lambda = 3, losses = losses - 0.01 + c(-0.5, 0.5))
-  steady <- list(lambda = 3, losses = losses - 0.01 + c(-0.05, 0.05))
-  expect_identical(unless_by_chance(noisy, earlier), earlier)
-  expect_identical(unless_by_chance(steady, earlier), steady)
-  expect_identical(unless_by_chance(noisy, NULL), noisy)
-})
-
 test_that("the search on all the rows follows the valley of bandwidth and lambda to its floor", {
   for (seed in 1:3) {
     set.seed(seed)
@@ -182,10 +172,10 @@ test_that("the search on all the rows follows the valley of bandwidth and lambda
     y <- sin(x[, 1] + x[, 2]) + x[, 3] * x[, 4] / 2 + rnorm(700, sd = 0.3)
     fit <- kernel_ridge(x, y, search = "scaled")
     in_job(function(job) {
-      objective <- exact_objective(fit, fit$design, list(name = "loo"), 700, job)
+      objective <- exact_objective(fit, fit$design, list(name = "loo"), job)
       loss <- function(shift) {
         kernel <- k_gaussian(bandwidth(fit) * exp(shift[1]))
-        log(objective(kernel, fit$lambda * exp(shift[2]), FALSE))
+        log(objective(kernel, 700 * fit$lambda * exp(shift[2]), FALSE))
       }
       least <- optim(c(0, 0), loss, control = list(parscale = c(1, 5), maxit = 40))$value
       expect_lt(log(fit$score) - least, 5e-4)
@@ -193,7 +183,7 @@ test_that("the search on all the rows follows the valley of bandwidth and lambda
   }
 })
 
-test_that("one predictor among idle ones is found, whether its curve is gentle or fine", {
+test_that("one predictor among irrelevant ones is found, whether its curve is gentle or fine", {
   for (frequency in c(6, 14, 20)) {
     for (seed in 1:3) {
       set.seed(seed)
@@ -205,14 +195,10 @@ test_that("one predictor among idle ones is found, whether its curve is gentle o
   }
 })
 
-test_that("a weak predictor that left early is brought back", {
+test_that("a weak predictor is kept beside a strong one", {
   set.seed(1)
   x <- matrix(runif(1500), 300)
   y <- sin(8 * x[, 1]) + sin(3 * x[, 2]) / 2 + rnorm(300, sd = 0.05)
-  plain <- pull_apart
-  local_constants(pull_apart = function(task, apart, rows, ...) {
-    apart(rows, replace(plain(task, apart, rows, ...)$point, 2, 9), 0)
-  })
   widths <- bandwidth(kernel_ridge(x, y))
   expect_lt(widths[[2]], 3)
   expect_gt(min(widths[3:5]), 10)
@@ -236,12 +222,36 @@ test_that("a fit whose rank needed no choice says that nothing was tuned", {
   expect_output(print(fit), "Tuning: +none")
 })
 
-test_that("slopes and curvatures that would overflow end the search at its best point", {
-  limits <- list(lower = c(-5, -5), upper = c(5, 5))
-  settings <- list(curvature = usual_curvature, precision = 1e-7)
-  for (size in c(1e60, 1e273, Inf)) {
-    rough <- function(point, gradient) structure(sum(point^2), gradient = size * (point - 1))
-    expect_identical(refine_in_valley(rough, c(0, 0), limits, settings), c(0, 0))
-  }
-  expect_identical(updated_curvature(diag(2), c(1e-200, 0), c(1e90, 1e90)), diag(2) / 2)
+test_that("the table holds every trial, with the criterion and the rows that scored it", {
+  data <- ridge_data(600, 3)
+  scored <- 0
+  plain <- exact_score
+  local_constants(exact_score = function(...) {
+    scored <<- scored + 1
+    plain(...)
+  })
+  logged <- 0
+  log <- log_trial
+  local_constants(log_trial = function(...) {
+    logged <<- logged + 1
+    log(...)
+  })
+  fit <- kernel_ridge(data$x, data$y)
+  expect_identical(logged, scored)
+  expect_named(fit$tuning, c(paste0("bandwidth.x", 1:3), "lambda", "criterion", "rows", "score"))
+  expect_setequal(fit$tuning$criterion, c("loo", "reml"))
+  last <- subset(fit$tuning, criterion == "loo" & rows == 600)
+  expect_identical(
+    unlist(last[which.min(last$score), 1:4], use.names = FALSE),
+    unname(c(bandwidth(fit), fit$lambda))
+  )
+  proposal <- tail(subset(fit$tuning, criterion == "reml" & rows == 600), 1)
+  again <- kernel_ridge(
+    data$x,
+    data$y,
+    bandwidth = bw_grid(unname(as.matrix(proposal[1:3]))),
+    lambda = proposal$lambda,
+    criterion = "reml"
+  )
+  expect_equal(again$score, proposal$score)
 })

@@ -30,9 +30,27 @@ test_that("work past the memory budget is refused at once, with its size", {
 })
 
 test_that("the automatic solver depends on the problem alone", {
-  plain <- list(penalty = "rkhs")
-  solvers <- vapply(c(12000, 12001, 75000, 75001), choose_solver, "", model = plain, rank = NULL)
-  expect_identical(solvers, c("direct", "cg", "cg", "nystrom"))
+  chosen <- function(count, purpose = "fit", memory = Inf, ...) {
+    model <- utils::modifyList(
+      list(penalty = "rkhs", solver = "auto", is_markov = FALSE),
+      list(...)
+    )
+    model <- choose_solver(model, "fit", count, list(memory = memory))
+    choose_solver(model, purpose, count, list(memory = memory))$algorithm
+  }
+  expect_identical(
+    vapply(c(12000, 12001, 75000, 75001), chosen, ""),
+    c("direct", "cg", "cg", "nystrom")
+  )
+  expect_identical(vapply(6000:6001, chosen, "", family = poisson()), c("direct", "nystrom"))
+  expect_identical(chosen(1e6, is_markov = TRUE), "kalman")
+  expect_identical(chosen(100, is_markov = TRUE, rank = 10), "nystrom")
+  expect_identical(chosen(100, penalty = "coef"), "coef")
+  expect_identical(chosen(5000, memory = 1e6), "cg")
+  expect_identical(chosen(1e6, "search"), "direct")
+  expect_identical(chosen(5000, "penalty"), "cg")
+  expect_identical(chosen(5000, "penalty", family = poisson()), "nystrom")
+  expect_identical(chosen(5000, "penalty", solver = "direct"), "direct")
 })
 
 test_that("names are shown as they are", {

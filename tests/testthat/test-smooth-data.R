@@ -47,7 +47,7 @@ test_that("sweeps and the grid keep the tolerance in one dimension", {
 test_that("the grid and the tree keep the tolerance in more dimensions", {
   set.seed(2)
   for (d in 2:4) {
-    for (x in awkward_points(4000, d)) {
+    lapply(awkward_points(4000, d), function(x) {
       y <- sin(rowSums(x)) + rnorm(4000)
       at <- rbind(x[1:150, ], 2 * random_points(50, d))
       for (kernel in list(
@@ -63,7 +63,7 @@ test_that("the grid and the tree keep the tolerance in more dimensions", {
           expect_within(fitted(fit)[1:150], predict(fit, at[1:150, ]), 1e-6 * sd(y))
         }
       }
-    }
+    })
   }
 })
 

@@ -36,7 +36,7 @@ test_that("the gradient of the criterion is right", {
       logs <- log(c(0.2, 0.4, 0.8))
       expect_within(
         attr(at(logs, 3L), "gradient")[1:3],
-        forward_differences(at, logs, at(logs), 1e-6),
+        differences(at, logs, at(logs), step = 1e-6),
         1e-5
       )
     }

@@ -8,7 +8,9 @@ score_of <- function(data, criterion, kernel, lambda, gradient = FALSE, intercep
     intercept = intercept
   )
   in_job(function(job) {
-    exact_objective(fit, fit$design, criterion, fit$count, job)(fit$kernel, lambda, gradient)
+    objective <- exact_objective(fit, fit$design, criterion, job)
+    score <- objective(fit$kernel, fit$count * lambda, gradient)
+    `attr<-`(score, "gradient", value_of(attr(score, "gradient")))
   })
 }
 
@@ -66,13 +68,13 @@ test_that("a kernel matrix of low rank gives the scores and gradients of the ful
   for (columns in 1:2) {
     x <- matrix(runif(420 * columns), 420)
     data <- list(x = x, y = cbind(sin(6 * x[, 1]), x[, 1]) + rnorm(840), w = runif(420, 0.5, 2))
-    # Constant columns change no kernel value, but more than three rule out the thin inverse.
+    # Constant columns change no kernel value, but more than three rule out the low-rank inverse.
     padded <- replace(data, "x", list(cbind(x, 0, 0, 0)))
     fit <- kernel_ridge(x, data$y, bandwidth = 0.6, lambda = 1e-8)
-    thin <- in_job(function(job) {
+    low_rank <- in_job(function(job) {
       core_low_rank_inverse(projected_system(fit, fit$design), 420e-8, job)
     })
-    expect_lt(ncol(thin$z), 140)
+    expect_lt(ncol(low_rank$z), 140)
     cases <- expand.grid(
       name = c("loo", "gcv", "aicc", "reml"),
       lambda = c(1e-8, 1e-3),
@@ -90,13 +92,53 @@ test_that("a kernel matrix of low rank gives the scores and gradients of the ful
   }
 })
 
-test_that("the thin inverse is refused for a rough kernel or a tiny penalty", {
+test_that("the low-rank inverse is refused for a rough kernel or a tiny penalty", {
   x <- seq(0, 1, length.out = 300)
-  thin <- function(kernel, mu) {
+  low_rank <- function(kernel, mu) {
     fit <- kernel_ridge(x, sin(x), kernel = kernel, lambda = 1, solver = "direct")
     in_job(function(job) core_low_rank_inverse(projected_system(fit, fit$design), mu, job))
   }
-  expect_null(thin(k_exponential(1), 1))
-  expect_null(thin(k_gaussian(1), 1e-9))
-  expect_equal(ncol(thin(k_linear(), 1)$z), 2)
+  expect_null(low_rank(k_exponential(1), 1))
+  expect_null(low_rank(k_gaussian(1), 1e-9))
+  expect_equal(ncol(low_rank(k_linear(), 1)$z), 2)
+})
+
+test_that("gradients in weights and periods match differences, however the kernel is composed", {
+  data <- ridge_data(230)
+  data$x[, 1] <- data$x[, 1] + 1000
+  kernels <- list(
+    function(v) {
+      v[4] * k_on(k_periodic(v[1], v[3]), 1) * k_on(k_matern(v[2]), 2) + v[5] * k_linear()
+    },
+    function(v) v[5] * k_periodic(v[1:2], v[3:4]) + k_cosine(),
+    function(v) v[3] * k_normalize(v[4] * k_gaussian(v[1:2]) + v[5] * k_on(k_linear(), 2))^2,
+    function(v) {
+      v[2] *
+        (v[3] * k_on(k_spline(), 1) + v[4] * k_on(k_spline(), 2)) +
+        v[5] * k_on(k_cauchy(v[1]), 2)
+    }
+  )
+  point <- log(c(0.8, 1.5, 2, 3, 0.5, 0.002))
+  for (kernel in kernels) {
+    for (name in c("loo", "reml")) {
+      score <- function(point, ...) {
+        score_of(data, list(name = name), kernel(exp(point)), exp(point[6]), ...)
+      }
+      central <- function(j) {
+        step <- replace(numeric(6), j, 1e-5)
+        (score(point + step) - score(point - step)) / 2e-5
+      }
+      expect_equal(attr(score(point, TRUE), "gradient"), vapply(1:6, central, 0), tolerance = 1e-5)
+    }
+  }
+})
+
+test_that("duplicates that are pooled have the score and gradient of groups that are left out", {
+  data <- ridge_data(60)
+  rows <- c(1:60, 1:20, 5:9)
+  data <- list(x = data$x[rows, ], y = cbind(data$y[rows], sin(1:85)), w = 1 + 1:85 %% 3)
+  scores <- lapply(c("loo", "folds"), function(name) {
+    score_of(data, list(name = name, groups = rows), k_gaussian(c(1, 2)), 0.01, TRUE)
+  })
+  expect_equal(scores[[1]], scores[[2]])
 })

@@ -148,3 +148,26 @@ test_that("a response that does not suit the family is refused", {
   expect_error(kernel_ridge(1:5, -2:2, family = poisson()), "negative", class = "kernfit_error")
   expect_error(kernel_ridge(1:5, 1:5, family = "multinomial"), "factor", class = "kernfit_error")
 })
+
+test_that("lambda is chosen by Nystrom's method on many rows, whatever their order and the seed", {
+  local_constants(
+    tuning_rows = function(gradient) c(scan = 100, separate = 100, last = 100),
+    most_scored_rows = function(quadratic) 200
+  )
+  data <- ridge_data(1000)
+  y <- withr::with_seed(1, rbinom(1000, 1, plogis(2 * data$truth(data$x) - 1)))
+  fit_in <- function(order, ...) {
+    kernel_ridge(data$x[order, ], y[order], bandwidth = 1, family = binomial(), ...)
+  }
+  fit <- withr::with_seed(1, fit_in(1:1000))
+  expect_identical(fit$solver, "direct")
+  expect_output(print(fit), "Nystrom's method", width = 300)
+  expect_equal(withr::with_seed(2, fit_in(1000:1))$lambda, fit$lambda, tolerance = 1e-4)
+  expect_within(
+    predict(fit, data$new),
+    predict(fit_in(1:1000, lambda = fit$lambda), data$new),
+    1e-6
+  )
+  exact <- fit_in(1:1000, solver = "direct")
+  expect_equal(c(fit$score, fit$lambda), c(exact$score, exact$lambda), tolerance = 1e-3)
+})

@@ -76,3 +76,29 @@ test_that("a kernel matrix that rounding has spoilt gives a warning", {
 test_that("a kernel of rank 0 leaves the mean", {
   expect_equal(fitted(kernel_ridge(1:4, c(1, 2, 3, 6), bandwidth = Inf, lambda = 0)), rep(3, 4))
 })
+
+test_that("a kernel matrix of low rank is solved at that rank, to the textbook's digits", {
+  set.seed(1)
+  x <- cbind(runif(1200))
+  y <- sin(6 * x[, 1]) + rnorm(1200, sd = 0.3)
+  w <- runif(1200, 0.5, 2)
+  at <- cbind(c(-0.5, 0, 0.3, 1, 1.2, 3))
+  answers <- function(lambda) {
+    memo$values <- NULL
+    fit <- suppressWarnings(kernel_ridge(x, y, w, bandwidth = 0.3, lambda = lambda))
+    found <- predict(fit, at, se.fit = TRUE)
+    c(found, list(coef(fit), hatvalues(fit), residuals(fit, "loo"), smoother_weights(fit, at)))
+  }
+  lambdas <- c(1e-2, 1e-6, 1e-9)
+  full <- local({
+    local_constants(most_full_rank_rows = Inf)
+    lapply(lambdas, answers)
+  })
+  local_constants(factorise_projected = function(...) stop("The whole matrix was factorised."))
+  low <- lapply(lambdas, answers)
+  expect_within(low[[1]]$fit, oracle_ridge(x, y, 0.3, 1e-2, at, w), 1e-10)
+  expect_equal(low[1:2], full[1:2], tolerance = 1e-8)
+  # Here the factorisation's own rounding is 1e-7.
+  expect_equal(low[[3]], full[[3]], tolerance = 1e-5)
+  expect_error(kernel_ridge(x, y, bandwidth = 0.001, lambda = 1), "whole matrix")
+})

@@ -98,8 +98,10 @@ test_that("an iterated system has the direct one's standard errors, and about it
     in_job(function(job) {
       with_system(fit, fit$design, 900 * 1e-4, job, function(system) {
         y <- centred_response(fit, fit$design)
-        c(
-          system$uncertainty(y, data$new[1:3, ]),
+        scales <- system$scales(y)
+        list(
+          interval_df = scales$interval_df,
+          variance = system$variance(data$new[1:3, ], scales),
           iterations = system$solve(y)$convergence$iterations
         )
       })

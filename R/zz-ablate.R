@@ -1,1 +1,0 @@
-off <- function(rule) rule %in% getOption("ablate")
