@@ -169,6 +169,10 @@ core_full_inverse <- function(matrix, mu, y, part, job) {
     .Call(`_kernfit_core_full_inverse`, matrix, mu, y, part, job)
 }
 
+core_toeplitz_inverse <- function(matrix, mu, y, job) {
+    .Call(`_kernfit_core_toeplitz_inverse`, matrix, mu, y, job)
+}
+
 core_criterion_gradient <- function(matrix, sensitivity, parameters, job) {
     .Call(`_kernfit_core_criterion_gradient`, matrix, sensitivity, parameters, job)
 }

@@ -89,8 +89,7 @@ print.kernel_features <- function(x, ...) {
 }
 
 require_features <- function(kernel) {
-  stationary <- all(vapply(kernel_leaves(kernel), has_bandwidth, logical(1)))
-  if (!stationary || !kernel$positive_definite || is_directed(kernel)) {
+  if (!is_stationary(kernel) || !kernel$positive_definite || is_directed(kernel)) {
     abort(
       "kernel",
       "`kernel` = ",

@@ -43,6 +43,8 @@ kernel_leaves <- function(kernel) {
 
 leaf_types <- function(kernel) vapply(kernel_leaves(kernel), `[[`, "", "type")
 
+is_stationary <- function(kernel) all(vapply(kernel_leaves(kernel), has_bandwidth, NA))
+
 distance_leaves <- function(kernel) Filter(has_bandwidth, kernel_leaves(kernel))
 
 check_format <- function(object, newest, what) {

@@ -7,7 +7,8 @@ has_open_parts <- function(plan) {
     length(unique(table$node[searched_rows(plan)])) > 1
 }
 
-# Climbs a little from the best of many scattered settings, and finishes the most promising.
+# On few rows, climbs a little from the best of many scattered settings. More rows then choose among
+# the ends, and finish the best unless the last stage is to do just that.
 propose_parts <- function(problem, found) {
   proxy <- likelihood_problem(problem)
   size <- sample_sizes(proxy)[["scan"]]
@@ -16,8 +17,9 @@ propose_parts <- function(problem, found) {
   settings <- scattered_settings(plan)
   losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
   starts <- settings[utils::head(order(losses), 5)]
-  best <- best_trial(lapply(starts, function(start) tune(search, list(start), steps = 10)))
-  c(tune(search, list(best$setting)), proposal = "parts")
+  ends <- lapply(starts, function(start) tune(search, list(start), steps = 10)$setting)
+  repeated <- problem$criterion$name == "reml" && size == nrow(problem$design$x)
+  c(tune(ridge_search(proxy, plan, size), ends, if (!repeated) "leaf"), proposal = "parts")
 }
 
 # Settings that fill the usual ranges evenly, by an additive sequence that generalises the golden

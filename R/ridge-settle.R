@@ -11,13 +11,12 @@ settle_full_size <- function(problem, model, tuned) {
     return(list(model = with_rank(model, problem$design, ranks[1], problem$job), lambda = lambda))
   }
   judge <- choose_solver(model, "penalty", problem$count, problem$job)
-  if (is_approximate(judge) && !is_approximate(model)) {
-    # An exact fit must not depend on the seed or the rows' order, nor hold rows out.
-    pool <- design_subset(problem$design, ranked_rows(problem$design))
-    ranks <- automatic_ranks[automatic_ranks <= problem$count / 4]
-    best <- with_preserved_seed(choose_rank(problem, judge, ranks, tuned, NULL, pool), 1)
+  best <- if (is_approximate(model)) {
+    choose_rank(problem, model, ranks, tuned, seq_len(nrow(problem$design$x)))
   } else {
-    best <- choose_rank(problem, judge, ranks, tuned, rows_to_hold_out(problem, judge, max(ranks)))
+    # An exact fit must not depend on the seed or the rows' order.
+    ranks <- if (is_approximate(judge)) automatic_ranks[automatic_ranks <= problem$count / 4] else 0
+    with_preserved_seed(choose_rank(problem, judge, ranks, tuned, ranked_rows(problem$design)), 1)
   }
   if (judge$algorithm != model$algorithm) {
     close_solver(best)
@@ -39,8 +38,14 @@ with_rank <- function(model, design, rank, job) {
 close_solver <- function(trial) if (!is.null(trial$solver)) trial$solver$close()
 
 # Doubles the rank until the error falls by less than 1%, or fewer centres hold the whole kernel.
-choose_rank <- function(problem, model, ranks, tuned, held, pool = problem$design) {
-  force(held)
+# Centres and held-out rows are drawn from `rows`.
+choose_rank <- function(problem, model, ranks, tuned, rows) {
+  held <- rows_to_hold_out(problem, model, max(ranks), rows)
+  pool <- if (is.unsorted(rows) && max(ranks) > 0) {
+    design_subset(problem$design, rows)
+  } else {
+    problem$design
+  }
   best <- list(lambda = tuned$lambda %||% problem$lambda)
   complete <- FALSE
   score <- function(rank) {
@@ -59,16 +64,18 @@ choose_rank <- function(problem, model, ranks, tuned, held, pool = problem$desig
 }
 
 # NULL where the criterion itself is affordable.
-rows_to_hold_out <- function(problem, model, rank) {
+rows_to_hold_out <- function(problem, model, rank, rows) {
   count <- problem$count
+  cheap <- count <= most_sampled(problem) | count * rank^2 <= most_scored_work
+  # Newton's steps on centres that stand in for an exact solver form the normal matrix anyway.
+  stands_in <- is_approximate(model) && !is_approximate(problem$model)
   affordable <- if (is_primal(model)) {
-    problem$rows$whole && (count <= most_sampled(problem) || count * rank^2 <= most_scored_work)
+    problem$rows$whole & (cheap | stands_in)
   } else {
     model$algorithm != "cg"
   }
-  available <- nrow(problem$design$x)
-  size <- min(count / 10, most_held_rows(is_approximate(model)), available / 2)
-  if (!affordable) held_out_rows(available, size, problem$criterion$groups)
+  size <- min(count / 10, most_held_rows(is_approximate(model)), length(rows) / 2)
+  if (!affordable) held_out_rows(rows, size, problem$criterion$groups)
 }
 
 # The best trial of the user's lambdas, or of a search by factors of 3 from `start`.

@@ -29,7 +29,11 @@ cg_solver <- function(projected, job) {
   projected <- project_basis_away(projected, kq, kernel_diagonal(projected, job))
 
   job$stage("Building the preconditioner")
-  pivoted <- pivoted_cholesky(projected, rank, 10 * rank_tolerance(projected), job)
+  pivoted <- pivoted_cholesky(projected, rank, 1e4 * rank_tolerance(projected), job)
+  if (ncol(pivoted$factor) < rank) {
+    # Random pivots magnify rounding errors where little of K is left.
+    pivoted <- pivoted_cholesky(projected, rank, 10 * rank_tolerance(projected), job, FALSE)
+  }
   require_semidefinite(pivoted, projected$size)
   factor <- pivoted$factor
   state <- list2env(list(

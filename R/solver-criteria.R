@@ -4,6 +4,8 @@
 
 exact_objective <- function(model, design, criterion, job, solver = NULL) {
   count <- nrow(design$x)
+  series <- if (criterion$name == "reml" && is_stationary(model$kernel)) even_series(design)
+  design <- series %||% design
   y <- centred_response(model, design)
   pooled <- list(within = 0)
   if (criterion$name == "loo" && !is.null(criterion$groups)) {
@@ -18,9 +20,7 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
   y <- times_roots(projected, y)
   columns <- design$recipe$columns
   roles <- kernel_parameters(model$kernel, columns)$role
-  may_be_low <- is.null(criterion$groups) &&
-    ncol(design$x) <= 3 &&
-    !any(columns$kind == "object", calls_r(model$kernel))
+  trial <- if (is.null(series)) dense_trial(model$kernel, design, criterion) else toeplitz_trial
   share <- nrow(y) / count
   within <- mean(pooled$within) / count
   latest <- NULL
@@ -29,8 +29,7 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
       projected$spec <<- with_origin(kernel_spec(kernel, columns, roles = roles), model[["origin"]])
       latest <<- kernel
     }
-    inverse <- if (may_be_low) low_rank_trial(projected, mu, y, job)
-    inverse <- inverse %||% full_trial(projected, mu, y, criterion, gradient, job)
+    inverse <- trial(projected, mu, y, gradient, job)
     scored <- exact_score(inverse, projected, y, mu, criterion, job)
     slopes <- function() {
       sensitivity <- c(scored$sensitivity(), inverse, mu = mu)
@@ -54,27 +53,6 @@ exact_score <- function(inverse, projected, y, mu, criterion, job) {
     reml = reml_score(inverse, y, ncol(projected$q)),
     left_out_score(inverse, y, criterion$groups, job)
   )
-}
-
-# Both give `alpha` = P y, P's `diagonal`, the `log_determinant` of src/ridge/trial.h and, for a
-# gradient or for groups, `times(v)` = P v with P itself as `z` or `whole`. Or else NULL.
-low_rank_trial <- function(projected, mu, y, job) {
-  inverse <- core_low_rank_inverse(projected, mu, job)
-  if (is.null(inverse)) {
-    return(NULL)
-  }
-  times <- function(v) (v - inverse$z %*% crossprod(inverse$z, v)) / mu
-  c(inverse, list(alpha = times(y), times = times))
-}
-
-full_trial <- function(projected, mu, y, criterion, gradient, job) {
-  part <- if (criterion$name == "reml") "none" else "diagonal"
-  if (gradient || !is.null(criterion$groups)) {
-    require_inverse_memory(nrow(y), job)
-    part <- "whole"
-  }
-  inverse <- core_full_inverse(projected, mu, y, part, job)
-  if (!is.null(inverse)) c(inverse, times = function(v) multiply(inverse$whole, v, job))
 }
 
 # Only a lambda that the user gave can be this small. It has a score, but no gradient.

@@ -24,12 +24,13 @@ tuning_part <- function(design, criterion, rows) {
   list(design = design_subset(design, rows), criterion = criterion)
 }
 
-# Rows whose error stands for leave-one-out where that would cost too much. Groups go whole.
-held_out_rows <- function(count, size, groups) {
+# About `size` of the `rows`, whose error stands for leave-one-out where that would cost too much.
+# Groups go whole.
+held_out_rows <- function(rows, size, groups) {
   if (is.null(groups)) {
-    return(sort(sample.int(count, ceiling(size))))
+    return(sort(rows[sample.int(length(rows), ceiling(size))]))
   }
-  drawn <- sample.int(max(groups))
+  drawn <- unique(groups[rows])[sample.int(length(unique(groups[rows])))]
   needed <- sum(cumsum(tabulate(groups)[drawn]) < size) + 1
   which(groups %in% drawn[seq_len(min(needed, length(drawn) - 1))])
 }

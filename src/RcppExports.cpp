@@ -535,6 +535,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_toeplitz_inverse
+SEXP core_toeplitz_inverse(const Rcpp::List& matrix, double mu, const Rcpp::NumericMatrix& y, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_toeplitz_inverse(SEXP matrixSEXP, SEXP muSEXP, SEXP ySEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< double >::type mu(muSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_toeplitz_inverse(matrix, mu, y, job));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_criterion_gradient
 std::vector<double> core_criterion_gradient(const Rcpp::List& matrix, const Rcpp::List& sensitivity, int parameters, const Rcpp::List& job);
 RcppExport SEXP _kernfit_core_criterion_gradient(SEXP matrixSEXP, SEXP sensitivitySEXP, SEXP parametersSEXP, SEXP jobSEXP) {
@@ -710,6 +723,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_pivoted_cholesky", (DL_FUNC) &_kernfit_core_pivoted_cholesky, 5},
     {"_kernfit_core_low_rank_inverse", (DL_FUNC) &_kernfit_core_low_rank_inverse, 3},
     {"_kernfit_core_full_inverse", (DL_FUNC) &_kernfit_core_full_inverse, 5},
+    {"_kernfit_core_toeplitz_inverse", (DL_FUNC) &_kernfit_core_toeplitz_inverse, 4},
     {"_kernfit_core_criterion_gradient", (DL_FUNC) &_kernfit_core_criterion_gradient, 4},
     {"_kernfit_core_normal_matrix", (DL_FUNC) &_kernfit_core_normal_matrix, 3},
     {"_kernfit_core_normal_product", (DL_FUNC) &_kernfit_core_normal_product, 4},

@@ -5,6 +5,7 @@
 #include "ridge/adjusted.h"
 #include "ridge/gradient.h"
 #include "ridge/normal.h"
+#include "ridge/toeplitz.h"
 #include "ridge/trial.h"
 
 using kernfit::as_output;
@@ -119,6 +120,18 @@ SEXP core_full_inverse(const Rcpp::List& matrix, double mu, const Rcpp::NumericM
                             Rcpp::Named("log_determinant") = found->log_determinant);
 }
 
+// The same for a Toeplitz kernel matrix, with the `lag_sums` of P.
+// [[Rcpp::export(rng = false)]]
+SEXP core_toeplitz_inverse(const Rcpp::List& matrix, double mu, const Rcpp::NumericMatrix& y,
+                           const Rcpp::List& job) {
+  const auto found =
+      toeplitz_inverse(as_runtime(job), as_symmetric(matrix), view_of(matrix, "q"), as_view(y), mu);
+  if (!found) return R_NilValue;
+  return Rcpp::List::create(Rcpp::Named("alpha") = kernfit::as_r_matrix(found->alpha),
+                            Rcpp::Named("lag_sums") = found->lag_sums,
+                            Rcpp::Named("log_determinant") = found->log_determinant);
+}
+
 // [[Rcpp::export(rng = false)]]
 std::vector<double> core_criterion_gradient(const Rcpp::List& matrix, const Rcpp::List& sensitivity,
                                             int parameters, const Rcpp::List& job) {
@@ -127,6 +140,10 @@ std::vector<double> core_criterion_gradient(const Rcpp::List& matrix, const Rcpp
       Rcpp::as<double>(sensitivity["mu"]), Rcpp::as<double>(sensitivity["multiple"]),
       view_of(sensitivity, "left"),        view_of(sensitivity, "right"),
       view_of(sensitivity, "squares")};
+  if (const double* lag_sums = view_of(sensitivity, "lag_sums").data) {
+    return toeplitz_gradient(as_runtime(job), as_symmetric(matrix), lag_sums, parts.multiple,
+                             parts.left, parts.right, parameters);
+  }
   return criterion_gradient(as_runtime(job), as_symmetric(matrix), parts, parameters);
 }
 

@@ -40,6 +40,20 @@ test_that("many columns, repeated rows and lambda = 0 converge to the least-norm
   )
 })
 
+test_that("a kernel whose rank runs out is solved as the direct solver does, on any seed", {
+  set.seed(1)
+  x <- matrix(runif(30000), 6000)
+  y <- sin(3 * x[, 1] * x[, 2]) + rnorm(6000, sd = 0.3)
+  predicted <- function(solver) {
+    bandwidth <- 1.3 * c(1.34, 1.35, 2.2, 14, 23)
+    predict(kernel_ridge(x, y, bandwidth = bandwidth, lambda = 2e-8, solver = solver), x[1:100, ])
+  }
+  expected <- predicted("direct")
+  for (seed in 1:2) {
+    expect_within(predicted("cg"), expected, 2e-6)
+  }
+})
+
 test_that("a solve that does not converge warns with its residual", {
   data <- ridge_data(400, 6)
   control <- kernel_control(cg_tolerance = 1e-300)
