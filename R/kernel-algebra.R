@@ -8,6 +8,9 @@
 #' are always non-negative. A composed kernel is computed in one pass, without a matrix per part.
 #' It may have 200 parts, nested 16 deep.
 #'
+#' [kernel_ridge()] estimates the weights in a sum, unless a part has a written factor or `lambda`
+#' is given. Everywhere else, a part without a factor has weight 1.
+#'
 #' @param kernel,x A kernel.
 #' @param columns Character or whole numbers: the names or positions of predictors.
 #' @param e1,e2 Kernels, or a kernel and a number.

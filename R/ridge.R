@@ -13,6 +13,7 @@
 #' @section Solvers:
 #' * `"direct"` factorises one triangle of the kernel matrix, which takes `4 * n^2` bytes. It warns
 #'   where rounding may move a prediction by more than 1e-8 of the response's standard deviation.
+#'   Above 1,000 rows, a matrix that has low rank to within rounding is solved at that rank.
 #'   With one predictor and [k_spline()] of order up to 3, [k_exponential()] or [k_matern()], it is
 #'   a Kalman smoother, whose time and memory are proportional to `n`. `"auto"` then takes it at
 #'   any size, for least squares, and it tunes by the exact criterion on all the rows.
@@ -38,8 +39,8 @@
 #' to over 6,000 rows can use finer detail than such a sample shows, so it scores patches of
 #' neighbouring rows too, unless the criterion is `"aicc"` or has `groups`. `lambda` is then chosen
 #' again on all the rows: by the exact criterion up to 4,000 rows or with `solver = "direct"`, and
-#' otherwise by the error on rows that are held out, where that gains more than chance would.
-#' `print()` says which. In `fit$tuning`, scores compare only among the same `rows`.
+#' otherwise by the error on rows that are held out. With a `family` and over 2,000 rows, `"auto"`
+#' scores it on a Nystrom approximation. `print()` says which.
 #'
 #' The error of the chosen setting is optimistic, the more so the more bandwidths were tuned. Below
 #' about 100 rows leave-one-out is noisy, and `criterion = "reml"` usually predicts better.
@@ -54,6 +55,17 @@
 #' * `"auto"`: `"scaled"`, with the predictors' ranges in place of their spreads where those do
 #'   better, as for pixels. With up to 100 predictors, it takes the proportions of the bandwidths
 #'   from the restricted likelihood, where that gains more than chance would.
+#'
+#' @section Sums and periods:
+#' When `lambda` is `NULL`, each part of a sum gets a weight that is estimated, so the fit does not
+#' depend on the predictors' units. `fit$kernel` has the weights written in. A written factor, even
+#' `1 * k`, fixes the weights of its sum, and so does a given `lambda`. A [k_periodic()] with no
+#' `period` has it estimated, starting from the peaks of a periodogram.
+#'
+#' Such a kernel can share the signal among its parts in many ways. The search climbs the restricted
+#' likelihood from several starts and then refines by `criterion`, so it can end at a local optimum.
+#' Give what you know, such as a period. It is quickest with `criterion = "reml"` on an evenly
+#' spaced series. Random features seldom draw a part of tiny weight, so prefer `"nystrom"` for sums.
 #'
 #' @section Intervals:
 #' Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
@@ -121,6 +133,9 @@
 #'
 #' flowers <- kernel_ridge(Species ~ ., iris)
 #' table(fitted(flowers), iris$Species)
+#'
+#' additive <- k_on(k_linear(), "smoke") + k_on(k_spline(), "lwt")
+#' kernel_ridge(bwt ~ smoke + lwt, MASS::birthwt, kernel = additive)$kernel
 #' @export
 kernel_ridge <- function(x, ...) UseMethod("kernel_ridge", dispatch_object(x, ...))
 
