@@ -17,7 +17,7 @@ separate_bandwidths <- function(problem, found) {
   if (sizes[["separate"]] > alike$rows) {
     alike <- tune(ridge_search(proxy, plan, sizes[["separate"]]), list(alike$setting), steps = 5)
   }
-  best <- climb_highest_peak(proxy, alike, moderate)
+  best <- recall_predictors(proxy, climb_highest_peak(proxy, alike, moderate))
   if (problem$search == "each") {
     best <- separate_on_most_rows(proxy, best)
     return(c(best, list(proposal = "each", rivals = list(found$setting))))
@@ -51,6 +51,23 @@ climb_highest_peak <- function(proxy, alike, moderate) {
     if (rival$loss < best$loss) rival <- climb(rival$setting)
   }
   if (is_likelier(rival, best, length(rows))) rival else best
+}
+
+# A very wide bandwidth has no gradient to bring it back, though its predictor may prove to matter
+# once stronger ones are fitted. So such predictors are brought within reach, to see which stay.
+recall_predictors <- function(proxy, best) {
+  rows <- searched_rows(best$plan)
+  search <- ridge_search(proxy, best$plan, best$rows, prior = bandwidth_prior)
+  near <- 20 * min(bandwidth_multiples(best$plan, best$setting)) * best$plan$table$unit[rows]
+  far <- best$setting[rows] > 2 * near
+  if (search$gradient && any(far)) {
+    within <- replace(best$setting, rows[far], near[far])
+    back <- which(far & search$try(within, TRUE)$gradient()[rows] * best$rows > 4)
+    start <- replace(best$setting, rows[back], near[back] / 3)
+    again <- if (length(back) > 0) tune(search, list(start), "each", 40)
+    if (is_likelier(again, best, length(back))) best <- recall_predictors(proxy, again)
+  }
+  best
 }
 
 # The likelihood-ratio test of a trial with `count` more parameters than the `other`.

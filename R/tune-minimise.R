@@ -29,18 +29,20 @@ minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, ste
     replace(numeric(length(point)), usable, found[usable])
   }
   first <- c(evaluate(best$point))
-  if (is.finite(first)) {
-    # `nlminb()` starts from a curvature of 1, where ours is nearer 1 / 20. Its tolerance is
-    # relative, so the loss is kept far from 0.
-    stats::nlminb(
-      best$point,
-      function(point) min(1000 + 20 * (evaluate(point) - first), Inf, na.rm = TRUE),
-      function(point) 20 * slopes(point),
-      lower = lower,
-      upper = upper,
-      control = list(iter.max = steps, eval.max = 2 * steps, rel.tol = precision * 20 / 1000)
-    )
-  }
+  # `nlminb()` starts from a curvature of 1, where ours is nearer 1 / 20. Its tolerance is relative,
+  # so the loss is kept far from 0. On a rough loss it would go on halving a step that fails.
+  control <- list(iter.max = steps, eval.max = 2 * steps, rel.tol = precision * 20 / 1000)
+  callCC(function(finish) {
+    scaled <- function(point) {
+      value <- min(evaluate(point), Inf, na.rm = TRUE)
+      if (value > best$loss && isTRUE(sum((point - best$point)^2) < precision)) finish(NULL)
+      1000 + 20 * (value - first)
+    }
+    steep <- function(point) 20 * slopes(point)
+    if (is.finite(first)) {
+      stats::nlminb(best$point, scaled, steep, control = control, lower = lower, upper = upper)
+    }
+  })
   best$point
 }
 
