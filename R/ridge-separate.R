@@ -11,11 +11,10 @@ separate_bandwidths <- function(problem, found) {
   # A predictor that does not matter needs room to leave.
   plan <- with_rows(plan, rows, upper = 100 * plan$table$upper[rows])
   moderate <- if (has_open_parts(plan)) found$setting else moderate_setting(plan, found$setting)
-  sizes <- sample_sizes(proxy)
   starts <- c(list(moderate), scanned_settings(plan, moderate, "lambda"))
-  alike <- tune(ridge_search(proxy, plan, sizes[["scan"]]), starts)
-  if (sizes[["separate"]] > alike$rows) {
-    alike <- tune(ridge_search(proxy, plan, sizes[["separate"]]), list(alike$setting), steps = 5)
+  alike <- tune(sample_search(proxy, plan, "scan"), starts)
+  if (sample_sizes(proxy)[["separate"]] > alike$rows) {
+    alike <- tune(sample_search(proxy, plan), list(alike$setting), steps = 5)
   }
   best <- recall_predictors(proxy, climb_highest_peak(proxy, alike, moderate))
   if (problem$search == "each") {
@@ -28,13 +27,18 @@ separate_bandwidths <- function(problem, found) {
   c(separate_on_most_rows(proxy, drop_irrelevant_predictors(proxy, best)), proposal = "auto")
 }
 
+# Losses compare only on the same sample, which is named by its stage.
+sample_search <- function(proxy, plan, stage = "separate", prior = NULL) {
+  ridge_search(proxy, plan, sample_sizes(proxy)[[stage]], prior = prior)
+}
+
 # The likelihood of separate bandwidths has several peaks, so the start matters. `alike` is the best
 # trial with one multiple for all.
 climb_highest_peak <- function(proxy, alike, moderate) {
   # Long steps in lambda would take for noise what the bandwidths have yet to find.
   plan <- with_rows(alike$plan, alike$plan$table$role == "lambda", step = 1)
-  climb <- function(start, size = alike$rows, ties = "each") {
-    tune(ridge_search(proxy, plan, size, prior = bandwidth_prior), list(start), ties, 40)
+  climb <- function(start, stage = "separate", ties = "each") {
+    tune(sample_search(proxy, plan, stage, bandwidth_prior), list(start), ties, 40)
   }
   # With a tiny lambda, the predictors that do not matter would stay to fit the noise.
   start <- with_lambda(plan, pmin(alike$setting, 3 * moderate), 0.01, 3)
@@ -45,7 +49,7 @@ climb_highest_peak <- function(proxy, alike, moderate) {
   # What was taken for noise may be fine detail in a few predictors.
   rows <- searched_rows(plan)
   start <- with_lambda(plan, replace(start, rows, 0.3 * plan$table$unit[rows]), 0.1)
-  rival <- climb(start, sample_sizes(proxy)[["scan"]])
+  rival <- climb(start, "scan")
   if (rival$rows < best$rows) {
     rival <- climb(rival$setting, ties = NULL)
     if (rival$loss < best$loss) rival <- climb(rival$setting)
@@ -57,7 +61,7 @@ climb_highest_peak <- function(proxy, alike, moderate) {
 # once stronger ones are fitted. So such predictors are brought within reach, to see which stay.
 recall_predictors <- function(proxy, best) {
   rows <- searched_rows(best$plan)
-  search <- ridge_search(proxy, best$plan, best$rows, prior = bandwidth_prior)
+  search <- sample_search(proxy, best$plan, prior = bandwidth_prior)
   near <- 20 * min(bandwidth_multiples(best$plan, best$setting)) * best$plan$table$unit[rows]
   far <- best$setting[rows] > 2 * near
   if (search$gradient && any(far)) {
@@ -78,7 +82,7 @@ is_likelier <- function(trial, other, count) {
 # The prior keeps a predictor that does not matter from leaving altogether, and many such add up to
 # noise. So the widest bandwidths become Inf where the likelihood does not mind.
 drop_irrelevant_predictors <- function(proxy, best) {
-  search <- ridge_search(proxy, best$plan, best$rows)
+  search <- sample_search(proxy, best$plan)
   rows <- searched_rows(best$plan)
   multiples <- bandwidth_multiples(best$plan, best$setting)
   least <- stats::ave(multiples, best$plan$table$node[rows], FUN = min)

@@ -35,7 +35,9 @@ minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, ste
   callCC(function(finish) {
     scaled <- function(point) {
       value <- min(evaluate(point), Inf, na.rm = TRUE)
-      if (value > best$loss && isTRUE(sum((point - best$point)^2) < precision)) finish(NULL)
+      if (value > best$loss && isTRUE(sum((point - best$point)^2) < precision)) {
+        finish(NULL)
+      }
       1000 + 20 * (value - first)
     }
     steep <- function(point) 20 * slopes(point)

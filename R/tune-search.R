@@ -71,8 +71,10 @@ refine <- function(search, setting, axes, steps, best = NULL) {
   table <- search$plan$table
   members <- lapply(seq_len(max(axes)), function(axis) which(axes == axis))
   by_axis <- function(values, join) vapply(members, function(rows) join(values[rows]), 0)
-  step <- by_axis(table$step, min)
   gradient <- search$gradient && length(members) > 1
+  # Ridge's criteria bend so sharply in one common bandwidth that a full first step would overshoot.
+  common <- gradient & length(members) == 2 & table$role == "bandwidth"
+  step <- by_axis(table$step * 0.3^common, min)
   known <- if (!gradient) best$loss
   loss <- function(point) {
     if (!is.null(known) && all(point == 0)) {

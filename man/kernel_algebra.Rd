@@ -37,6 +37,9 @@ whole \code{p} from 1 to 100, and \code{exp(k)}. \code{k_normalize(k)} is \verb{
 The result is non-negative or positive definite when all its parts are. Even powers and \code{exp()}
 are always non-negative. A composed kernel is computed in one pass, without a matrix per part.
 It may have 200 parts, nested 16 deep.
+
+\code{\link[=kernel_ridge]{kernel_ridge()}} estimates the weights in a sum, unless a part has a written factor or \code{lambda}
+is given. Everywhere else, a part without a factor has weight 1.
 }
 \examples{
 trend_and_season <- k_gaussian(60) + 0.5 * k_periodic(2, period = 12)

@@ -103,6 +103,7 @@ fits its columns together. A factor response is coded 0/1 per level, and the lar
 \itemize{
 \item \code{"direct"} factorises one triangle of the kernel matrix, which takes \code{4 * n^2} bytes. It warns
 where rounding may move a prediction by more than 1e-8 of the response's standard deviation.
+Above 1,000 rows, a matrix that has low rank to within rounding is solved at that rank.
 With one predictor and \code{\link[=k_spline]{k_spline()}} of order up to 3, \code{\link[=k_exponential]{k_exponential()}} or \code{\link[=k_matern]{k_matern()}}, it is
 a Kalman smoother, whose time and memory are proportional to \code{n}. \code{"auto"} then takes it at
 any size, for least squares, and it tunes by the exact criterion on all the rows.
@@ -131,8 +132,8 @@ chosen together. With more, they are chosen on a sample of that size. An exact l
 to over 6,000 rows can use finer detail than such a sample shows, so it scores patches of
 neighbouring rows too, unless the criterion is \code{"aicc"} or has \code{groups}. \code{lambda} is then chosen
 again on all the rows: by the exact criterion up to 4,000 rows or with \code{solver = "direct"}, and
-otherwise by the error on rows that are held out, where that gains more than chance would.
-\code{print()} says which. In \code{fit$tuning}, scores compare only among the same \code{rows}.
+otherwise by the error on rows that are held out. With a \code{family} and over 2,000 rows, \code{"auto"}
+scores it on a Nystrom approximation. \code{print()} says which.
 
 The error of the chosen setting is optimistic, the more so the more bandwidths were tuned. Below
 about 100 rows leave-one-out is noisy, and \code{criterion = "reml"} usually predicts better.
@@ -149,6 +150,19 @@ Cauchy kernel, at most 1,000 numeric predictors and no \code{bandwidth}. \code{s
 better, as for pixels. With up to 100 predictors, it takes the proportions of the bandwidths
 from the restricted likelihood, where that gains more than chance would.
 }
+}
+
+\section{Sums and periods}{
+
+When \code{lambda} is \code{NULL}, each part of a sum gets a weight that is estimated, so the fit does not
+depend on the predictors' units. \code{fit$kernel} has the weights written in. A written factor, even
+\code{1 * k}, fixes the weights of its sum, and so does a given \code{lambda}. A \code{\link[=k_periodic]{k_periodic()}} with no
+\code{period} has it estimated, starting from the peaks of a periodogram.
+
+Such a kernel can share the signal among its parts in many ways. The search climbs the restricted
+likelihood from several starts and then refines by \code{criterion}, so it can end at a local optimum.
+Give what you know, such as a period. It is quickest with \code{criterion = "reml"} on an evenly
+spaced series. Random features seldom draw a part of tiny weight, so prefer \code{"nystrom"} for sums.
 }
 
 \section{Intervals}{
@@ -179,6 +193,9 @@ predict(fit, data.frame(wt = 3, hp = 150), interval = "prediction")
 
 flowers <- kernel_ridge(Species ~ ., iris)
 table(fitted(flowers), iris$Species)
+
+additive <- k_on(k_linear(), "smoke") + k_on(k_spline(), "lwt")
+kernel_ridge(bwt ~ smoke + lwt, MASS::birthwt, kernel = additive)$kernel
 }
 \references{
 Nychka, D. (1988). Bayesian confidence intervals for smoothing splines. \emph{Journal of the American

@@ -84,6 +84,8 @@ odd_kernel <- function(depth = 0) {
     k_polynomial(3, 1),
     k_series(c(1, 0, 2)),
     k_periodic(period = 2),
+    k_periodic(),
+    k_gaussian() + k_linear(),
     k_exponential(metric = "manhattan"),
     k_arccos(),
     k_ntk(2),

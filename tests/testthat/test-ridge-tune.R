@@ -255,3 +255,10 @@ test_that("the table holds every trial, with the criterion and the rows that sco
   )
   expect_equal(again$score, proposal$score)
 })
+
+test_that("the trials that a likelihood-ratio test compares are scored on the same rows", {
+  set.seed(1)
+  x <- matrix(runif(3900), 1300)
+  trials <- kernel_ridge(x, sin(6 * x[, 1]) + rnorm(1300, sd = 0.3))$tuning
+  expect_length(unique(trials$rows[trials$criterion == "reml" & trials$rows > 500]), 1)
+})
