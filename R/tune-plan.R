@@ -81,7 +81,8 @@ with_spreads <- function(plan, spreads) {
   plan <- with_rows(plan, constant, searched = FALSE, value = Inf)
   rows <- searched_rows(plan)
   if (plan$search == "common") {
-    spread[rows] <- sqrt(stats::ave(spread[rows]^2, table$node[rows]))
+    root_mean_square <- function(v) norm(cbind(v), "F") / sqrt(length(v))
+    spread[rows] <- stats::ave(spread[rows], table$node[rows], FUN = root_mean_square)
   }
   plan$table$spread <- spread
   with_rows(plan, rows, unit = spread[rows], value = spread[rows])

@@ -11,7 +11,7 @@ option <- function(name) {
 with_each_build <- function(work, data) {
   lapply(c(list(kernfit = "local/library"), other = option("library")), function(library) {
     run <- function(task) {
-      library(kernfit, lib.loc = task$library)
+      library("kernfit", lib.loc = task$library)
       options(kernfit.threads = 1)
       list(results = task$work(task$data))
     }

@@ -262,3 +262,8 @@ test_that("the trials that a likelihood-ratio test compares are scored on the sa
   trials <- kernel_ridge(x, sin(6 * x[, 1]) + rnorm(1300, sd = 0.3))$tuning
   expect_length(unique(trials$rows[trials$criterion == "reml" & trials$rows > 500]), 1)
 })
+
+test_that("a common bandwidth follows units whose squares would underflow", {
+  fit <- function(by) kernel_ridge(cars$speed * by, cars$dist, search = "common")
+  expect_equal(fitted(fit(1e-200)), fitted(fit(1)), tolerance = 1e-6)
+})
