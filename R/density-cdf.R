@@ -80,10 +80,9 @@ mixture_quantiles <- function(mixture, probs, job) {
     if (is.na(prob) || prob %in% 0:1) {
       return(support[prob + 1])
     }
-    excess <- function(shift) cdf(start + shift) - prob
     span <- min(widths, diff(support))
-    root <- stats::uniroot(excess, c(-span, span), extendInt = "upX", tol = 1e-10 * span)$root
-    start + root
+    excess <- function(spans) cdf(start + span * spans) - prob
+    start + span * stats::uniroot(excess, c(-1, 1), extendInt = "upX", tol = 1e-10)$root
   }
   starts <- weighted_quantile(mixture$x[, 1], mixture$weights, replace(probs, is.na(probs), 0))
   vapply(seq_along(probs), function(j) one(probs[j], starts[j]), numeric(1))

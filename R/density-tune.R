@@ -43,7 +43,7 @@ refuse_constant <- function(design) {
 
 # Minimises `score(kernel)` for each plan. The search covers these multiples of the normal
 # reference, and is held at `least`, where a Gaussian would show the rounding of the data.
-search_density_bandwidths <- function(task, score, multiples, least, ...) {
+search_density <- function(task, score, multiples, least, ...) {
   d <- sum(task$used)
   choose_kernel(task$plans, task$trials, function(plan) {
     ratio <- 1 / gaussian_equivalent(kernel_law(plan$kernel, d), d)
@@ -79,14 +79,7 @@ tune_by_rule <- function(task, criterion, job) {
   }
   multiples <- c(1e-3, 1 / 8, 2, 4 * n^0.2)
   least <- task$scales$step / 2
-  tuned <- search_density_bandwidths(
-    task,
-    score,
-    multiples,
-    least,
-    gradient = TRUE,
-    precision = 1e-11
-  )
+  tuned <- search_density(task, score, multiples, least, gradient = TRUE, precision = 1e-11)
   c(tuned, list(criterion = criterion, rows = pairs$rows))
 }
 
@@ -127,14 +120,8 @@ tune_by_validation <- function(task, criterion, job) {
   }
   widest <- effective_rows(design)^(1 / (d + 4))
   multiples <- c(1e-6, 1 / 12, max(3, widest), 3 * widest)
-  tuned <- search_density_bandwidths(
-    task,
-    score,
-    multiples,
-    task$scales$step,
-    precision = 1e-6,
-    notes = list(criterion = criterion_tag(criterion))
-  )
+  notes <- list(criterion = criterion_tag(criterion))
+  tuned <- search_density(task, score, multiples, task$scales$step, precision = 1e-6, notes = notes)
   if (!is.finite(tuned$score)) {
     refuse_empty_windows()
   }

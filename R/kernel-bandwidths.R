@@ -42,12 +42,6 @@ map_leaves <- function(kernel, columns, change, index = seq_along(columns$name))
   kernel
 }
 
-map_distance_leaves <- function(kernel, columns, change) {
-  map_leaves(kernel, columns, function(leaf, index) {
-    if (has_bandwidth(leaf)) change(leaf, index) else leaf
-  })
-}
-
 # One value for each of the columns in `index`, under their names.
 per_column <- function(values, index, columns, name = "bandwidth") {
   wanted <- columns$name[index]

@@ -11,14 +11,7 @@ tune_knn <- function(design, k, units, criterion, search, job) {
     best <- stretch_units(best, try_units, varied)
   }
   if (!is.finite(best$score)) {
-    warn(
-      "rows",
-      "There are too few rows to judge `k` by ",
-      criterion$label,
-      ", so it is ",
-      best$k,
-      "."
-    )
+    warn("rows", "There are too few rows for ", criterion$label, ", so `k` is ", best$k, ".")
   } else if (!is.null(k)) {
     warn_if_outermost(cbind(k), if (best$k > 1) best$k else 0, "k")
   } else if (best$k == most_neighbors) {

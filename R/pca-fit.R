@@ -85,7 +85,7 @@ kernel_pca.default <- function(
   rank <- pca_rank(solver, rank, dims, count)
   plan <- parameter_plan(kernel, bandwidth, design, search)
   announce_constant_columns(plan)
-  kernel <- planned_kernel(plan, setting_with(plan, typical_bandwidths(plan)))
+  kernel <- planned_kernel(with_rows(plan, searched_rows(plan), value = typical_bandwidths(plan)))
   with_job(control, function(job) {
     found <- principal_components(design, kernel, dims, rank, job)
     new_fit(

@@ -12,13 +12,7 @@ tune_descent <- function(design, kernels, bandwidth, search, method, job) {
   }
   count <- nrow(design$x)
   if (count < 5) {
-    warn(
-      "rows",
-      "With ",
-      count,
-      " rows there are too few to cross-validate, so the settings are rules of ",
-      "thumb. Give `bandwidth` and `epochs` to choose them yourself."
-    )
+    warn_rule_of_thumb(count_of(count, "row"), c("bandwidth", "epochs"))
     return(list(kernel = chosen$kernel, epochs = if (open_epochs) 16 else method$epochs))
   }
   trials <- new_trials(job)

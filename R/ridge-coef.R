@@ -61,9 +61,8 @@ dual_coefficients <- function(fit) {
   with_fit_job(fit, function(job) {
     if (mu > 1e-10 * min(fit$map$variances) && is.null(design$shards)) {
       loss <- as_loss(fit$family)
-      return(
-        unname(loss$derivatives(loss$rows(design), estimate_training(fit, job))$gradient) / -mu
-      )
+      gradient <- loss$derivatives(loss$rows(design), estimate_training(fit, job))$gradient
+      return(unname(gradient) / -mu)
     }
     features <- polynomial_features(fit$map, design$x, job)
     features <- scale(features, center = fit$intercept, scale = FALSE)

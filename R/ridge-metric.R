@@ -42,11 +42,7 @@ learn_metric <- function(problem, found) {
   origin <- apply(tuning_sample(plain$design, NULL, 500)$design$x, 2, stats::median)
   names(origin) <- plan$columns$name
   setting <- moderate_setting(plan, found$setting)
-  current <- list(
-    kernel = planned_kernel(plan, setting),
-    lambda = utils::tail(setting, 1),
-    setting = setting
-  )
+  current <- list(kernel = planned_kernel(plan, setting), setting = setting)
   for (size in unique(sizes)) {
     best <- NULL
     for (round in seq_len(if (size == sizes[1]) 8 else 2)) {
@@ -69,7 +65,8 @@ gradient_directions <- function(problem, current, size, units) {
   design <- tuning_sample(problem$design, NULL, size)$design
   job <- problem$job
   model <- with_kernel(choose_solver(problem$model, "search", size, job), current$kernel, design)
-  alpha <- with_system(model, design, problem$count * current$lambda, job, function(system) {
+  mu <- problem$count * utils::tail(current$setting, 1)
+  alpha <- with_system(model, design, mu, job, function(system) {
     system$solve(centred_response(model, design))$alpha
   })
   outer_product <- 0

@@ -120,13 +120,8 @@ too_few_to_tune <- function(problem, plan) {
 }
 
 guess_settings <- function(problem, plan) {
-  warn(
-    "rows",
-    "With ",
-    count_of(max(distinct_row_ids(problem$design$x)), "distinct row"),
-    " there are too few to cross-validate, so the settings are rules of thumb. Give ",
-    "`bandwidth` and `lambda` to choose them yourself."
-  )
+  rows <- count_of(max(distinct_row_ids(problem$design$x)), "distinct row")
+  warn_rule_of_thumb(rows, c("bandwidth", "lambda"))
   lambda <- problem$lambda[1] %||% (plan$scan$lambda[3] * utils::tail(plan$table$unit, 1))
   list(kernel = planned_kernel(plan), lambda = lambda, guessed = TRUE)
 }

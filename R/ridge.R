@@ -64,9 +64,9 @@
 #'
 #' Such a kernel can share the signal among its parts in many ways. The search climbs the restricted
 #' likelihood from several starts and then refines by `criterion`, so it can end at a local optimum.
-#' Give what you know, such as a period. To forecast, use `criterion = "reml"`, which is also the
-#' quickest on an evenly spaced series, and include a part for short-lived changes. Random features
-#' seldom draw a part of tiny weight, so `"nystrom"` approximates a sum better.
+#' Give what you know, such as a period. To forecast, include a part for short-lived changes, or the
+#' trend will follow them. On an evenly spaced series, `criterion = "reml"` is much the quickest.
+#' Random features seldom draw a part of tiny weight, so `"nystrom"` approximates a sum better.
 #'
 #' @section Intervals:
 #' Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise

@@ -203,7 +203,7 @@ choose_smoother <- function(design, kernels, bandwidth, degree, family, criterio
   tuned <- tune_on_rounded(design, data, plans, degree, criterion, trials) %||%
     if (nrow(design$x) > 2) tune_smoother(data, plans, degree, criterion, trials)
   if (!isTRUE(is.finite(tuned$score))) {
-    return(c(rule_of_thumb(plan, data, criterion), degree = degree))
+    return(c(rule_of_thumb(plan, data), degree = degree))
   }
   report_smoother_tuning(tuned, data)
   c(tuned, list(degree = degree, criterion = criterion, tuning = trial_table(trials)))

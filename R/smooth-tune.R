@@ -5,10 +5,7 @@
 tune_smoother <- function(data, plans, degree, criterion, trials) {
   job <- trials$job
   first <- length(trials$entries) + 1
-  rough <- lapply(plans, function(plan) {
-    list(kernel = plan$kernel, degree = degree, neighbors = plan$neighbors)
-  })
-  affordable <- vapply(rough, function(setting) affordable_rows(data, setting), numeric(1))
+  affordable <- vapply(plans, function(plan) affordable_rows(data, c(plan, degree = degree)), 0)
   rows <- rows_to_score(data, min(affordable))
   count <- if (is.null(rows)) length(data$point) else length(rows)
   scorers <- list(all = search_scorer(data, criterion, rows, job))
@@ -152,13 +149,8 @@ report_smoother_tuning <- function(tuned, data) {
 }
 
 # The normal-reference rule of Silverman (1986), for data too few to judge a criterion.
-rule_of_thumb <- function(plan, data, criterion) {
-  warn(
-    "rows",
-    "There are too few rows to choose the bandwidth by ",
-    criterion$label,
-    ", so it comes from a rule of thumb. Give `bandwidth` to set it yourself."
-  )
+rule_of_thumb <- function(plan, data) {
+  warn_rule_of_thumb(count_of(length(data$point), "row"), "bandwidth")
   if (!is.null(plan$neighbors)) {
     return(list(kernel = plan$scaled, neighbors = max(plan$neighbors)))
   }

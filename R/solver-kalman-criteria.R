@@ -50,19 +50,12 @@ kalman_loo_score <- function(rows, groups, job) {
 kalman_folds_score <- function(rows, groups, job) {
   folds <- split(seq_along(groups), groups[rows$sorted])
   weights <- scored_weights(rows$weights, rows$x, rows$limits)
-  function(space) {
-    squares <- vapply(
-      folds,
-      function(held) {
-        knots <- sorted_knots(rows$x[-held], rows$y[-held, , drop = FALSE], rows$weights[-held])
-        space[c("knots", "variances", "y")] <- knots[c("at", "variances", "y")]
-        predicted <- core_kalman_predict(space, rows$x[held], job)$values
-        sum(weights[held] * (rows$y[held, ] - predicted)^2)
-      },
-      numeric(1)
-    )
-    sum(squares) / sum(weights) / ncol(rows$y)
+  squares <- function(held, space) {
+    knots <- sorted_knots(rows$x[-held], rows$y[-held, , drop = FALSE], rows$weights[-held])
+    space[c("knots", "variances", "y")] <- knots[c("at", "variances", "y")]
+    sum(weights[held] * (rows$y[held, ] - core_kalman_predict(space, rows$x[held], job)$values)^2)
   }
+  function(space) sum(vapply(folds, squares, 0, space)) / sum(weights) / ncol(rows$y)
 }
 
 # The differences among tied rows are pure noise, of variance mu.

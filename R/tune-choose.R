@@ -37,6 +37,11 @@ report_tuning <- function(trial, excused = NULL) {
   }
 }
 
+warn_rule_of_thumb <- function(rows, open) {
+  cause <- paste("With", rows, "there are too few to tune on, so a rule of thumb is used.")
+  warn("rows", cause, " Give ", list_names(open), " to choose for yourself.")
+}
+
 warn_if_outermost <- function(candidates, chosen, name) {
   outermost <- vapply(
     seq_along(chosen),

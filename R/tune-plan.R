@@ -137,10 +137,6 @@ range_bandwidths <- function(plan, design) {
   if (max(ratios) > 3 * min(ratios)) list(unname(ranges) * sqrt(sum(ratios^2)))
 }
 
-setting_with <- function(plan, bandwidths, setting = plan$table$value) {
-  replace(setting, searched_rows(plan), bandwidths)
-}
-
 # Every combination of the scanned multiples. The last role changes fastest, so that trials in a row
 # share their kernel.
 scanned_settings <- function(plan, setting = plan$table$value, roles = names(plan$scan)) {

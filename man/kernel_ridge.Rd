@@ -161,9 +161,9 @@ depend on the predictors' units. \code{fit$kernel} has the weights written in. A
 
 Such a kernel can share the signal among its parts in many ways. The search climbs the restricted
 likelihood from several starts and then refines by \code{criterion}, so it can end at a local optimum.
-Give what you know, such as a period. To forecast, use \code{criterion = "reml"}, which is also the
-quickest on an evenly spaced series, and include a part for short-lived changes. Random features
-seldom draw a part of tiny weight, so \code{"nystrom"} approximates a sum better.
+Give what you know, such as a period. To forecast, include a part for short-lived changes, or the
+trend will follow them. On an evenly spaced series, \code{criterion = "reml"} is much the quickest.
+Random features seldom draw a part of tiny weight, so \code{"nystrom"} approximates a sum better.
 }
 
 \section{Intervals}{
