@@ -32,7 +32,8 @@ co2_results <- function(logs, rows) {
   covariance <- co2_covariance(logs, train$year) + diag(nrow(train))
   coefs <- solve(rbind(c(0, rep(1, nrow(train))), cbind(1, covariance)), c(0, train$ppm), tol = 0)
   predicted <- cbind(1, co2_covariance(logs, rows$test$year, train$year)) %*% coefs
-  list(likelihood = co2_likelihood(logs, train), rmse = rmse(predicted, rows$test$ppm))
+  likelihood <- format(co2_likelihood(logs, train), digits = 7)
+  list(likelihood = likelihood, rmse = rmse(predicted, rows$test$ppm))
 }
 
 case_co2 <- function() {
