@@ -43,15 +43,11 @@ warn_rule_of_thumb <- function(rows, open) {
 }
 
 warn_if_outermost <- function(candidates, chosen, name) {
-  outermost <- vapply(
-    seq_along(chosen),
-    function(j) {
-      values <- unique(candidates[, j])
-      length(values) >= 3 && chosen[j] %in% range(values) && chosen[j] > 0 && is.finite(chosen[j])
-    },
-    logical(1)
-  )
-  if (any(outermost)) {
+  is_outermost <- function(j) {
+    values <- unique(candidates[, j])
+    length(values) >= 3 && chosen[j] %in% range(values) && chosen[j] > 0 && is.finite(chosen[j])
+  }
+  if (any(vapply(seq_along(chosen), is_outermost, NA))) {
     warn(
       "limit",
       "The best `",

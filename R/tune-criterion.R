@@ -20,12 +20,8 @@ cv_folds <- function(v = 10, groups = NULL) {
   if (!identical(v, Inf)) {
     v <- check_whole(v, "v", lowest = 2)
   }
-  valid <- if (inherits(groups, "formula")) {
-    length(groups) == 2
-  } else {
-    is.null(groups) || is.atomic(groups)
-  }
-  if (!valid) {
+  one_sided <- inherits(groups, "formula") && length(groups) == 2
+  if (!any(one_sided, is.null(groups), is.atomic(groups))) {
     abort("argument", "`groups` must be a one-sided formula, such as `~ id`, or a vector.")
   }
   structure(list(v = v, groups = groups), class = "kernfit_folds")
@@ -64,12 +60,9 @@ resolve_folds <- function(folds, design) {
   if (count > folds$v) {
     units <- sample(rep_len(seq_len(folds$v), count))[units]
   }
-  label <- paste0(
-    max(units),
-    "-fold cross-validation",
-    if (!is.null(folds$groups)) " over whole groups"
-  )
-  list(name = "folds", label = label, groups = units, given_groups = !is.null(folds$groups))
+  grouped <- !is.null(folds$groups)
+  label <- paste0(max(units), "-fold cross-validation", if (grouped) " over whole groups")
+  list(name = "folds", label = label, groups = units, given_groups = grouped)
 }
 
 group_ids <- function(groups, design) {

@@ -68,26 +68,40 @@ best_trial <- function(trials) trials[[last_minimum(vapply(trials, `[[`, 0, "los
 
 # The best trial that `minimise()` meets along the `axes`. `best` is the trial at `setting`, if any.
 refine <- function(search, setting, axes, steps, best = NULL) {
-  table <- search$plan$table
-  members <- lapply(seq_len(max(axes)), function(axis) which(axes == axis))
-  by_axis <- function(values, join) vapply(members, function(rows) join(values[rows]), 0)
-  gradient <- search$gradient && length(members) > 1
-  # Ridge's criteria bend so sharply in one common bandwidth that a full first step would overshoot.
-  common <- gradient & length(members) == 2 & table$role == "bandwidth"
-  step <- by_axis(table$step * 0.3^common, min)
+  rows <- which(axes > 0)
+  table <- lapply(search$plan$table, `[`, rows)
+  gradient <- search$gradient && max(axes) > 1
+  moves <- axis_moves(table, axes[rows], gradient)
+  down <- pmin.int(log(table$lower / setting[rows]), 0)
+  up <- pmax.int(log(table$upper / setting[rows]), 0)
   known <- if (!gradient) best$loss
   loss <- function(point) {
     if (!is.null(known) && all(point == 0)) {
       return(known)
     }
-    trial <- search$try(setting * exp(c(0, point * step)[axes + 1]), gradient)
+    wanted <- c(moves %*% point)
+    change <- pmin.int(pmax.int(wanted, down), up)
+    trial <- search$try(replace(setting, rows, setting[rows] * exp(change)), gradient)
     if (trial$loss <= (best$loss %||% Inf)) {
       best <<- trial[names(trial) != "gradient"]
     }
-    `attr<-`(trial$loss, "gradient", function() by_axis(trial$gradient(), sum) * step)
+    free <- abs(wanted - change) < 1e-9
+    `attr<-`(trial$loss, "gradient", function() c((trial$gradient()[rows] * free) %*% moves))
   }
-  lower <- pmin.int(by_axis(log(table$lower / setting), max), 0) / step
-  upper <- pmax.int(by_axis(log(table$upper / setting), min), 0) / step
-  minimise(loss, lower, upper, gradient, search$precision, steps)
+  limits <- function(ends, join) {
+    vapply(seq_len(max(axes)), function(j) join((ends / moves[, j])[axes[rows] == j]), 0)
+  }
+  minimise(loss, limits(down, max), limits(up, min), gradient, search$precision, steps)
   best
+}
+
+# How far each axis, a column, moves the logarithm of each row. One bandwidth and lambda have a
+# narrow valley, where a lambda 100 times smaller goes with twice the width, so an axis follows it.
+axis_moves <- function(table, axes, gradient) {
+  moves <- diag(max(axes))[axes, , drop = FALSE] * table$step
+  widths <- table$role == "bandwidth"
+  if (gradient && max(axes) == 2 && setequal(table$role, c("bandwidth", "lambda"))) {
+    moves[widths, ] <- rep(c(0.5, -0.15 * moves[!widths, 2]), each = sum(widths))
+  }
+  moves
 }
