@@ -47,7 +47,9 @@ learn_metric <- function(problem, found) {
     best <- NULL
     for (round in seq_len(if (size == sizes[1]) 8 else 2)) {
       plan$kernel <- directed_kernel(leaf, gradient_directions(plain, current, size, units), origin)
-      current <- tune(ridge_search(plain, plan, size), list(current$setting), steps = 3)
+      # A tiny lambda would keep spurious directions.
+      start <- with_lambda(plan, current$setting, 1e-3, 10)
+      current <- tune(ridge_search(plain, plan, size), list(start), steps = 3)
       gain <- (best$loss %||% Inf) - current$loss
       if (gain > 0) {
         best <- current
