@@ -16,5 +16,10 @@ knitr::knit_hooks$set(margins = function(before) {
     graphics::par(font.main = 1, cex.main = 1.1, cex.axis = 0.85)
   }
 })
+# Figures with a palette are half the size, which keeps the package within CRAN's 5 MB.
+if (nzchar(Sys.which("pngquant"))) {
+  knitr::knit_hooks$set(pngquant = knitr::hook_pngquant)
+  knitr::opts_chunk$set(pngquant = "--nofs")
+}
 grDevices::palette(c("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"))
 set.seed(1)
