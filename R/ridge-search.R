@@ -31,6 +31,11 @@ ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model =
   )
 }
 
+# Losses compare only on the same sample, which is named by its stage.
+sample_search <- function(problem, plan, stage = "separate", prior = NULL) {
+  ridge_search(problem, plan, sample_sizes(problem)[[stage]], prior = prior)
+}
+
 # The share of a score that is worth further trials. They cost more on more rows, and neither a
 # proposal nor a Newton step's estimate of leave-one-out needs its last digits.
 search_precision <- function(problem, rows) {

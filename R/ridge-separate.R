@@ -27,11 +27,6 @@ separate_bandwidths <- function(problem, found) {
   c(separate_on_most_rows(proxy, drop_irrelevant_predictors(proxy, best)), proposal = "auto")
 }
 
-# Losses compare only on the same sample, which is named by its stage.
-sample_search <- function(proxy, plan, stage = "separate", prior = NULL) {
-  ridge_search(proxy, plan, sample_sizes(proxy)[[stage]], prior = prior)
-}
-
 # The likelihood of separate bandwidths has several peaks, so the start matters. `alike` is the best
 # trial with one multiple for all.
 climb_highest_peak <- function(proxy, alike, moderate) {

@@ -43,7 +43,7 @@ tune_ridge <- function(problem, plan) {
 scan_settings <- function(problem, found) {
   plan <- found$plan
   scans <- any(plan$table$searched) && is.null(plan$candidates$bandwidth)
-  tune(ridge_search(problem, plan, sample_sizes(problem)[[if (scans) "scan" else "last"]]))
+  tune(sample_search(problem, plan, if (scans) "scan" else "last"))
 }
 
 # The same where a later stage takes its proposal from least squares anyway.
