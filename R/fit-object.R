@@ -24,6 +24,7 @@
 #' * `neighbors`: the `k` of [bw_neighbors()].
 #' * `tuning`: a data frame of every setting tried, with its `score`. Where the search changed its
 #'   `criterion` or its number of `rows`, columns say so, and scores compare only where both agree.
+#'   [kernel_knn()] lists the values of `k` for the units that it chose.
 #' * `score`: the criterion at the choice. Lower is better.
 #' * `df`, `cv_error`: the effective degrees of freedom and the cross-validated error, where tuning
 #'   computed them.

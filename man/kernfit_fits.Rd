@@ -37,6 +37,7 @@ internal.
 \item \code{neighbors}: the \code{k} of \code{\link[=bw_neighbors]{bw_neighbors()}}.
 \item \code{tuning}: a data frame of every setting tried, with its \code{score}. Where the search changed its
 \code{criterion} or its number of \code{rows}, columns say so, and scores compare only where both agree.
+\code{\link[=kernel_knn]{kernel_knn()}} lists the values of \code{k} for the units that it chose.
 \item \code{score}: the criterion at the choice. Lower is better.
 \item \code{df}, \code{cv_error}: the effective degrees of freedom and the cross-validated error, where tuning
 computed them.
