@@ -45,6 +45,14 @@ core_gram_slopes <- function(spec, x, z, coefs, job) {
     .Call(`_kernfit_core_gram_slopes`, spec, x, z, coefs, job)
 }
 
+core_gram_changes <- function(spec, x, z, coefs, parameters, job) {
+    .Call(`_kernfit_core_gram_changes`, spec, x, z, coefs, parameters, job)
+}
+
+core_warp <- function(spec, x, slopes) {
+    .Call(`_kernfit_core_warp`, spec, x, slopes)
+}
+
 core_gram_diagonal <- function(spec, x, job) {
     .Call(`_kernfit_core_gram_diagonal`, spec, x, job)
 }

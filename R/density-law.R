@@ -104,6 +104,7 @@ density_kernel <- function(kernel) {
   while (kernel$type == "multiple") {
     kernel <- kernel$parts[[1]]
   }
+  kernel <- smooth_profile(kernel)
   leaves <- kernel_leaves(kernel)
   if (!any(vapply(leaves, function(leaf) has_bandwidth(leaf) && leaf$type != "periodic", TRUE))) {
     refuse_density_kernel(kernel, "has no finite integral that is known")

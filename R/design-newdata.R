@@ -107,7 +107,7 @@ as_table_of_rows <- function(design, newdata) {
 
 formula_rows <- function(design, newdata, control) {
   newdata <- as_table_of_rows(design, newdata)
-  labels <- unique(design$recipe$columns$variable)
+  labels <- given_labels(design$recipe)
   absent <- setdiff(design$required, names(newdata))
   frame <- if (length(absent) == 0) {
     evaluate_frame(predictor_terms(design$terms), newdata, "newdata", design$units, control)
@@ -118,7 +118,7 @@ formula_rows <- function(design, newdata, control) {
     refuse_absent(absent, "newdata")
   }
   list(
-    variables = as.list(frame)[labels],
+    variables = with_marks(as.list(frame)[labels], design$recipe$incomplete),
     offset = if (length(absent) == 0) check_offset(stats::model.offset(frame)),
     names = attr(frame, "row.names")
   )
@@ -143,6 +143,9 @@ design_newdata <- function(design, newdata, control = NULL, na_action = NULL) {
   }
   stored <- store_objects(add_levels(design$recipe, rows$variables), rows$variables, "newdata")
   x <- encode_variables(stored$recipe, stored$variables, "newdata")
+  if (!is.null(design$recipe$fills) && keeps_missing(na_action %||% stats::na.pass)) {
+    x <- filled(x, design$recipe)
+  }
   warn_of_unseen_levels(design$recipe, rows$variables)
   points <- list(
     x = x,

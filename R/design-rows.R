@@ -25,7 +25,8 @@ new_design <- function(
   subset = NULL,
   na_action = NULL,
   response = "required",
-  name = "data"
+  name = "data",
+  fills_gaps = FALSE
 ) {
   if (length(variables) == 0) {
     abort("data", "`", name, "` has no predictors. Give at least one.")
@@ -37,8 +38,8 @@ new_design <- function(
     offset = check_offset(offset)
   )
   rows <- subset_rows(subset, count, names)
-  screened <- c(variables, parts[c(response != "partial", TRUE, TRUE)])
-  omitted <- missing_rows(Filter(length, screened), rows, names, na_action)
+  screened <- c(if (!fills_gaps) variables, parts[c(response != "partial", TRUE, TRUE)])
+  omitted <- missing_rows(Filter(length, screened), rows, names, if (fills_gaps) stats::na.exclude else na_action)
   if (!is.null(omitted)) {
     rows <- rows[-omitted]
   }
@@ -60,6 +61,8 @@ new_design <- function(
   if (!all(is.finite(parts$offset))) {
     abort("data", "The `offset()` has infinite values. Remove those rows.")
   }
+  incomplete <- if (fills_gaps) names(Filter(anyNA, variables))
+  variables <- with_marks(variables, incomplete)
   stored <- store_objects(learn_recipe(variables, name, lists = TRUE), variables, name)
   recipe <- stored$recipe
   design <- c(
@@ -67,6 +70,9 @@ new_design <- function(
     parts,
     list(recipe = recipe, rows = rows, source_count = count, names = names, na.action = omitted)
   )
+  if (fills_gaps) {
+    design <- with_gaps_filled(design, incomplete)
+  }
   structure(set_zero_weights_aside(design), class = "kernfit_design")
 }
 
@@ -146,7 +152,7 @@ missing_rows <- function(columns, rows, names, na_action) {
   if (length(incomplete) == 0) {
     return(NULL)
   }
-  gaps <- lapply(incomplete, function(values) rowSums(as.matrix(is.na(values)))[rows] > 0)
+  gaps <- lapply(incomplete, function(values) is_missing_row(values)[rows])
   marks <- data.frame(mark = ifelse(Reduce(`|`, gaps), NA, 0))
   refuse <- function(...) {
     abort(

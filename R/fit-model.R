@@ -93,7 +93,8 @@ model.frame.kernfit <- function(formula, ...) {
     name_rows(restore_training_rows(design, design[[part]], design$zero_weight[[part]]), NULL)
   }
   x <- all_rows("x")
-  labels <- unique(design$recipe$columns$variable)
+  labels <- given_labels(design$recipe)
+  x <- with_gaps(x, design$recipe)
   columns <- lapply(stats::setNames(nm = labels), decode_variable, design$recipe, x)
   if (!is.null(design$y)) {
     y <- all_rows("y")

@@ -62,7 +62,7 @@ graph_kernel <- function(kernel, fitter) {
     abort("argument", "A graph has no criterion to choose by. Give one `kernel`.")
   }
   require_nonnegative(kernels[[1]], fitter)
-  kernels[[1]]
+  smooth_profile(kernels[[1]])
 }
 
 node_masses <- function(design, nodes) {

@@ -114,7 +114,9 @@ in_column_units <- function(values, index, columns, name) {
 #' @param ... Not used.
 #' @return A numeric vector in the predictors' units, named by predictor in a fit. For a kernel
 #'   with several parts that have bandwidths, a list of such vectors; with none, `NULL`. Where they
-#'   follow the neighbours, it is the median over the rows.
+#'   follow the neighbours, it is the median over the rows. Where [kernel_ridge()] chose a kernel
+#'   other than the Gaussian, the vector carries it in an attribute, so that passing it back as
+#'   `bandwidth`, with the fit's `lambda`, gives the same fit. `c()` drops that.
 #' @examples
 #' bandwidth(kernel_ridge(mpg ~ wt + hp, mtcars))
 #' bandwidth(k_gaussian(2) + k_periodic(1, period = 12))
@@ -129,7 +131,9 @@ bandwidth.default <- function(object, ...) {
 #' @export
 bandwidth.kernfit <- function(object, ...) {
   object <- upgrade_fit(object)
-  if (!is.null(object$kernel)) bandwidth(object$kernel, ...)
+  values <- if (!is.null(object$kernel)) bandwidth(object$kernel, ...)
+  carries <- isTRUE(object$chose_kernel) && object$kernel$type != "gaussian"
+  if (carries) with_carried_kernel(values, object$kernel) else values
 }
 
 #' @export

@@ -6,7 +6,7 @@
 #' falls as `1 / sqrt(rank)`. Any linear model on them is an approximate kernel method.
 #'
 #' The Gaussian, exponential, Matérn, Cauchy, triangular, periodic and sinc kernels have features,
-#' and so do their sums, products, multiples, powers and `exp()`.
+#' and so do [k_blend()] and their sums, products, multiples, powers and `exp()`.
 #'
 #' @param kernel A kernel with its bandwidths given.
 #' @param x Numeric vector, matrix or data frame. It sets the columns, the levels of factors and the
@@ -89,7 +89,8 @@ print.kernel_features <- function(x, ...) {
 }
 
 require_features <- function(kernel) {
-  if (!is_stationary(kernel) || !kernel$positive_definite || is_directed(kernel)) {
+  of_distances <- all(vapply(kernel_leaves(kernel), has_bandwidth, NA))
+  if (!of_distances || !kernel$positive_definite || is_directed(kernel)) {
     abort(
       "kernel",
       "`kernel` = ",
@@ -122,6 +123,10 @@ feature_map <- function(kernel, design, rank, seed = NULL) {
 read_coordinates <- function(coordinates, x, slopes = FALSE) {
   read <- function(coordinate) {
     values <- x[, coordinate$column]
+    if (length(coordinate$warp) > 0) {
+      warped <- core_warp(list(columns = coordinate$column, warps = list(coordinate$warp)), x, slopes)
+      return(as.vector(warped) - if (slopes) 0 else coordinate$at)
+    }
     if (coordinate$reading == "value") {
       return(if (slopes) rep(1, nrow(x)) else values - coordinate$at)
     }

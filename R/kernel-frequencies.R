@@ -5,6 +5,9 @@ draw_frequencies <- function(spec, count, design) {
   if (is.null(spec$parts)) {
     return(draw_for_leaf(spec, count, design))
   }
+  if (spec$type == "warped") {
+    return(draw_for_warped(spec, count, design))
+  }
   draw_parts <- function() lapply(spec$parts, draw_frequencies, count, design)
   parts <- draw_parts()
   masses <- vapply(parts, `[[`, numeric(1), "mass")
@@ -34,6 +37,18 @@ draw_frequencies <- function(spec, count, design) {
     total <- total + draw_parts()[[1]]$frequencies * (powers >= power)
   }
   list(coordinates = parts[[1]]$coordinates, frequencies = total, mass = sum(terms))
+}
+
+# The part is stationary in the warped columns, so its coordinates read the rows through the warps.
+draw_for_warped <- function(spec, count, design) {
+  design$x <- core_warp(spec, design$x[scattered(nrow(design$x), 1001), , drop = FALSE], FALSE)
+  design$recipe$columns$variable <- design$recipe$columns$variable[spec$columns]
+  drawn <- draw_frequencies(spec$parts[[1]], count, design)
+  drawn$coordinates <- lapply(drawn$coordinates, function(coordinate) {
+    seen <- coordinate$column
+    replace(coordinate, c("column", "warp"), list(spec$columns[seen], spec$warps[[seen]]))
+  })
+  drawn
 }
 
 draw_for_leaf <- function(spec, count, design) {

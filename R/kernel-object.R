@@ -1,7 +1,8 @@
 # A kernel is a plain tree. A node has a `type`, its kind, and either `parts` or parameters of
 # its own. The leaves of class `kernfit_distance` have a bandwidth, which is NULL until chosen.
 
-kernel_format <- 1L
+# A kernel states the oldest format that can hold it. Format 2 adds the blend.
+newest_kernel_format <- 2L
 most_kernel_nodes <- 200L
 most_kernel_depth <- 16L
 
@@ -12,7 +13,7 @@ new_kernel <- function(type, nonnegative, positive_definite, ..., class = NULL) 
       nonnegative = nonnegative,
       positive_definite = positive_definite,
       ...,
-      format = kernel_format
+      format = 1L
     ),
     class = c(class, "kernfit_kernel")
   )
@@ -43,7 +44,10 @@ kernel_leaves <- function(kernel) {
 
 leaf_types <- function(kernel) vapply(kernel_leaves(kernel), `[[`, "", "type")
 
-is_stationary <- function(kernel) all(vapply(kernel_leaves(kernel), has_bandwidth, NA))
+is_stationary <- function(kernel) {
+  of_difference <- function(leaf) has_bandwidth(leaf) && !has_steps(leaf) && !is_warped(leaf)
+  all(vapply(kernel_leaves(kernel), of_difference, NA))
+}
 
 distance_leaves <- function(kernel) Filter(has_bandwidth, kernel_leaves(kernel))
 
@@ -56,11 +60,12 @@ check_format <- function(object, newest, what) {
 # A kernel, or the name of one.
 as_kernel <- function(kernel, name = "kernel") {
   if (is_kernel(kernel)) {
-    check_format(kernel, kernel_format, "kernel")
+    check_format(kernel, newest_kernel_format, "kernel")
     return(kernel)
   }
   names <- c(
     "gaussian",
+    "blend",
     "exponential",
     "matern",
     "cauchy",
@@ -111,7 +116,7 @@ is_nonnegative <- function(kernel) as_kernel(kernel)$nonnegative
 is_positive_definite <- function(kernel) as_kernel(kernel)$positive_definite
 
 require_nonnegative <- function(kernel, fitter) {
-  require_periods(kernel)
+  require_settled(kernel)
   if (!kernel$nonnegative) {
     abort(
       "kernel",
@@ -145,7 +150,7 @@ require_positive_definite <- function(kernel, fitter, way_out = NULL) {
     )
   }
   if (fitter != "kernel_ridge") {
-    require_periods(kernel)
+    require_settled(kernel)
   }
   if (fitter != "kernel_ridge" && has_spline(kernel)) {
     abort(

@@ -1,9 +1,10 @@
-# A kernel's parameters: its bandwidths, its periods and the weights of its multiples.
+# A kernel's parameters: its bandwidths, its periods, the weights of its multiples, and a blend's
+# stretches and steps.
 
-parameter_roles <- c("bandwidth", "period", "weight")
+parameter_roles <- c("bandwidth", "period", "weight", "stretch", "steps")
 
 # Replaces each by `change(role, values, index)`, where `index` holds the design columns that its
-# node sees. `values` is NULL, or for a weight NA, where it is left to choose.
+# node sees. `values` is NULL, or for the last three roles NA, where it is left to choose.
 map_parameters <- function(kernel, columns, change, index = seq_along(columns$name)) {
   if (kernel$type == "on") {
     index <- selected_columns(kernel$columns, index, columns)
@@ -12,6 +13,10 @@ map_parameters <- function(kernel, columns, change, index = seq_along(columns$na
   } else if (has_bandwidth(kernel)) {
     kernel["bandwidth"] <- list(change("bandwidth", kernel$bandwidth, index))
     if (kernel$type == "periodic") kernel["period"] <- list(change("period", kernel$period, index))
+    if (is_blend(kernel)) {
+      kernel["stretch"] <- list(change("stretch", kernel$stretch %||% 1, index))
+      kernel["steps"] <- list(change("steps", kernel$steps, NA_integer_))
+    }
   }
   if (!is.null(kernel$parts)) {
     kernel$parts <- lapply(kernel$parts, map_parameters, columns, change, index)
@@ -29,7 +34,7 @@ kernel_parameters <- function(kernel, columns, fill = NA_real_, roles = paramete
   found <- list()
   map_parameters(kernel, columns, function(role, values, index) {
     given <- values %||% if (role == "bandwidth") fill else NA_real_
-    value <- if (role == "weight") given else per_column(given, index, columns, role)
+    value <- if (anyNA(index)) given else per_column(given, index, columns, role)
     found[[role]] <<- c(found[[role]], list(list(index = index, value = value)))
     values
   })
@@ -50,14 +55,14 @@ kernel_bandwidths <- function(kernel, columns) {
 
 # The kernel with these `values` for the rows of its table, whose roles are `roles`.
 with_parameters <- function(kernel, columns, values, roles) {
-  used <- c(bandwidth = 0, period = 0, weight = 0)
+  used <- c(bandwidth = 0, period = 0, weight = 0, stretch = 0, steps = 0)
   map_parameters(kernel, columns, function(role, given, index) {
     own <- values[roles == role][used[[role]] + seq_along(index)]
     used[[role]] <<- used[[role]] + length(index)
     if (!role %in% roles || role == "period" && is.numeric(given)) {
       given
     } else {
-      `names<-`(own, if (role != "weight") columns$name[index])
+      `names<-`(own, if (!anyNA(index)) columns$name[index])
     }
   })
 }
@@ -84,9 +89,17 @@ has_written_factor <- function(kernel) {
     kernel$type %in% c("on", "product") && any(vapply(kernel$parts, has_written_factor, NA))
 }
 
-require_periods <- function(kernel) {
-  unknown <- function(leaf) leaf$type == "periodic" && is.null(leaf$period)
-  if (any(vapply(kernel_leaves(kernel), unknown, NA))) {
+# Refuses a kernel that leaves to choose what only ridge regression can.
+require_settled <- function(kernel) {
+  lapply(kernel$parts, require_settled)
+  if (is_blend(kernel) && (is.null(kernel$nu) || is.null(kernel$steps))) {
+    abort(
+      "argument",
+      "`k_blend()` needs `nu` and `steps` here. Only `kernel_ridge()` chooses them, and only for ",
+      "a blend by itself."
+    )
+  }
+  if (kernel$type == "periodic" && is.null(kernel$period)) {
     abort(
       "argument",
       "`k_periodic()` needs its `period` here, such as 12 for months of the year. Only ",

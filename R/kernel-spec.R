@@ -2,7 +2,7 @@
 # smoothers' rule, under which factors get a Gaussian profile whatever the kernel. A gradient has a
 # place for each bandwidth or, given the `roles` in `kernel_parameters()`, for each parameter.
 kernel_spec <- function(kernel, columns, local = FALSE, roles = NULL) {
-  used <- c(bandwidth = 0L, period = 0L, weight = 0L)
+  used <- c(bandwidth = 0L, period = 0L, weight = 0L, stretch = 0L, steps = 0L)
   take <- function(role, count) {
     used[[role]] <<- used[[role]] + count
     own <- used[[role]] - count + seq_len(count)
@@ -17,6 +17,10 @@ kernel_spec <- function(kernel, columns, local = FALSE, roles = NULL) {
       place <- list(index = index, columns = columns, local = local)
       place$positions <- if (has_bandwidth(node)) take("bandwidth", length(index)) else index
       place$period_positions <- if (node$type == "periodic") take("period", length(index))
+      if (is_blend(node)) {
+        place$stretch_positions <- take("stretch", length(index))
+        place$steps_position <- take("steps", 1L)
+      }
       return(leaf_spec(node, place))
     }
     if (node$type == "on") {
@@ -73,18 +77,23 @@ leaf_spec.kernfit_kernel <- function(leaf, place) {
   )
 }
 
-#' @export
-leaf_spec.kernfit_distance <- function(leaf, place) {
+# One over each bandwidth.
+leaf_scales <- function(leaf, place) {
   if (is.null(leaf$bandwidth)) {
     abort("argument", "`kernel` has no bandwidth. Give it one, as in `k_gaussian(bandwidth = 1)`.")
   }
+  scales <- 1 / per_column(leaf$bandwidth, place$index, place$columns)
+  replace(scales, scales == Inf, .Machine$double.xmax)
+}
+
+#' @export
+leaf_spec.kernfit_distance <- function(leaf, place) {
   kind <- place$columns$kind[place$index]
   numeric <- kind == "numeric"
-  scales <- 1 / per_column(leaf$bandwidth, place$index, place$columns)
-  scales[scales == Inf] <- .Machine$double.xmax
+  scales <- leaf_scales(leaf, place)
   periods <- 0
   if (leaf$type == "periodic") {
-    require_periods(leaf)
+    require_settled(leaf)
     periods <- numeric * per_column(leaf$period, place$index, place$columns, "period")
   }
   type <- profile_type(leaf)

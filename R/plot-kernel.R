@@ -37,7 +37,7 @@ plot.kernfit_kernel <- function(x, which = c("profile", "transform"), ...) {
 kernel_views <- function(kernel, which) {
   which <- vapply(as.list(which %||% NA), check_choice, "", "which", c("profile", "transform"))
   leaves <- kernel_leaves(as_kernel(kernel, "x"))
-  require_periods(as_kernel(kernel))
+  require_settled(as_kernel(kernel))
   constant <- vapply(leaves, function(leaf) length(leaf$coefs) == 1, TRUE)
   views <- if (all(leaf_types(kernel) %in% inner_product_types)) {
     circle_views(on_one_predictor(kernel))
@@ -75,6 +75,7 @@ on_one_predictor <- function(kernel) {
     in_days <- function(x) if (inherits(x, "difftime")) as.double(x, units = "days") else x
     kernel$bandwidth <- c(in_days(kernel$bandwidth[is.finite(kernel$bandwidth)]), 1)[[1]]
     kernel$period <- in_days(kernel$period)[[1]]
+    if (is_blend(kernel)) kernel <- k_blend(kernel$bandwidth, kernel$nu, kernel$steps, kernel$stretch[[1]])
   } else if (!is.null(kernel$parts)) {
     kernel$parts <- lapply(kernel$parts, on_one_predictor)
   }

@@ -92,14 +92,7 @@ plot_observed <- function(fit, job, ...) {
 typical_row <- function(design) {
   rows <- evenly_spaced(nrow(design$x), 1e5)
   kinds <- design$recipe$columns$kind
-  vapply(
-    seq_along(kinds),
-    function(j) {
-      values <- design$x[rows, j]
-      if (kinds[j] == "numeric") stats::median(values) else which.max(tabulate(values))
-    },
-    numeric(1)
-  )
+  vapply(seq_along(kinds), function(j) typical_value(design$x[rows, j], kinds[j]), 0)
 }
 
 # Estimates on the scale of the response, at the median offset.

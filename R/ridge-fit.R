@@ -5,6 +5,10 @@ fit_ridge <- function(problem, control) {
     announce_constant_columns(problem$plans[[1]])
   }
   kernel <- tuned$kernel %||% planned_kernel(problem$plans[[1]])
+  if (!is.null(tuned$plan$form)) {
+    kernel <- simplest_form(kernel)
+    problem <- with_solver_for(problem, kernel)
+  }
   settled <- settle_full_size(problem, with_kernel(problem$model, kernel, problem$design), tuned)
   if (!isTRUE(tuned$guessed)) {
     warn_if_outermost(cbind(problem$lambda), settled$lambda, "lambda")
@@ -22,6 +26,7 @@ tune_on_sample <- function(problem) {
   tuned <- choose_kernel(problem$plans, problem$trials, function(plan) tune_ridge(problem, plan))
   if (!isTRUE(tuned$guessed)) {
     report_tuning(tuned)
+    tuned$optimism <- if (isTRUE(problem$criterion$auto)) optimism_of(problem, tuned$proposed %||% tuned)
   }
   tuned
 }
@@ -87,6 +92,8 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     saw_all && problem$criterion$name %in% c("loo", "folds")
   searched <- list(rows = tuned$rows, held = settled$held, guessed = tuned$guessed)
   searched$proposal <- tuned$proposed_by
+  searched$decided <- tuned$decided
+  searched$optimism <- if (problem$rows$whole && problem$search != "metric") tuned$optimism
   new_fit(
     c(if (model$algorithm == "kalman") "kernfit_chain", "kernel_ridge", "kernfit_regression"),
     problem$design,
@@ -109,7 +116,8 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     convergence = solution$convergence,
     count = problem$count,
     df = solution$df,
-    cv_error = if (cross_validated) score,
+    cv_error = if (cross_validated) score * (searched$optimism %||% 1),
+    chose_kernel = model$chose_kernel,
     searched = searched,
     tuned = list(score = score, tuning = trial_table(problem$trials)),
     criterion = if (!is.null(score)) problem$criterion

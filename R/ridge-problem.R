@@ -16,14 +16,41 @@ ridge_problem <- function(data_source, design, model, request, job) {
   if (all(model$solver == "auto", model$algorithm == "cg", count <= most_direct_rows)) {
     job$cg_tolerance <- min(job$cg_tolerance, 1e-9)
   }
-  kernels <- lapply(request$kernels, if (is.null(request$lambda)) with_open_weights else identity)
-  search <- if (request$search == "common") "common" else "scaled"
-  plans <- parameter_plans(kernels, request$bandwidth, design, search)
+  plans <- ridge_plans(request, design)
   problem <- list(design = design, rows = rows, count = count, model = model, plans = plans)
   problem <- c(problem, request[c("lambda", "criterion", "search")])
   problem <- c(problem, list(job = job, trials = new_trials(job)))
-  problem$is_open <- has_choice(plans) || !model$has_lambda
+  problem$is_open <- !is.null(plans[[1]]$open) || has_choice(plans) || !model$has_lambda
+  # The indicators of the classes add up to 1.
+  problem$responses <- if (is.factor(design$y)) max(length(used_levels(design$y)) - 1, 1) else NCOL(design$y)
   if (problem$is_open) with_tuning_rules(problem, request$kernels) else problem
+}
+
+# An open blend has the plan of a Gaussian kernel, and says what is `open`.
+ridge_plans <- function(request, design) {
+  search <- if (request$search == "common") "common" else "scaled"
+  kernels <- lapply(request$kernels, function(kernel) {
+    if (is_open_blend(kernel)) {
+      return(replace(k_gaussian(), "bandwidth", list(kernel$bandwidth)))
+    }
+    kernel <- place_blends(kernel, design)
+    if (is.null(request$lambda)) with_open_weights(kernel) else kernel
+  })
+  plans <- parameter_plans(kernels, request$bandwidth, design, search)
+  for (k in which(vapply(request$kernels, is_open_blend, NA))) {
+    bandwidth <- if (is.null(kernels[[k]]$bandwidth)) request$bandwidth
+    plans[[k]]$open <- list(kernel = request$kernels[[k]], bandwidth = bandwidth, search = search)
+  }
+  plans
+}
+
+# The problem with the Kalman smoother, if the kernel that was chosen allows it.
+with_solver_for <- function(problem, kernel) {
+  model <- problem$model
+  if (has_one_solve(model) && problem$rows$whole && is_markov_problem(list(kernel), problem$design)) {
+    problem$model <- choose_solver(replace(model, "is_markov", TRUE), "fit", problem$count, problem$job)
+  }
+  problem
 }
 
 with_tuning_rules <- function(problem, kernels) {
@@ -70,8 +97,8 @@ least_squares_problem <- function(problem) {
   replace(problem, c("lambda", "proposes", "stand_in"), list(NULL, TRUE, ", least squares"))
 }
 
-# The same by restricted likelihood. Duplicates of a row would pass for data without noise, so one
-# of each stays; groups that the user gave keep the user's criterion.
+# The same by restricted likelihood. Duplicates of a row would pass for data without noise, so they
+# become one row of their total weight; groups that the user gave keep the user's criterion.
 likelihood_problem <- function(problem) {
   problem <- least_squares_problem(problem)
   problem$proposes <- TRUE
@@ -80,7 +107,8 @@ likelihood_problem <- function(problem) {
     return(problem)
   }
   if (criterion$name == "loo" && !is.null(criterion$groups)) {
-    problem$design <- design_subset(problem$design, which(!duplicated(criterion$groups)))
+    problem$design <- pooled_design(problem$design, criterion$groups)
+    problem$count <- problem$count * nrow(problem$design$x) / length(criterion$groups)
   }
   replace(problem, "criterion", list(list(name = "reml")))
 }

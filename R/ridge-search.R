@@ -1,6 +1,7 @@
 # A search (R/tune-search.R) of a ridge problem's criterion on at most `size` rows. With a setting
 # that it is to stay `near`, it may score patches instead.
-ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model = NULL) {
+ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model = NULL, newton = FALSE) {
+  problem$criterion$dense <- if (newton) TRUE
   model <- model %||% search_model(problem, plan)
   class <- solver_class(model)
   quadratic <- as_loss(model$family)$quadratic
@@ -19,15 +20,19 @@ ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model =
     list(objective = objective_on(part), rows = nrow(part$design$x))
   }
   criterion <- paste0(criterion_tag(problem$criterion), problem$stand_in)
+  gradient <- all(quadratic, class$gradient, plan$has_gradient)
+  newton <- newton && gradient && problem$criterion$name == "reml"
+  form <- if (!is.null(plan$form)) list(kernel = form_label(plan$form))
   new_search(
     plan,
     # On a sample of the rows, lambda keeps the meaning that it has on them all.
     function(kernel, lambda, gradient) scored$objective(kernel, problem$count * lambda, gradient),
     problem$trials,
-    gradient = all(quadratic, class$gradient, plan$has_gradient),
-    precision = search_precision(problem, scored$rows),
-    prior = if (!is.null(prior)) prior(plan, scored$rows),
-    notes = list(criterion = criterion, rows = scored$rows)
+    gradient = gradient,
+    precision = if (newton) max(0.2 / scored$rows, 4e-4) else search_precision(problem, scored$rows),
+    prior = if (!is.null(prior)) prior(plan, scored$rows * if (is.null(plan$form)) 1 else problem$responses),
+    notes = c(form, list(criterion = criterion, rows = scored$rows)),
+    newton = newton
   )
 }
 
@@ -95,7 +100,12 @@ patch_objective <- function(problem, kernel, objective_on) {
     on_scores <- score *
       (0.8 * shares / sum(shares * scores) + 0.2 * (seq_along(scores) == 1) / scores[1])
     slopes <- function(part, multiple) multiple * value_of(attr(part, "gradient"))
-    structure(score, gradient = function() Reduce(`+`, Map(slopes, found, on_scores)))
+    curvature <- function(part, share) share * attr(part, "curvature")()
+    structure(
+      score,
+      gradient = function() Reduce(`+`, Map(slopes, found, on_scores)),
+      curvature = function() Reduce(`+`, Map(curvature, found, on_scores * scores / score))
+    )
   }
   list(objective = objective, rows = min(1000 + sum(lengths(patches)), problem$count - 1))
 }

@@ -2,6 +2,32 @@
 # gives the next. A stage that only *proposes* a setting, by another criterion, names itself in the
 # trial's `proposal`.
 tuning_stages <- function(problem, plan) {
+  by_likelihood <- isTRUE(problem$criterion$by_likelihood)
+  first <- if (!is.null(plan$open)) {
+    list(propose_blend, finish_blend, if (!by_likelihood) refine_blend)
+  } else if (by_likelihood) {
+    lapply(kernel_stages(problem, plan), on_likelihood)
+  } else {
+    kernel_stages(problem, plan)
+  }
+  unlist(c(first, if (by_likelihood) check_by_cross_validation))
+}
+
+on_likelihood <- function(stage) {
+  force(stage)
+  function(problem, found) stage(replace(likelihood_problem(problem), "proposes", FALSE), found)
+}
+
+# Another criterion or loss moves only the bandwidths' scale and lambda.
+refine_blend <- function(problem, found) {
+  plan <- found$plan
+  kept <- plan$table$role %in% c("stretch", "steps")
+  plan <- with_rows(plan, kept, searched = FALSE, value = found$setting[kept])
+  refine_on_most_rows(with_solver_for(problem, found$kernel), replace(found, "plan", list(plan)))
+}
+
+# For a kernel whose form is given.
+kernel_stages <- function(problem, plan) {
   count <- length(searched_rows(plan))
   # Only a leaf with several bandwidths has proportions.
   search <- if (anyDuplicated(plan$table$node[searched_rows(plan)])) problem$search else "scaled"
@@ -21,13 +47,18 @@ tuning_stages <- function(problem, plan) {
 }
 
 tune_ridge <- function(problem, plan) {
-  plan <- with_ridge_ranges(problem, with_first_periods(problem, plan))
-  if (too_few_to_tune(problem, plan)) {
+  few <- too_few_to_tune(problem, plan)
+  if (is.null(plan$open) || few) {
+    plan <- with_ridge_ranges(problem, with_first_periods(problem, plan))
+  }
+  if (few) {
     return(guess_settings(problem, plan))
   }
   found <- list(plan = plan)
+  proposed <- NULL
   for (stage in tuning_stages(problem, plan)) {
     found <- stage(problem, found)
+    proposed <- if (!is.null(found$proposal)) found else proposed
     if (!is.finite(found$score)) {
       abort(
         "numerical",
@@ -36,6 +67,7 @@ tune_ridge <- function(problem, plan) {
       )
     }
   }
+  found$proposed <- proposed
   found
 }
 

@@ -153,12 +153,12 @@ kernel_ridge.default <- function(
   y,
   weights = NULL,
   ...,
-  kernel = k_gaussian(),
+  kernel = NULL,
   bandwidth = NULL,
   lambda = NULL,
   intercept = TRUE,
   family = NULL,
-  criterion = "loo",
+  criterion = "auto",
   penalty = "rkhs",
   solver = "auto",
   rank = NULL,
@@ -175,7 +175,7 @@ kernel_ridge.default <- function(
     weights,
     match.call(),
     "kernel_ridge",
-    kernel = kernel,
+    kernel = kernel %||% k_gaussian(),
     control = control
   )
   model <- list(
@@ -189,14 +189,16 @@ kernel_ridge.default <- function(
     design <- drop_empty_classes(design)
   }
   request <- list(
-    kernels = lapply(as_kernel_list(kernel), place_splines, design),
     bandwidth = bandwidth,
     lambda = check_lambda(lambda),
     rank = if (!is.null(rank)) check_whole(rank, "rank"),
     search = check_choice(search, "search", c("auto", "common", "scaled", "each", "metric"))
   )
   require_rows(design)
-  request$criterion <- resolve_criterion(criterion, design, c("loo", "gcv", "aicc", "reml"))
+  model$chose_kernel <- if (is.null(kernel)) TRUE
+  kernel <- kernel %||% carried_kernel(bandwidth) %||% default_kernel(model, request, design)
+  request$kernels <- lapply(as_kernel_list(kernel), place_splines, design)
+  request$criterion <- ridge_criterion(criterion, model, request, design)
   check_ridge_request(model, request, design)
   with_job(control, function(job) {
     fit_ridge(ridge_problem(data_source, design, model, request, job), control)

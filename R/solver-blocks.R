@@ -18,6 +18,7 @@ likeness_spec <- function(spec) {
 
 # Boxes make the better blocks where there are few columns, and cells around seeds where many.
 close_groups <- function(rows, size, projected, job) {
+  projected <- prewarped(projected[c("spec", "x")])
   spec <- projected$spec
   active <- which(spec$scales > 0)
   if (length(rows) == 0) {

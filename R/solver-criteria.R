@@ -4,7 +4,7 @@
 
 exact_objective <- function(model, design, criterion, job, solver = NULL) {
   count <- nrow(design$x)
-  series <- if (criterion$name == "reml" && is_stationary(model$kernel)) even_series(design)
+  series <- if (may_use_toeplitz(model$kernel, criterion)) even_series(design)
   design <- series %||% design
   y <- centred_response(model, design)
   pooled <- list(within = 0)
@@ -26,19 +26,35 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
   latest <- NULL
   function(kernel, mu, gradient = FALSE) {
     if (!identical(kernel, latest)) {
-      projected$spec <<- with_origin(kernel_spec(kernel, columns, roles = roles), model[["origin"]])
+      spec <- with_origin(kernel_spec(kernel, columns, roles = roles), model[["origin"]])
+      # A search moves no warp.
+      if (is.null(latest)) projected$x <<- prewarped(list(spec = spec, x = design$x))$x
+      projected$spec <<- if (spec$type == "warped") spec$parts[[1]] else spec
       latest <<- kernel
     }
-    inverse <- trial(projected, mu, y, gradient, job)
-    scored <- exact_score(inverse, projected, y, mu, criterion, job)
+    tried <- projected
+    inverse <- trial(tried, mu, y, gradient, job)
+    scored <- exact_score(inverse, tried, y, mu, criterion, job)
+    score <- `attr<-`(share * scored$score + within, "squares", scored$squares)
+    if (!gradient || is.null(inverse)) {
+      return(score)
+    }
     slopes <- function() {
       sensitivity <- c(scored$sensitivity(), inverse, mu = mu)
       sensitivity$multiple <- sum(sensitivity$multiple)
-      slopes <- core_criterion_gradient(projected, sensitivity, length(roles), job)
+      slopes <- core_criterion_gradient(tried, sensitivity, length(roles), job)
       share * c(slopes[seq_along(roles)], mu * slopes[length(slopes)] + sum(sensitivity$on_mu))
     }
-    `attr<-`(share * scored$score + within, "gradient", if (gradient && !is.null(inverse)) slopes)
+    information <- function() average_information(tried, inverse, y, mu, length(roles), job)
+    attr(score, "gradient") <- slopes
+    attr(score, "curvature") <- function() information()$curvature
+    `attr<-`(score, "optimism", function(...) tuning_optimism(information(), inverse, ...))
   }
+}
+
+# Levinson's recursion gives no product with P, which a `dense` criterion is asked for.
+may_use_toeplitz <- function(kernel, criterion) {
+  criterion$name == "reml" && is.null(criterion$dense) && is_stationary(kernel)
 }
 
 # The `score`, and a function that gives its `sensitivity`.
@@ -89,7 +105,8 @@ left_out_score <- function(inverse, y, groups, job) {
     }
     Map(cbind, parts[c("left", "right")], list(weighted, inverse$whole))
   }
-  list(score = sum(errors^2) / length(errors), sensitivity = sensitivity)
+  squares <- .rowSums(errors^2, nrow(y), ncol(y))
+  list(score = sum(squares) / length(errors), squares = squares, sensitivity = sensitivity)
 }
 
 # GCV and the corrected AIC depend on RSS = mu^2 |alpha|^2 and n - df = mu trace(P). `on` holds
@@ -134,7 +151,8 @@ system_score <- function(system, y, weights, criterion) {
   }
   left_out <- system$left_out(y, criterion$groups)
   if (!criterion$name %in% c("gcv", "aicc")) {
-    return(mean(weights * left_out$residuals^2))
+    squares <- weights * left_out$residuals^2
+    return(structure(mean(squares), squares = rowSums(squares)))
   }
   mean_square <- mean(weights * (left_out$residuals * (1 - left_out$leverages))^2)
   penalised_error(mean_square, sum(left_out$leverages), nrow(y), criterion$name)

@@ -2,7 +2,7 @@
 
 # The scores are those of R/solver-criteria.R.
 kalman_objective <- function(model, design, criterion, job, solver = NULL) {
-  rows <- c(sorted_rows(design, centred_response(model, design)), list(limits = criterion$limits))
+  rows <- c(sorted_rows(model$kernel, design, centred_response(model, design)), list(limits = criterion$limits))
   count <- length(rows$x)
   score <- switch(
     criterion$name,
@@ -43,7 +43,8 @@ kalman_loo_score <- function(rows, groups, job) {
   weights <- scored_weights(units$weights, rows$knots$at[units$knot], rows$limits)
   function(space) {
     residuals <- unit_residuals(units, space, core_kalman_smooth(space, job))
-    (sum(units$within) + sum(residuals^2 * weights)) / sum(weights) / ncol(residuals)
+    squares <- .rowSums(residuals^2, nrow(residuals), ncol(residuals)) * weights
+    `attr<-`((sum(units$within) + sum(squares)) / sum(weights) / ncol(residuals), "squares", squares)
   }
 }
 

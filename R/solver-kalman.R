@@ -12,7 +12,7 @@ kalman_class <- function() {
     linear = TRUE,
     bytes = function(model, count) 8 * count * (32 + 10 * length(model$centre)),
     values = function(fit, design, solution, x, job) {
-      kalman_predict(fit_state_space(fit), x, job)$values
+      kalman_predict(fit_state_space(fit), markov_coordinates(fit$kernel, x), job)$values
     },
     slopes = kalman_slopes,
     # alpha' K alpha = alpha' y - alpha' residuals
@@ -25,18 +25,19 @@ kalman_class <- function() {
 }
 
 fit_state_space <- function(fit) {
-  knots <- sorted_rows(fit$design, centred_response(fit, fit$design))$knots
+  knots <- sorted_rows(fit$kernel, fit$design, centred_response(fit, fit$design))$knots
   state_space_model(fit$kernel, knots, fit$intercept, fit$count * fit$lambda)
 }
 
 kalman_system <- function(model, design, mu, job) {
   # `work(rows, space, solved)` for the response `y`.
   smoothing <- function(work, y = 0 * design$x) {
-    rows <- sorted_rows(design, y)
+    rows <- sorted_rows(model$kernel, design, y)
     space <- state_space_model(model$kernel, rows$knots, model$intercept, mu)
     work(rows, space, core_kalman_smooth(space, job))
   }
   weights <- function(x) {
+    x <- markov_coordinates(model$kernel, x)
     smoothing(function(rows, space, solved) kalman_weights(rows, space, x, job))
   }
   list(
@@ -50,7 +51,8 @@ kalman_system <- function(model, design, mu, job) {
     weights = weights,
     scales = function(y, noise = NULL) smoothing(function(...) kalman_scales(..., job), y),
     variance = function(x, scales) {
-      variances <- smoothing(function(rows, space, solved) kalman_predict(space, x, job)$variances)
+      at <- markov_coordinates(model$kernel, x)
+      variances <- smoothing(function(rows, space, solved) kalman_predict(space, at, job)$variances)
       # An interpolant passes the noise of tied rows' means on, by its squared weights.
       passed <- if (mu == 0 && scales$noise > 0) {
         lapply(row_chunks(nrow(x), max(1, 1e7 %/% nrow(design$x))), function(rows) {
@@ -94,6 +96,8 @@ kalman_left_out <- function(rows, space, solved, groups) {
 kalman_slopes <- function(fit, design, solution, x, job) {
   space <- fit_state_space(fit)
   space$y <- space$y[, ncol(space$y), drop = FALSE]
+  stretches <- markov_coordinates(fit$kernel, x, slopes = TRUE)
+  x <- markov_coordinates(fit$kernel, x)
   slopes <- kalman_predict(space, x, job)$slopes
   # With one state there is a kink at each knot, where the slope is the mean of both sides'.
   knot <- if (space$order == 1) match(x, space$knots)
@@ -102,7 +106,7 @@ kalman_slopes <- function(fit, design, solution, x, job) {
     jumps <- core_kalman_smooth(space, job)$alpha[knot[kinks]] * space$rate * (1 + space$decays)
     slopes[kinks] <- slopes[kinks] + jumps / 2
   }
-  matrix(slopes)
+  matrix(slopes * stretches)
 }
 
 # Add the point as a knot whose response is 1, the others' being 0. Its leave-one-out prediction is

@@ -9,6 +9,7 @@ markov_order <- function(kernel) {
     spline = if (kernel$order <= 3) kernel$order else 0L,
     exponential = 1L,
     matern = as.integer(kernel$nu + 0.5),
+    blend = if (!has_steps(kernel) && isTRUE(kernel$nu < Inf) && !is.null(kernel$warp)) as.integer(kernel$nu + 0.5) else 0L,
     0L
   )
 }
@@ -31,13 +32,25 @@ is_markov_problem <- function(kernels, design) {
     length(unique(as.vector(design$x))) > max(orders)
 }
 
+# Where the process of a `kernel` sees the rows `x`, or the `slopes` of that.
+markov_coordinates <- function(kernel, x, slopes = FALSE) {
+  if (is_warped(kernel)) {
+    core_warp(list(columns = 1, warps = kernel$maps$warps), as.matrix(x), slopes)
+  } else if (slopes) {
+    1
+  } else {
+    x
+  }
+}
+
 # A design's rows in rising order, with the response `y` and their `knots`. `sorted` has their
 # positions.
-sorted_rows <- function(design, y) {
-  sorted <- order(design$x, method = "radix")
+sorted_rows <- function(kernel, design, y) {
+  x <- markov_coordinates(kernel, design$x)
+  sorted <- order(x, method = "radix")
   rows <- list(
     sorted = sorted,
-    x = design$x[sorted],
+    x = x[sorted],
     y = y[sorted, , drop = FALSE],
     weights = design$weights[sorted] %||% rep(1, length(sorted))
   )

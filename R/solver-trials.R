@@ -4,7 +4,10 @@
 # These also give P's `diagonal` and, for a gradient or for groups, `times(v)` = P v.
 dense_trial <- function(kernel, design, criterion) {
   # A kernel with a kink in some derivative has no low rank.
-  rough <- leaf_types(kernel) %in% c("exponential", "matern", "triangular")
+  is_rough <- function(leaf) {
+    has_steps(leaf) || smooth_profile(leaf)$type %in% c("exponential", "matern", "triangular")
+  }
+  rough <- vapply(kernel_leaves(kernel), is_rough, NA)
   opaque <- any(design$recipe$columns$kind == "object", calls_r(kernel))
   may_be_low <- is.null(criterion$groups) && ncol(design$x) <= 3 && !any(rough, opaque)
   function(projected, mu, y, gradient, job) {

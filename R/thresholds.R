@@ -38,6 +38,8 @@ tuning_rows <- function(gradient) {
 }
 # Beyond this many predictors, the sample has too few rows to give each its own bandwidth.
 most_bandwidths <- 100
+# A blend has two parameters for each predictor, and a Newton step costs their cube.
+most_blended <- 250
 # From here the sample is so thin that it misses detail which an exact fit could use.
 least_patched_rows <- 6000
 # A few exact scores take about as long as the search on the sample, by least squares and otherwise.

@@ -145,8 +145,9 @@ augmented_rows <- function(fit, data, newdata) {
   }
   fit$design[c("zero_weight", "na.action", "names")] <- NULL
   columns <- design$recipe$columns
-  shown <- which(columns$kind != "object")
-  table <- lapply(shown, function(j) decode_column(design$recipe, j, design$x[, j]))
+  shown <- which(columns$kind != "object" & columns$variable %in% given_labels(design$recipe))
+  x <- with_gaps(design$x, design$recipe)
+  table <- lapply(shown, function(j) decode_column(design$recipe, j, x[, j]))
   names(table) <- columns$name[shown]
   y <- if (is.factor(design$y)) among_declared_classes(design$y, design) else design$y
   response <- if (!is.null(y)) spread_columns(y, design$response_name)

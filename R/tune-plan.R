@@ -154,13 +154,13 @@ combined_settings <- function(settings, rows, values) {
 }
 
 # The axis along which each row moves, or 0 where it stays. Bandwidths move together within a
-# `"leaf"`, or `"each"` alone.
+# `"leaf"`, or `"each"` alone, and so do stretches.
 search_axes <- function(plan, ties = "leaf", setting = plan$table$value) {
   table <- plan$table
   moves <- table$searched & is.finite(setting)
   keys <- seq_along(moves)
-  tied <- table$role == "bandwidth" & ties == "leaf"
-  keys[tied] <- -table$node[tied]
+  tied <- table$role %in% c("bandwidth", "stretch") & ties == "leaf"
+  keys[tied] <- -2 * table$node[tied] - (table$role[tied] == "stretch")
   moves * match(keys, unique(keys[moves]), 0)
 }
 

@@ -51,3 +51,12 @@ pool_rows <- function(y, weights, ids, opens = !duplicated(ids)) {
   }
   pooled
 }
+
+# The design with one row for each group, which has their mean response and their total weight.
+pooled_design <- function(design, groups) {
+  ids <- match(groups, unique(groups))
+  pooled <- pool_rows(response_less_offset(design), design_weights(design), ids)
+  design <- design_subset(design, which(!duplicated(ids)))
+  design[c("y", "weights", "offset")] <- list(pooled$y, pooled$weights / mean(pooled$weights), NULL)
+  design
+}

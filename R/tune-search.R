@@ -4,7 +4,8 @@
 # (see `minimise()`), in the logarithm of every row of the plan's table. The search minimises a
 # *loss*: the score's logarithm, which does not depend on the response's units, or the score itself
 # where that is `logged` already. `prior(setting)` adds its `value` and `gradient`.
-# `notes` go into the log of `trials`.
+# `notes` go into the log of `trials`. With `newton`, both also have the `curvature` of their part
+# of the loss. A score may have the attribute "squares", with each row's error.
 #
 # A *trial* has the `plan`, `setting`, `kernel`, `lambda`, `score` and `loss`, and any `rows` noted.
 new_search <- function(
@@ -15,7 +16,8 @@ new_search <- function(
   precision = 1e-7,
   logged = FALSE,
   prior = NULL,
-  notes = NULL
+  notes = NULL,
+  newton = FALSE
 ) {
   table <- plan$table
   own <- table$role == "lambda"
@@ -36,9 +38,12 @@ new_search <- function(
     slopes <- function() value_of(attr(scored, "gradient")) / size + (penalty$gradient %||% 0)
     loss <- sum(if (logged) score else log(size), penalty$value)
     trial <- list(plan = plan, setting = setting, kernel = latest$kernel, lambda = setting[own])
-    c(trial, score = score, loss = loss, rows = notes$rows, gradient = if (gradient) slopes)
+    trial <- c(trial, score = score, loss = loss, rows = notes$rows, gradient = if (gradient) slopes)
+    trial$squares <- attr(scored, "squares")
+    trial$curvature <- if (gradient && newton) function() attr(scored, "curvature")() + penalty$curvature
+    trial
   }
-  list(plan = plan, try = try, gradient = gradient, precision = precision)
+  list(plan = plan, try = try, gradient = gradient, precision = precision, newton = newton)
 }
 
 # For each combination of the plan's candidates, refines the best of the `starts` in rounds, one for
@@ -60,7 +65,7 @@ tune <- function(search, starts = scanned_settings(search$plan), ties = "leaf", 
     for (axes in unique(lapply(ties, search_axes, plan = search$plan, setting = setting))) {
       if (any(axes > 0)) trial <- refine(search, trial$setting %||% setting, axes, steps, trial)
     }
-    trial %||% search$try(setting)
+    c(trial %||% search$try(setting), ties = utils::tail(ties, 1))
   }))
 }
 
@@ -68,6 +73,9 @@ best_trial <- function(trials) trials[[last_minimum(vapply(trials, `[[`, 0, "los
 
 # The best trial that `minimise()` meets along the `axes`. `best` is the trial at `setting`, if any.
 refine <- function(search, setting, axes, steps, best = NULL) {
+  if (search$newton) {
+    return(refine_by_newton(search, setting, axes, steps))
+  }
   rows <- which(axes > 0)
   table <- lapply(search$plan$table, `[`, rows)
   gradient <- search$gradient && max(axes) > 1
@@ -83,7 +91,7 @@ refine <- function(search, setting, axes, steps, best = NULL) {
     change <- pmin.int(pmax.int(wanted, down), up)
     trial <- search$try(replace(setting, rows, setting[rows] * exp(change)), gradient)
     if (trial$loss <= (best$loss %||% Inf)) {
-      best <<- trial[names(trial) != "gradient"]
+      best <<- without_derivatives(trial)
     }
     free <- abs(wanted - change) < 1e-9
     `attr<-`(trial$loss, "gradient", function() c((trial$gradient()[rows] * free) %*% moves))

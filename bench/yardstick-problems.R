@@ -133,10 +133,10 @@ simulated_results <- function(name, problems = simulated_problems(), seeds = 1:2
 }
 
 # A row for each table, with its splits pooled.
-table_results <- function(files) {
+table_results <- function(files, trial = table_trial) {
   results <- lapply(files, function(file) {
     splits <- readRDS(file)
-    trials <- vapply(splits, table_trial, numeric(3))
+    trials <- vapply(splits, trial, numeric(3))
     data.frame(
       problem = sub("[.]rds$", "", basename(file)),
       rows = nrow(splits[[1]]$train),
@@ -146,4 +146,17 @@ table_results <- function(files) {
     )
   })
   do.call(rbind, results)
+}
+
+# The same by CatBoost's defaults, with unordered factors as its categorical features.
+catboost_trial <- function(split) {
+  train <- split$train
+  both <- data.matrix(rbind(train, with_known_levels(split$test, train)))
+  fitted <- seq_len(nrow(train))
+  columns <- names(train) != "y"
+  data <- list(x = both[fitted, columns], y = both[fitted, "y"], classes = nlevels(train$y))
+  data[c("new", "truth")] <- list(both[-fitted, columns], both[-fitted, "y"])
+  data$is_factor <- !vapply(train[columns], function(v) is.numeric(v) || is.ordered(v), NA)
+  found <- in_python("boosting", "default_fit", data)
+  c(error = found$error, printed = NA, seconds = found$seconds)
 }

@@ -14,7 +14,9 @@ bandwidth(object, ...)
 \value{
 A numeric vector in the predictors' units, named by predictor in a fit. For a kernel
 with several parts that have bandwidths, a list of such vectors; with none, \code{NULL}. Where they
-follow the neighbours, it is the median over the rows.
+follow the neighbours, it is the median over the rows. Where \code{\link[=kernel_ridge]{kernel_ridge()}} chose a kernel
+other than the Gaussian, the vector carries it in an attribute, so that passing it back as
+\code{bandwidth}, with the fit's \code{lambda}, gives the same fit. \code{c()} drops that.
 }
 \description{
 The bandwidths of a fit or a kernel

@@ -46,7 +46,7 @@ falls as \code{1 / sqrt(rank)}. Any linear model on them is an approximate kerne
 }
 \details{
 The Gaussian, exponential, Matérn, Cauchy, triangular, periodic and sinc kernels have features,
-and so do their sums, products, multiples, powers and \code{exp()}.
+and so do \code{\link[=k_blend]{k_blend()}} and their sums, products, multiples, powers and \code{exp()}.
 }
 \examples{
 set.seed(1)

@@ -160,6 +160,33 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_gram_changes
+Rcpp::NumericMatrix core_gram_changes(const Rcpp::List& spec, const Rcpp::NumericMatrix& x, SEXP z, const Rcpp::NumericVector& coefs, int parameters, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_gram_changes(SEXP specSEXP, SEXP xSEXP, SEXP zSEXP, SEXP coefsSEXP, SEXP parametersSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type spec(specSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type z(zSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type coefs(coefsSEXP);
+    Rcpp::traits::input_parameter< int >::type parameters(parametersSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_gram_changes(spec, x, z, coefs, parameters, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_warp
+Rcpp::NumericMatrix core_warp(const Rcpp::List& spec, const Rcpp::NumericMatrix& x, bool slopes);
+RcppExport SEXP _kernfit_core_warp(SEXP specSEXP, SEXP xSEXP, SEXP slopesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type spec(specSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< bool >::type slopes(slopesSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_warp(spec, x, slopes));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_gram_diagonal
 Rcpp::NumericVector core_gram_diagonal(const Rcpp::List& spec, const Rcpp::NumericMatrix& x, const Rcpp::List& job);
 RcppExport SEXP _kernfit_core_gram_diagonal(SEXP specSEXP, SEXP xSEXP, SEXP jobSEXP) {
@@ -692,6 +719,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_gram", (DL_FUNC) &_kernfit_core_gram, 4},
     {"_kernfit_core_gram_times", (DL_FUNC) &_kernfit_core_gram_times, 5},
     {"_kernfit_core_gram_slopes", (DL_FUNC) &_kernfit_core_gram_slopes, 5},
+    {"_kernfit_core_gram_changes", (DL_FUNC) &_kernfit_core_gram_changes, 6},
+    {"_kernfit_core_warp", (DL_FUNC) &_kernfit_core_warp, 3},
     {"_kernfit_core_gram_diagonal", (DL_FUNC) &_kernfit_core_gram_diagonal, 3},
     {"_kernfit_core_bind_columns", (DL_FUNC) &_kernfit_core_bind_columns, 3},
     {"_kernfit_core_multiply", (DL_FUNC) &_kernfit_core_multiply, 4},

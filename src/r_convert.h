@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernel/kernel.h"
+#include "kernel/warp.h"
 #include "runtime/matrix.h"
 #include "runtime/runtime.h"
 
@@ -17,6 +18,7 @@ Runtime as_runtime(const Rcpp::List& job);
 
 // From the tree that `kernel_spec()` makes.
 KernelPointer as_kernel(const Rcpp::List& spec);
+std::vector<Warp> as_warps(const Rcpp::List& spec);
 
 // The profile of a distance that has this name in a spec, if any has.
 std::optional<Profile> profile_named(std::string_view name);

@@ -42,7 +42,31 @@ Rcpp::NumericMatrix core_gram_times(const Rcpp::List& spec, const Rcpp::NumericM
 Rcpp::NumericMatrix core_gram_slopes(const Rcpp::List& spec, const Rcpp::NumericMatrix& x, SEXP z,
                                      const Rcpp::NumericVector& coefs, const Rcpp::List& job) {
   Rcpp::NumericMatrix out = new_r_matrix(x.nrow(), x.ncol());
-  as_operator(spec, x, z).slopes(as_runtime(job), coefs.begin(), as_output(out));
+  as_operator(spec, x, z).differentiate(as_runtime(job), coefs.begin(), {as_output(out), {}});
+  return out;
+}
+
+// The derivatives of K coefs in the logarithms of the kernel's parameters.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix core_gram_changes(const Rcpp::List& spec, const Rcpp::NumericMatrix& x, SEXP z,
+                                      const Rcpp::NumericVector& coefs, int parameters,
+                                      const Rcpp::List& job) {
+  Rcpp::NumericMatrix out = new_r_matrix(x.nrow(), parameters);
+  as_operator(spec, x, z).differentiate(as_runtime(job), coefs.begin(), {{}, as_output(out)});
+  return out;
+}
+
+// The rows as a warped kernel's part sees them, or the `slopes` of those coordinates.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix core_warp(const Rcpp::List& spec, const Rcpp::NumericMatrix& x, bool slopes) {
+  const std::vector<kernfit::Warp> warps = kernfit::as_warps(spec);
+  Rcpp::NumericMatrix out = new_r_matrix(x.nrow(), static_cast<kernfit::Index>(warps.size()));
+  double* next = out.begin();
+  for (const kernfit::Warp& warp : warps) {
+    const double* values = kernfit::as_view(x).column(warp.column);
+    next = std::transform(values, values + x.nrow(), next,
+                          [&](double value) { return slopes ? warp.slope(value) : warp.at(value); });
+  }
   return out;
 }
 

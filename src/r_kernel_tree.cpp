@@ -24,9 +24,11 @@ std::vector<Column> columns_of(const Rcpp::List& spec) {
     const Rcpp::NumericVector origins = spec["origins"];
     for (R_xlen_t j = 0; j < origins.size(); ++j) columns.at(j).origin = origins[j];
   }
-  if (spec.containsElementNamed("period_positions")) {
-    const std::vector<Index> places = as_indices(spec["period_positions"]);
-    for (std::size_t j = 0; j < places.size(); ++j) columns.at(j).period_position = places[j];
+  for (const auto& [name, field] : {std::pair{"period_positions", &Column::period_position},
+                                    std::pair{"stretch_positions", &Column::stretch_position}}) {
+    if (!spec.containsElementNamed(name)) continue;
+    const std::vector<Index> places = as_indices(spec[name]);
+    for (std::size_t j = 0; j < places.size(); ++j) columns.at(j).*field = places[j];
   }
   return columns;
 }
@@ -130,6 +132,23 @@ std::optional<Profile> profile_named(std::string_view name) {
   return std::nullopt;
 }
 
+std::vector<Warp> as_warps(const Rcpp::List& spec) {
+  const Rcpp::List given = spec["warps"];
+  std::vector<Warp> warps;
+  for (const Index column : as_indices(spec["columns"])) {
+    const Rcpp::List one = given.at(warps.size());
+    Warp& warp = warps.emplace_back();
+    warp.column = column;
+    if (one.containsElementNamed("knots")) {
+      warp.knots = Rcpp::as<std::vector<double>>(one["knots"]);
+      warp.values = Rcpp::as<std::vector<double>>(one["values"]);
+    } else if (one.size() > 0) {
+      warp = {column, one["centre"], one["width"], one["multiple"], one["low"], one["high"], {}, {}};
+    }
+  }
+  return warps;
+}
+
 KernelPointer as_kernel(const Rcpp::List& spec) {
   const auto type = Rcpp::as<std::string>(spec["type"]);
   if (const auto profile = profile_named(type)) return profile_kernel(*profile, columns_of(spec));
@@ -152,14 +171,18 @@ KernelPointer as_kernel(const Rcpp::List& spec) {
     return directed_kernel(parts_of(spec).at(0), as_view(spec["directions"]),
                            Rcpp::as<std::vector<double>>(spec["origin"]));
   }
+  if (type == "warped") return warped_kernel(parts_of(spec).at(0), as_warps(spec));
   if (type == "sum") return sum_kernel(parts_of(spec));
   if (type == "product") return product_kernel(parts_of(spec));
   if (type == "exp") return exp_kernel(parts_of(spec).at(0));
   if (type == "normalize") return normalized_kernel(parts_of(spec).at(0));
   if (type == "series") {
-    const bool weighted = spec.containsElementNamed("weight_position");
-    return series_kernel(parts_of(spec).at(0), Rcpp::as<std::vector<double>>(spec["coefs"]),
-                         weighted ? Rcpp::as<int>(spec["weight_position"]) - 1 : kNoPosition);
+    Weight weight;
+    if (spec.containsElementNamed("weight_position")) {
+      weight.position = Rcpp::as<int>(spec["weight_position"]) - 1;
+    }
+    if (spec.containsElementNamed("weight_rate")) weight.rate = spec["weight_rate"];
+    return series_kernel(parts_of(spec).at(0), Rcpp::as<std::vector<double>>(spec["coefs"]), weight);
   }
   throw std::invalid_argument("There is no kernel of type " + type + ".");
 }

@@ -18,12 +18,12 @@ struct Tile {
   Rows z;
 };
 
-// Where the derivatives of sum_ik weight_ik k(x_i, z_k) are added. Either may be absent.
+// Where the derivatives of sum_k weight_ik k(x_i, z_k) are added, in row i. Either may be absent.
 struct Derivatives {
-  // In x_i: one row per row of the tile, one column per column of the design.
+  // In x_i, with one column per column of the design.
   View<double> slopes;
-  // In the logarithm of each bandwidth, period and weight, at the position that its node names.
-  double* log_parameters = nullptr;
+  // In the logarithm of each bandwidth, period and weight, in the column that its node names.
+  View<double> log_parameters;
 };
 
 // The position of a parameter whose derivative is not wanted.
@@ -42,6 +42,8 @@ struct Column {
   // Where an inner product measures the column from.
   double origin = 0;
   Index period_position = kNoPosition;
+  // Of a second parameter that multiplies the bandwidth.
+  Index stretch_position = kNoPosition;
 };
 
 // A node of a kernel's tree. Nodes keep no state, so threads share them.
@@ -103,9 +105,13 @@ KernelPointer spectrum_kernel(Index column, const std::vector<std::string_view>&
 
 KernelPointer sum_kernel(std::vector<KernelPointer> parts);
 KernelPointer product_kernel(std::vector<KernelPointer> parts);
-// sum_t coefs[t] k^t, which also gives powers, and multiples whose weight has a position.
-KernelPointer series_kernel(KernelPointer part, std::vector<double> coefs,
-                            Index weight_position = kNoPosition);
+// The parameter behind a multiple, whose logarithm moves the multiple's at this `rate`.
+struct Weight {
+  Index position = kNoPosition;
+  double rate = 1;
+};
+// sum_t coefs[t] k^t, which also gives powers and multiples.
+KernelPointer series_kernel(KernelPointer part, std::vector<double> coefs, Weight weight = {});
 KernelPointer exp_kernel(KernelPointer part);
 // k(x, z) / sqrt(k(x, x) k(z, z)), and 0 where that would divide by 0.
 KernelPointer normalized_kernel(KernelPointer part);

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "kernel/kernel.h"
+#include "linalg/multiply.h"
 #include "simd/ops.h"
 
 namespace kernfit {
@@ -48,18 +49,20 @@ class NormalizedKernel : public KernelInBothPrecisions<NormalizedKernel> {
     const Matrix<double> on_x(weight.rows, weight.rows, 0);
     const Matrix<double> on_z(weight.cols, weight.cols, 0);
     for (Index col = 0; col < weight.cols; ++col) {
+      on_z(col, col) = -z_inverses[col] * z_inverses[col] / 2;
       for (Index row = 0; row < weight.rows; ++row) {
-        const double term = scaled(row, col) * values(row, col);
-        on_x(row, row) -= term * x_inverses[row] * x_inverses[row];
-        on_z(col, col) -= term * z_inverses[col] * z_inverses[col] / 2;
+        values(row, col) *= scaled(row, col);
+        on_x(row, row) -= values(row, col) * x_inverses[row] * x_inverses[row];
       }
     }
     const Tile among_x{tile.instructions, tile.x, tile.x};
-    if (into.slopes.data != nullptr) part_->differentiate(among_x, on_x, {into.slopes});
-    if (into.log_parameters == nullptr) return;
+    if (into.slopes.data != nullptr) part_->differentiate(among_x, on_x, {into.slopes, {}});
+    if (into.log_parameters.data == nullptr) return;
     for (Index row = 0; row < weight.rows; ++row) on_x(row, row) /= 2;
     part_->differentiate(among_x, on_x, {{}, into.log_parameters});
-    part_->differentiate({tile.instructions, tile.z, tile.z}, on_z, {{}, into.log_parameters});
+    const Matrix<double> of_z(weight.cols, into.log_parameters.cols, 0);
+    part_->differentiate({tile.instructions, tile.z, tile.z}, on_z, {{}, of_z});
+    multiply<double>(tile.instructions, values, of_z, into.log_parameters, Update::kAdd);
   }
 
   bool needs_main_thread() const override { return part_->needs_main_thread(); }

@@ -95,20 +95,26 @@ void KernelOperator::multiply(const Runtime& runtime, View<const double> v,
   require_finite(out);
 }
 
-void KernelOperator::slopes(const Runtime& runtime, const double* coefs, View<double> out) const {
-  const Blocks down{rows(), 128};
-  const Blocks across{cols(), 256};
-  set_all(out, 0);
+void KernelOperator::differentiate(const Runtime& runtime, const double* coefs,
+                                   const Derivatives& out) const {
+  const Blocks down{rows(), 192};
+  const Blocks across{cols(), 192};
+  set_all(out.slopes, 0);
+  set_all(out.log_parameters, 0);
+  const auto part = [](View<double> all, Range rows) {
+    return all.cols == 0 ? View<double>{} : all.row_block(rows);
+  };
   parallel_for(schedule(runtime), down.count(), [&](Index i) {
     for (Index j = 0; j < across.count(); ++j) {
       const Matrix<double> weight(down[i].count, across[j].count);
       for (Index col = 0; col < weight.cols; ++col) {
         std::fill_n(weight.column(col), weight.rows, coefs[across[j].first + col]);
       }
-      differentiate(runtime.instructions, down[i], across[j], weight, {out.row_block(down[i])});
+      differentiate(runtime.instructions, down[i], across[j], weight, 
+                    {part(out.slopes, down[i]), part(out.log_parameters, down[i])});
     }
   });
-  require_finite(out);
+  require_finite(out.slopes);
 }
 
 void require_finite(View<const double> values) {

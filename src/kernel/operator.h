@@ -47,8 +47,8 @@ class KernelOperator {
   // out = K * v, with tiles in the precision T and their sums in double.
   template <typename T = double>
   void multiply(const Runtime& runtime, View<const double> v, View<double> out) const;
-  // out(i, j) = sum_k coefs[k] dk(x_i, z_k) / dx_ij.
-  void slopes(const Runtime& runtime, const double* coefs, View<double> out) const;
+  // The derivatives of sum_k coefs[k] k(x_i, z_k).
+  void differentiate(const Runtime& runtime, const double* coefs, const Derivatives& out) const;
 
  private:
   Tile tile(InstructionSet instructions, Range rows, Range cols) const {

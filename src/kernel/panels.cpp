@@ -70,11 +70,14 @@ Panels<T>::Panels(const Tile& tile, const std::vector<Coordinate>& coordinates, 
 }
 
 void add_derivatives(const Rows& x, const std::vector<Coordinate>& coordinates,
-                     View<const double> slopes, const double* stretches, const Derivatives& into) {
+                     View<const double> slopes, View<const double> stretches, const Derivatives& into) {
   for (Index j = 0; j < slopes.cols; ++j) {
     const auto& [column, reading] = coordinates[j];
-    if (into.log_parameters != nullptr)
-      into.log_parameters[column.bandwidth_position] -= stretches[j];
+    for (const Index position : {column.bandwidth_position, column.stretch_position}) {
+      for (Index i = 0; position != kNoPosition && i < into.log_parameters.rows; ++i) {
+        into.log_parameters(i, position) -= stretches(i, j);
+      }
+    }
     if (into.slopes.data == nullptr || column.categorical) continue;
     for (Index i = 0; i < x.count(); ++i) {
       double turn = 1;

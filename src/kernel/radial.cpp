@@ -76,35 +76,34 @@ class RadialKernel : public KernelInBothPrecisions<RadialKernel> {
       ops.map(profile_.slope, scaled.column(col), weight.rows);
       ops.multiply_each(manhattan_ ? -1 : 1, weight.column(col), scaled.column(col), weight.rows);
     }
-    const Matrix<double> slopes(scaled.rows, panels.x().cols, 0);
-    std::vector<double> stretches(coordinates_.size(), 0);
-    ops.accumulate_slopes(manhattan_, panels.pairs(), scaled, slopes, stretches.data());
-    add_derivatives(tile.x, coordinates_, slopes, stretches.data(), into);
-    if (into.log_parameters == nullptr) return;
+    const Matrix<double> slopes(scaled.rows, panels.x().cols);
+    const Matrix<double> stretches(slopes.rows, slopes.cols);
+    ops.accumulate_slopes(manhattan_, panels.pairs(), scaled, slopes, stretches);
+    add_derivatives(tile.x, coordinates_, slopes, stretches, into);
     for (Index j = 0; j < slopes.cols; ++j) {
       const auto& [column, reading] = coordinates_[j];
       if (reading != Coordinate::Reading::kCosine || column.period_position == kNoPosition)
         continue;
-      into.log_parameters[column.period_position] +=
-          stretches[j] + stretches[j + 1] - along_differences(tile, panels, j, scaled);
+      for (Index i = 0; i < into.log_parameters.rows; ++i) {
+        into.log_parameters(i, column.period_position) +=
+            stretches(i, j) + stretches(i, j + 1) - along_differences(tile, panels, i, j, scaled);
+      }
     }
   }
 
  private:
   // Stretching the period, the bandwidth and x - z together changes nothing, so the period's
-  // derivative follows from the bandwidth's and this: sum_ik weight_ik (x_i - z_k) dk/dx_i, for the
+  // derivative follows from the bandwidth's and this: sum_k weight_ik (x_i - z_k) dk/dx_i, for the
   // periodic column whose cosine is coordinate j.
-  double along_differences(const Tile& tile, const Panels<double>& panels, Index j,
+  double along_differences(const Tile& tile, const Panels<double>& panels, Index i, Index j,
                            View<const double> scaled) const {
     const Column& column = coordinates_[j].column;
     const View<double> x = panels.x();
     const View<double> z = panels.z();
     double total = 0;
     for (Index k = 0; k < tile.z.count(); ++k) {
-      for (Index i = 0; i < tile.x.count(); ++i) {
-        const double sine = x(i, j + 1) * z(k, j) - x(i, j) * z(k, j + 1);
-        total += scaled(i, k) * sine * (tile.x(i, column.index) - tile.z(k, column.index));
-      }
+      const double sine = x(i, j + 1) * z(k, j) - x(i, j) * z(k, j + 1);
+      total += scaled(i, k) * sine * (tile.x(i, column.index) - tile.z(k, column.index));
     }
     return total * column.scale * column.scale * kTwoPi / column.period;
   }

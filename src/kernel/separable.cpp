@@ -73,7 +73,7 @@ class SeparableKernel : public KernelInBothPrecisions<SeparableKernel> {
     const Matrix<double> values(weight.rows, weight.cols);
     evaluate<double>(tile, values);
     const Matrix<double> slopes(weight.rows, static_cast<Index>(coordinates_.size()), 0);
-    std::vector<double> stretches(coordinates_.size(), 0);
+    const Matrix<double> stretches(slopes.rows, slopes.cols, 0);
     for (Index j = 0; j < slopes.cols; ++j) {
       for (Index col = 0; col < weight.cols; ++col) {
         for (Index row = 0; row < weight.rows; ++row) {
@@ -81,11 +81,11 @@ class SeparableKernel : public KernelInBothPrecisions<SeparableKernel> {
           const double u = scaled_difference(tile, coordinates_[j].column, row, col);
           const double slope = weight(row, col) * values(row, col) * log_slope(shape_, u);
           slopes(row, j) += slope;
-          stretches[j] += slope * u;
+          stretches(row, j) += slope * u;
         }
       }
     }
-    add_derivatives(tile.x, coordinates_, slopes, stretches.data(), into);
+    add_derivatives(tile.x, coordinates_, slopes, stretches, into);
   }
 
  private:

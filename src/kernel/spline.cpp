@@ -45,11 +45,11 @@ class PolyharmonicKernel : public KernelInBothPrecisions<PolyharmonicKernel> {
         scaled(row, col) = weight(row, col) * slope_at(scaled(row, col));
       }
     }
-    const Matrix<double> slopes(scaled.rows, panels.x().cols, 0);
-    std::vector<double> stretches(coordinates_.size(), 0);
+    const Matrix<double> slopes(scaled.rows, panels.x().cols);
+    const Matrix<double> stretches(slopes.rows, slopes.cols);
     simd::ops<double>(tile.instructions)
-        .accumulate_slopes(false, panels.pairs(), scaled, slopes, stretches.data());
-    add_derivatives(tile.x, coordinates_, slopes, stretches.data(), {into.slopes});
+        .accumulate_slopes(false, panels.pairs(), scaled, slopes, stretches);
+    add_derivatives(tile.x, coordinates_, slopes, stretches, {into.slopes, {}});
   }
 
  private:

@@ -1,7 +1,6 @@
 // Functions of one kernel's value: power series and the exponential.
 
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "kernel/kernel.h"
@@ -10,20 +9,11 @@
 namespace kernfit {
 namespace {
 
-double weighted_total(View<const double> weight, View<const double> values) {
-  double total = 0;
-  for (Index col = 0; col < weight.cols; ++col) {
-    total += std::inner_product(weight.column(col), weight.column(col) + weight.rows,
-                                values.column(col), 0.0);
-  }
-  return total;
-}
-
 // A power series, or without coefficients the exponential.
 class Transform : public KernelInBothPrecisions<Transform> {
  public:
-  Transform(KernelPointer part, std::vector<double> coefs, Index weight_position)
-      : part_(std::move(part)), coefs_(std::move(coefs)), weight_position_(weight_position) {
+  Transform(KernelPointer part, std::vector<double> coefs, Weight weight)
+      : part_(std::move(part)), coefs_(std::move(coefs)), weight_(weight) {
     for (std::size_t power = 1; power < coefs_.size(); ++power) {
       slope_coefs_.push_back(static_cast<double>(power) * coefs_[power]);
     }
@@ -60,13 +50,19 @@ class Transform : public KernelInBothPrecisions<Transform> {
 
   void differentiate(const Tile& tile, View<const double> weight,
                      const Derivatives& into) const override {
+    const simd::Ops<double>& ops = simd::ops<double>(tile.instructions);
     const Matrix<double> chained(weight.rows, weight.cols);
     part_->fill(tile, chained);
-    if (weight_position_ != kNoPosition && into.log_parameters != nullptr) {
-      into.log_parameters[weight_position_] += coefs_[1] * weighted_total(weight, chained);
+    if (weight_.position != kNoPosition && into.log_parameters.data != nullptr) {
+      std::vector<double> terms(weight.rows);
+      for (Index col = 0; col < weight.cols; ++col) {
+        std::copy_n(chained.column(col), weight.rows, terms.data());
+        ops.multiply_each(1, weight.column(col), terms.data(), weight.rows);
+        ops.add_scaled(weight_.rate * coefs_[1], terms.data(), into.log_parameters.column(weight_.position),
+                       weight.rows);
+      }
     }
     apply<double>(tile.instructions, slope_coefs_, chained);
-    const simd::Ops<double>& ops = simd::ops<double>(tile.instructions);
     for (Index col = 0; col < weight.cols; ++col) {
       ops.multiply_each(1, weight.column(col), chained.column(col), weight.rows);
     }
@@ -91,17 +87,17 @@ class Transform : public KernelInBothPrecisions<Transform> {
   KernelPointer part_;
   std::vector<double> coefs_;
   std::vector<double> slope_coefs_;
-  Index weight_position_;
+  Weight weight_;
 };
 
 }  // namespace
 
-KernelPointer series_kernel(KernelPointer part, std::vector<double> coefs, Index weight_position) {
-  return std::make_shared<Transform>(std::move(part), std::move(coefs), weight_position);
+KernelPointer series_kernel(KernelPointer part, std::vector<double> coefs, Weight weight) {
+  return std::make_shared<Transform>(std::move(part), std::move(coefs), weight);
 }
 
 KernelPointer exp_kernel(KernelPointer part) {
-  return std::make_shared<Transform>(std::move(part), std::vector<double>{}, kNoPosition);
+  return std::make_shared<Transform>(std::move(part), std::vector<double>{}, Weight{});
 }
 
 }  // namespace kernfit

@@ -88,11 +88,13 @@ std::vector<double> criterion_gradient(const Runtime& runtime, const KernelOpera
       sums(count, j) += weight(col, col);
       for (Index i = cols.count; i < below.count; ++i) weight(i, col) *= 2;
     }
+    const Matrix<double> by_row(blocks.size, count, 0);
     for (Index i = j; count > 0 && i < blocks.count(); ++i) {
       const Range rows{blocks[i].first - below.first, blocks[i].count};
       matrix.differentiate(instructions, blocks[i], cols, weight.row_block(rows),
-                           {{}, sums.column(j)});
+                           {{}, by_row.row_block({0, rows.count})});
     }
+    add_column_sums(by_row, sums.column(j));
   });
   std::vector<double> gradient(count + 1, 0);
   for (Index j = 0; j < blocks.count(); ++j) {

@@ -137,8 +137,10 @@ std::vector<double> toeplitz_gradient(const Runtime& runtime, const KernelOperat
   add_lag_sums(runtime, left, right, 2, weights);
   weights[0] /= 2;
   std::vector<double> gradient(count + 1, 0);
+  const Matrix<double> by_row(rows, count, 0);
   matrix.differentiate(runtime.instructions, {0, rows}, {0, 1}, {weights.data(), rows, 1, rows},
-                       {{}, gradient.data()});
+                       {{}, by_row});
+  add_column_sums(by_row, gradient.data());
   gradient[count] = weights[0];
   return gradient;
 }

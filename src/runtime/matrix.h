@@ -45,6 +45,12 @@ void set_all(View<T> target, typename std::remove_const<T>::type value) {
   }
 }
 
+inline void add_column_sums(View<const double> values, double* totals) {
+  for (Index col = 0; col < values.cols; ++col) {
+    for (Index row = 0; row < values.rows; ++row) totals[col] += values(row, col);
+  }
+}
+
 // Converts between precisions, and transposes when given a transposed view.
 template <typename From, typename To>
 void copy_into(View<From> source, View<To> target) {

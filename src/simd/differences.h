@@ -100,13 +100,13 @@ void squared_lengths(View<const T> x, View<const T> z, View<T> out) {
 
 template <typename T, bool kManhattan, bool kCapped>
 void accumulate_column(const Pairs<T>& pairs, Index j, View<const T> weight, T* slopes,
-                       T* stretch) {
+                       T* stretches) {
   constexpr int kChains = 4;
   const T* z = pairs.z.column(j);
-  Vec<T> stretched[kChains] = {};
   for (Index row = 0; row < weight.rows; row += kChains * kLanes<T>) {
     const T* x = pairs.x.column(j) + row;
     Vec<T> sums[kChains] = {};
+    Vec<T> stretched[kChains] = {};
     for (Index col = 0; col < weight.cols; ++col) {
       KERNFIT_UNROLL
       for (int chain = 0; chain < kChains; ++chain) {
@@ -120,24 +120,23 @@ void accumulate_column(const Pairs<T>& pairs, Index j, View<const T> weight, T* 
     }
     KERNFIT_UNROLL
     for (int chain = 0; chain < kChains; ++chain) {
-      T* at = slopes + row + chain * kLanes<T>;
-      store(at, load(at) + sums[chain]);
+      store(slopes + row + chain * kLanes<T>, sums[chain]);
+      store(stretches + row + chain * kLanes<T>, stretched[chain]);
     }
   }
-  *stretch += sum_lanes<T>((stretched[0] + stretched[1]) + (stretched[2] + stretched[3]));
 }
 
-// `weight` and `slopes` are padded like the panel, the weights with zeros.
+// `weight` and the results are padded like the panel, the weights with zeros.
 template <typename T>
 void accumulate_slopes(bool manhattan, const Pairs<T>& pairs, View<const T> weight, View<T> slopes,
-                       T* stretches) {
+                       View<T> stretches) {
   for (Index j = 0; j < pairs.x.cols; ++j) {
     if (manhattan) {
-      accumulate_column<T, true, true>(pairs, j, weight, slopes.column(j), stretches + j);
+      accumulate_column<T, true, true>(pairs, j, weight, slopes.column(j), stretches.column(j));
     } else if (pairs.cap[j] == 1) {
-      accumulate_column<T, false, true>(pairs, j, weight, slopes.column(j), stretches + j);
+      accumulate_column<T, false, true>(pairs, j, weight, slopes.column(j), stretches.column(j));
     } else {
-      accumulate_column<T, false, false>(pairs, j, weight, slopes.column(j), stretches + j);
+      accumulate_column<T, false, false>(pairs, j, weight, slopes.column(j), stretches.column(j));
     }
   }
 }

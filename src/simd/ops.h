@@ -75,10 +75,10 @@ struct Ops {
   void (*combine)(Combine how, const Pairs<T>& pairs, View<T> out);
   // The squared distances between rows that are scaled already. `x` is padded.
   void (*squared_lengths)(View<const T> x, View<const T> z, View<T> out);
-  // With g_j = u_j, or its sign for the Manhattan length, adds sum_k weight_ik g_j to
-  // slopes(i, j) and sum_ik weight_ik g_j u_j to stretches[j].
+  // With g_j = u_j, or its sign for the Manhattan length, gives sum_k weight_ik g_j in
+  // slopes(i, j) and sum_k weight_ik g_j u_j in stretches(i, j).
   void (*accumulate_slopes)(bool manhattan, const Pairs<T>& pairs, View<const T> weight,
-                            View<T> slopes, T* stretches);
+                            View<T> slopes, View<T> stretches);
   // Turns inner products into squared distances, and counts those below `near` times the sum of
   // their squared norms, which have lost digits.
   Index (*distances_from_products)(T* values, const T* x_norms, T z_norm, T near, Index count);

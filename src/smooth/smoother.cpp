@@ -211,7 +211,7 @@ void fit_leaving_out(const Runtime& runtime, const Smoother& smoother, const Omi
   visit_windows(runtime.part(share, 1), smoother, refitted, [&](WindowFit& fit, Index i) {
     fit.fit_without(omissions, i);
     fit.write({estimates}, i);
-    if (gradients.data != nullptr) fit.add_gradient(omissions, i, gradients.column(i));
+    if (gradients.data != nullptr) fit.add_gradient(omissions, i, gradients.col_block({i, 1}));
   });
   for (const Index i : repeated) {
     copy_into(estimates.row_block({i - 1, 1}), estimates.row_block({i, 1}));

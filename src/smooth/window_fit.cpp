@@ -163,7 +163,7 @@ void WindowFit::write(const LocalFits& out, Index row) {
 }
 
 // A change in one source's weight moves the estimate by its sensitivity times its residual.
-void WindowFit::add_gradient(const Omissions& omissions, Index omission, double* gradient) {
+void WindowFit::add_gradient(const Omissions& omissions, Index omission, View<double> gradient) {
   const Index count = window_.size();
   if (count == 0 || window_.log_largest < -600) return;
   for (auto* values : {&predictors_, &sensitivities_}) values->resize(count);
@@ -183,9 +183,11 @@ void WindowFit::add_gradient(const Omissions& omissions, Index omission, double*
   const Blocks runs{count, 1024};
   for (Index run = 0; run < runs.count(); ++run) {
     const Range part = runs[run];
+    const Matrix<double> by_row(part.count, gradient.rows, 0);
     smoother_.kernel.kernel->differentiate(
         {instructions_, sources().slice(part), target_},
-        {residuals_.data() + part.first, part.count, 1, part.count}, {{}, gradient});
+        {residuals_.data() + part.first, part.count, 1, part.count}, {{}, by_row});
+    add_column_sums(by_row, gradient.data);
   }
 }
 

@@ -21,7 +21,7 @@ class WindowFit {
   // Writes the last fit to one row of every output that is present.
   void write(const LocalFits& out, Index row);
   // Adds the derivatives, in the log bandwidths, of the last fit's squared error at an omission.
-  void add_gradient(const Omissions& omissions, Index omission, double* gradient);
+  void add_gradient(const Omissions& omissions, Index omission, View<double> gradient);
 
  private:
   void load();

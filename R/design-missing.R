@@ -1,0 +1,56 @@
+# Rows with missing predictors, where `na.action` keeps them. A missing value becomes its column's
+# median or commonest level, and each incomplete variable gains a logical one that marks its gaps,
+# so that being missing is information. `recipe$incomplete` names those variables, and
+# `recipe$fills` has a value for every column.
+
+keeps_missing <- function(na_action) {
+  action <- match.fun(na_action %||% getOption("na.action", "na.omit"))
+  tryCatch(anyNA(action(data.frame(mark = c(NA, 0)))), error = function(error) FALSE)
+}
+
+is_missing_row <- function(values) rowSums(as.matrix(is.na(values))) > 0
+
+mark_names <- function(labels) sprintf("is.na(%s)", labels)
+
+with_marks <- function(variables, incomplete) {
+  variables[mark_names(incomplete)] <- lapply(variables[incomplete], is_missing_row)
+  variables
+}
+
+# The recipe's variables that come from the data.
+given_labels <- function(recipe) {
+  setdiff(unique(recipe$columns$variable), mark_names(recipe$incomplete))
+}
+
+typical_value <- function(values, kind) {
+  values <- values[!is.na(values)]
+  if (length(values) == 0) {
+    1
+  } else if (kind == "numeric") {
+    stats::median(values)
+  } else {
+    which.max(tabulate(values))
+  }
+}
+
+with_gaps_filled <- function(design, incomplete) {
+  used <- (design$weights %||% 1) > 0
+  kinds <- design$recipe$columns$kind
+  design$recipe$incomplete <- incomplete
+  design$recipe$fills <- vapply(seq_along(kinds), function(j) typical_value(design$x[used, j], kinds[j]), 0)
+  replace(design, "x", list(filled(design$x, design$recipe)))
+}
+
+filled <- function(x, recipe) {
+  gaps <- which(is.na(x), arr.ind = TRUE)
+  replace(x, gaps, recipe$fills[gaps[, 2]])
+}
+
+# Undoes `filled()` for training rows.
+with_gaps <- function(x, recipe) {
+  variables <- recipe$columns$variable
+  for (label in recipe$incomplete) {
+    x[x[, variables == mark_names(label)] == 2, variables == label] <- NA
+  }
+  x
+}

@@ -1,0 +1,160 @@
+#' The kernel that ridge regression chooses
+#'
+#' [kernel_ridge()] chooses within this family when it is given no `kernel`, `bandwidth` or
+#' `lambda`. It blends a smooth kernel with one that can take steps:
+#' \deqn{k(x, z) = \frac{m_\nu(r) + s \exp(-d)}{1 + s}, \qquad
+#' r^2 = \sum_j \left(\frac{g_j(x_j) - g_j(z_j)}{h_j}\right)^2, \qquad
+#' d = \sum_j \frac{|R_j(x_j) - R_j(z_j)|}{t_j h_j}.}{
+#' k(x, z) = (m(r) + s exp(-d)) / (1 + s), where r^2 = sum(((g(x) - g(z)) / h)^2) and
+#' d = sum(|R(x) - R(z)| / (t h)).}
+#' Here `h` is `bandwidth`, `s` is `steps`, `t` is `stretch`, and `m` is the profile of
+#' [k_matern()], or at `nu = Inf` of [k_gaussian()].
+#'
+#' The second part behaves like a forest of trees. It sees only ranks, so skew and outliers do not
+#' trouble it; it follows steps; and as it widens it tends to an additive model. `R` rises with the
+#' predictor's rank among the training rows, by straight lines between 33 quantiles, and is scaled
+#' to about the spread of `g`. Two levels of a factor are 1 apart in both parts.
+#'
+#' The *warp* `g` has slope 1 at the predictor's median, so a bandwidth is the width there, in the
+#' predictor's own units. It is `a * asinh((x - centre) / width)`, which is straight near its centre
+#' and a logarithm far from it.
+#' * `"none"` leaves the predictors as they are.
+#' * `"skew"` puts the centre just beyond the short tail of a skewed predictor, so that its 5%, 50%
+#'   and 95% points become about evenly spaced.
+#' * `"tails"` puts it at the median, with a width of two standard deviations as the quartiles
+#'   suggest them. A value far beyond the 2% or 98% point counts as lying at a fence.
+#'
+#' `kernel_ridge()` takes the ranks and warps from its rows, and chooses whatever is `NULL`. The
+#' result is `fit$kernel`, with those maps in `fit$kernel$maps`. Where it has no steps and no warp,
+#' it is a plain `k_gaussian()` or `k_matern()`. Elsewhere, and inside a composed kernel, `nu` and
+#' `steps` must be given, and a blend that no fit has placed sees the predictors as they are.
+#' Densities and graphs need a function of a distance, so they take the profile `m` alone.
+#'
+#' @param bandwidth Numeric, in the predictors' own units, as for [k_gaussian()]. `Inf` removes a
+#'   predictor from both parts.
+#' @param nu Number: the smoothness, which is 0.5, 1.5, 2.5 or `Inf`.
+#' @param steps Number, 0 or more: the weight of the part that takes steps.
+#' @param stretch Numeric: that part's bandwidths as multiples of `bandwidth`, one or one per
+#'   predictor. Where it is not chosen, `NULL` means 1.
+#' @param warp String: `"none"`, `"skew"` or `"tails"`.
+#' @return A kernel, which is non-negative and positive definite.
+#' @examples
+#' fit <- kernel_ridge(Ozone ~ ., airquality)
+#' fit$kernel
+#' kernel_ridge(Ozone ~ ., airquality, kernel = k_blend(steps = 0, warp = "none"))$kernel
+#' gram(k_blend(1, nu = 2.5, steps = 0.5), 1:3)
+#' @export
+k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, warp = NULL) {
+  if (!is.null(nu) && !(is_number(nu) && nu %in% smoothnesses)) {
+    abort("argument", "`nu` must be 0.5, 1.5, 2.5 or Inf, or NULL to choose it.")
+  }
+  if (!is.null(steps) && !(is_number(steps) && is.finite(steps) && steps >= 0)) {
+    abort("argument", "`steps` must be one finite number, 0 or above, or NULL to choose it.")
+  }
+  if (!is.null(stretch) && !(is.numeric(stretch) && isTRUE(all(stretch > 0, length(stretch) > 0)))) {
+    abort("argument", "`stretch` must be numbers above 0: one, or one per predictor.")
+  }
+  warp <- if (!is.null(warp)) check_choice(warp, "warp", c("none", "skew", "tails"))
+  kernel <- new_distance_kernel("blend", bandwidth, nu = nu, steps = steps, stretch = stretch)
+  kernel[c("warp", "format")] <- list(warp, newest_kernel_format)
+  `class<-`(kernel, c("kernfit_blend", class(kernel)))
+}
+
+smoothnesses <- c(Inf, 2.5, 1.5, 0.5)
+
+is_blend <- function(kernel) kernel$type == "blend"
+
+has_steps <- function(kernel) is_blend(kernel) && !isTRUE(kernel$steps == 0)
+
+is_warped <- function(kernel) is_blend(kernel) && any(lengths(kernel$maps$warps) > 0)
+
+# A blend's smooth part without its warps. Any other kernel stays as it is.
+smooth_profile <- function(kernel) {
+  if (!is_blend(kernel)) {
+    return(kernel)
+  }
+  require_settled(kernel)
+  plain <- if (kernel$nu == Inf) k_gaussian() else k_matern(nu = kernel$nu)
+  replace(plain, "bandwidth", list(kernel$bandwidth))
+}
+
+simplest_form <- function(kernel) {
+  if (has_steps(kernel) || is_warped(kernel)) kernel else smooth_profile(kernel)
+}
+
+#' @export
+leaf_spec.kernfit_blend <- function(leaf, place) {
+  require_settled(leaf)
+  count <- length(place$index)
+  scales <- leaf_scales(leaf, place)
+  profile <- c("gaussian", "matern52", "matern32", "exponential")[smoothnesses == leaf$nu]
+  categorical <- place$columns$kind[place$index] == "factor"
+  if (!has_steps(leaf) && !is_warped(leaf)) {
+    return(columns_spec(profile, place, categorical, scales))
+  }
+  maps <- placed_maps(leaf, place)
+  inner <- replace(place, "index", list(seq_len(count)))
+  part <- columns_spec(profile, inner, categorical, scales)
+  if (has_steps(leaf)) {
+    inner$index <- count + inner$index
+    stretch <- per_column(leaf$stretch %||% 1, place$index, place$columns, "stretch")
+    rough <- columns_spec("manhattan", inner, categorical, pmin(scales / stretch, max(scales, 1e300)))
+    rough$stretch_positions <- place$stretch_positions
+    weighted <- function(part, share, rate) {
+      c(series_spec(part, c(0, share)), weight_position = place$steps_position, weight_rate = rate)
+    }
+    shares <- c(1, leaf$steps) / (1 + leaf$steps)
+    parts <- list(weighted(part, shares[1], -shares[2]), weighted(rough, shares[2], shares[1]))
+    part <- list(type = "sum", parts = parts)
+  }
+  warps <- c(maps$warps, if (has_steps(leaf)) maps$ranks)
+  columns <- rep_len(place$index, length(warps))
+  list(type = "warped", parts = list(part), columns = columns, warps = warps)
+}
+
+# The leaf's maps in the order of its columns. An empty one leaves its column as it is.
+placed_maps <- function(leaf, place) {
+  if (is.null(leaf$maps)) {
+    if (!identical(leaf$warp %||% "none", "none")) {
+      abort("kernel", "Only `kernel_ridge()` places a `warp`. Pass the `kernel` of such a fit.")
+    }
+    none <- rep(list(list()), length(place$index))
+    return(list(warps = none, ranks = none))
+  }
+  numbers <- stats::setNames(seq_along(leaf$maps$warps), names(leaf$maps$warps))
+  lapply(leaf$maps, `[`, per_column(numbers, place$index, place$columns, "kernel"))
+}
+
+# A `matrix` (a list with `spec` and `x`) whose rows are warped once and for all.
+prewarped <- function(matrix) {
+  spec <- matrix$spec
+  if (spec$type == "warped") {
+    matrix[c("spec", "x")] <- list(spec$parts[[1]], core_warp(spec, matrix$x, FALSE))
+  }
+  matrix
+}
+
+#' @export
+leaf_formula.kernfit_blend <- function(leaf) {
+  paste(
+    "(m(r) + steps exp(-sum(abs(v) / stretch))) / (1 + steps), where m has smoothness nu,",
+    "v is u of the ranks, and x and z are warped"
+  )
+}
+
+# The kernel that `bandwidth(fit)` carries, for its numbers to fill. NULL for plain numbers.
+carried_kernel <- function(bandwidth) {
+  form <- attr(bandwidth, "kernel")
+  if (inherits(form, "kernfit_form")) as_kernel(form$kernel)
+}
+
+with_carried_kernel <- function(values, kernel) {
+  form <- list(kernel = replace(kernel, "bandwidth", list(NULL)))
+  structure(values, kernel = structure(form, class = "kernfit_form"))
+}
+
+#' @export
+print.kernfit_form <- function(x, ...) {
+  writeLines(kernel_label(x$kernel, bandwidths = FALSE))
+  invisible(x)
+}

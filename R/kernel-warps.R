@@ -1,0 +1,99 @@
+# The maps through which a blend sees its predictors, as src/kernel/warp.h reads them.
+
+# Each is placed by these quantiles of its column, and its standard deviation.
+summarise_columns <- function(design, index) {
+  rows <- scattered(nrow(design$x), most_ranked_rows)
+  numeric <- design$recipe$columns$kind[index] != "factor"
+  summaries <- Map(
+    function(j, numeric) if (numeric) summarise_column(sort.int(design$x[rows, j], method = "quick")),
+    index,
+    numeric
+  )
+  stats::setNames(summaries, design$recipe$columns$name[index])
+}
+
+summarise_column <- function(sorted) {
+  count <- length(sorted)
+  if (sorted[1] == sorted[count]) {
+    return(NULL)
+  }
+  at <- function(shares) sorted[pmax.int(ceiling(shares * count - 1e-9), 1)]
+  # The mean of the two conventions treats a predictor and its negative alike.
+  both_ways <- function(shares) at(shares) / 2 + sorted[pmin.int(floor(shares * count + 1e-9) + 1, count)] / 2
+  knots <- unique(both_ways(0:32 / 32))
+  below <- findInterval(knots, sorted) + findInterval(knots, sorted, left.open = TRUE)
+  reach <- sorted[count] - sorted[1]
+  list(
+    knots = knots,
+    ranks = below / (2 * count),
+    points = both_ways(c(0, 0.02, 0.05, 0.25, 0.5, 0.75, 0.95, 0.98, 1)),
+    sd = reach * sqrt(sum(((sorted - mean(sorted)) / reach)^2) / count)
+  )
+}
+
+new_warp <- function(centre, width, median, low = -Inf, high = Inf) {
+  multiple <- width * sqrt(1 + ((median - centre) / width)^2)
+  list(centre = centre, width = width, multiple = multiple, low = low, high = high)
+}
+
+# Ties can leave the quartiles no distance apart, so the width is at least the sd. A fence lies
+# beyond the 2% point by one and a half times that point's distance from the quartile.
+tails_warp <- function(summary) {
+  points <- summary$points
+  width <- max(2 * (points[6] - points[4]) / 1.349, summary$sd)
+  softened <- asinh((points - points[5]) / width)
+  tails <- softened[c(2, 8)] - softened[c(4, 6)]
+  fences <- points[5] + width * sinh(softened[c(2, 8)] + 1.5 * tails)
+  fences[tails == 0] <- points[c(1, 9)][tails == 0]
+  new_warp(points[5], width, points[5], fences[1], fences[2])
+}
+
+# log(x - centre) spaces three points evenly where the middle one's distance from the centre is the
+# geometric mean of the others'. A predictor whose one tail is not twice the other stays as it is.
+skew_warp <- function(summary) {
+  points <- summary$points
+  tails <- abs(points[c(3, 7)] - points[5])
+  if (max(tails) <= 2 * min(tails) || min(tails) == 0) {
+    return(list())
+  }
+  side <- if (tails[2] > tails[1]) -1 else 1
+  distance <- min(tails) / (1 - min(tails) / max(tails))
+  new_warp(points[5] + side * distance, (distance - min(tails)) / 2, points[5])
+}
+
+column_warps <- function(summaries, warp) {
+  place <- switch(warp, tails = tails_warp, skew = skew_warp)
+  lapply(summaries, function(summary) if (is.null(summary) || warp == "none") list() else place(summary))
+}
+
+# The spreads of the columns `index` once they are warped.
+warped_spreads <- function(design, index, warps) {
+  if (any(lengths(warps) > 0)) {
+    design$x <- design$x[scattered(nrow(design$x), most_ranked_rows), , drop = FALSE]
+    design$x[, index] <- core_warp(list(columns = index, warps = warps), design$x, FALSE)
+  }
+  column_spreads(design)
+}
+
+# The blend with its maps of the columns `index`, whose `spreads` are then those of the warps.
+place_blend <- function(leaf, design, index, summaries = summarise_columns(design, index)) {
+  warps <- column_warps(summaries, leaf$warp %||% "none")
+  spreads <- warped_spreads(design, index, warps)
+  # Ranks from 0 to 1 have a standard deviation of 1 / sqrt(12).
+  rank_map <- function(summary, spread) {
+    if (is.null(summary)) list() else list(knots = summary$knots, values = sqrt(12) * spread * summary$ranks)
+  }
+  leaf$maps <- list(warps = warps, ranks = Map(rank_map, summaries, spreads[index]))
+  structure(leaf, spreads = spreads)
+}
+
+# Places every blend that has no maps yet and nothing left to choose of its form.
+place_blends <- function(kernel, design) {
+  map_leaves(kernel, design$recipe$columns, function(leaf, index) {
+    if (is_blend(leaf) && is.null(leaf$maps)) {
+      require_settled(leaf)
+      leaf <- `attr<-`(place_blend(leaf, design, index), "spreads", NULL)
+    }
+    leaf
+  })
+}

@@ -1,0 +1,81 @@
+# The criterion "auto". The restricted likelihood chooses, because it varies less from sample to
+# sample than cross-validation does, and does not reward following the noise on close rows. But it
+# trusts its model, so leave-one-out overrules its lambda where that is clearly better.
+
+# The criterion is leave-one-out, marked `by_likelihood` where that is the first guide. Candidates
+# and learned directions are judged by leave-one-out alone.
+ridge_criterion <- function(criterion, model, request, design) {
+  choices <- c("loo", "gcv", "aicc", "reml")
+  # "a" has always meant "aicc".
+  if (!is.character(criterion) || !isTRUE(tolower(criterion) %in% c("au", "aut", "auto"))) {
+    return(resolve_criterion(criterion, design, choices, also = "\"auto\""))
+  }
+  criterion <- resolve_criterion("loo", design)
+  listed <- inherits(request$bandwidth, "kernfit_grid") || length(request$lambda) > 1
+  criterion$auto <- TRUE
+  criterion$by_likelihood <- has_one_solve(model) && !listed && request$search != "metric" &&
+    model$solver != "features" && !identical(request$lambda, 0)
+  criterion
+}
+
+# The last stage. Its trial has the leave-one-out score, and says what `decided`.
+check_by_cross_validation <- function(problem, found) {
+  problem <- with_solver_for(problem, found$kernel)
+  search <- ridge_search(problem, with_only_lambda(found), sample_sizes(problem)[["last"]])
+  chosen <- search$try(found$setting)
+  best <- chosen
+  # On a sample, lambda is chosen again at full size anyway.
+  if (chosen$rows == problem$count && is.null(problem$lambda)) {
+    search$precision <- 3e-3
+    best <- refine(search, chosen$setting, search_axes(search$plan), 10, chosen)
+  }
+  overruled <- is_clearly_better(best, chosen)
+  trial <- if (overruled) best else chosen
+  trial[c("plan", "proposed_by")] <- list(found$plan, found$proposed_by %||% found$proposal)
+  c(trial, decided = if (overruled) "loo" else "reml")
+}
+
+with_only_lambda <- function(trial) {
+  fixed <- trial$plan$table$role != "lambda"
+  with_rows(trial$plan, fixed, searched = FALSE, listed = trial$plan$table$searched[fixed], value = trial$setting[fixed])
+}
+
+# A paired test of the rows' squared errors.
+is_clearly_better <- function(trial, other) {
+  if (!is.finite(other$score)) {
+    return(TRUE)
+  }
+  gains <- value_of(other$squares) - value_of(trial$squares)
+  isTRUE(trial$score < 0.99 * other$score && sum(gains) > 2.5 * sqrt(sum((gains - mean(gains))^2)))
+}
+
+# How many times the error on new rows exceeds the cross-validated one, because the tuning saw the
+# rows that it scored. `found` is the trial of a least-squares stage. Each parameter adds about
+# 2 / n, which serves where the rows are many or the information is not at hand.
+optimism_of <- function(problem, found) {
+  axes <- search_axes(found$plan, found$ties %||% "leaf", found$setting)
+  rough <- 1 + 2 * max(axes, any(found$plan$table$listed)) / problem$count
+  proxy <- likelihood_problem(problem)
+  proxy$model$algorithm <- sub("kalman", "direct", proxy$model$algorithm)
+  size <- sample_sizes(proxy)[["last"]]
+  if (rough < 1.01 || max(axes) <= 2) {
+    return(rough)
+  }
+  part <- tuning_sample(proxy$design, NULL, size)
+  count <- nrow(part$design$x) * proxy$responses
+  model <- search_model(proxy, found$plan)
+  if (!solver_class(model)$gradient) {
+    return(rough)
+  }
+  objective <- exact_objective(model, part$design, list(name = "reml", dense = TRUE), proxy$job)
+  scored <- objective(found$kernel, proxy$count * found$lambda, TRUE)
+  prior <- if (!is.null(found$plan$form)) {
+    blend_prior(found$plan, count)(found$setting)$curvature
+  } else {
+    diag(2 / count / 1.5^2, length(axes))
+  }
+  if (!is.finite(scored)) {
+    return(rough)
+  }
+  1 + (attr(scored, "optimism")(axes, prior, proxy$responses) - 1) * size / proxy$count
+}

@@ -1,0 +1,165 @@
+# Chooses a blend (R/kernel-blend.R) by restricted likelihood. Its *form* is what is not a real
+# number: the smoothness `nu`, the `warp`, and whether it has `steps`.
+
+# A blend with part of its form left to choose.
+is_open_blend <- function(kernel) {
+  is_blend(kernel) && (is.null(kernel$nu) || is.null(kernel$steps) || is.null(kernel$warp))
+}
+
+# The kernel for a call that names none. Random features and a penalty on the coefficients have no
+# likelihood of their own to choose a form by, and a few centres cannot hold steps.
+default_kernel <- function(model, request, design) {
+  given <- !is.null(request$bandwidth) || !is.null(request$lambda)
+  gaussian <- c(given, model$solver == "features", model$penalty == "coef", request$search == "metric")
+  if (any(gaussian)) k_gaussian() else k_blend(steps = if (!is.null(request$rank)) 0)
+}
+
+# The values to try of each part of the form, with the first one first. A curve or a map should look
+# smooth, so it has no steps. Beyond `most_blended` predictors, the maps would cost more than the
+# distances.
+form_choices <- function(kernel, count, summaries) {
+  table <- count > 2 && count <= most_blended
+  skewed <- count <= 2 && any(lengths(column_warps(summaries, "skew")) > 0)
+  list(
+    nu = kernel$nu %||% if (table) c(2.5, Inf, 1.5, 0.5) else smoothnesses,
+    warp = kernel$warp %||% if (table) c("tails", "none") else c("none", if (skewed) "skew"),
+    steps = if (is.null(kernel$steps)) c(if (table) TRUE, FALSE) else kernel$steps > 0
+  )
+}
+
+form_label <- function(form) {
+  paste0("nu = ", form$nu, if (form$steps) ", steps", if (form$warp != "none") paste0(", ", form$warp))
+}
+
+# The plan for the `form` of an open blend. Its values are a good start.
+form_plan <- function(problem, open, form) {
+  design <- problem$design
+  kernel <- open$kernel
+  kernel[c("nu", "warp")] <- form[c("nu", "warp")]
+  kernel$steps <- kernel$steps %||% if (form$steps) NA_real_ else 0
+  if (form$steps && is.null(kernel$stretch) && is.null(open$bandwidth %||% kernel$bandwidth)) {
+    kernel$stretch <- NA_real_
+  }
+  if (form$steps || form$warp != "none") {
+    kernel <- place_blend(kernel, design, seq_len(ncol(design$x)), open$summaries)
+  }
+  spreads <- attr(kernel, "spreads")
+  attr(kernel, "spreads") <- NULL
+  plan <- parameter_plan(kernel, open$bandwidth, design, open$search, spreads)
+  plan$form <- form
+  # A sum of absolute differences grows with the predictors faster than their length does.
+  plan <- with_range(plan, "stretch", 1, 1e-3, 1e3, 0.8 * sqrt(ncol(design$x)))
+  with_ridge_ranges(problem, with_range(plan, "steps", 1, 1e-6, 1e3))
+}
+
+# The first stage of tuning, on few rows.
+propose_blend <- function(problem, found) {
+  proxy <- likelihood_problem(problem)
+  open <- found$plan$open
+  count <- ncol(problem$design$x)
+  given <- c(open$kernel$warp %||% "none" != "none", isTRUE(open$kernel$steps > 0))
+  open$summaries <- if (count <= most_blended || any(given)) summarise_columns(problem$design, seq_len(count))
+  open$choices <- form_choices(open$kernel, count, open$summaries)
+  plan <- form_plan(proxy, open, lapply(open$choices, `[`, 1))
+  starts <- if (plan$form$steps) {
+    rows <- searched_rows(plan)
+    list(with_lambda(plan, replace(plan$table$value, rows, 1.4 * plan$table$unit[rows]), 0.07))
+  } else {
+    scanned_settings(plan)
+  }
+  best <- climb_blend(proxy, plan, "scan", starts, 20)
+  c(better_form(proxy, open, best, "scan"), list(open = open))
+}
+
+# More rows show finer detail, and tell the smoothnesses apart.
+finish_blend <- function(problem, found) {
+  proxy <- likelihood_problem(problem)
+  best <- found
+  if (sample_sizes(proxy)[["last"]] > found$rows) {
+    starts <- c(list(best$setting), narrower_settings(best$plan, best$setting))
+    best <- climb_blend(proxy, best$plan, "last", starts, 8)
+    if (ncol(proxy$design$x) <= 2) best <- better_form(proxy, found$open, best, "last")
+  }
+  whole <- with_solver_for(proxy, best$kernel)
+  if (uses_patches(whole) || sample_sizes(whole)[["last"]] > best$rows) {
+    starts <- c(list(best$setting), narrower_settings(best$plan, best$setting))
+    best <- climb_blend(whole, best$plan, "last", starts, 6, near = best$setting)
+  }
+  c(best[names(best) != "open"], proposal = "blend")
+}
+
+# The Kalman smoother is the quicker beyond the scan's rows, though it has no gradient.
+climb_blend <- function(proxy, plan, stage, starts, steps, near = NULL) {
+  size <- sample_sizes(proxy)[[stage]]
+  if (stage != "scan") {
+    proxy <- with_solver_for(proxy, planned_kernel(plan))
+  }
+  each <- proxy$search == "each" || proxy$search == "auto" && ncol(proxy$design$x) <= most_blended
+  search <- ridge_search(proxy, plan, size, near, blend_prior, newton = TRUE)
+  tune(search, starts, if (each) "each" else "leaf", if (search$newton) steps else 30)
+}
+
+# Changes one part of the form at a time, for as long as that is better.
+better_form <- function(proxy, open, best, stage) {
+  try_form <- function(part, value) {
+    plan <- form_plan(proxy, open, replace(best$plan$form, part, value))
+    starts <- list(carried_setting(best, plan))
+    # A warp moves all the rows, so the old bandwidths say little about a curve's.
+    starts <- c(starts, if (part == "warp" && !plan$form$steps) scanned_settings(plan, starts[[1]], "bandwidth"))
+    trial <- climb_blend(proxy, plan, stage, starts, 6)
+    better <- is_better_form(trial, best, proxy$responses)
+    if (better) best <<- trial
+    better
+  }
+  for (warp in setdiff(open$choices$warp, best$plan$form$warp)) try_form("warp", warp)
+  first <- best$plan$form$nu
+  choices <- sort(open$choices$nu)
+  for (ladder in list(choices[choices > first], rev(choices[choices < first]))) {
+    if (best$plan$form$nu == first) Find(function(nu) !try_form("nu", nu), ladder)
+  }
+  for (steps in setdiff(open$choices$steps, best$plan$form$steps)) try_form("steps", steps)
+  best
+}
+
+# Likelihoods that are within `form_margin` favour the smoother and the plainer form.
+is_better_form <- function(trial, other, responses) {
+  cost <- function(form) match(form$nu, smoothnesses) + (form$warp == "skew")
+  margin <- form_margin * (cost(trial$plan$form) - cost(other$plan$form))
+  if (other$plan$form$steps) {
+    return(isTRUE((other$loss - trial$loss) * trial$rows * responses / 2 > 2))
+  }
+  isTRUE((other$loss - trial$loss) * trial$rows * responses / 2 > margin)
+}
+
+form_margin <- 1
+
+# A trial's setting for another form's plan. A rougher kernel needs a wider bandwidth for the same
+# correlation between near rows.
+carried_setting <- function(trial, plan) {
+  widths <- function(form) c(1, 1.5, 2.2, 6)[smoothnesses == form$nu]
+  multiples <- trial$setting / trial$plan$table$unit
+  rows <- searched_rows(plan)
+  multiples[rows] <- multiples[rows] * widths(plan$form) / widths(trial$plan$form)
+  ifelse(plan$table$searched, multiples * plan$table$unit, plan$table$value)
+}
+
+# Minus the log of a normal prior on the parameters' logarithms, about their units, on the scale of
+# the logarithm of `reml_score()` for `count` values. The predictors of a role share one deviation,
+# and have one each of their own.
+blend_prior <- function(plan, count) {
+  table <- plan$table
+  shared <- c(bandwidth = 2, stretch = 2, steps = 3, lambda = 8)
+  own <- c(bandwidth = 1, stretch = 0.55, steps = 1, lambda = 1)
+  precision <- matrix(0, length(table$role), length(table$role))
+  for (role in names(shared)) {
+    rows <- searched_rows(plan, role)
+    along <- shared[[role]]^2 / (own[[role]]^2 + length(rows) * shared[[role]]^2)
+    precision[rows, rows] <- (diag(length(rows)) - along) / own[[role]]^2 * 2 / count
+  }
+  function(setting) {
+    logs <- log(setting / table$unit)
+    logs[!table$searched] <- 0
+    gradient <- c(precision %*% logs)
+    list(value = sum(logs * gradient) / 2, gradient = gradient, curvature = precision)
+  }
+}
