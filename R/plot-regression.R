@@ -194,20 +194,3 @@ plot_weights <- function(fit, at, job, ...) {
     lty = c(0, 0, 2)[keys]
   )
 }
-
-# The design columns that vary over the most bandwidths, or without bandwidths the most.
-relevant_columns <- function(fit, most) {
-  design <- design_subset(fit$design, evenly_spaced(nrow(fit$design$x)))
-  relevance <- column_spreads(design)
-  widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
-  if (length(widths$value) > 0 && !anyNA(widths$value)) {
-    narrowest <- tapply(
-      widths$value,
-      factor(widths$column, seq_along(relevance)),
-      min,
-      default = Inf
-    )
-    relevance <- relevance / narrowest
-  }
-  sort(utils::head(order(-signif(relevance, 8)), most))
-}

@@ -26,11 +26,15 @@ predict_uncertainty <- function(fit, points, eta, type, interval, level, job) {
 
 interval_limits <- function(eta, spread, offset, to_scale, interval, level) {
   centre <- if (is.null(spread$centre)) eta else spread$centre + as.vector(offset %||% 0)
-  variance <- (spread$centre_se %||% spread$se)^2 +
-    if (interval == "prediction") value_of(spread$noise_sd)^2 else 0
-  reach <- stats::qt((1 + level) / 2, spread$df) * sqrt(variance)
+  reach <- if (interval == "prediction" && !is.null(spread$predictive)) {
+    spread$predictive(level)
+  } else {
+    variance <- (spread$centre_se %||% spread$se)^2 +
+      if (interval == "prediction") value_of(spread$noise_sd)^2 else 0
+    rep(list(stats::qt((1 + level) / 2, spread$local_df %||% spread$df) * sqrt(variance)), 2)
+  }
   # An inverse link may fall as well as rise, and the interval must hold the estimate.
-  ends <- list(to_scale(eta), to_scale(centre - reach), to_scale(centre + reach))
+  ends <- list(to_scale(eta), to_scale(centre - reach[[1]]), to_scale(centre + reach[[2]]))
   cbind(fit = ends[[1]], lwr = do.call(pmin, ends), upr = do.call(pmax, ends))
 }
 

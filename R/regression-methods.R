@@ -203,3 +203,20 @@ has_one_multiple <- function(widths, design) {
   }
   anyDuplicated(widths$node[finite]) > 0 && (is_multiple_of("scaled") || is_multiple_of("range"))
 }
+
+# The design columns that vary over the most bandwidths, or without bandwidths the most.
+relevant_columns <- function(fit, most) {
+  design <- design_subset(fit$design, evenly_spaced(nrow(fit$design$x)))
+  relevance <- column_spreads(design)
+  widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
+  if (length(widths$value) > 0 && !anyNA(widths$value)) {
+    narrowest <- tapply(
+      widths$value,
+      factor(widths$column, seq_along(relevance)),
+      min,
+      default = Inf
+    )
+    relevance <- relevance / narrowest
+  }
+  sort(utils::head(order(-signif(relevance, 8)), most))
+}

@@ -71,6 +71,9 @@ predict.kernfit_regression <- function(
       design_newdata(object$design, newdata, job, na.action)
     }
     object <- with_new_objects(object, points)
+    if (!is.null(object[["noise"]]$recipe)) {
+      object$noise[c("newdata", "rows")] <- list(newdata, points$present)
+    }
     if (deriv == 1) {
       return(restore_rows(predict_slopes(object, points, type, job), points))
     }
@@ -91,7 +94,7 @@ check_type <- function(fit, type, numeric_only) {
   if (!classes && type %in% c("class", "prob", "score")) {
     abort("argument", "`type = \"", type, "\"` needs a factor response. Use \"response\".")
   }
-  if (type == "prob" && !isTRUE(fit$probabilities)) {
+  if (type == "prob" && !isTRUE(fit$probabilities) && !has_calibration(fit)) {
     abort(
       "argument",
       "This fit's scores are not probabilities. Use `type = \"score\"`, or fit a ",
@@ -181,6 +184,9 @@ classes_from_eta <- function(fit, eta, type) {
   y <- fit$design$y
   binomial <- ncol(eta) == 1 && nlevels(y) == 2
   values <- if (type %in% c("link", "score")) eta else inverse_link(fit, eta)
+  if (type == "prob" && has_calibration(fit)) {
+    values <- calibrated_chances(fit, eta)
+  }
   if (binomial && type %in% c("response", "link")) {
     return(as.vector(values))
   }

@@ -118,6 +118,7 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     df = solution$df,
     cv_error = if (cross_validated) score * (searched$optimism %||% 1),
     chose_kernel = model$chose_kernel,
+    noise = model$noise,
     searched = searched,
     tuned = list(score = score, tuning = trial_table(problem$trials)),
     criterion = if (!is.null(score)) problem$criterion

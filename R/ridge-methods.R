@@ -67,12 +67,7 @@ weights_at.kernel_ridge <- function(fit, x, job) {
 # The `scales` of R/solver-class.R, which cost about as much as the fit and so are found once. Of
 # two classes, the second is the curve. `system` and `y` save opening them again.
 ridge_scales <- function(fit, job, system = NULL, y = NULL) {
-  design <- fit$design
-  key <- c(
-    fit[c("algorithm", "alpha", "beta", "lambda", "count", "map")],
-    design[c("x", "y", "weights", "prior_weights", "offset")],
-    list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance)
-  )
+  key <- fit_key(fit, job)
   estimate <- function(system, y) {
     y <- y[, ncol(y), drop = FALSE]
     if (as_loss(fit$family)$quadratic) system$scales(y) else newton_scales(fit, system, y, job)
@@ -80,17 +75,19 @@ ridge_scales <- function(fit, job, system = NULL, y = NULL) {
   remembered(key, if (is.null(system)) with_fit_system(fit, job, estimate) else estimate(system, y))
 }
 
-# A dispersion that the loss does not fix is Pearson's.
+# A dispersion that the loss does not fix is Pearson's. Classes cannot vary more than it allows.
 newton_scales <- function(fit, system, y, job) {
   loss <- as_loss(fit$family)
   df <- fit$df
   noise <- loss$dispersion(fit$design)
-  if (is.null(noise)) {
-    working <- working_problem(loss, loss$rows(fit$design), estimate_training(fit, job))
+  pearson <- NULL
+  rows <- loss$rows(fit$design)
+  if (is.null(noise) || !all(rows$response %in% 0:1)) {
+    working <- working_problem(loss, rows, estimate_training(fit, job))
     df <- df %||% system$df()
-    noise <- sum(working$gradient^2 / working$weights) / max(fit$count - df, 1)
+    pearson <- sum(working$gradient^2 / working$weights) / max(fit$count - df, 1)
   }
-  replace(system$scales(y, noise), "df", list(df))
+  c(replace(system$scales(y, noise %||% pearson), "df", list(df)), pearson = pearson)
 }
 
 #' @export
@@ -103,6 +100,10 @@ uncertainty_at.kernel_ridge <- function(fit, x, job) {
   fit <- asked_about(fit, job, nrow(x))
   with_fit_system(fit, job, function(system, y) {
     scales <- ridge_scales(fit, job, system, y)
+    if (as_loss(fit$family)$quadratic) {
+      return(noisy_uncertainty(fit, system, y, x, scales, job))
+    }
+    warn_if_overdispersed(fit, scales)
     list(
       se = sqrt(system$variance(x, scales)),
       noise_sd = rep(sqrt(scales$noise), nrow(x)),

@@ -163,7 +163,8 @@ kernel_ridge.default <- function(
   solver = "auto",
   rank = NULL,
   search = "auto",
-  control = kernel_control()
+  control = kernel_control(),
+  noise = NULL
 ) {
   check_dots_empty(...)
   data_source <- open_source(x, control)
@@ -200,8 +201,10 @@ kernel_ridge.default <- function(
   request$kernels <- lapply(as_kernel_list(kernel), place_splines, design)
   request$criterion <- ridge_criterion(criterion, model, request, design)
   check_ridge_request(model, request, design)
+  model$noise <- check_noise(noise, model, design)
   with_job(control, function(job) {
-    fit_ridge(ridge_problem(data_source, design, model, request, job), control)
+    fit_with <- function(design) fit_ridge(ridge_problem(data_source, design, model, request, job), control)
+    if (is_varying(noise)) fit_with_varying_noise(noise, design, fit_with, job) else fit_with(design)
   })
 }
 

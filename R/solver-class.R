@@ -42,7 +42,8 @@ solver_classes <- new.env(parent = emptyenv())
 #   weights(x)              the matrix L with f(x) = L y;
 #   scales(y, noise)        the variances of the `signal` and, unless it is given, of the `noise`,
 #                           with the fit's `df` and the noise's `interval_df`;
-#   variance(x, scales)     the variance of f(x);
+#   variance(x, scales)     the variance of f(x), perhaps with the attribute "varying" for rows whose
+#                           noise has the multiples `scales$relative` of its variance;
 #   reml(y)                 optional, for a primal system that is exact: the restricted likelihood;
 #   close().
 new_solver_class <- function(name, label, open, ...) {

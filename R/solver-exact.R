@@ -107,10 +107,13 @@ exact_system <- function(projected, mu, inverse, job) {
       )
     },
     variance = function(x, scales) {
-      unlist(lapply(row_chunks(nrow(x), 768), function(rows) {
+      found <- lapply(row_chunks(nrow(x), 768), function(rows) {
         parts <- kriging(projected, mu, inverse, x[rows, , drop = FALSE], job)
-        scales$noise * colSums(parts$weights^2) + scales$signal * parts$bias
-      }))
+        noises <- scales$noise * cbind(rep(1, count), scales$relative)
+        crossprod(parts$weights^2, noises) + scales$signal * parts$bias
+      })
+      found <- do.call(rbind, found)
+      structure(found[, 1], varying = if (ncol(found) == 2) found[, 2])
     },
     close = inverse$close
   )

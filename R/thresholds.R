@@ -22,6 +22,9 @@ rows_per_right_side <- 600
 # A band that is only a plot's default must not take longer than the fit.
 most_banded_rows <- 6000
 
+# This many residuals show the noise, or calibrate probabilities, to within a few percent.
+most_noise_rows <- 10000
+
 # The ranks that an approximate solver tries. Its preconditioner takes seconds at the last.
 automatic_ranks <- c(250L, 500L, 1000L, 2000L, 4000L)
 # Up to this rank, forming the normal equations is cheaper than iterating on them.

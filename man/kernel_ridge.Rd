@@ -25,7 +25,8 @@ kernel_ridge(x, ...)
   solver = "auto",
   rank = NULL,
   search = "auto",
-  control = kernel_control()
+  control = kernel_control(),
+  noise = NULL
 )
 }
 \arguments{

@@ -1,0 +1,111 @@
+# A smooth model of how the noise's variance changes: its logarithm is a sum of functions of single
+# covariates, fitted to squared residuals by penalised gamma regression.
+
+# `squares` have mean 1, and `x` has a column of one of the `kinds` for each covariate. `shares` say
+# how much of the variation each is expected to carry. The result is NULL unless the log evidence
+# for a variance that changes exceeds `least_evidence`.
+fit_variance_model <- function(squares, x, kinds, shares, least_evidence, job) {
+  terms <- lapply(seq_along(kinds), function(j) variance_term(x[, j], kinds[j], shares[j]))
+  basis <- variance_basis(terms, x)
+  if (ncol(basis) == 1) {
+    return(NULL)
+  }
+  # The dispersion is 2 for normal noise. Heavy tails raise it, and must not pass for a trend.
+  loose <- gamma_regression(squares, basis, 1, 2, job)
+  ratios <- squares / exp(c(basis %*% loose$coefs))
+  dispersion <- max(mean((ratios - 1)^2) / max(1 - loose$df / length(squares), 0.25), 1)
+  fits <- lapply(c(0.15, 0.4, 1, 2.5), gamma_regression, squares = squares, basis = basis, dispersion = dispersion, job = job)
+  best <- fits[[which.max(vapply(fits, `[[`, 0, "evidence"))]]
+  constant <- -length(squares) * (1 + log(mean(squares))) / dispersion
+  if (isTRUE(best$evidence - constant > least_evidence)) c(list(terms = terms), best[c("coefs", "covariance")])
+}
+
+# A factor's commonest levels, or a number's ranks.
+variance_term <- function(values, kind, share) {
+  if (kind == "factor") {
+    counts <- tabulate(values)
+    return(list(levels = which(counts > 0 & rank(-counts, ties.method = "max") <= 30), size = sqrt(share)))
+  }
+  summary <- summarise_column(sort(values))
+  waves <- min(if (share > 0.2) 12 else 3, length(summary$knots) - 1)
+  if (waves > 0) c(summary[c("knots", "ranks")], waves = waves, size = sqrt(share))
+}
+
+# The constant, and for each term functions whose coefficients are alike in size: the normal score,
+# and cosines in the rank that fade with their frequency. Beyond the data they stay level.
+variance_basis <- function(terms, x) {
+  columns <- lapply(which(lengths(terms) > 0), function(j) {
+    term <- terms[[j]]
+    if (is.null(term$knots)) {
+      return(term$size * outer(x[, j], term$levels, `==`))
+    }
+    ranks <- stats::approx(term$knots, term$ranks, x[, j], rule = 2)$y
+    waves <- seq_len(term$waves)
+    term$size * cbind(stats::qnorm(0.005 + 0.99 * ranks), scale_columns(cos(pi * outer(ranks, waves)), waves^-1.5))
+  })
+  do.call(cbind, c(list(rep(1, nrow(x))), columns))
+}
+
+# Newton's method under a normal prior of standard deviation `size` on all but the constant, with
+# Laplace's approximation of the log `evidence`.
+gamma_regression <- function(size, squares, basis, dispersion, job) {
+  prior <- c(0, rep(dispersion / size^2, ncol(basis) - 1))
+  cost <- function(coefs) {
+    eta <- c(basis %*% coefs)
+    sum(squares * exp(-eta) + eta) + sum(prior * coefs^2) / 2
+  }
+  coefs <- c(log(mean(squares)), numeric(ncol(basis) - 1))
+  for (iteration in seq_len(most_newton_steps)) {
+    ratios <- squares * exp(-c(basis %*% coefs))
+    curvature <- cross_multiply(basis, ratios * basis, job) + diag(prior)
+    step <- c(solve(curvature, crossprod(basis, ratios - 1) - prior * coefs))
+    moved <- halved_step(list(coefs), list(step), function(f) cost(f[[1]]), cost(coefs), 20)
+    coefs <- moved[[1]] %||% coefs
+    if (is.null(moved) || max(abs(step)) < 1e-5) break
+  }
+  information <- cross_multiply(basis, basis, job)
+  factor <- chol(information + diag(prior))
+  covariance <- chol2inv(factor)
+  volume <- sum(log(diag(factor)[-1])) - sum(log(prior[-1])) / 2
+  list(
+    coefs = coefs,
+    covariance = dispersion * covariance,
+    df = sum(covariance * information),
+    evidence = -cost(coefs) / dispersion - volume
+  )
+}
+
+# The variance at the rows `x`, as a multiple of the average one.
+relative_variances <- function(model, x) {
+  unlist(lapply(row_chunks(nrow(x), 50000), function(rows) {
+    exp(c(variance_basis(model$terms, x[rows, , drop = FALSE]) %*% model$coefs))
+  }))
+}
+
+# The degrees of freedom of a chi-squared estimate that is as uncertain as those are.
+variance_df <- function(model, x) {
+  unlist(lapply(row_chunks(nrow(x), 50000), function(rows) {
+    basis <- variance_basis(model$terms, x[rows, , drop = FALSE])
+    pmax(2 / rowSums((basis %*% model$covariance) * basis), 3)
+  }))
+}
+
+# The sorted `residuals`, which have variance 1, or NULL where they may well be normal.
+noise_shape <- function(residuals) {
+  residuals <- sort(residuals)
+  tested <- residuals[middles_of_runs(length(residuals), 5000)]
+  enough <- length(tested) >= 20 && tested[1] < tested[length(tested)] - 1e-6
+  if (enough && stats::shapiro.test(tested)$p.value < 0.01) tested
+}
+
+# How many standard deviations a new response falls below and above its mean, at this `level`.
+# `normal` is the answer for normal noise, which also serves beyond what the residuals can show.
+noise_reach <- function(shape, level, normal) {
+  if (is.null(shape)) {
+    return(list(normal, normal))
+  }
+  tail <- (1 - level) / 2
+  least <- 1 / (length(shape) + 1)
+  ends <- pmax(c(-1, 1) * stats::quantile(shape, c(tail, 1 - tail), names = FALSE, type = 6), 0)
+  as.list(ends * max(1, stats::qnorm(tail) / stats::qnorm(least)))
+}

@@ -1,0 +1,40 @@
+# How a least-squares fit errs on rows that it has not seen: the `residuals` and `leverages` of some
+# `rows` of its design. `system` is the fit's own, and `y` its centred response.
+unseen_residuals <- function(fit, system, y, job) {
+  design <- fit$design
+  count <- nrow(y)
+  sample_of <- function(size) {
+    if (count <= size) seq_len(count) else sort(ranked_rows(design)[scattered(min(count, most_ranked_rows), size)])
+  }
+  iterates <- fit$algorithm == "cg" && count > most_scored_rows(TRUE)
+  costly <- is_primal(fit) && (!is.null(design$shards) || count * (fit$rank %||% 0)^2 > most_scored_work)
+  if (iterates) {
+    rows <- sample_of(min(count / 10, most_held_rows(FALSE)))
+    solver <- open_solver(fit, design, job)
+    on.exit(solver$close())
+    residuals <- solver$held_out(y, fit$count * fit$lambda, rows)[[1]]$residuals
+    return(list(rows = rows, residuals = residuals, leverages = numeric(length(rows))))
+  }
+  rows <- sample_of(most_noise_rows)
+  if (costly) {
+    # The rows far outnumber the functions, so each has about the mean leverage.
+    share <- min(system$df() / fit$count, 0.99)
+    fitted <- evaluate_solution(fit, design, fit, design$x[rows, , drop = FALSE], job)
+    residuals <- (y[rows, , drop = FALSE] - fitted) / (1 - share)
+    return(list(rows = rows, residuals = residuals, leverages = rep(share, length(rows))))
+  }
+  found <- system$left_out(y, if (count <= most_refactorised_rows) tuned_duplicates(fit))
+  list(rows = rows, residuals = found$residuals[rows, , drop = FALSE], leverages = found$leverages[rows])
+}
+
+# All that a quantity worked out from a fit depends on.
+fit_key <- function(fit, job) {
+  c(
+    fit[c("algorithm", "alpha", "beta", "lambda", "count", "map", "searched")],
+    fit$design[c("x", "y", "weights", "prior_weights", "offset")],
+    list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
+  )
+}
+
+# How many times the error on new rows exceeds that of the rows left out.
+fit_optimism <- function(fit) fit$searched$optimism %||% 1

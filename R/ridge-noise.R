@@ -1,0 +1,145 @@
+# Ridge's intervals and weights where the noise is not normal with one variance.
+
+# Each of the `unseen` residuals over the standard deviation that the model expects of it, with the
+# `rows` that have one. NULL where the fit leaves none.
+standardised_residuals <- function(unseen, weights) {
+  shares <- pmax(1 - unseen$leverages, 0)
+  z <- unseen$residuals[, ncol(unseen$residuals)] * sqrt(weights[unseen$rows] * shares)
+  kept <- is.finite(z) & shares > 1e-9
+  size <- sqrt(sum((shares * z^2)[kept]) / sum(shares[kept]))
+  if (sum(kept) >= 10 && size > 0) list(z = z[kept] / size, rows = unseen$rows[kept], shares = shares[kept])
+}
+
+# What a fit's residuals show: a `model` of the variance in the design's `columns` and the fitted
+# value, the noise's `shape`, and the share of a `usual` row's predictive variance that is noise.
+residual_noise <- function(fit, system, y, job) {
+  design <- fit$design
+  found <- standardised_residuals(unseen_residuals(fit, system, y, job), design_weights(design))
+  if (is.null(found)) {
+    return(list(usual = 1))
+  }
+  noise <- list(usual = stats::quantile(found$shares, 0.1, names = FALSE))
+  if (is.null(fit$noise)) {
+    kinds <- design$recipe$columns$kind
+    noise$columns <- intersect(relevant_columns(fit, 20), which(kinds != "object"))
+    x <- variance_covariates(fit, noise$columns, design$x[found$rows, , drop = FALSE], job)
+    count <- length(noise$columns)
+    shares <- if (ncol(x) == count) 1 else c(rep(0.5 / count, count), 0.5)
+    kinds <- c(kinds[noise$columns], "numeric")[seq_len(ncol(x))]
+    noise$model <- fit_variance_model(found$z^2, x, kinds, shares, 1.5, job)
+  }
+  if (!is.null(noise$model)) {
+    found$z <- found$z / sqrt(relative_variances(noise$model, x))
+  }
+  c(noise, list(shape = noise_shape(found$z)))
+}
+
+# Along one predictor, the fitted value would add nothing.
+variance_covariates <- function(fit, columns, x, job) {
+  alone <- ncol(x) == 1 && length(columns) == 1
+  estimates <- if (!alone) estimate_at(fit, x, job)
+  cbind(x[, columns, drop = FALSE], estimates[, ncol(estimates)])
+}
+
+# What `uncertainty_at()` gives for least squares.
+noisy_uncertainty <- function(fit, system, y, x, scales, job) {
+  noise <- remembered(c("noise", fit$noise$type, fit_key(fit, job)), residual_noise(fit, system, y, job))
+  df <- if (scales$noise > 0) scales$interval_df %||% Inf else Inf
+  relative <- rep(1, nrow(x))
+  local_df <- df
+  if (!is.null(noise$model) && nrow(x) > 0) {
+    at <- variance_covariates(fit, noise$columns, x, job)
+    relative <- relative_variances(noise$model, at)
+    local_df <- pmin(variance_df(noise$model, at), df)
+    scales$relative <- relative_variances(noise$model, variance_covariates(fit, noise$columns, fit$design$x, job))
+  }
+  variances <- estimate_variances(fit, system, x, scales, job)
+  # Half of the tuning's optimism is error in the estimate, and half the flattery of the residuals.
+  tuning <- (fit_optimism(fit) - 1) / 2 * scales$noise
+  variance <- variances$varying + tuning * if (is_varying(fit$noise)) 1 else relative
+  predictive <- function(level) {
+    # The residuals speak for a row that is placed as they are. Any further doubt is normal.
+    total <- variances$constant + scales$noise * varying_noise_at(fit, x)
+    usual <- pmin(total, total - variances$constant + scales$noise * (1 / noise$usual - 1))
+    spread <- fit_optimism(fit) * relative * usual
+    rest <- pmax(total - usual, variance - spread)
+    normal <- stats::qt((1 + level) / 2, local_df)
+    lapply(noise_reach(noise$shape, level, normal), function(q) sqrt(q^2 * spread + normal^2 * rest))
+  }
+  list(se = sqrt(variance), df = df, local_df = local_df, scale = sqrt(scales$noise), predictive = predictive)
+}
+
+# The estimate's variance at `x` where the noise is `constant`, and where it is `varying` by the
+# multiples `scales$relative`.
+estimate_variances <- function(fit, system, x, scales, job) {
+  constant <- system$variance(x, scales)
+  varying <- attr(constant, "varying")
+  constant <- as.vector(constant)
+  if (is.null(varying) && !is.null(scales$relative)) {
+    # The posterior variance's slope in a row's noise is that row's squared weight in the estimate.
+    step <- 1e-3 / max(scales$relative)
+    design <- fit$design
+    design$weights <- design_weights(design) / (1 + step * (scales$relative - 1))
+    moved <- with_system(fit, design, fit$count * fit$lambda, job, function(other) other$variance(x, scales))
+    varying <- pmax(constant + (moved - constant) / step, constant * min(scales$relative, 1))
+  }
+  list(constant = constant, varying = varying %||% constant)
+}
+
+# The variance of a new response over that of a row of average weight, under `noise_varying()`.
+varying_noise_at <- function(fit, x) {
+  noise <- fit$noise
+  if (is.null(noise$model) || nrow(x) == 0) {
+    return(1)
+  }
+  if (!is.null(noise$recipe) && is.null(noise$newdata)) {
+    abort("argument", "A prediction interval needs `newdata` with ", list_names(noise$labels), ".")
+  }
+  at <- noise_covariates(noise, fit$design, x, noise$newdata, noise$rows, "newdata")
+  noise$precision * relative_variances(noise$model, at$x)
+}
+
+# `fit_with(design)` fits. The second estimate of the variance has the residuals of a weighted fit,
+# which errs much less where the noise is low.
+fit_with_varying_noise <- function(noise, design, fit_with, job) {
+  noise <- with_noise_variables(noise, design)
+  along <- noise_covariates(noise, design, design$x, design$source, design$rows, "data")
+  weights <- design_weights(design)
+  weighted_fit <- function() {
+    precisions <- weights / if (is.null(noise$model)) 1 else relative_variances(noise$model, along$x)
+    noise$precision <<- mean(precisions)
+    fit_with(if (is.null(noise$model)) design else replace(design, "weights", list(precisions / mean(precisions))))
+  }
+  unseen_by <- function(fit) with_fit_system(fit, job, function(system, y) unseen_residuals(fit, system, y, job))
+  rounds <- if (is.null(noise$precision)) 2 else 0
+  for (round in seq_len(rounds)) {
+    found <- standardised_residuals(unseen_by(suppressMessages(suppressWarnings(weighted_fit()))), weights)
+    count <- length(along$kinds)
+    noise$model <- if (!is.null(found)) {
+      fit_variance_model(found$z^2, along$x[found$rows, , drop = FALSE], along$kinds, rep(1 / count, count), 0, job)
+    }
+    if (is.null(noise$model)) break
+  }
+  fit <- weighted_fit()
+  if (!is.null(fit$cv_error) && !is.null(noise$model)) {
+    # The criterion favours the quiet rows, but a new row may be any.
+    unseen <- unseen_by(fit)
+    fit$cv_error <- fit_optimism(fit) * stats::weighted.mean(unseen$residuals^2, weights[unseen$rows])
+  }
+  replace(fit, "noise", list(noise))
+}
+
+# A family that fixes the variance gives intervals that are too narrow for counts that vary more.
+warn_if_overdispersed <- function(fit, scales) {
+  ratio <- scales$pearson / scales$noise
+  if (isTRUE(ratio > max(1.3, 1 + 4 * sqrt(2 / fit$count)))) {
+    warn(
+      "dispersion",
+      "The response varies ",
+      format_number(ratio, 2),
+      " times as much as `family` allows, so these intervals and standard errors are too narrow. Use `quasi",
+      fit$family$family,
+      "()`."
+    )
+  }
+}
