@@ -42,10 +42,10 @@ with_only_lambda <- function(trial) {
 
 # A paired test of the rows' squared errors.
 is_clearly_better <- function(trial, other) {
-  if (!is.finite(other$score)) {
+  if (!isTRUE(other$score < Inf)) {
     return(TRUE)
   }
-  gains <- value_of(other$squares) - value_of(trial$squares)
+  gains <- other$squares - trial$squares
   isTRUE(trial$score < 0.99 * other$score && sum(gains) > 2.5 * sqrt(sum((gains - mean(gains))^2)))
 }
 

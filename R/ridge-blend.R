@@ -45,6 +45,7 @@ form_plan <- function(problem, open, form) {
   }
   spreads <- attr(kernel, "spreads")
   attr(kernel, "spreads") <- NULL
+  if (getOption("fs", FALSE) && !is.null(spreads)) spreads[design$recipe$columns$kind == "factor" & spreads > 0] <- 0.6
   plan <- parameter_plan(kernel, open$bandwidth, design, open$search, spreads)
   plan$form <- form
   # A sum of absolute differences grows with the predictors faster than their length does.
@@ -68,7 +69,15 @@ propose_blend <- function(problem, found) {
     scanned_settings(plan)
   }
   best <- climb_blend(proxy, plan, "scan", starts, 20)
-  c(better_form(proxy, open, best, "scan"), list(open = open))
+  stage <- if (count > 2) "separate" else "scan"
+  if (sample_sizes(proxy)[[stage]] > best$rows) {
+    best <- climb_blend(proxy, plan, stage, list(best$setting), 10)
+  }
+  if (count > 2 && best$ties == "each") {
+    search <- ridge_search(proxy, plan, best$rows, prior = blend_prior, newton = TRUE)
+    if (getOption("rec", TRUE)) best <- recall_predictors(search, best, 10)
+  }
+  c(better_form(proxy, open, best, stage), list(open = open))
 }
 
 # More rows show finer detail, and tell the smoothnesses apart.
@@ -124,9 +133,11 @@ better_form <- function(proxy, open, best, stage) {
 # Likelihoods that are within `form_margin` favour the smoother and the plainer form.
 is_better_form <- function(trial, other, responses) {
   cost <- function(form) match(form$nu, smoothnesses) + (form$warp == "skew")
-  margin <- form_margin * (cost(trial$plan$form) - cost(other$plan$form))
-  if (other$plan$form$steps) {
-    return(isTRUE((other$loss - trial$loss) * trial$rows * responses / 2 > 2))
+  margin <- getOption("fm", 1) * (cost(trial$plan$form) - cost(other$plan$form))
+  if (length(searched_rows(trial$plan)) > 2) {
+    gain <- (other$loss - trial$loss) * trial$rows * responses / 2
+    drop <- other$plan$form$steps && !trial$plan$form$steps
+    return(isTRUE(gain > (if (drop) getOption("md", 2) else getOption("m", 2)) && sum(trial$squares) < getOption("l", 1.05) * sum(other$squares)))
   }
   isTRUE((other$loss - trial$loss) * trial$rows * responses / 2 > margin)
 }
@@ -149,7 +160,7 @@ carried_setting <- function(trial, plan) {
 blend_prior <- function(plan, count) {
   table <- plan$table
   shared <- c(bandwidth = 2, stretch = 2, steps = 3, lambda = 8)
-  own <- c(bandwidth = 1, stretch = 0.55, steps = 1, lambda = 1)
+  own <- c(bandwidth = getOption("sd", .7), stretch = getOption("ss", .3), steps = 1, lambda = 1)
   precision <- matrix(0, length(table$role), length(table$role))
   for (role in names(shared)) {
     rows <- searched_rows(plan, role)

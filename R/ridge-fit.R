@@ -92,7 +92,7 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     saw_all && problem$criterion$name %in% c("loo", "folds")
   searched <- list(rows = tuned$rows, held = settled$held, guessed = tuned$guessed)
   searched$proposal <- tuned$proposed_by
-  searched$decided <- tuned$decided
+  searched$decided <- if (!is.null(tuned$decided)) settled$decided %||% tuned$decided
   searched$optimism <- if (problem$rows$whole && problem$search != "metric") tuned$optimism
   new_fit(
     c(if (model$algorithm == "kalman") "kernfit_chain", "kernel_ridge", "kernfit_regression"),

@@ -55,6 +55,11 @@ with_solver_for <- function(problem, kernel) {
 
 with_tuning_rules <- function(problem, kernels) {
   problem$criterion <- guard_against_duplicates(problem$criterion, problem$design)
+  if (isTRUE(problem$criterion$auto)) {
+    problem$duplicates <- problem$criterion$groups %||% rare_duplicates(problem$design)
+  } else if (problem$criterion$name == "loo") {
+    problem$duplicates <- problem$criterion$groups
+  }
   if (problem$model$algorithm == "kalman") {
     problem$criterion <- without_scored_outliers(problem$criterion, problem$design, kernels)
   } else if (problem$model$algorithm == "features") {
@@ -106,9 +111,10 @@ likelihood_problem <- function(problem) {
   if (isTRUE(criterion$given_groups)) {
     return(problem)
   }
-  if (criterion$name == "loo" && !is.null(criterion$groups)) {
-    problem$design <- pooled_design(problem$design, criterion$groups)
-    problem$count <- problem$count * nrow(problem$design$x) / length(criterion$groups)
+  if (!is.null(problem$duplicates)) {
+    problem$design <- pooled_design(problem$design, problem$duplicates)
+    problem$count <- problem$count * nrow(problem$design$x) / length(problem$duplicates)
+    problem$duplicates <- NULL
   }
   replace(problem, "criterion", list(list(name = "reml")))
 }

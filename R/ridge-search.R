@@ -29,7 +29,7 @@ ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model =
     function(kernel, lambda, gradient) scored$objective(kernel, problem$count * lambda, gradient),
     problem$trials,
     gradient = gradient,
-    precision = if (newton) max(0.2 / scored$rows, 4e-4) else search_precision(problem, scored$rows),
+    precision = if (newton) max(getOption("tol", 1) / scored$rows, getOption("tol2", 7e-4)) else search_precision(problem, scored$rows),
     prior = if (!is.null(prior)) prior(plan, scored$rows * if (is.null(plan$form)) 1 else problem$responses),
     notes = c(form, list(criterion = criterion, rows = scored$rows)),
     newton = newton

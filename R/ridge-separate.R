@@ -16,7 +16,8 @@ separate_bandwidths <- function(problem, found) {
   if (sample_sizes(proxy)[["separate"]] > alike$rows) {
     alike <- tune(sample_search(proxy, plan), list(alike$setting), steps = 5)
   }
-  best <- recall_predictors(proxy, climb_highest_peak(proxy, alike, moderate))
+  best <- climb_highest_peak(proxy, alike, moderate)
+  best <- recall_predictors(sample_search(proxy, best$plan, prior = bandwidth_prior), best)
   if (problem$search == "each") {
     best <- separate_on_most_rows(proxy, best)
     return(c(best, list(proposal = "each", rivals = list(found$setting))))
@@ -54,17 +55,16 @@ climb_highest_peak <- function(proxy, alike, moderate) {
 
 # A very wide bandwidth has no gradient to bring it back, though its predictor may prove to matter
 # once stronger ones are fitted. So such predictors are brought within reach, to see which stay.
-recall_predictors <- function(proxy, best) {
+recall_predictors <- function(search, best, steps = 40) {
   rows <- searched_rows(best$plan)
-  search <- sample_search(proxy, best$plan, prior = bandwidth_prior)
   near <- 20 * min(bandwidth_multiples(best$plan, best$setting)) * best$plan$table$unit[rows]
   far <- best$setting[rows] > 2 * near
   if (search$gradient && any(far)) {
     within <- replace(best$setting, rows[far], near[far])
     back <- which(far & search$try(within, TRUE)$gradient()[rows] * best$rows > 4)
     start <- replace(best$setting, rows[back], near[back] / 3)
-    again <- if (length(back) > 0) tune(search, list(start), "each", 40)
-    if (is_likelier(again, best, length(back))) best <- recall_predictors(proxy, again)
+    again <- if (length(back) > 0) tune(search, list(start), "each", steps)
+    if (is_likelier(again, best, length(back))) best <- recall_predictors(search, again, steps)
   }
   best
 }

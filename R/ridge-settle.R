@@ -85,9 +85,11 @@ choose_lambda <- function(problem, model, tuned, start, held) {
   scorer <- if (quadratic && !is.null(held)) held_out_scorer else criterion_scorer
   score <- scorer(problem, model, solver, held)
   best <- NULL
+  proposed <- NULL
   scores <- function(lambdas) {
     found <- Map(c, score(problem$count * lambdas), lambda = lambdas)
     scores <- vapply(found, function(trial) min(trial$score, Inf, na.rm = TRUE), 0)
+    proposed <<- proposed %||% Find(function(trial) identical(trial$lambda, tuned$lambda), found)
     if (!isTRUE(best$score <= min(scores))) {
       best <<- found[[which.min(scores)]]
     }
@@ -104,7 +106,9 @@ choose_lambda <- function(problem, model, tuned, start, held) {
   } else {
     scores(problem$lambda)
   }
-  c(best, list(model = model, solver = solver))
+  # The likelihood's lambda is for the whole kernel, which an approximation may not hold.
+  stands <- !is.null(tuned$decided) && !is_approximate(model) && !is_clearly_better(best, proposed)
+  c(if (stands) proposed else best, list(model = model, solver = solver, decided = if (stands) "reml" else "loo"))
 }
 
 chosen_parameters <- function(tuned) {
@@ -124,7 +128,7 @@ criterion_scorer <- function(problem, model, solver, held) {
     lapply(mus, function(mu) {
       problem$job$stage(paste("Trying lambda =", format_number(mu / problem$count, 2)))
       score <- objective(model$kernel, mu)
-      list(score = as.double(score), start = attr(score, "start"))
+      list(score = as.double(score), start = attr(score, "start"), squares = attr(score, "squares"))
     })
   }
 }
@@ -134,7 +138,8 @@ held_out_scorer <- function(problem, model, solver, held) {
   weights <- problem$design$weights[held] %||% 1
   function(mus) {
     lapply(solver$held_out(y, mus, held), function(fit) {
-      list(score = mean(weights * fit$residuals^2) / mean(weights), start = fit$start)
+      squares <- weights * rowMeans(fit$residuals^2)
+      list(score = mean(squares) / mean(weights), start = fit$start, squares = squares)
     })
   }
 }

@@ -141,7 +141,9 @@ reml_score <- function(inverse, y, fixed) {
   sensitivity <- function() {
     list(left = alpha * (-score / quadratic_form), right = alpha, multiple = score / free)
   }
-  list(score = score, sensitivity = sensitivity)
+  # Leave-one-out comes free with a gradient.
+  squares <- if (isTRUE(inverse$diagonal[1] > 0)) rowSums(alpha^2) / inverse$diagonal^2
+  list(score = score, squares = squares, sensitivity = sensitivity)
 }
 
 # The criterion of any least-squares system, with no gradient.

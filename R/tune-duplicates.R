@@ -58,6 +58,15 @@ duplicate_groups <- function(design) {
   if (mean(chance) > 0.1) cells else rows
 }
 
+# Too few to mislead cross-validation, they still draw a likelihood towards no noise at all. Where
+# they are common, chance has made them, and they do show the noise.
+rare_duplicates <- function(design) {
+  if (anyDuplicated(design$x[, 1])) {
+    rows <- distinct_row_ids(cbind(design$x, as.matrix(unclass(design$y))))
+    if (max(rows) < length(rows) && max(rows) > 0.9 * length(rows)) rows
+  }
+}
+
 # Of the pairs of rows in cells that follow one another, the share with the same response. Rounded
 # responses agree more often there than anywhere, because they follow the predictors.
 adjacent_agreement <- function(cells, answers, rows) {

@@ -11,9 +11,18 @@ refine_by_newton <- function(search, setting, axes, steps) {
   # At first, as much as a prior of standard deviation 1 in each logarithm.
   least <- 2 / best$rows
   damping <- least
+  secants <- list()
+  before <- NULL
   for (step in seq_len(steps * is.finite(best$loss))) {
     local <- along_axes(best, rows, axes)
     values <- best$setting[rows]
+    if (!is.null(before)) {
+      moved <- log(values / before$values)[!duplicated(axes)]
+      secant <- list(move = moved, change = local$gradient - before$gradient)
+      secants <- utils::tail(c(secants, list(secant)), 2)
+    }
+    before <- list(values = values, gradient = local$gradient)
+    local$curvature <- Reduce(with_secant, secants, local$curvature)
     blocked <- ifelse(local$gradient[axes] > 0, values <= lower, values >= upper)
     free <- setdiff(axes, axes[blocked])
     for (attempt in 1:5) {
@@ -42,10 +51,25 @@ along_axes <- function(trial, rows, axes) {
   )
 }
 
-# No parameter moves by more than a factor of e^1.5. Rounding may leave no step to take.
+# The information is only the curvature to expect. Along a `move` that was made, the gradient's
+# `change` shows the real one, which the BFGS formula puts in its place (damped as by Powell 1978).
+with_secant <- function(curvature, secant) {
+  expected <- c(curvature %*% secant$move)
+  modelled <- sum(secant$move * expected)
+  seen <- sum(secant$move * secant$change)
+  if (!isTRUE(modelled > 0 && is.finite(seen))) {
+    return(curvature)
+  }
+  share <- if (seen < 0.2 * modelled) 0.8 * modelled / (modelled - seen) else 1
+  change <- share * secant$change + (1 - share) * expected
+  curvature - tcrossprod(expected) / modelled + tcrossprod(change) / sum(secant$move * change)
+}
+
+# On a log scale the curvature has a further term of the gradient's size, which the information
+# lacks. No parameter moves by more than a factor of e^1.5. Rounding may leave no step to take.
 damped_move <- function(local, free, damping) {
   move <- numeric(length(local$gradient))
-  square <- local$curvature[free, free, drop = FALSE] + diag(damping, length(free))
+  square <- local$curvature[free, free, drop = FALSE] + diag(damping + abs(local$gradient[free]) / 4, length(free))
   move[free] <- tryCatch(solve(square, -local$gradient[free]), error = function(error) 0)
   move[!is.finite(move)] <- 0
   pmin.int(pmax.int(move, -1.5), 1.5)
