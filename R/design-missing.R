@@ -5,7 +5,7 @@
 
 keeps_missing <- function(na_action) {
   action <- match.fun(na_action %||% getOption("na.action", "na.omit"))
-  tryCatch(anyNA(action(data.frame(mark = c(NA, 0)))), error = function(error) FALSE)
+  !identical(action, stats::na.omit) && tryCatch(anyNA(action(list2DF(list(mark = c(NA, 0))))), error = function(error) FALSE)
 }
 
 is_missing_row <- function(values) rowSums(as.matrix(is.na(values))) > 0

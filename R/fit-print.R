@@ -106,18 +106,19 @@ tuning_fact <- function(fit) {
   if (is.null(fit$tuning)) {
     return("none: every setting was given")
   }
-  varied <- names(Filter(function(column) length(unique(column)) > 1, fit$tuning))
-  roles <- sub(
-    "^(bandwidth|period|weight).*",
-    "\\1",
-    setdiff(varied, c("score", "rows", "criterion"))
-  )
-  chosen <- sub("weight", "weights", unique(roles))
+  chosen <- chosen_names(fit$tuning)
   paste0(
     if (length(chosen) > 0) paste(list_names(chosen, quote = ""), "by "),
     fit$criterion$label,
     if (nrow(fit$tuning) > 1) paste(", from", count_of(nrow(fit$tuning), "setting"))
   )
+}
+
+# What varies among the trials, in a word each.
+chosen_names <- function(tuning) {
+  varied <- names(Filter(function(column) length(unique(column)) > 1, tuning))
+  roles <- sub("^(bandwidth|period|weight).*", "\\1", setdiff(varied, c("score", "rows", "criterion")))
+  sub("weight", "weights", unique(sub("^(stretch|steps).*", "kernel", roles)))
 }
 
 # The lines that open the description of every fit with a kernel.

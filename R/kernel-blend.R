@@ -62,7 +62,7 @@ k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, w
 
 smoothnesses <- c(Inf, 2.5, 1.5, 0.5)
 
-is_blend <- function(kernel) kernel$type == "blend"
+is_blend <- function(kernel) inherits(kernel, "kernfit_blend")
 
 has_steps <- function(kernel) is_blend(kernel) && !isTRUE(kernel$steps == 0)
 
@@ -84,14 +84,16 @@ simplest_form <- function(kernel) {
 
 #' @export
 leaf_spec.kernfit_blend <- function(leaf, place) {
-  require_settled(leaf)
-  count <- length(place$index)
+  if (is.null(leaf$nu) || is.null(leaf$steps)) {
+    require_settled(leaf)
+  }
   scales <- leaf_scales(leaf, place)
   profile <- c("gaussian", "matern52", "matern32", "exponential")[smoothnesses == leaf$nu]
   categorical <- place$columns$kind[place$index] == "factor"
-  if (!has_steps(leaf) && !is_warped(leaf)) {
+  if (leaf$steps %in% 0 && !is_warped(leaf)) {
     return(columns_spec(profile, place, categorical, scales))
   }
+  count <- length(place$index)
   maps <- placed_maps(leaf, place)
   inner <- replace(place, "index", list(seq_len(count)))
   part <- columns_spec(profile, inner, categorical, scales)

@@ -46,7 +46,7 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
     switch(
       which,
       fit = plot_fit(as_two_classes(x), band, job, ...),
-      tuning = plot_tuning(x, ...),
+      tuning = plot_tuning(with_errors_around(x, job), ...),
       residuals = plot_residuals(as_two_classes(x), job, ...),
       weights = plot_weights(x, at, job, ...),
       spectrum = plot_spectrum(x, job, ...)

@@ -55,3 +55,9 @@ uncertainty_at.kernfit_regression <- function(fit, x, job) {
 slopes_at.kernfit_regression <- function(fit, x, job) {
   abort("unsupported", "`", class(fit)[1], "()` has no slopes. Leave out `deriv`.")
 }
+
+# The fit with a `tuning` table and `score` that show the cross-validated error around its choice.
+with_errors_around <- function(fit, job) UseMethod("with_errors_around")
+
+#' @export
+with_errors_around.kernfit_regression <- function(fit, job) fit

@@ -21,13 +21,18 @@ ridge_criterion <- function(criterion, model, request, design) {
 # The last stage. Its trial has the leave-one-out score, and says what `decided`.
 check_by_cross_validation <- function(problem, found) {
   problem <- with_solver_for(problem, found$kernel)
+  if (has_noise_floor(problem)) {
+    found$plan <- with_lambda_range(problem, found$plan)
+  }
   search <- ridge_search(problem, with_only_lambda(found), sample_sizes(problem)[["last"]])
   chosen <- search$try(found$setting)
   best <- chosen
   # On a sample, lambda is chosen again at full size anyway.
   if (chosen$rows == problem$count && is.null(problem$lambda)) {
     search$precision <- 3e-3
-    best <- refine(search, chosen$setting, search_axes(search$plan), 10, chosen)
+    others <- lapply(c(1 / 5, 5), function(by) found$setting * ifelse(search$plan$table$searched, by, 1))
+    best <- tune(search, others, ties = NULL)
+    if (best$loss < chosen$loss - 0.005) best <- refine(search, best$setting, search_axes(search$plan), 10, best)
   }
   overruled <- is_clearly_better(best, chosen)
   trial <- if (overruled) best else chosen
@@ -55,12 +60,11 @@ is_clearly_better <- function(trial, other) {
 optimism_of <- function(problem, found) {
   axes <- search_axes(found$plan, found$ties %||% "leaf", found$setting)
   rough <- 1 + 2 * max(axes, any(found$plan$table$listed)) / problem$count
-  proxy <- likelihood_problem(problem)
-  proxy$model$algorithm <- sub("kalman", "direct", proxy$model$algorithm)
-  size <- sample_sizes(proxy)[["last"]]
   if (rough < 1.01 || max(axes) <= 2) {
     return(rough)
   }
+  proxy <- likelihood_problem(problem)
+  size <- sample_sizes(proxy)[["last"]]
   part <- tuning_sample(proxy$design, NULL, size)
   count <- nrow(part$design$x) * proxy$responses
   model <- search_model(proxy, found$plan)
@@ -70,7 +74,7 @@ optimism_of <- function(problem, found) {
   objective <- exact_objective(model, part$design, list(name = "reml", dense = TRUE), proxy$job)
   scored <- objective(found$kernel, proxy$count * found$lambda, TRUE)
   prior <- if (!is.null(found$plan$form)) {
-    blend_prior(found$plan, count)(found$setting)$curvature
+    blend_prior(found$plan, count)(found$setting)$curvature()
   } else {
     diag(2 / count / 1.5^2, length(axes))
   }
@@ -78,4 +82,29 @@ optimism_of <- function(problem, found) {
     return(rough)
   }
   1 + (attr(scored, "optimism")(axes, prior, proxy$responses) - 1) * size / proxy$count
+}
+
+# The likelihood's trials are no map of the error, so the plot scores a grid of its own.
+#' @export
+with_errors_around.kernel_ridge <- function(fit, job) {
+  varied <- if (!is.null(fit$searched$decided)) intersect(c("bandwidth", "lambda"), chosen_names(fit$tuning))
+  if (length(varied) == 0) {
+    return(fit)
+  }
+  model <- choose_solver(fit, "search", fit$count, job)
+  model[c("map", "rank", "has_lambda")] <- list(NULL, NULL, FALSE)
+  model <- with_kernel(with_response(model, fit$design), fit$kernel, fit$design)
+  part <- tuning_sample(fit$design, fit$criterion, if (solver_class(model)$linear) 1e5 else most_mapped_rows)
+  objective <- solver_class(model)$objective(model, part$design, part$criterion, job)
+  away <- seq(-1, 1, length.out = if (length(varied) == 1) 21 else 7)
+  grid <- expand.grid(lambda = 1000^(away * "lambda" %in% varied), bandwidth = 4^(away * "bandwidth" %in% varied))
+  grid <- unique(grid)
+  columns <- fit$design$recipe$columns
+  widths <- kernel_bandwidths(fit$kernel, columns)$value
+  score <- function(bandwidth, lambda) {
+    c(objective(with_bandwidths(fit$kernel, columns, bandwidth * widths), fit$count * fit$lambda * lambda))
+  }
+  tuning <- data.frame(lambda = fit$lambda * grid$lambda, score = mapply(score, grid$bandwidth, grid$lambda))
+  tuning[paste0("bandwidth", if (length(widths) > 1) seq_along(widths))[seq_along(widths)]] <- lapply(widths, `*`, grid$bandwidth)
+  replace(fit, c("tuning", "score"), list(tuning, tuning$score[(nrow(grid) + 1) / 2]))
 }

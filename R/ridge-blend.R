@@ -45,7 +45,6 @@ form_plan <- function(problem, open, form) {
   }
   spreads <- attr(kernel, "spreads")
   attr(kernel, "spreads") <- NULL
-  if (getOption("fs", FALSE) && !is.null(spreads)) spreads[design$recipe$columns$kind == "factor" & spreads > 0] <- 0.6
   plan <- parameter_plan(kernel, open$bandwidth, design, open$search, spreads)
   plan$form <- form
   # A sum of absolute differences grows with the predictors faster than their length does.
@@ -66,6 +65,8 @@ propose_blend <- function(problem, found) {
     rows <- searched_rows(plan)
     list(with_lambda(plan, replace(plan$table$value, rows, 1.4 * plan$table$unit[rows]), 0.07))
   } else {
+    plan$scan$lambda <- c(1e-3, 0.1, 3)
+    plan$scan$bandwidth <- utils::head(plan$scan$bandwidth, 4)
     scanned_settings(plan)
   }
   best <- climb_blend(proxy, plan, "scan", starts, 20)
@@ -75,7 +76,7 @@ propose_blend <- function(problem, found) {
   }
   if (count > 2 && best$ties == "each") {
     search <- ridge_search(proxy, plan, best$rows, prior = blend_prior, newton = TRUE)
-    if (getOption("rec", TRUE)) best <- recall_predictors(search, best, 10)
+    best <- recall_predictors(search, best, 10)
   }
   c(better_form(proxy, open, best, stage), list(open = open))
 }
@@ -89,7 +90,10 @@ finish_blend <- function(problem, found) {
     best <- climb_blend(proxy, best$plan, "last", starts, 8)
     if (ncol(proxy$design$x) <= 2) best <- better_form(proxy, found$open, best, "last")
   }
-  whole <- with_solver_for(proxy, best$kernel)
+  if (ncol(proxy$design$x) > 2 && best$ties == "each" && !best$plan$form$steps) {
+    best <- replace(drop_irrelevant_predictors(proxy, best), "ties", "each")
+  }
+  whole <- if (nrow(proxy$design$x) > best$rows) with_solver_for(proxy, best$kernel) else proxy
   if (uses_patches(whole) || sample_sizes(whole)[["last"]] > best$rows) {
     starts <- c(list(best$setting), narrower_settings(best$plan, best$setting))
     best <- climb_blend(whole, best$plan, "last", starts, 6, near = best$setting)
@@ -111,7 +115,9 @@ climb_blend <- function(proxy, plan, stage, starts, steps, near = NULL) {
 # Changes one part of the form at a time, for as long as that is better.
 better_form <- function(proxy, open, best, stage) {
   try_form <- function(part, value) {
-    plan <- form_plan(proxy, open, replace(best$plan$form, part, value))
+    plan <- best$plan
+    plan$form[[part]] <- value
+    plan <- if (part == "nu") replace(plan, "kernel", list(replace(plan$kernel, "nu", value))) else form_plan(proxy, open, plan$form)
     starts <- list(carried_setting(best, plan))
     # A warp moves all the rows, so the old bandwidths say little about a curve's.
     starts <- c(starts, if (part == "warp" && !plan$form$steps) scanned_settings(plan, starts[[1]], "bandwidth"))
@@ -130,19 +136,16 @@ better_form <- function(proxy, open, best, stage) {
   best
 }
 
-# Likelihoods that are within `form_margin` favour the smoother and the plainer form.
+# A curve's form must gain enough log likelihood to pay for looking rougher, or for a warp. A table's
+# has many parameters to flatter it, so it must gain more, and not lose by leave-one-out.
 is_better_form <- function(trial, other, responses) {
-  cost <- function(form) match(form$nu, smoothnesses) + (form$warp == "skew")
-  margin <- getOption("fm", 1) * (cost(trial$plan$form) - cost(other$plan$form))
-  if (length(searched_rows(trial$plan)) > 2) {
-    gain <- (other$loss - trial$loss) * trial$rows * responses / 2
-    drop <- other$plan$form$steps && !trial$plan$form$steps
-    return(isTRUE(gain > (if (drop) getOption("md", 2) else getOption("m", 2)) && sum(trial$squares) < getOption("l", 1.05) * sum(other$squares)))
+  gain <- (other$loss - trial$loss) * trial$rows * responses / 2
+  if (length(trial$plan$columns$name) > 2) {
+    return(isTRUE(gain > 2 && sum(trial$squares) <= 1.05 * sum(other$squares)))
   }
-  isTRUE((other$loss - trial$loss) * trial$rows * responses / 2 > margin)
+  cost <- function(form) c(0, 0, 1, 2.5)[smoothnesses == form$nu] + (form$warp != "none")
+  isTRUE(gain > cost(trial$plan$form) - cost(other$plan$form))
 }
-
-form_margin <- 1
 
 # A trial's setting for another form's plan. A rougher kernel needs a wider bandwidth for the same
 # correlation between near rows.
@@ -152,25 +155,4 @@ carried_setting <- function(trial, plan) {
   rows <- searched_rows(plan)
   multiples[rows] <- multiples[rows] * widths(plan$form) / widths(trial$plan$form)
   ifelse(plan$table$searched, multiples * plan$table$unit, plan$table$value)
-}
-
-# Minus the log of a normal prior on the parameters' logarithms, about their units, on the scale of
-# the logarithm of `reml_score()` for `count` values. The predictors of a role share one deviation,
-# and have one each of their own.
-blend_prior <- function(plan, count) {
-  table <- plan$table
-  shared <- c(bandwidth = 2, stretch = 2, steps = 3, lambda = 8)
-  own <- c(bandwidth = getOption("sd", .7), stretch = getOption("ss", .3), steps = 1, lambda = 1)
-  precision <- matrix(0, length(table$role), length(table$role))
-  for (role in names(shared)) {
-    rows <- searched_rows(plan, role)
-    along <- shared[[role]]^2 / (own[[role]]^2 + length(rows) * shared[[role]]^2)
-    precision[rows, rows] <- (diag(length(rows)) - along) / own[[role]]^2 * 2 / count
-  }
-  function(setting) {
-    logs <- log(setting / table$unit)
-    logs[!table$searched] <- 0
-    gradient <- c(precision %*% logs)
-    list(value = sum(logs * gradient) / 2, gradient = gradient, curvature = precision)
-  }
 }

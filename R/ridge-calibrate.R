@@ -13,7 +13,7 @@ calibrated_chances <- function(fit, scores) {
   seen <- tabulate(y, nlevels(y)) > 0
   if (sum(seen) > 1 && nrow(scores) > 0) {
     link <- with_fit_job(fit, function(job) {
-      remembered(c("link", getOption("co"), fit_key(fit, job)), fit_calibration(fit, seen, job))
+      remembered(c("link", fit_key(fit, job)), fit_calibration(fit, seen, job))
     })
     scores[, seen] <- exp(log_chances(scores[, seen, drop = FALSE], link))
   } else {
@@ -37,7 +37,7 @@ fit_calibration <- function(fit, seen, job) {
   usable <- is.finite(rowSums(unseen$residuals))
   rows <- unseen$rows[usable]
   observed <- response_matrix(fit$design$y[rows])[, seen, drop = FALSE]
-  scores <- observed - fit_optimism(fit)^getOption("co", .5) * unseen$residuals[usable, seen, drop = FALSE]
+  scores <- observed - sqrt(fit_optimism(fit)) * unseen$residuals[usable, seen, drop = FALSE]
   # One imagined row of unknown class keeps classes that never mix from looking certain.
   count <- length(rows)
   targets <- design_weights(fit$design)[rows] * (count * observed + 1 / sum(seen)) / (count + 1)

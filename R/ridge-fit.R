@@ -7,6 +7,7 @@ fit_ridge <- function(problem, control) {
   kernel <- tuned$kernel %||% planned_kernel(problem$plans[[1]])
   if (!is.null(tuned$plan$form)) {
     kernel <- simplest_form(kernel)
+    problem$trials$notes$kernel <- problem$trials$notes$kernel %||% form_label(tuned$plan$form)
     problem <- with_solver_for(problem, kernel)
   }
   settled <- settle_full_size(problem, with_kernel(problem$model, kernel, problem$design), tuned)

@@ -9,12 +9,17 @@ describe_fit.kernel_ridge <- function(fit) {
       if (!fit$intercept) ", with no intercept"
     ),
     Family = if (!is_least_squares(fit)) paste0(fit$family$family, ", ", fit$family$link, " link"),
+    Noise = if (!is.null(fit$noise)) format(fit$noise),
     Tuning = ridge_tuning_fact(fit),
     accuracy_facts(fit),
     Solver = solver_class(fit)$label(fit)
   )
-  if (isTRUE(fit$searched$held > 0)) {
-    facts[["CV error"]] <- paste(facts[["CV error"]], "estimated from the held-out rows")
+  if (!is.null(fit$cv_error)) {
+    facts[["CV error"]] <- paste0(
+      facts[["CV error"]],
+      if (isTRUE(fit$searched$held > 0)) " estimated from the held-out rows",
+      if (is.null(fit$searched$optimism)) "; optimistic, as the tuning saw the rows" else ", allowing for the tuning"
+    )
   }
   list(title = fit_title(fit, what), facts = facts)
 }
@@ -31,6 +36,12 @@ ridge_tuning_fact <- function(fit) {
   first <- fit
   on_sample <- (fit$tuning$rows %||% 0) <= (searched$rows %||% 0)
   first$tuning <- fit$tuning[on_sample, names(fit$tuning) != "rank", drop = FALSE]
+  if (!is.null(searched$decided)) {
+    return(likelihood_fact(fit))
+  }
+  if (identical(searched$proposal, "blend")) {
+    first$tuning <- first$tuning[!grepl("^(kernel|stretch|steps)", names(first$tuning))]
+  }
   if (!is_least_squares(fit)) {
     first$criterion$label <- paste("approximate", fit$criterion$label)
   }
@@ -44,11 +55,37 @@ ridge_tuning_fact <- function(fit) {
   if (length(parts) > 0) paste(parts, collapse = "; ") else tuning_fact(list())
 }
 
+# For the criterion "auto", which says what decided.
+likelihood_fact <- function(fit) {
+  searched <- fit$searched
+  check <- if (isTRUE(searched$held > 0)) {
+    paste("the error on", count_of(searched$held, "held-out row"))
+  } else {
+    fit$criterion$label
+  }
+  chosen <- chosen_names(fit$tuning)
+  overruled <- intersect(chosen, if (searched$decided == "loo") c("lambda", "rank"))
+  kept <- setdiff(chosen, overruled)
+  parts <- c(
+    if (length(kept) > 0) {
+      paste0(
+        list_names(kept, quote = ""),
+        " by restricted likelihood",
+        if (searched$rows < fit$count) " on a sample of the rows"
+      )
+    },
+    if (length(overruled) > 0) paste(list_names(overruled, quote = ""), "by", check) else paste("checked by", check),
+    count_of(nrow(fit$tuning), "setting")
+  )
+  paste(parts, collapse = "; ")
+}
+
 proposal_fact <- function(fit) {
   by_likelihood <- !isTRUE(fit$criterion$given_groups) && fit$criterion$name != "reml"
   switch(
     fit$searched$proposal %||% "none",
     auto = if (by_likelihood) "the bandwidths' proportions by restricted likelihood",
+    blend = if (by_likelihood) "the kernel's form by restricted likelihood",
     metric = "directions from the fit's gradients"
   )
 }

@@ -21,6 +21,7 @@ ridge_problem <- function(data_source, design, model, request, job) {
   problem <- c(problem, request[c("lambda", "criterion", "search")])
   problem <- c(problem, list(job = job, trials = new_trials(job)))
   problem$is_open <- !is.null(plans[[1]]$open) || has_choice(plans) || !model$has_lambda
+  problem$is_binary <- is.factor(design$y) || is.vector(design$y) && all(design$y == design$y[1] | design$y == design$y[which.max(design$y != design$y[1])])
   # The indicators of the classes add up to 1.
   problem$responses <- if (is.factor(design$y)) max(length(used_levels(design$y)) - 1, 1) else NCOL(design$y)
   if (problem$is_open) with_tuning_rules(problem, request$kernels) else problem
@@ -111,6 +112,7 @@ likelihood_problem <- function(problem) {
   if (isTRUE(criterion$given_groups)) {
     return(problem)
   }
+  problem$least_noise <- if (has_noise_floor(problem)) least_class_noise
   if (!is.null(problem$duplicates)) {
     problem$design <- pooled_design(problem$design, problem$duplicates)
     problem$count <- problem$count * nrow(problem$design$x) / length(problem$duplicates)
@@ -118,3 +120,9 @@ likelihood_problem <- function(problem) {
   }
   replace(problem, "criterion", list(list(name = "reml")))
 }
+
+# Where a class has a region to itself, its indicator there is exactly 0 or 1, which a normal
+# likelihood takes for data without noise. So the noise keeps this share of the signal's variance.
+least_class_noise <- 0.1
+
+has_noise_floor <- function(problem) isTRUE(problem$criterion$auto) && problem$is_binary

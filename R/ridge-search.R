@@ -3,6 +3,10 @@
 ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model = NULL, newton = FALSE) {
   problem$criterion$dense <- if (newton) TRUE
   model <- model %||% search_model(problem, plan)
+  if (!is.null(problem$least_noise)) {
+    row <- searched_rows(plan, "lambda")
+    plan <- with_rows(plan, row, lower = problem$least_noise * plan$table$unit[row])
+  }
   class <- solver_class(model)
   quadratic <- as_loss(model$family)$quadratic
   objective_on <- function(part) {
@@ -29,7 +33,7 @@ ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model =
     function(kernel, lambda, gradient) scored$objective(kernel, problem$count * lambda, gradient),
     problem$trials,
     gradient = gradient,
-    precision = if (newton) max(getOption("tol", 1) / scored$rows, getOption("tol2", 7e-4)) else search_precision(problem, scored$rows),
+    precision = if (newton) newton_precision(plan, scored$rows) else search_precision(problem, scored$rows),
     prior = if (!is.null(prior)) prior(plan, scored$rows * if (is.null(plan$form)) 1 else problem$responses),
     notes = c(form, list(criterion = criterion, rows = scored$rows)),
     newton = newton
@@ -52,6 +56,11 @@ search_precision <- function(problem, rows) {
     if (isTRUE(problem$proposes)) 1e-4,
     if (!is_least_squares(problem$model)) 0.3 / rows
   )
+}
+
+# The last small gains of many parameters only fit the noise.
+newton_precision <- function(plan, rows) {
+  if (length(plan$columns$name) > 2) max(1 / rows, 7e-4) else max(0.2 / rows, 1e-4)
 }
 
 search_model <- function(problem, plan) {

@@ -51,6 +51,8 @@ most_scored_rows <- function(quadratic) if (quadratic) 4000 else 2000
 most_scored_work <- 1e10
 # Held-out rows are lost to the trial fits, and cost an exact solver's preconditioner their cube.
 most_held_rows <- function(approximate) if (approximate) 20000 else 3000
+# The tuning plot's grid of errors takes a second or two here.
+most_mapped_rows <- 800
 # Ranking more rows would cost more than the search that samples them.
 most_ranked_rows <- 100000
 

@@ -65,7 +65,7 @@ glance.kernfit <- function(x, ...) {
     nobs = nobs(x),
     predictors = length(x$design$recipe$columns$name),
     kernel = if (is.null(x[["kernel"]])) NA_character_ else kernel_label(x$kernel, FALSE),
-    criterion = x[["criterion"]]$name %||% NA_character_,
+    criterion = (if (isTRUE(x[["criterion"]]$auto)) "auto") %||% x[["criterion"]]$name %||% NA_character_,
     score = x[["score"]] %||% NA_real_,
     df = x[["df"]] %||% NA_real_,
     cv_error = x[["cv_error"]] %||% NA_real_,
@@ -171,9 +171,11 @@ augmented_table <- function(rows, added) {
 class_columns <- function(rows) {
   fit <- rows$fit
   if (is.factor(fit$design$y)) {
-    type <- if (isFALSE(fit$probabilities)) "score" else "prob"
-    values <- suppressWarnings(predict(fit, rows$newdata, type = type), classes = "kernfit_warning")
-    spread_columns(values, paste0(".", type))
+    types <- c(if (isFALSE(fit$probabilities)) "score", if (!isFALSE(fit$probabilities) || has_calibration(fit)) "prob")
+    do.call(c, lapply(types, function(type) {
+      values <- suppressWarnings(predict(fit, rows$newdata, type = type), classes = "kernfit_warning")
+      spread_columns(values, paste0(".", type))
+    }))
   }
 }
 

@@ -47,7 +47,7 @@ along_axes <- function(trial, rows, axes) {
   by_axis <- function(values) if (anyDuplicated(axes)) rowsum(values, axes) else values
   list(
     gradient = c(by_axis(trial$gradient()[rows])),
-    curvature = by_axis(t(by_axis(trial$curvature()[rows, rows, drop = FALSE])))
+    curvature = by_axis(t.default(by_axis(trial$curvature()[rows, rows, drop = FALSE])))
   )
 }
 
