@@ -23,6 +23,7 @@
 #'   and 95% points become about evenly spaced.
 #' * `"tails"` puts it at the median, with a width of two standard deviations as the quartiles
 #'   suggest them. A value far beyond the 2% or 98% point counts as lying at a fence.
+#' * `"fences"` has only those fences, moved out to hold every training row.
 #'
 #' `kernel_ridge()` takes the ranks and warps from its rows, and chooses whatever is `NULL`. The
 #' result is `fit$kernel`, with those maps in `fit$kernel$maps`. Where it has no steps and no warp,
@@ -36,7 +37,7 @@
 #' @param steps Number, 0 or more: the weight of the part that takes steps.
 #' @param stretch Numeric: that part's bandwidths as multiples of `bandwidth`, one or one per
 #'   predictor. Where it is not chosen, `NULL` means 1.
-#' @param warp String: `"none"`, `"skew"` or `"tails"`.
+#' @param warp String: `"none"`, `"skew"`, `"tails"` or `"fences"`.
 #' @return A kernel, which is non-negative and positive definite.
 #' @examples
 #' fit <- kernel_ridge(Ozone ~ ., airquality)
@@ -54,7 +55,7 @@ k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, w
   if (!is.null(stretch) && !(is.numeric(stretch) && isTRUE(all(stretch > 0, length(stretch) > 0)))) {
     abort("argument", "`stretch` must be numbers above 0: one, or one per predictor.")
   }
-  warp <- if (!is.null(warp)) check_choice(warp, "warp", c("none", "skew", "tails"))
+  warp <- if (!is.null(warp)) check_choice(warp, "warp", c("none", "skew", "tails", "fences"))
   kernel <- new_distance_kernel("blend", bandwidth, nu = nu, steps = steps, stretch = stretch)
   kernel[c("warp", "format")] <- list(warp, newest_kernel_format)
   `class<-`(kernel, c("kernfit_blend", class(kernel)))

@@ -48,6 +48,12 @@ tails_warp <- function(summary) {
   new_warp(points[5], width, points[5], fences[1], fences[2])
 }
 
+# The same fences alone, moved out to hold every row.
+fences_warp <- function(summary) {
+  ends <- range(tails_warp(summary)[c("low", "high")], summary$points)
+  list(centre = 0, width = Inf, multiple = 1, low = ends[1], high = ends[2])
+}
+
 # log(x - centre) spaces three points evenly where the middle one's distance from the centre is the
 # geometric mean of the others'. A predictor whose one tail is not twice the other stays as it is.
 skew_warp <- function(summary) {
@@ -62,7 +68,7 @@ skew_warp <- function(summary) {
 }
 
 column_warps <- function(summaries, warp) {
-  place <- switch(warp, tails = tails_warp, skew = skew_warp)
+  place <- switch(warp, tails = tails_warp, fences = fences_warp, skew = skew_warp)
   lapply(summaries, function(summary) if (is.null(summary) || warp == "none") list() else place(summary))
 }
 

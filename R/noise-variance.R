@@ -11,7 +11,7 @@ fit_variance_model <- function(squares, x, kinds, shares, least_evidence, job) {
     return(NULL)
   }
   # The dispersion is 2 for normal noise. Heavy tails raise it, and must not pass for a trend.
-  loose <- gamma_regression(squares, basis, 1, 2, job)
+  loose <- gamma_regression(1, squares, basis, 2, job)
   ratios <- squares / exp(c(basis %*% loose$coefs))
   dispersion <- max(mean((ratios - 1)^2) / max(1 - loose$df / length(squares), 0.25), 1)
   fits <- lapply(c(0.15, 0.4, 1, 2.5), gamma_regression, squares = squares, basis = basis, dispersion = dispersion, job = job)

@@ -36,8 +36,7 @@ weights_at <- function(fit, x, job) UseMethod("weights_at")
 #   noise_sd           the standard deviation of a new response of average weight, at each row, or
 #                      a function that computes it;
 #   predictive(level)  in place of that, how far a prediction interval reaches down and up;
-#   df, scale          the residual degrees of freedom and standard deviation;
-#   local_df           the degrees of freedom at each row, where they differ.
+#   df, scale          the residual degrees of freedom and standard deviation.
 # With `job$at_a_glance`, a method that would take long stops as "unsupported".
 uncertainty_at <- function(fit, x, job) UseMethod("uncertainty_at")
 

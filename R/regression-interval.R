@@ -31,7 +31,7 @@ interval_limits <- function(eta, spread, offset, to_scale, interval, level) {
   } else {
     variance <- (spread$centre_se %||% spread$se)^2 +
       if (interval == "prediction") value_of(spread$noise_sd)^2 else 0
-    rep(list(stats::qt((1 + level) / 2, spread$local_df %||% spread$df) * sqrt(variance)), 2)
+    rep(list(stats::qt((1 + level) / 2, spread$df) * sqrt(variance)), 2)
   }
   # An inverse link may fall as well as rise, and the interval must hold the estimate.
   ends <- list(to_scale(eta), to_scale(centre - reach[[1]]), to_scale(centre + reach[[2]]))

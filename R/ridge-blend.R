@@ -22,7 +22,7 @@ form_choices <- function(kernel, count, summaries) {
   skewed <- count <= 2 && any(lengths(column_warps(summaries, "skew")) > 0)
   list(
     nu = kernel$nu %||% if (table) c(2.5, Inf, 1.5, 0.5) else smoothnesses,
-    warp = kernel$warp %||% if (table) c("tails", "none") else c("none", if (skewed) "skew"),
+    warp = kernel$warp %||% if (table) c("tails", "fences") else c("none", if (skewed) "skew"),
     steps = if (is.null(kernel$steps)) c(if (table) TRUE, FALSE) else kernel$steps > 0
   )
 }

@@ -44,7 +44,7 @@ variance_covariates <- function(fit, columns, x, job) {
 # What `uncertainty_at()` gives for least squares.
 noisy_uncertainty <- function(fit, system, y, x, scales, job) {
   noise <- remembered(c("noise", fit$noise$type, fit_key(fit, job)), residual_noise(fit, system, y, job))
-  df <- if (scales$noise > 0) scales$interval_df %||% Inf else Inf
+  df <- min(if (scales$noise > 0) scales$interval_df, fit$noise$df, Inf)
   relative <- rep(1, nrow(x))
   local_df <- df
   if (!is.null(noise$model) && nrow(x) > 0) {
@@ -54,9 +54,9 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
     scales$relative <- relative_variances(noise$model, variance_covariates(fit, noise$columns, fit$design$x, job))
   }
   variances <- estimate_variances(fit, system, x, scales, job)
-  # Half of the tuning's optimism is error in the estimate, and half the flattery of the residuals.
-  tuning <- (fit_optimism(fit) - 1) / 2 * scales$noise
-  variance <- variances$varying + tuning * if (is_varying(fit$noise)) 1 else relative
+  # A part of the tuning's optimism is error in the estimate. A fifth gives the stated coverage.
+  tuning <- (fit_optimism(fit) - 1) / 5 * scales$noise
+  variance <- variances$varying + tuning * relative
   predictive <- function(level) {
     # The residuals speak for a row that is placed as they are. Any further doubt is normal.
     total <- variances$constant + scales$noise * varying_noise_at(fit, x)
@@ -66,24 +66,30 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
     normal <- stats::qt((1 + level) / 2, local_df)
     lapply(noise_reach(noise$shape, level, normal), function(q) sqrt(q^2 * spread + normal^2 * rest))
   }
-  list(se = sqrt(variance), df = df, local_df = local_df, scale = sqrt(scales$noise), predictive = predictive)
+  list(se = sqrt(variance), df = df, scale = sqrt(scales$noise), predictive = predictive)
 }
 
 # The estimate's variance at `x` where the noise is `constant`, and where it is `varying` by the
 # multiples `scales$relative`.
 estimate_variances <- function(fit, system, x, scales, job) {
   constant <- system$variance(x, scales)
-  varying <- attr(constant, "varying")
-  constant <- as.vector(constant)
-  if (is.null(varying) && !is.null(scales$relative)) {
-    # The posterior variance's slope in a row's noise is that row's squared weight in the estimate.
-    step <- 1e-3 / max(scales$relative)
-    design <- fit$design
-    design$weights <- design_weights(design) / (1 + step * (scales$relative - 1))
-    moved <- with_system(fit, design, fit$count * fit$lambda, job, function(other) other$variance(x, scales))
-    varying <- pmax(constant + (moved - constant) / step, constant * min(scales$relative, 1))
+  if (is.null(scales$relative)) {
+    return(list(constant = constant, varying = constant))
   }
-  list(constant = constant, varying = varying %||% constant)
+  # The posterior variance's slope in a row's noise is that row's squared weight in the estimate.
+  noise_part <- function(relative) {
+    step <- 1e-3 / max(relative)
+    design <- fit$design
+    design$weights <- design_weights(design) / (1 + step * relative)
+    moved <- with_system(fit, design, fit$count * fit$lambda, job, function(other) other$variance(x, scales))
+    pmax(moved - constant, 0) / step
+  }
+  parts <- attr(constant, "noise") %||% cbind(noise_part(1), noise_part(scales$relative))
+  constant <- as.vector(constant)
+  # Where the noise is low, the bias is nearly all of the error. The prior's typical bias would then
+  # hold the truth every time, so it is drawn in a little.
+  quiet <- pmin(parts[, 2] / parts[, 1], 1, na.rm = TRUE)
+  list(constant = constant, varying = parts[, 2] + pmax(constant - parts[, 1], 0) * quiet^0.2)
 }
 
 # The variance of a new response over that of a row of average weight, under `noise_varying()`.
@@ -119,6 +125,9 @@ fit_with_varying_noise <- function(noise, design, fit_with, job) {
       fit_variance_model(found$z^2, along$x[found$rows, , drop = FALSE], along$kinds, rep(1 / count, count), 0, job)
     }
     if (is.null(noise$model)) break
+  }
+  if (rounds > 0 && !is.null(noise$model)) {
+    noise$df <- 1 / mean(1 / variance_df(noise$model, along$x[found$rows, , drop = FALSE]))
   }
   fit <- weighted_fit()
   if (!is.null(fit$cv_error) && !is.null(noise$model)) {

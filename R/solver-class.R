@@ -42,8 +42,9 @@ solver_classes <- new.env(parent = emptyenv())
 #   weights(x)              the matrix L with f(x) = L y;
 #   scales(y, noise)        the variances of the `signal` and, unless it is given, of the `noise`,
 #                           with the fit's `df` and the noise's `interval_df`;
-#   variance(x, scales)     the variance of f(x), perhaps with the attribute "varying" for rows whose
-#                           noise has the multiples `scales$relative` of its variance;
+#   variance(x, scales)     the variance of f(x). Its optional attribute "noise" has the part that
+#                           is due to the noise, and that part if the rows' variances are multiplied
+#                           by `scales$relative`;
 #   reml(y)                 optional, for a primal system that is exact: the restricted likelihood;
 #   close().
 new_solver_class <- function(name, label, open, ...) {

@@ -110,10 +110,10 @@ exact_system <- function(projected, mu, inverse, job) {
       found <- lapply(row_chunks(nrow(x), 768), function(rows) {
         parts <- kriging(projected, mu, inverse, x[rows, , drop = FALSE], job)
         noises <- scales$noise * cbind(rep(1, count), scales$relative)
-        crossprod(parts$weights^2, noises) + scales$signal * parts$bias
+        cbind(scales$signal * parts$bias, crossprod(parts$weights^2, noises))
       })
       found <- do.call(rbind, found)
-      structure(found[, 1], varying = if (ncol(found) == 2) found[, 2])
+      `attr<-`(found[, 1] + found[, 2], "noise", if (ncol(found) == 3) found[, 2:3, drop = FALSE])
     },
     close = inverse$close
   )
