@@ -90,6 +90,7 @@ finish_blend <- function(problem, found) {
     best <- climb_blend(proxy, best$plan, "last", starts, 8)
     if (ncol(proxy$design$x) <= 2) best <- better_form(proxy, found$open, best, "last")
   }
+  best <- tamed_form(proxy, found$open, best)
   if (ncol(proxy$design$x) > 2 && best$ties == "each" && !best$plan$form$steps) {
     best <- replace(drop_irrelevant_predictors(proxy, best), "ties", "each")
   }
@@ -112,16 +113,23 @@ climb_blend <- function(proxy, plan, stage, starts, steps, near = NULL) {
   tune(search, starts, if (each) "each" else "leaf", if (search$newton) steps else 30)
 }
 
+# The best trial once one `part` of the form of `trial` has another `value`.
+climb_form <- function(proxy, open, trial, stage, part, value) {
+  plan <- trial$plan
+  plan$form[[part]] <- value
+  if (part == "nu") plan$kernel$nu <- value else plan <- form_plan(proxy, open, plan$form)
+  starts <- list(carried_setting(trial, plan))
+  if (part == "warp" && length(plan$columns$name) <= 2) {
+    # A warp moves all the rows, so the old bandwidths say little about a curve's.
+    starts <- c(starts, scanned_settings(plan, starts[[1]], "bandwidth"))
+  }
+  climb_blend(proxy, plan, stage, starts, 6)
+}
+
 # Changes one part of the form at a time, for as long as that is better.
 better_form <- function(proxy, open, best, stage) {
   try_form <- function(part, value) {
-    plan <- best$plan
-    plan$form[[part]] <- value
-    plan <- if (part == "nu") replace(plan, "kernel", list(replace(plan$kernel, "nu", value))) else form_plan(proxy, open, plan$form)
-    starts <- list(carried_setting(best, plan))
-    # A warp moves all the rows, so the old bandwidths say little about a curve's.
-    starts <- c(starts, if (part == "warp" && !plan$form$steps) scanned_settings(plan, starts[[1]], "bandwidth"))
-    trial <- climb_blend(proxy, plan, stage, starts, 6)
+    trial <- climb_form(proxy, open, best, stage, part, value)
     better <- is_better_form(trial, best, proxy$responses)
     if (better) best <<- trial
     better

@@ -1,0 +1,40 @@
+# No criterion sees the fit between the rows, where a smooth kernel can carry a steep slope far into
+# a gap. Each rougher one carries it less far.
+tamed_form <- function(proxy, open, best) {
+  part <- tuning_sample(proxy$design, NULL, sample_sizes(proxy)[["last"]])$design
+  between <- points_between(part)
+  for (nu in sort(open$choices$nu[open$choices$nu < best$plan$form$nu], decreasing = TRUE)) {
+    if (overshoot(proxy, best, part, between) < most_overshoot) break
+    best <- climb_form(proxy, open, best, "last", "nu", nu)
+  }
+  best
+}
+
+most_overshoot <- 0.4
+
+# Points scattered along the lines between pairs of rows. On them, a plane would stay within the
+# response's range.
+points_between <- function(design, count = 300) {
+  rows <- ranked_rows(design)
+  share <- function(root) (seq_len(count) * sqrt(root)) %% 1
+  ends <- lapply(2:3, function(root) design$x[rows[1 + floor(length(rows) * share(root))], , drop = FALSE])
+  ends[[1]] + outer(share(5), design$recipe$columns$kind == "numeric") * (ends[[2]] - ends[[1]])
+}
+
+# How far the trial's fit to `design` leaves the response's range at `x`, as a share of that range.
+overshoot <- function(proxy, trial, design, x) {
+  model <- proxy$model
+  model[c("kernel", "basis")] <- list(trial$kernel, list(intercept = model$intercept))
+  projected <- projected_system(model, design)
+  y <- centred_response(model, design)
+  inverse <- core_full_inverse(projected, proxy$count * trial$lambda, times_roots(projected, y), "none", proxy$job)
+  if (is.null(inverse) || max(y) == min(y)) {
+    return(0)
+  }
+  alpha <- times_roots(projected, inverse$alpha)
+  values <- core_gram_times(projected$spec, rbind(design$x[1, ], x), design$x, alpha, proxy$job)
+  # The first row's fitted value places the intercept.
+  first <- y[1, ] - proxy$count * trial$lambda * alpha[1, ] / design_weights(design)[1]
+  values <- values + rep(first - values[1, ], each = nrow(values))
+  max(max(values) - max(y), min(y) - min(values)) / (max(y) - min(y))
+}
