@@ -36,6 +36,7 @@ reference:
       - kernfit_data
       - starts_with("bw_")
       - cv_folds
+      - noise_constant
       - kernel_control
       - kernel_shards
   - title: Using a fit

@@ -69,7 +69,9 @@ formula_design <- function(call, method, generic, response = "required") {
     na_action = na_action,
     response = response,
     name = "data",
-    fills_gaps = generic == "kernel_ridge" && keeps_missing(na_action) && !any(vapply(frame, is_object_list, NA))
+    fills_gaps = generic == "kernel_ridge" &&
+      keeps_missing(na_action) &&
+      !any(vapply(frame, is_object_list, NA))
   )
   design$call <- call
   design$response_name <- if (attr(terms, "response") == 1) names(frame)[1]

@@ -5,7 +5,8 @@
 
 keeps_missing <- function(na_action) {
   action <- match.fun(na_action %||% getOption("na.action", "na.omit"))
-  !identical(action, stats::na.omit) && tryCatch(anyNA(action(list2DF(list(mark = c(NA, 0))))), error = function(error) FALSE)
+  !identical(action, stats::na.omit) &&
+    tryCatch(anyNA(action(list2DF(list(mark = c(NA, 0))))), error = function(error) FALSE)
 }
 
 is_missing_row <- function(values) rowSums(as.matrix(is.na(values))) > 0
@@ -37,7 +38,11 @@ with_gaps_filled <- function(design, incomplete) {
   used <- (design$weights %||% 1) > 0
   kinds <- design$recipe$columns$kind
   design$recipe$incomplete <- incomplete
-  design$recipe$fills <- vapply(seq_along(kinds), function(j) typical_value(design$x[used, j], kinds[j]), 0)
+  design$recipe$fills <- vapply(
+    seq_along(kinds),
+    function(j) typical_value(design$x[used, j], kinds[j]),
+    0
+  )
   replace(design, "x", list(filled(design$x, design$recipe)))
 }
 

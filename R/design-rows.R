@@ -39,7 +39,12 @@ new_design <- function(
   )
   rows <- subset_rows(subset, count, names)
   screened <- c(if (!fills_gaps) variables, parts[c(response != "partial", TRUE, TRUE)])
-  omitted <- missing_rows(Filter(length, screened), rows, names, if (fills_gaps) stats::na.exclude else na_action)
+  omitted <- missing_rows(
+    Filter(length, screened),
+    rows,
+    names,
+    if (fills_gaps) stats::na.exclude else na_action
+  )
   if (!is.null(omitted)) {
     rows <- rows[-omitted]
   }

@@ -25,7 +25,8 @@
 #' * `tuning`: a data frame of every setting tried, with its `score`. Where the search changed its
 #'   `criterion` or its number of `rows`, columns say so, and scores compare only where both agree.
 #'   [kernel_knn()] lists the values of `k` for the units that it chose.
-#' * `score`: the criterion at the choice. Lower is better.
+#' * `score`: the criterion at the choice, which for ridge's `"auto"` is the cross-validated error.
+#'   Lower is better.
 #' * `df`, `cv_error`: the effective degrees of freedom and the cross-validated error, where tuning
 #'   computed them.
 #' * `call`, `format`: the call, and the number of the saved format.
@@ -33,7 +34,8 @@
 #' @section Duplicate rows:
 #' A row that is predicted from its own copy rewards too little smoothing. Where a regression's rows
 #' have more exact copies than chance and rounding explain, `criterion = "loo"` leaves the copies
-#' out together, and `print()` says so. `"gcv"`, `"aicc"` and `"reml"` cannot, and give a warning.
+#' out together, and `print()` says so. Ridge's `"auto"` also pools them in its likelihood. `"gcv"`,
+#' `"aicc"` and `"reml"` cannot, and give a warning.
 #'
 #' @examples
 #' fit <- kernel_smooth(mpg ~ wt + qsec, mtcars)

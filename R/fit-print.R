@@ -117,7 +117,11 @@ tuning_fact <- function(fit) {
 # What varies among the trials, in a word each.
 chosen_names <- function(tuning) {
   varied <- names(Filter(function(column) length(unique(column)) > 1, tuning))
-  roles <- sub("^(bandwidth|period|weight).*", "\\1", setdiff(varied, c("score", "rows", "criterion")))
+  roles <- sub(
+    "^(bandwidth|period|weight).*",
+    "\\1",
+    setdiff(varied, c("score", "rows", "criterion"))
+  )
   sub("weight", "weights", unique(sub("^(stretch|steps).*", "kernel", roles)))
 }
 

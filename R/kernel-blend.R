@@ -52,7 +52,9 @@ k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, w
   if (!is.null(steps) && !(is_number(steps) && is.finite(steps) && steps >= 0)) {
     abort("argument", "`steps` must be one finite number, 0 or above, or NULL to choose it.")
   }
-  if (!is.null(stretch) && !(is.numeric(stretch) && isTRUE(all(stretch > 0, length(stretch) > 0)))) {
+  if (
+    !is.null(stretch) && !(is.numeric(stretch) && isTRUE(all(stretch > 0, length(stretch) > 0)))
+  ) {
     abort("argument", "`stretch` must be numbers above 0: one, or one per predictor.")
   }
   warp <- if (!is.null(warp)) check_choice(warp, "warp", c("none", "skew", "tails", "fences"))
@@ -101,7 +103,12 @@ leaf_spec.kernfit_blend <- function(leaf, place) {
   if (has_steps(leaf)) {
     inner$index <- count + inner$index
     stretch <- per_column(leaf$stretch %||% 1, place$index, place$columns, "stretch")
-    rough <- columns_spec("manhattan", inner, categorical, pmin(scales / stretch, max(scales, 1e300)))
+    rough <- columns_spec(
+      "manhattan",
+      inner,
+      categorical,
+      pmin(scales / stretch, max(scales, 1e300))
+    )
     rough$stretch_positions <- place$stretch_positions
     weighted <- function(part, share, rate) {
       c(series_spec(part, c(0, share)), weight_position = place$steps_position, weight_rate = rate)

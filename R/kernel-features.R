@@ -124,7 +124,11 @@ read_coordinates <- function(coordinates, x, slopes = FALSE) {
   read <- function(coordinate) {
     values <- x[, coordinate$column]
     if (length(coordinate$warp) > 0) {
-      warped <- core_warp(list(columns = coordinate$column, warps = list(coordinate$warp)), x, slopes)
+      warped <- core_warp(
+        list(columns = coordinate$column, warps = list(coordinate$warp)),
+        x,
+        slopes
+      )
       return(as.vector(warped) - if (slopes) 0 else coordinate$at)
     }
     if (coordinate$reading == "value") {

@@ -12,7 +12,9 @@ map_parameters <- function(kernel, columns, change, index = seq_along(columns$na
     kernel$multiple <- change("weight", kernel$multiple, NA_integer_)
   } else if (has_bandwidth(kernel)) {
     kernel["bandwidth"] <- list(change("bandwidth", kernel$bandwidth, index))
-    if (kernel$type == "periodic") kernel["period"] <- list(change("period", kernel$period, index))
+    if (kernel$type == "periodic") {
+      kernel["period"] <- list(change("period", kernel$period, index))
+    }
     if (is_blend(kernel)) {
       kernel["stretch"] <- list(change("stretch", kernel$stretch %||% 1, index))
       kernel["steps"] <- list(change("steps", kernel$steps, NA_integer_))

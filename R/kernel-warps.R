@@ -5,7 +5,9 @@ summarise_columns <- function(design, index) {
   rows <- scattered(nrow(design$x), most_ranked_rows)
   numeric <- design$recipe$columns$kind[index] != "factor"
   summaries <- Map(
-    function(j, numeric) if (numeric) summarise_column(sort.int(design$x[rows, j], method = "quick")),
+    function(j, numeric) {
+      if (numeric) summarise_column(sort.int(design$x[rows, j], method = "quick"))
+    },
     index,
     numeric
   )
@@ -19,7 +21,9 @@ summarise_column <- function(sorted) {
   }
   at <- function(shares) sorted[pmax.int(ceiling(shares * count - 1e-9), 1)]
   # The mean of the two conventions treats a predictor and its negative alike.
-  both_ways <- function(shares) at(shares) / 2 + sorted[pmin.int(floor(shares * count + 1e-9) + 1, count)] / 2
+  both_ways <- function(shares) {
+    at(shares) / 2 + sorted[pmin.int(floor(shares * count + 1e-9) + 1, count)] / 2
+  }
   knots <- unique(both_ways(0:32 / 32))
   below <- findInterval(knots, sorted) + findInterval(knots, sorted, left.open = TRUE)
   reach <- sorted[count] - sorted[1]
@@ -69,7 +73,9 @@ skew_warp <- function(summary) {
 
 column_warps <- function(summaries, warp) {
   place <- switch(warp, tails = tails_warp, fences = fences_warp, skew = skew_warp)
-  lapply(summaries, function(summary) if (is.null(summary) || warp == "none") list() else place(summary))
+  lapply(summaries, function(summary) {
+    if (is.null(summary) || warp == "none") list() else place(summary)
+  })
 }
 
 # The spreads of the columns `index` once they are warped.
@@ -87,7 +93,11 @@ place_blend <- function(leaf, design, index, summaries = summarise_columns(desig
   spreads <- warped_spreads(design, index, warps)
   # Ranks from 0 to 1 have a standard deviation of 1 / sqrt(12).
   rank_map <- function(summary, spread) {
-    if (is.null(summary)) list() else list(knots = summary$knots, values = sqrt(12) * spread * summary$ranks)
+    if (is.null(summary)) {
+      list()
+    } else {
+      list(knots = summary$knots, values = sqrt(12) * spread * summary$ranks)
+    }
   }
   leaf$maps <- list(warps = warps, ranks = Map(rank_map, summaries, spreads[index]))
   structure(leaf, spreads = spreads)

@@ -87,7 +87,11 @@ with_noise_variables <- function(noise, design) {
   frame <- evaluate_frame(noise$formula, design$source, "data")
   noise$recipe <- learn_recipe(as.list(frame), "noise")
   noise$formula <- attr(frame, "terms")
-  environment(noise$formula) <- formula_environment(list(noise$formula), noise$formula, design$source)
+  environment(noise$formula) <- formula_environment(
+    list(noise$formula),
+    noise$formula,
+    design$source
+  )
   noise
 }
 
@@ -97,7 +101,12 @@ noise_covariates <- function(noise, design, x, data, rows, name) {
     columns <- design$recipe$columns
     index <- unlist(lapply(noise$labels, function(label) which(columns$variable == label)))
     if (!all(noise$labels %in% columns$variable)) {
-      abort("argument", "`noise` was estimated along ", list_names(noise$labels), ", which must be predictors.")
+      abort(
+        "argument",
+        "`noise` was estimated along ",
+        list_names(noise$labels),
+        ", which must be predictors."
+      )
     }
     return(list(x = x[, index, drop = FALSE], kinds = columns$kind[index]))
   }

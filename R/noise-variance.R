@@ -14,17 +14,29 @@ fit_variance_model <- function(squares, x, kinds, shares, least_evidence, job) {
   loose <- gamma_regression(1, squares, basis, 2, job)
   ratios <- squares / exp(c(basis %*% loose$coefs))
   dispersion <- max(mean((ratios - 1)^2) / max(1 - loose$df / length(squares), 0.25), 1)
-  fits <- lapply(c(0.15, 0.4, 1, 2.5), gamma_regression, squares = squares, basis = basis, dispersion = dispersion, job = job)
+  fits <- lapply(
+    c(0.15, 0.4, 1, 2.5),
+    gamma_regression,
+    squares = squares,
+    basis = basis,
+    dispersion = dispersion,
+    job = job
+  )
   best <- fits[[which.max(vapply(fits, `[[`, 0, "evidence"))]]
   constant <- -length(squares) * (1 + log(mean(squares))) / dispersion
-  if (isTRUE(best$evidence - constant > least_evidence)) c(list(terms = terms), best[c("coefs", "covariance")])
+  if (isTRUE(best$evidence - constant > least_evidence)) {
+    c(list(terms = terms), best[c("coefs", "covariance")])
+  }
 }
 
 # A factor's commonest levels, or a number's ranks.
 variance_term <- function(values, kind, share) {
   if (kind == "factor") {
     counts <- tabulate(values)
-    return(list(levels = which(counts > 0 & rank(-counts, ties.method = "max") <= 30), size = sqrt(share)))
+    return(list(
+      levels = which(counts > 0 & rank(-counts, ties.method = "max") <= 30),
+      size = sqrt(share)
+    ))
   }
   summary <- summarise_column(sort(values))
   waves <- min(if (share > 0.2) 12 else 3, length(summary$knots) - 1)
@@ -41,7 +53,11 @@ variance_basis <- function(terms, x) {
     }
     ranks <- stats::approx(term$knots, term$ranks, x[, j], rule = 2)$y
     waves <- seq_len(term$waves)
-    term$size * cbind(stats::qnorm(0.005 + 0.99 * ranks), scale_columns(cos(pi * outer(ranks, waves)), waves^-1.5))
+    term$size *
+      cbind(
+        stats::qnorm(0.005 + 0.99 * ranks),
+        scale_columns(cos(pi * outer(ranks, waves)), waves^-1.5)
+      )
   })
   do.call(cbind, c(list(rep(1, nrow(x))), columns))
 }

@@ -75,7 +75,9 @@ on_one_predictor <- function(kernel) {
     in_days <- function(x) if (inherits(x, "difftime")) as.double(x, units = "days") else x
     kernel$bandwidth <- c(in_days(kernel$bandwidth[is.finite(kernel$bandwidth)]), 1)[[1]]
     kernel$period <- in_days(kernel$period)[[1]]
-    if (is_blend(kernel)) kernel <- k_blend(kernel$bandwidth, kernel$nu, kernel$steps, kernel$stretch[[1]])
+    if (is_blend(kernel)) {
+      kernel <- k_blend(kernel$bandwidth, kernel$nu, kernel$steps, kernel$stretch[[1]])
+    }
   } else if (!is.null(kernel$parts)) {
     kernel$parts <- lapply(kernel$parts, on_one_predictor)
   }

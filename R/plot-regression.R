@@ -6,7 +6,9 @@
 #'   others held at their medians or commonest levels, and the residuals added to the curve unless
 #'   it is a probability. These are slices, and are labelled so: a predictor can look flat in its
 #'   slice and matter greatly elsewhere.
-#' * `"tuning"` shows the criterion at every setting tried, with the choice marked.
+#' * `"tuning"` shows the criterion at every setting tried, with the choice marked. Where a ridge
+#'   fit's `"auto"` went by the likelihood, it shows the leave-one-out error around the choice, from
+#'   at most 800 rows.
 #' * `"residuals"` shows the residuals against the fitted values.
 #' * `"weights"` shows how much each row counts in one prediction.
 #' * `"spectrum"`, for [kernel_ridge()], shows the Gram matrix's eigenvalues and how much of each

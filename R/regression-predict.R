@@ -1,8 +1,8 @@
 #' Predict from a kernel regression
 #'
 #' Returns the shapes that [predict.lm()] does, with one element per row of `newdata`, in order,
-#' and `NA` where a predictor is missing. A level that the fit never saw counts as equally far from
-#' all the others, with a warning.
+#' and `NA` where a predictor is missing, unless a ridge fit had `na.action = na.pass`. A level that
+#' the fit never saw counts as equally far from all the others, with a warning.
 #'
 #' Intervals are pointwise and allow for smoothing bias. They need not be symmetric about the
 #' estimate, but they always contain it. Each fitter's page says how they are made.
@@ -15,8 +15,8 @@
 #' @param newdata Data frame or matrix with the predictors, matched by name; a vector for a single
 #'   predictor; or `NULL` for the training rows.
 #' @param type String. `"response"` is the default for numbers, and `"link"` is its value before a
-#'   family's inverse link. For a factor the default is `"class"`; `"score"` and, where the fit
-#'   has probabilities, `"prob"` give one named column per level.
+#'   family's inverse link. For a factor the default is `"class"`; `"score"` and, for ridge or any
+#'   fit that has probabilities, `"prob"` give one named column per level.
 #' @param se.fit Logical. Whether to return standard errors too.
 #' @param interval String: `"none"`, `"confidence"` for the mean, or `"prediction"` for a new
 #'   response of average weight.

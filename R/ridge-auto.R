@@ -13,8 +13,11 @@ ridge_criterion <- function(criterion, model, request, design) {
   criterion <- resolve_criterion("loo", design)
   listed <- inherits(request$bandwidth, "kernfit_grid") || length(request$lambda) > 1
   criterion$auto <- TRUE
-  criterion$by_likelihood <- has_one_solve(model) && !listed && request$search != "metric" &&
-    model$solver != "features" && !identical(request$lambda, 0)
+  criterion$by_likelihood <- has_one_solve(model) &&
+    !listed &&
+    request$search != "metric" &&
+    model$solver != "features" &&
+    !identical(request$lambda, 0)
   criterion
 }
 
@@ -30,9 +33,13 @@ check_by_cross_validation <- function(problem, found) {
   # On a sample, lambda is chosen again at full size anyway.
   if (chosen$rows == problem$count && is.null(problem$lambda)) {
     search$precision <- 3e-3
-    others <- lapply(c(1 / 5, 5), function(by) found$setting * ifelse(search$plan$table$searched, by, 1))
+    others <- lapply(c(1 / 5, 5), function(by) {
+      found$setting * ifelse(search$plan$table$searched, by, 1)
+    })
     best <- tune(search, others, ties = NULL)
-    if (best$loss < chosen$loss - 0.005) best <- refine(search, best$setting, search_axes(search$plan), 10, best)
+    if (best$loss < chosen$loss - 0.005) {
+      best <- refine(search, best$setting, search_axes(search$plan), 10, best)
+    }
   }
   overruled <- is_clearly_better(best, chosen)
   trial <- if (overruled) best else chosen
@@ -42,7 +49,13 @@ check_by_cross_validation <- function(problem, found) {
 
 with_only_lambda <- function(trial) {
   fixed <- trial$plan$table$role != "lambda"
-  with_rows(trial$plan, fixed, searched = FALSE, listed = trial$plan$table$searched[fixed], value = trial$setting[fixed])
+  with_rows(
+    trial$plan,
+    fixed,
+    searched = FALSE,
+    listed = trial$plan$table$searched[fixed],
+    value = trial$setting[fixed]
+  )
 }
 
 # A paired test of the rows' squared errors.
@@ -87,24 +100,41 @@ optimism_of <- function(problem, found) {
 # The likelihood's trials are no map of the error, so the plot scores a grid of its own.
 #' @export
 with_errors_around.kernel_ridge <- function(fit, job) {
-  varied <- if (!is.null(fit$searched$decided)) intersect(c("bandwidth", "lambda"), chosen_names(fit$tuning))
+  varied <- if (!is.null(fit$searched$decided)) {
+    intersect(c("bandwidth", "lambda"), chosen_names(fit$tuning))
+  }
   if (length(varied) == 0) {
     return(fit)
   }
   model <- choose_solver(fit, "search", fit$count, job)
   model[c("map", "rank", "has_lambda")] <- list(NULL, NULL, FALSE)
   model <- with_kernel(with_response(model, fit$design), fit$kernel, fit$design)
-  part <- tuning_sample(fit$design, fit$criterion, if (solver_class(model)$linear) 1e5 else most_mapped_rows)
+  part <- tuning_sample(
+    fit$design,
+    fit$criterion,
+    if (solver_class(model)$linear) 1e5 else most_mapped_rows
+  )
   objective <- solver_class(model)$objective(model, part$design, part$criterion, job)
   away <- seq(-1, 1, length.out = if (length(varied) == 1) 21 else 7)
-  grid <- expand.grid(lambda = 1000^(away * "lambda" %in% varied), bandwidth = 4^(away * "bandwidth" %in% varied))
+  grid <- expand.grid(
+    lambda = 1000^(away * "lambda" %in% varied),
+    bandwidth = 4^(away * "bandwidth" %in% varied)
+  )
   grid <- unique(grid)
   columns <- fit$design$recipe$columns
   widths <- kernel_bandwidths(fit$kernel, columns)$value
   score <- function(bandwidth, lambda) {
-    c(objective(with_bandwidths(fit$kernel, columns, bandwidth * widths), fit$count * fit$lambda * lambda))
+    c(objective(
+      with_bandwidths(fit$kernel, columns, bandwidth * widths),
+      fit$count * fit$lambda * lambda
+    ))
   }
-  tuning <- data.frame(lambda = fit$lambda * grid$lambda, score = mapply(score, grid$bandwidth, grid$lambda))
-  tuning[paste0("bandwidth", if (length(widths) > 1) seq_along(widths))[seq_along(widths)]] <- lapply(widths, `*`, grid$bandwidth)
+  tuning <- data.frame(
+    lambda = fit$lambda * grid$lambda,
+    score = mapply(score, grid$bandwidth, grid$lambda)
+  )
+  tuning[paste0("bandwidth", if (length(widths) > 1) seq_along(widths))[seq_along(
+    widths
+  )]] <- lapply(widths, `*`, grid$bandwidth)
   replace(fit, c("tuning", "score"), list(tuning, tuning$score[(nrow(grid) + 1) / 2]))
 }

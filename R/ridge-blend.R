@@ -10,7 +10,12 @@ is_open_blend <- function(kernel) {
 # likelihood of their own to choose a form by, and a few centres cannot hold steps.
 default_kernel <- function(model, request, design) {
   given <- !is.null(request$bandwidth) || !is.null(request$lambda)
-  gaussian <- c(given, model$solver == "features", model$penalty == "coef", request$search == "metric")
+  gaussian <- c(
+    given,
+    model$solver == "features",
+    model$penalty == "coef",
+    request$search == "metric"
+  )
   if (any(gaussian)) k_gaussian() else k_blend(steps = if (!is.null(request$rank)) 0)
 }
 
@@ -28,7 +33,12 @@ form_choices <- function(kernel, count, summaries) {
 }
 
 form_label <- function(form) {
-  paste0("nu = ", form$nu, if (form$steps) ", steps", if (form$warp != "none") paste0(", ", form$warp))
+  paste0(
+    "nu = ",
+    form$nu,
+    if (form$steps) ", steps",
+    if (form$warp != "none") paste0(", ", form$warp)
+  )
 }
 
 # The plan for the `form` of an open blend. Its values are a good start.
@@ -43,7 +53,7 @@ form_plan <- function(problem, open, form) {
   if (form$steps || form$warp != "none") {
     kernel <- place_blend(kernel, design, seq_len(ncol(design$x)), open$summaries)
   }
-  spreads <- attr(kernel, "spreads")
+  spreads <- if (problem$search %in% c("auto", "each")) attr(kernel, "spreads")
   attr(kernel, "spreads") <- NULL
   plan <- parameter_plan(kernel, open$bandwidth, design, open$search, spreads)
   plan$form <- form
@@ -58,7 +68,9 @@ propose_blend <- function(problem, found) {
   open <- found$plan$open
   count <- ncol(problem$design$x)
   given <- c(open$kernel$warp %||% "none" != "none", isTRUE(open$kernel$steps > 0))
-  open$summaries <- if (count <= most_blended || any(given)) summarise_columns(problem$design, seq_len(count))
+  open$summaries <- if (count <= most_blended || any(given)) {
+    summarise_columns(problem$design, seq_len(count))
+  }
   open$choices <- form_choices(open$kernel, count, open$summaries)
   plan <- form_plan(proxy, open, lapply(open$choices, `[`, 1))
   starts <- if (plan$form$steps) {
@@ -70,13 +82,19 @@ propose_blend <- function(problem, found) {
     scanned_settings(plan)
   }
   best <- climb_blend(proxy, plan, "scan", starts, 20)
+  if (count > most_blended && problem$search == "auto" && length(searched_rows(plan)) > 0) {
+    for (unit in range_bandwidths(plan, proxy$design)) {
+      ranged <- with_ridge_ranges(proxy, plan, unit)
+      best <- best_trial(list(best, climb_blend(proxy, ranged, "scan", scanned_settings(ranged), 20)))
+    }
+    plan <- best$plan
+  }
   stage <- if (count > 2) "separate" else "scan"
   if (sample_sizes(proxy)[[stage]] > best$rows) {
     best <- climb_blend(proxy, plan, stage, list(best$setting), 10)
   }
   if (count > 2 && best$ties == "each") {
-    search <- ridge_search(proxy, plan, best$rows, prior = blend_prior, newton = TRUE)
-    best <- recall_predictors(search, best, 10)
+    best <- recall_predictors(blend_search(proxy, plan, stage), best, 10)
   }
   c(better_form(proxy, open, best, stage), list(open = open))
 }
@@ -86,8 +104,7 @@ finish_blend <- function(problem, found) {
   proxy <- likelihood_problem(problem)
   best <- found
   if (sample_sizes(proxy)[["last"]] > found$rows) {
-    starts <- c(list(best$setting), narrower_settings(best$plan, best$setting))
-    best <- climb_blend(proxy, best$plan, "last", starts, 8)
+    best <- climb_on_more_rows(proxy, best, 8)
     if (ncol(proxy$design$x) <= 2) best <- better_form(proxy, found$open, best, "last")
   }
   best <- tamed_form(proxy, found$open, best)
@@ -96,28 +113,54 @@ finish_blend <- function(problem, found) {
   }
   whole <- if (nrow(proxy$design$x) > best$rows) with_solver_for(proxy, best$kernel) else proxy
   if (uses_patches(whole) || sample_sizes(whole)[["last"]] > best$rows) {
-    starts <- c(list(best$setting), narrower_settings(best$plan, best$setting))
-    best <- climb_blend(whole, best$plan, "last", starts, 6, near = best$setting)
+    best <- climb_on_more_rows(whole, best, 6, near = best$setting)
   }
   c(best[names(best) != "open"], proposal = "blend")
 }
 
+# What fewer rows took for noise may be detail. Along ever narrower bandwidths, that shows as a
+# second dip in the loss, which is climbed too.
+climb_on_more_rows <- function(proxy, trial, steps, near = NULL) {
+  plan <- trial$plan
+  search <- blend_search(proxy, plan, "last", near)
+  best <- climb_search(search, list(trial$setting), steps)
+  rows <- searched_rows(plan)
+  if (!length(rows) %in% 1:3) {
+    return(best)
+  }
+  widths <- best$setting[rows] / max(1, min(bandwidth_multiples(plan, best$setting)))
+  narrower <- lapply(c(3, 10, 30, 100), function(by) pmax(widths / by, plan$table$lower[rows]))
+  settings <- combined_settings(list(with_lambda(plan, best$setting, 0.5)), rows, narrower)
+  losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
+  dips <- which(losses < best$loss | c(FALSE, diff(losses) < 0))
+  if (length(dips) > 0) best_trial(list(best, climb_search(search, settings[dips[which.min(losses[dips])]], steps))) else best
+}
+
 # The Kalman smoother is the quicker beyond the scan's rows, though it has no gradient.
-climb_blend <- function(proxy, plan, stage, starts, steps, near = NULL) {
+blend_search <- function(proxy, plan, stage, near = NULL) {
   size <- sample_sizes(proxy)[[stage]]
-  if (stage != "scan") {
+  if (size > tuning_rows(TRUE)[["scan"]]) {
     proxy <- with_solver_for(proxy, planned_kernel(plan))
   }
   each <- proxy$search == "each" || proxy$search == "auto" && ncol(proxy$design$x) <= most_blended
-  search <- ridge_search(proxy, plan, size, near, blend_prior, newton = TRUE)
-  tune(search, starts, if (each) "each" else "leaf", if (search$newton) steps else 30)
+  c(ridge_search(proxy, plan, size, near, blend_prior, newton = TRUE), ties = if (each) "each" else "leaf")
 }
+
+climb_search <- function(search, starts, steps) {
+  tune(search, starts, search$ties, if (search$newton) steps else 30)
+}
+
+climb_blend <- function(proxy, plan, stage, starts, steps) climb(blend_search(proxy, plan, stage), starts, steps)
 
 # The best trial once one `part` of the form of `trial` has another `value`.
 climb_form <- function(proxy, open, trial, stage, part, value) {
   plan <- trial$plan
   plan$form[[part]] <- value
-  if (part == "nu") plan$kernel$nu <- value else plan <- form_plan(proxy, open, plan$form)
+  if (part == "nu") {
+    plan$kernel$nu <- value
+  } else {
+    plan <- form_plan(proxy, open, plan$form)
+  }
   starts <- list(carried_setting(trial, plan))
   if (part == "warp" && length(plan$columns$name) <= 2) {
     # A warp moves all the rows, so the old bandwidths say little about a curve's.
@@ -131,16 +174,22 @@ better_form <- function(proxy, open, best, stage) {
   try_form <- function(part, value) {
     trial <- climb_form(proxy, open, best, stage, part, value)
     better <- is_better_form(trial, best, proxy$responses)
-    if (better) best <<- trial
+    if (better) {
+      best <<- trial
+    }
     better
   }
-  for (warp in setdiff(open$choices$warp, best$plan$form$warp)) try_form("warp", warp)
+  for (warp in setdiff(open$choices$warp, best$plan$form$warp)) {
+    try_form("warp", warp)
+  }
   first <- best$plan$form$nu
   choices <- sort(open$choices$nu)
   for (ladder in list(choices[choices > first], rev(choices[choices < first]))) {
     if (best$plan$form$nu == first) Find(function(nu) !try_form("nu", nu), ladder)
   }
-  for (steps in setdiff(open$choices$steps, best$plan$form$steps)) try_form("steps", steps)
+  for (steps in setdiff(open$choices$steps, best$plan$form$steps)) {
+    try_form("steps", steps)
+  }
   best
 }
 

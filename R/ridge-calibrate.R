@@ -42,6 +42,8 @@ fit_calibration <- function(fit, seen, job) {
   count <- length(rows)
   targets <- design_weights(fit$design)[rows] * (count * observed + 1 / sum(seen)) / (count + 1)
   start <- c(log(0.1), 0.3)
-  loss <- function(change) (sum(change^2) / 8 - sum(targets * log_chances(scores, start + change))) / (count + 1)
+  loss <- function(change) {
+    (sum(change^2) / 8 - sum(targets * log_chances(scores, start + change))) / (count + 1)
+  }
   start + stats::nlminb(c(0, 0), loss, lower = -5, upper = 5)$par
 }

@@ -27,7 +27,9 @@ tune_on_sample <- function(problem) {
   tuned <- choose_kernel(problem$plans, problem$trials, function(plan) tune_ridge(problem, plan))
   if (!isTRUE(tuned$guessed)) {
     report_tuning(tuned)
-    tuned$optimism <- if (isTRUE(problem$criterion$auto)) optimism_of(problem, tuned$proposed %||% tuned)
+    tuned$optimism <- if (isTRUE(problem$criterion$auto)) {
+      optimism_of(problem, tuned$proposed %||% tuned)
+    }
   }
   tuned
 }

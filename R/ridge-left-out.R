@@ -4,10 +4,15 @@ unseen_residuals <- function(fit, system, y, job) {
   design <- fit$design
   count <- nrow(y)
   sample_of <- function(size) {
-    if (count <= size) seq_len(count) else sort(ranked_rows(design)[scattered(min(count, most_ranked_rows), size)])
+    if (count <= size) {
+      seq_len(count)
+    } else {
+      sort(ranked_rows(design)[scattered(min(count, most_ranked_rows), size)])
+    }
   }
   iterates <- fit$algorithm == "cg" && count > most_scored_rows(TRUE)
-  costly <- is_primal(fit) && (!is.null(design$shards) || count * (fit$rank %||% 0)^2 > most_scored_work)
+  costly <- is_primal(fit) &&
+    (!is.null(design$shards) || count * (fit$rank %||% 0)^2 > most_scored_work)
   if (iterates) {
     rows <- sample_of(min(count / 10, most_held_rows(FALSE)))
     solver <- open_solver(fit, design, job)
@@ -24,7 +29,11 @@ unseen_residuals <- function(fit, system, y, job) {
     return(list(rows = rows, residuals = residuals, leverages = rep(share, length(rows))))
   }
   found <- system$left_out(y, if (count <= most_refactorised_rows) tuned_duplicates(fit))
-  list(rows = rows, residuals = found$residuals[rows, , drop = FALSE], leverages = found$leverages[rows])
+  list(
+    rows = rows,
+    residuals = found$residuals[rows, , drop = FALSE],
+    leverages = found$leverages[rows]
+  )
 }
 
 # All that a quantity worked out from a fit depends on.

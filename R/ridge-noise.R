@@ -7,7 +7,9 @@ standardised_residuals <- function(unseen, weights) {
   z <- unseen$residuals[, ncol(unseen$residuals)] * sqrt(weights[unseen$rows] * shares)
   kept <- is.finite(z) & shares > 1e-9
   size <- sqrt(sum((shares * z^2)[kept]) / sum(shares[kept]))
-  if (sum(kept) >= 10 && size > 0) list(z = z[kept] / size, rows = unseen$rows[kept], shares = shares[kept])
+  if (sum(kept) >= 10 && size > 0) {
+    list(z = z[kept] / size, rows = unseen$rows[kept], shares = shares[kept])
+  }
 }
 
 # What a fit's residuals show: a `model` of the variance in the design's `columns` and the fitted
@@ -43,7 +45,10 @@ variance_covariates <- function(fit, columns, x, job) {
 
 # What `uncertainty_at()` gives for least squares.
 noisy_uncertainty <- function(fit, system, y, x, scales, job) {
-  noise <- remembered(c("noise", fit$noise$type, fit_key(fit, job)), residual_noise(fit, system, y, job))
+  noise <- remembered(
+    c("noise", fit$noise$type, fit_key(fit, job)),
+    residual_noise(fit, system, y, job)
+  )
   df <- min(if (scales$noise > 0) scales$interval_df, fit$noise$df, Inf)
   relative <- rep(1, nrow(x))
   local_df <- df
@@ -51,7 +56,10 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
     at <- variance_covariates(fit, noise$columns, x, job)
     relative <- relative_variances(noise$model, at)
     local_df <- pmin(variance_df(noise$model, at), df)
-    scales$relative <- relative_variances(noise$model, variance_covariates(fit, noise$columns, fit$design$x, job))
+    scales$relative <- relative_variances(
+      noise$model,
+      variance_covariates(fit, noise$columns, fit$design$x, job)
+    )
   }
   variances <- estimate_variances(fit, system, x, scales, job)
   # A part of the tuning's optimism is error in the estimate. A fifth gives the stated coverage.
@@ -64,7 +72,9 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
     spread <- fit_optimism(fit) * relative * usual
     rest <- pmax(total - usual, variance - spread)
     normal <- stats::qt((1 + level) / 2, local_df)
-    lapply(noise_reach(noise$shape, level, normal), function(q) sqrt(q^2 * spread + normal^2 * rest))
+    lapply(noise_reach(noise$shape, level, normal), function(q) {
+      sqrt(q^2 * spread + normal^2 * rest)
+    })
   }
   list(se = sqrt(variance), df = df, scale = sqrt(scales$noise), predictive = predictive)
 }
@@ -78,10 +88,12 @@ estimate_variances <- function(fit, system, x, scales, job) {
   }
   # The posterior variance's slope in a row's noise is that row's squared weight in the estimate.
   noise_part <- function(relative) {
-    step <- 1e-3 / max(relative)
+    step <- 1e-4 / max(relative)
     design <- fit$design
     design$weights <- design_weights(design) / (1 + step * relative)
-    moved <- with_system(fit, design, fit$count * fit$lambda, job, function(other) other$variance(x, scales))
+    moved <- with_system(fit, design, fit$count * fit$lambda, job, function(other) {
+      other$variance(x, scales)
+    })
     pmax(moved - constant, 0) / step
   }
   parts <- attr(constant, "noise") %||% cbind(noise_part(1), noise_part(scales$relative))
@@ -112,17 +124,36 @@ fit_with_varying_noise <- function(noise, design, fit_with, job) {
   along <- noise_covariates(noise, design, design$x, design$source, design$rows, "data")
   weights <- design_weights(design)
   weighted_fit <- function() {
-    precisions <- weights / if (is.null(noise$model)) 1 else relative_variances(noise$model, along$x)
+    precisions <- weights /
+      if (is.null(noise$model)) 1 else relative_variances(noise$model, along$x)
     noise$precision <<- mean(precisions)
-    fit_with(if (is.null(noise$model)) design else replace(design, "weights", list(precisions / mean(precisions))))
+    fit_with(
+      if (is.null(noise$model)) {
+        design
+      } else {
+        replace(design, "weights", list(precisions / mean(precisions)))
+      }
+    )
   }
-  unseen_by <- function(fit) with_fit_system(fit, job, function(system, y) unseen_residuals(fit, system, y, job))
+  unseen_by <- function(fit) {
+    with_fit_system(fit, job, function(system, y) unseen_residuals(fit, system, y, job))
+  }
   rounds <- if (is.null(noise$precision)) 2 else 0
   for (round in seq_len(rounds)) {
-    found <- standardised_residuals(unseen_by(suppressMessages(suppressWarnings(weighted_fit()))), weights)
+    found <- standardised_residuals(
+      unseen_by(suppressMessages(suppressWarnings(weighted_fit()))),
+      weights
+    )
     count <- length(along$kinds)
     noise$model <- if (!is.null(found)) {
-      fit_variance_model(found$z^2, along$x[found$rows, , drop = FALSE], along$kinds, rep(1 / count, count), 0, job)
+      fit_variance_model(
+        found$z^2,
+        along$x[found$rows, , drop = FALSE],
+        along$kinds,
+        rep(1 / count, count),
+        0,
+        job
+      )
     }
     if (is.null(noise$model)) break
   }
@@ -133,7 +164,8 @@ fit_with_varying_noise <- function(noise, design, fit_with, job) {
   if (!is.null(fit$cv_error) && !is.null(noise$model)) {
     # The criterion favours the quiet rows, but a new row may be any.
     unseen <- unseen_by(fit)
-    fit$cv_error <- fit_optimism(fit) * stats::weighted.mean(unseen$residuals^2, weights[unseen$rows])
+    fit$cv_error <- fit_optimism(fit) *
+      stats::weighted.mean(unseen$residuals^2, weights[unseen$rows])
   }
   replace(fit, "noise", list(noise))
 }

@@ -4,7 +4,9 @@ tamed_form <- function(proxy, open, best) {
   part <- tuning_sample(proxy$design, NULL, sample_sizes(proxy)[["last"]])$design
   between <- points_between(part)
   for (nu in sort(open$choices$nu[open$choices$nu < best$plan$form$nu], decreasing = TRUE)) {
-    if (overshoot(proxy, best, part, between) < most_overshoot) break
+    if (overshoot(proxy, best, part, between) < most_overshoot) {
+      break
+    }
     best <- climb_form(proxy, open, best, "last", "nu", nu)
   }
   best
@@ -17,7 +19,9 @@ most_overshoot <- 0.4
 points_between <- function(design, count = 300) {
   rows <- ranked_rows(design)
   share <- function(root) (seq_len(count) * sqrt(root)) %% 1
-  ends <- lapply(2:3, function(root) design$x[rows[1 + floor(length(rows) * share(root))], , drop = FALSE])
+  ends <- lapply(2:3, function(root) {
+    design$x[rows[1 + floor(length(rows) * share(root))], , drop = FALSE]
+  })
   ends[[1]] + outer(share(5), design$recipe$columns$kind == "numeric") * (ends[[2]] - ends[[1]])
 }
 
@@ -27,7 +31,13 @@ overshoot <- function(proxy, trial, design, x) {
   model[c("kernel", "basis")] <- list(trial$kernel, list(intercept = model$intercept))
   projected <- projected_system(model, design)
   y <- centred_response(model, design)
-  inverse <- core_full_inverse(projected, proxy$count * trial$lambda, times_roots(projected, y), "none", proxy$job)
+  inverse <- core_full_inverse(
+    projected,
+    proxy$count * trial$lambda,
+    times_roots(projected, y),
+    "none",
+    proxy$job
+  )
   if (is.null(inverse) || max(y) == min(y)) {
     return(0)
   }

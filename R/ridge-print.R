@@ -18,7 +18,11 @@ describe_fit.kernel_ridge <- function(fit) {
     facts[["CV error"]] <- paste0(
       facts[["CV error"]],
       if (isTRUE(fit$searched$held > 0)) " estimated from the held-out rows",
-      if (is.null(fit$searched$optimism)) "; optimistic, as the tuning saw the rows" else ", allowing for the tuning"
+      if (is.null(fit$searched$optimism)) {
+        "; optimistic, as the tuning saw the rows"
+      } else {
+        ", allowing for the tuning"
+      }
     )
   }
   list(title = fit_title(fit, what), facts = facts)
@@ -74,7 +78,11 @@ likelihood_fact <- function(fit) {
         if (searched$rows < fit$count) " on a sample of the rows"
       )
     },
-    if (length(overruled) > 0) paste(list_names(overruled, quote = ""), "by", check) else paste("checked by", check),
+    if (length(overruled) > 0) {
+      paste(list_names(overruled, quote = ""), "by", check)
+    } else {
+      paste("checked by", check)
+    },
     count_of(nrow(fit$tuning), "setting")
   )
   paste(parts, collapse = "; ")

@@ -21,9 +21,15 @@ ridge_problem <- function(data_source, design, model, request, job) {
   problem <- c(problem, request[c("lambda", "criterion", "search")])
   problem <- c(problem, list(job = job, trials = new_trials(job)))
   problem$is_open <- !is.null(plans[[1]]$open) || has_choice(plans) || !model$has_lambda
-  problem$is_binary <- is.factor(design$y) || is.vector(design$y) && all(design$y == design$y[1] | design$y == design$y[which.max(design$y != design$y[1])])
+  problem$is_binary <- is.factor(design$y) ||
+    is.vector(design$y) &&
+      all(design$y == design$y[1] | design$y == design$y[which.max(design$y != design$y[1])])
   # The indicators of the classes add up to 1.
-  problem$responses <- if (is.factor(design$y)) max(length(used_levels(design$y)) - 1, 1) else NCOL(design$y)
+  problem$responses <- if (is.factor(design$y)) {
+    max(length(used_levels(design$y)) - 1, 1)
+  } else {
+    NCOL(design$y)
+  }
   if (problem$is_open) with_tuning_rules(problem, request$kernels) else problem
 }
 
@@ -48,8 +54,15 @@ ridge_plans <- function(request, design) {
 # The problem with the Kalman smoother, if the kernel that was chosen allows it.
 with_solver_for <- function(problem, kernel) {
   model <- problem$model
-  if (has_one_solve(model) && problem$rows$whole && is_markov_problem(list(kernel), problem$design)) {
-    problem$model <- choose_solver(replace(model, "is_markov", TRUE), "fit", problem$count, problem$job)
+  if (
+    has_one_solve(model) && problem$rows$whole && is_markov_problem(list(kernel), problem$design)
+  ) {
+    problem$model <- choose_solver(
+      replace(model, "is_markov", TRUE),
+      "fit",
+      problem$count,
+      problem$job
+    )
   }
   problem
 }

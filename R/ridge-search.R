@@ -1,6 +1,14 @@
 # A search (R/tune-search.R) of a ridge problem's criterion on at most `size` rows. With a setting
 # that it is to stay `near`, it may score patches instead.
-ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model = NULL, newton = FALSE) {
+ridge_search <- function(
+  problem,
+  plan,
+  size,
+  near = NULL,
+  prior = NULL,
+  model = NULL,
+  newton = FALSE
+) {
   problem$criterion$dense <- if (newton) TRUE
   model <- model %||% search_model(problem, plan)
   if (!is.null(problem$least_noise)) {
@@ -33,8 +41,14 @@ ridge_search <- function(problem, plan, size, near = NULL, prior = NULL, model =
     function(kernel, lambda, gradient) scored$objective(kernel, problem$count * lambda, gradient),
     problem$trials,
     gradient = gradient,
-    precision = if (newton) newton_precision(plan, scored$rows) else search_precision(problem, scored$rows),
-    prior = if (!is.null(prior)) prior(plan, scored$rows * if (is.null(plan$form)) 1 else problem$responses),
+    precision = if (newton) {
+      newton_precision(plan, scored$rows)
+    } else {
+      search_precision(problem, scored$rows)
+    },
+    prior = if (!is.null(prior)) {
+      prior(plan, scored$rows * if (is.null(plan$form)) 1 else problem$responses)
+    },
     notes = c(form, list(criterion = criterion, rows = scored$rows)),
     newton = newton
   )

@@ -108,7 +108,10 @@ choose_lambda <- function(problem, model, tuned, start, held) {
   }
   # The likelihood's lambda is for the whole kernel, which an approximation may not hold.
   stands <- !is.null(tuned$decided) && !is_approximate(model) && !is_clearly_better(best, proposed)
-  c(if (stands) proposed else best, list(model = model, solver = solver, decided = if (stands) "reml" else "loo"))
+  c(
+    if (stands) proposed else best,
+    list(model = model, solver = solver, decided = if (stands) "reml" else "loo")
+  )
 }
 
 chosen_parameters <- function(tuned) {

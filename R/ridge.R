@@ -10,6 +10,43 @@
 #' `lambda = 0` gives the interpolant of least norm, also where `K` is singular. A matrix response
 #' fits its columns together. A factor response is coded 0/1 per level, and the largest score wins.
 #'
+#' @section The default call:
+#' With no `kernel`, `bandwidth` or `lambda`, the kernel is chosen too, within [k_blend()].
+#' * One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
+#'   a warp where a predictor is skewed.
+#' * Three to 250 get a blend that can also take steps and follow additive effects, with a bandwidth
+#'   for each predictor. More share one multiple of their spreads, in an unwarped kernel.
+#' * A kernel that would leave the response's range between the rows, by 40% of that range, gives
+#'   way to a rougher one.
+#' * With a `rank` there are no steps. With `solver = "features"`, `penalty = "coef"` or
+#'   `search = "metric"`, the kernel is Gaussian, as it is when `bandwidth` or `lambda` is given.
+#'
+#' `criterion = "auto"` maximises the restricted likelihood, which varies less from sample to sample
+#' than cross-validation does. Leave-one-out then checks `lambda`, and overrules it where a paired
+#' test of the rows' errors finds a better one. `print()` says which decided. With a `family`,
+#' candidates, random features, a metric or `penalty = "coef"`, `"auto"` is leave-one-out, though the
+#' likelihood of a least-squares fit still proposes a blend's form. A criterion that you name is the
+#' one that sets the bandwidths' scale and `lambda`.
+#'
+#' Under `"auto"`, `cv_error` estimates the error on new rows: it is the cross-validated error,
+#' raised by how far each row moved the tuning. Under a named criterion, with shards or with a
+#' learned metric it is optimistic, and `print()` says so.
+#'
+#' `kernel = k_gaussian(), criterion = "loo"` gives one Gaussian kernel tuned by leave-one-out,
+#' which was the default of the first release.
+#'
+#' @section Classes:
+#' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
+#' probabilities in proportion to `log(1 + exp(score / a))^b`, where `a` and `b` maximise the
+#' likelihood of the rows when each is left out. The first such prediction in a session finds them,
+#' which takes about as long as a fit at given settings.
+#'
+#' @section Missing values:
+#' `na.action = na.pass` keeps rows with missing predictors, in a formula's data frame. A missing
+#' value becomes its column's median or commonest level, and each incomplete predictor `x` gains a
+#' logical one, `is.na(x)`, so that being missing is information. Such a fit predicts incomplete
+#' rows too. Rows with no response or weight are left out, as by [na.exclude()].
+#'
 #' @section Solvers:
 #' * `"direct"` factorises one triangle of the kernel matrix, which takes `4 * n^2` bytes. It warns
 #'   where rounding may move a prediction by more than 1e-8 of the response's standard deviation.
@@ -42,9 +79,6 @@
 #' otherwise by the error on rows that are held out. With a `family` and over 2,000 rows, `"auto"`
 #' scores it on a Nystrom approximation. `print()` says which.
 #'
-#' The error of the chosen setting is optimistic, the more so the more bandwidths were tuned. Below
-#' about 100 rows leave-one-out is noisy, and `criterion = "reml"` usually predicts better.
-#'
 #' `search` shapes the bandwidths:
 #' * `"common"`: one for all predictors.
 #' * `"scaled"`: one multiple of each predictor's spread.
@@ -52,9 +86,10 @@
 #' * `"metric"`: a few directions, learned from the average outer product of the fit's gradients
 #'   (Radhakrishnan and others 2024). It needs one Gaussian, Euclidean exponential, Matérn or
 #'   Cauchy kernel, at most 1,000 numeric predictors and no `bandwidth`. `summary()` lists them.
-#' * `"auto"`: `"scaled"`, with the predictors' ranges in place of their spreads where those do
-#'   better, as for pixels. With up to 100 predictors, it takes the proportions of the bandwidths
-#'   from the restricted likelihood, where that gains more than chance would.
+#' * `"auto"`: for a blend, one per predictor, held together by a prior. For another kernel,
+#'   `"scaled"`, with the predictors' ranges in place of their spreads where those do better, as for
+#'   pixels. With up to 100 predictors, it takes the proportions of the bandwidths from the
+#'   restricted likelihood, where that gains more than chance would.
 #'
 #' @section Sums and periods:
 #' When `lambda` is `NULL`, each part of a sum gets a weight that is estimated, so the fit does not
@@ -72,10 +107,12 @@
 #' Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
 #' variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
 #' hold their level on average over the data rather than at each point (Nychka 1988), and widen away
-#' from the data. They assume that the noise variance is inversely proportional to the weights, and
-#' take the tuning as known. The approximate solvers give the same for their own model, so a `rank`
-#' that is too low biases the fit in a way that the interval does not show. The t distribution has
-#' n - df degrees of freedom, or Satterthwaite's where the fit nearly interpolates.
+#' from the data. At a sharp peak or corner they cover less. Under `"auto"` they allow for the tuning.
+#' They follow a variance that changes, and prediction intervals follow skewed noise; see
+#' [noise_varying()]. The approximate solvers give the same for their own model, so a `rank` that is
+#' too low biases the fit in a way that the interval does not show. The t distribution has n - df
+#' degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With `poisson()` or
+#' `binomial()`, there is a warning where the response varies more than the family allows.
 #'
 #' @section Linear and polynomial kernels:
 #' These see the predictors as given. On years or time stamps, or on columns of very unequal size, a
@@ -100,8 +137,8 @@
 #' @param offset Numeric vector, evaluated in `data` and in `newdata`: the same as an `offset()` in
 #'   the formula.
 #' @param ... In the formula method, the arguments from `kernel` on, by name.
-#' @param kernel A positive-definite kernel, a string that names one, or a list of them to choose
-#'   among.
+#' @param kernel A positive-definite kernel, a string that names one, a list of them to choose
+#'   among, or `NULL`; see the section on the default call.
 #' @param bandwidth Numeric vector in the predictors' units (one value, or one per predictor),
 #'   candidates from [bw_grid()], or `NULL` to choose it.
 #' @param lambda Number, 0 or more; a numeric vector of candidates; or `NULL` to choose it.
@@ -109,16 +146,18 @@
 #' @param family `NULL` for least squares; a family object such as [binomial()] or [poisson()], or a
 #'   string that names one; or `"multinomial"`. The deviance then takes the place of the squared
 #'   error, and leave-one-out is approximated by one Newton step.
-#' @param criterion String: `"loo"` (leave-one-out), `"gcv"`, `"aicc"` or `"reml"`; or [cv_folds()].
-#'   `"reml"` needs least squares and `penalty = "rkhs"`. See [kernfit_fits] for duplicate rows.
+#' @param criterion String: `"auto"`, `"loo"` (leave-one-out), `"gcv"`, `"aicc"` or `"reml"`; or
+#'   [cv_folds()]. `"reml"` needs least squares and `penalty = "rkhs"`. See [kernfit_fits] for
+#'   duplicate rows.
 #' @param penalty String: `"rkhs"` for the kernel's norm, or `"coef"` for the sum of the squared
 #'   coefficients, which takes any symmetric kernel, and the solver `"direct"` or `"nystrom"`.
 #' @param solver String; see the section on solvers.
 #' @param rank Whole number of centres or features, or `NULL` to choose it.
 #' @param search String; see the section on tuning.
 #' @param control List from [kernel_control()].
-#' @return A fit of class `kernel_ridge`, with the chosen `kernel` and `lambda`, the `solver` that
-#'   ran and the `tuning` table. See [kernfit_fits], [predict.kernfit_regression()],
+#' @param noise `NULL`, [noise_constant()] or [noise_varying()].
+#' @return A fit of class `kernel_ridge`, with the chosen `kernel` and `lambda`, any `noise`, the
+#'   `solver` that ran and the `tuning` table. See [kernfit_fits], [predict.kernfit_regression()],
 #'   [plot.kernfit_regression()], [fitted.kernfit_regression()] and [coef.kernel_ridge()].
 #' @references
 #' Nychka, D. (1988). Bayesian confidence intervals for smoothing splines. *Journal of the American
@@ -133,7 +172,7 @@
 #' predict(fit, data.frame(wt = 3, hp = 150), interval = "prediction")
 #'
 #' flowers <- kernel_ridge(Species ~ ., iris)
-#' table(fitted(flowers), iris$Species)
+#' predict(flowers, iris[c(1, 71, 101), ], type = "prob")
 #'
 #' additive <- k_on(k_linear(), "smoke") + k_on(k_spline(), "lwt")
 #' kernel_ridge(bwt ~ smoke + lwt, MASS::birthwt, kernel = additive)$kernel
@@ -203,8 +242,14 @@ kernel_ridge.default <- function(
   check_ridge_request(model, request, design)
   model$noise <- check_noise(noise, model, design)
   with_job(control, function(job) {
-    fit_with <- function(design) fit_ridge(ridge_problem(data_source, design, model, request, job), control)
-    if (is_varying(noise)) fit_with_varying_noise(noise, design, fit_with, job) else fit_with(design)
+    fit_with <- function(design) {
+      fit_ridge(ridge_problem(data_source, design, model, request, job), control)
+    }
+    if (is_varying(noise)) {
+      fit_with_varying_noise(noise, design, fit_with, job)
+    } else {
+      fit_with(design)
+    }
   })
 }
 

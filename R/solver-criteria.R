@@ -28,7 +28,9 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
     if (!identical(kernel, latest)) {
       spec <- with_origin(kernel_spec(kernel, columns, roles = roles), model[["origin"]])
       # A search moves no warp.
-      if (is.null(latest)) projected$x <<- prewarped(list(spec = spec, x = design$x))$x
+      if (is.null(latest)) {
+        projected$x <<- prewarped(list(spec = spec, x = design$x))$x
+      }
       projected$spec <<- if (spec$type == "warped") spec$parts[[1]] else spec
       latest <<- kernel
     }

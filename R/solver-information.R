@@ -9,13 +9,25 @@
 average_information <- function(projected, inverse, y, mu, parameters, job) {
   signs <- column_signs(y, inverse$alpha)
   alpha <- c(inverse$alpha %*% signs)
-  v <- core_gram_changes(projected$spec, projected$x, NULL, times_roots(projected, alpha), parameters, job)
+  v <- core_gram_changes(
+    projected$spec,
+    projected$x,
+    NULL,
+    times_roots(projected, alpha),
+    parameters,
+    job
+  )
   v <- cbind(times_roots(projected, v), mu * alpha)
   changes <- inverse$times(v)
   quadratic_form <- sum(alpha * (y %*% signs))
   # The variance of the signal is estimated too, which takes up the change along y.
   curvature <- cross_multiply(v, changes, job) - tcrossprod(crossprod(v, alpha)) / quadratic_form
-  list(curvature = curvature / quadratic_form, changes = changes, alpha = alpha, size = quadratic_form)
+  list(
+    curvature = curvature / quadratic_form,
+    changes = changes,
+    alpha = alpha,
+    size = quadratic_form
+  )
 }
 
 # Alternating signs, in an order that does not depend on that of the columns.
@@ -35,7 +47,8 @@ tuning_optimism <- function(information, inverse, axes, prior, responses) {
   errors <- information$alpha / inverse$diagonal
   changes <- t(by_axis(t(information$changes)))
   # A change in proportion to alpha moves a row's predicted variance, and not its prediction.
-  changes <- changes - outer(information$alpha, colSums(changes * errors) / sum(information$alpha * errors))
+  changes <- changes -
+    outer(information$alpha, colSums(changes * errors) / sum(information$alpha * errors))
   spread <- tryCatch(rowSums((changes %*% solve(curvature)) * changes), error = function(error) NaN)
   leverages <- 2 * spread / (responses * information$size * inverse$diagonal)
   squares <- rowSums(inverse$alpha^2) / inverse$diagonal^2

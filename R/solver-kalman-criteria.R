@@ -2,7 +2,10 @@
 
 # The scores are those of R/solver-criteria.R.
 kalman_objective <- function(model, design, criterion, job, solver = NULL) {
-  rows <- c(sorted_rows(model$kernel, design, centred_response(model, design)), list(limits = criterion$limits))
+  rows <- c(
+    sorted_rows(model$kernel, design, centred_response(model, design)),
+    list(limits = criterion$limits)
+  )
   count <- length(rows$x)
   score <- switch(
     criterion$name,
@@ -44,7 +47,11 @@ kalman_loo_score <- function(rows, groups, job) {
   function(space) {
     residuals <- unit_residuals(units, space, core_kalman_smooth(space, job))
     squares <- .rowSums(residuals^2, nrow(residuals), ncol(residuals)) * weights
-    `attr<-`((sum(units$within) + sum(squares)) / sum(weights) / ncol(residuals), "squares", squares)
+    `attr<-`(
+      (sum(units$within) + sum(squares)) / sum(weights) / ncol(residuals),
+      "squares",
+      squares
+    )
   }
 }
 

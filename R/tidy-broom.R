@@ -21,7 +21,7 @@
 #' * `augment()` adds `.fitted` to the rows, or `.density` or `.cluster`. Predictions with several
 #'   columns add one each, such as `.fitted_setosa`. A regression also adds `.resid` where the
 #'   response is numeric and present, and `.lower`, `.upper` and `.se.fit` on request. A classifier
-#'   adds its probabilities, such as `.prob_setosa`, or if it has none its scores, such as
+#'   adds its probabilities, such as `.prob_setosa`, and if it fits no likelihood its scores, such as
 #'   `.score_setosa`. Row names other than 1, 2, ... come first, as `.rownames`.
 #' @examplesIf requireNamespace("generics", quietly = TRUE) && requireNamespace("tibble")
 #' fit <- kernel_ridge(mpg ~ wt + hp, mtcars)
@@ -65,7 +65,9 @@ glance.kernfit <- function(x, ...) {
     nobs = nobs(x),
     predictors = length(x$design$recipe$columns$name),
     kernel = if (is.null(x[["kernel"]])) NA_character_ else kernel_label(x$kernel, FALSE),
-    criterion = (if (isTRUE(x[["criterion"]]$auto)) "auto") %||% x[["criterion"]]$name %||% NA_character_,
+    criterion = (if (isTRUE(x[["criterion"]]$auto)) "auto") %||%
+      x[["criterion"]]$name %||%
+      NA_character_,
     score = x[["score"]] %||% NA_real_,
     df = x[["df"]] %||% NA_real_,
     cv_error = x[["cv_error"]] %||% NA_real_,
@@ -171,11 +173,20 @@ augmented_table <- function(rows, added) {
 class_columns <- function(rows) {
   fit <- rows$fit
   if (is.factor(fit$design$y)) {
-    types <- c(if (isFALSE(fit$probabilities)) "score", if (!isFALSE(fit$probabilities) || has_calibration(fit)) "prob")
-    do.call(c, lapply(types, function(type) {
-      values <- suppressWarnings(predict(fit, rows$newdata, type = type), classes = "kernfit_warning")
-      spread_columns(values, paste0(".", type))
-    }))
+    types <- c(
+      if (isFALSE(fit$probabilities)) "score",
+      if (!isFALSE(fit$probabilities) || has_calibration(fit)) "prob"
+    )
+    do.call(
+      c,
+      lapply(types, function(type) {
+        values <- suppressWarnings(
+          predict(fit, rows$newdata, type = type),
+          classes = "kernfit_warning"
+        )
+        spread_columns(values, paste0(".", type))
+      })
+    )
   }
 }
 

@@ -1,8 +1,8 @@
 #' Kernel ridge regression in tidymodels
 #'
 #' A parsnip model whose engine is [kernel_ridge()], for workflows, resampling and tuning. What is
-#' left `NULL` is chosen inside each fit by leave-one-out, which is usually faster and finer than a
-#' grid. Other arguments of [kernel_ridge()], such as `kernel`, go in `parsnip::set_engine()`.
+#' left `NULL` is chosen inside each fit, which is usually faster and finer than a grid.
+#' Other arguments of [kernel_ridge()], such as `kernel`, go in `parsnip::set_engine()`.
 #'
 #' Factors need no dummy variables, and case weights are passed on. A regression predicts
 #' `"numeric"`, `"conf_int"` and `"pred_int"`. A classification fits `family = "multinomial"`, and

@@ -28,7 +28,7 @@ refine_by_newton <- function(search, setting, axes, steps) {
     for (attempt in 1:5) {
       move <- damped_move(local, free, damping)
       expected <- -sum(move * (local$gradient + local$curvature %*% move / 2))
-      if (attempt == 1 && damping <= least && expected < search$precision) {
+      if (is.na(expected) || attempt == 1 && damping <= least && expected < search$precision) {
         return(without_derivatives(best))
       }
       moved <- pmin.int(pmax.int(values * exp(move[axes]), lower), upper)
@@ -37,7 +37,9 @@ refine_by_newton <- function(search, setting, axes, steps) {
       damping <- next_damping(damping, gain / expected, least)
       if (gain > 0) break
     }
-    if (gain > 0) best <- trial
+    if (gain > 0) {
+      best <- trial
+    }
     if (gain < search$precision) break
   }
   without_derivatives(best)
@@ -69,7 +71,8 @@ with_secant <- function(curvature, secant) {
 # lacks. No parameter moves by more than a factor of e^1.5. Rounding may leave no step to take.
 damped_move <- function(local, free, damping) {
   move <- numeric(length(local$gradient))
-  square <- local$curvature[free, free, drop = FALSE] + diag(damping + abs(local$gradient[free]) / 4, length(free))
+  square <- local$curvature[free, free, drop = FALSE] +
+    diag(damping + abs(local$gradient[free]) / 4, length(free))
   move[free] <- tryCatch(solve(square, -local$gradient[free]), error = function(error) 0)
   move[!is.finite(move)] <- 0
   pmin.int(pmax.int(move, -1.5), 1.5)

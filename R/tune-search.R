@@ -38,9 +38,17 @@ new_search <- function(
     slopes <- function() value_of(attr(scored, "gradient")) / size + (penalty$gradient %||% 0)
     loss <- sum(if (logged) score else log(size), penalty$value)
     trial <- list(plan = plan, setting = setting, kernel = latest$kernel, lambda = setting[own])
-    trial <- c(trial, score = score, loss = loss, rows = notes$rows, gradient = if (gradient) slopes)
+    trial <- c(
+      trial,
+      score = score,
+      loss = loss,
+      rows = notes$rows,
+      gradient = if (gradient) slopes
+    )
     trial$squares <- attr(scored, "squares")
-    trial$curvature <- if (gradient && newton) function() attr(scored, "curvature")() + penalty$curvature()
+    trial$curvature <- if (gradient && newton) {
+      function() attr(scored, "curvature")() + penalty$curvature()
+    }
     trial
   }
   list(plan = plan, try = try, gradient = gradient, precision = precision, newton = newton)

@@ -17,7 +17,7 @@ predictor from both parts.}
 \item{stretch}{Numeric: that part's bandwidths as multiples of \code{bandwidth}, one or one per
 predictor. Where it is not chosen, \code{NULL} means 1.}
 
-\item{warp}{String: \code{"none"}, \code{"skew"} or \code{"tails"}.}
+\item{warp}{String: \code{"none"}, \code{"skew"}, \code{"tails"} or \code{"fences"}.}
 }
 \value{
 A kernel, which is non-negative and positive definite.
@@ -48,6 +48,7 @@ and a logarithm far from it.
 and 95\% points become about evenly spaced.
 \item \code{"tails"} puts it at the median, with a width of two standard deviations as the quartiles
 suggest them. A value far beyond the 2\% or 98\% point counts as lying at a fence.
+\item \code{"fences"} has only those fences, moved out to hold every training row.
 }
 
 \code{kernel_ridge()} takes the ranks and warps from its rows, and chooses whatever is \code{NULL}. The

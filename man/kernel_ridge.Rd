@@ -54,8 +54,8 @@ the formula.}
 
 \item{y}{Numeric vector, numeric matrix or factor: the response.}
 
-\item{kernel}{A positive-definite kernel, a string that names one, or a list of them to choose
-among.}
+\item{kernel}{A positive-definite kernel, a string that names one, a list of them to choose
+among, or \code{NULL}; see the section on the default call.}
 
 \item{bandwidth}{Numeric vector in the predictors' units (one value, or one per predictor),
 candidates from \code{\link[=bw_grid]{bw_grid()}}, or \code{NULL} to choose it.}
@@ -68,8 +68,9 @@ candidates from \code{\link[=bw_grid]{bw_grid()}}, or \code{NULL} to choose it.}
 string that names one; or \code{"multinomial"}. The deviance then takes the place of the squared
 error, and leave-one-out is approximated by one Newton step.}
 
-\item{criterion}{String: \code{"loo"} (leave-one-out), \code{"gcv"}, \code{"aicc"} or \code{"reml"}; or \code{\link[=cv_folds]{cv_folds()}}.
-\code{"reml"} needs least squares and \code{penalty = "rkhs"}. See \link{kernfit_fits} for duplicate rows.}
+\item{criterion}{String: \code{"auto"}, \code{"loo"} (leave-one-out), \code{"gcv"}, \code{"aicc"} or \code{"reml"}; or
+\code{\link[=cv_folds]{cv_folds()}}. \code{"reml"} needs least squares and \code{penalty = "rkhs"}. See \link{kernfit_fits} for
+duplicate rows.}
 
 \item{penalty}{String: \code{"rkhs"} for the kernel's norm, or \code{"coef"} for the sum of the squared
 coefficients, which takes any symmetric kernel, and the solver \code{"direct"} or \code{"nystrom"}.}
@@ -81,10 +82,12 @@ coefficients, which takes any symmetric kernel, and the solver \code{"direct"} o
 \item{search}{String; see the section on tuning.}
 
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
+
+\item{noise}{\code{NULL}, \code{\link[=noise_constant]{noise_constant()}} or \code{\link[=noise_varying]{noise_varying()}}.}
 }
 \value{
-A fit of class \code{kernel_ridge}, with the chosen \code{kernel} and \code{lambda}, the \code{solver} that
-ran and the \code{tuning} table. See \link{kernfit_fits}, \code{\link[=predict.kernfit_regression]{predict.kernfit_regression()}},
+A fit of class \code{kernel_ridge}, with the chosen \code{kernel} and \code{lambda}, any \code{noise}, the
+\code{solver} that ran and the \code{tuning} table. See \link{kernfit_fits}, \code{\link[=predict.kernfit_regression]{predict.kernfit_regression()}},
 \code{\link[=plot.kernfit_regression]{plot.kernfit_regression()}}, \code{\link[=fitted.kernfit_regression]{fitted.kernfit_regression()}} and \code{\link[=coef.kernel_ridge]{coef.kernel_ridge()}}.
 }
 \description{
@@ -99,6 +102,51 @@ Without weights or an intercept, the coefficients are \code{solve(K + n * lambda
 \code{lambda = 0} gives the interpolant of least norm, also where \code{K} is singular. A matrix response
 fits its columns together. A factor response is coded 0/1 per level, and the largest score wins.
 }
+\section{The default call}{
+
+With no \code{kernel}, \code{bandwidth} or \code{lambda}, the kernel is chosen too, within \code{\link[=k_blend]{k_blend()}}.
+\itemize{
+\item One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
+a warp where a predictor is skewed.
+\item Three to 250 get a blend that can also take steps and follow additive effects, with a bandwidth
+for each predictor. More share one multiple of their spreads, in an unwarped kernel.
+\item A kernel that would leave the response's range between the rows, by 40\% of that range, gives
+way to a rougher one.
+\item With a \code{rank} there are no steps. With \code{solver = "features"}, \code{penalty = "coef"} or
+\code{search = "metric"}, the kernel is Gaussian, as it is when \code{bandwidth} or \code{lambda} is given.
+}
+
+\code{criterion = "auto"} maximises the restricted likelihood, which varies less from sample to sample
+than cross-validation does. Leave-one-out then checks \code{lambda}, and overrules it where a paired
+test of the rows' errors finds a better one. \code{print()} says which decided. With a \code{family},
+candidates, random features, a metric or \code{penalty = "coef"}, \code{"auto"} is leave-one-out, though the
+likelihood of a least-squares fit still proposes a blend's form. A criterion that you name is the
+one that sets the bandwidths' scale and \code{lambda}.
+
+Under \code{"auto"}, \code{cv_error} estimates the error on new rows: it is the cross-validated error,
+raised by how far each row moved the tuning. Under a named criterion, with shards or with a
+learned metric it is optimistic, and \code{print()} says so.
+
+\verb{kernel = k_gaussian(), criterion = "loo"} gives one Gaussian kernel tuned by leave-one-out,
+which was the default of the first release.
+}
+
+\section{Classes}{
+
+By least squares, \code{type = "score"} gives the fitted indicators. \code{type = "prob"} gives
+probabilities in proportion to \code{log(1 + exp(score / a))^b}, where \code{a} and \code{b} maximise the
+likelihood of the rows when each is left out. The first such prediction in a session finds them,
+which takes about as long as a fit at given settings.
+}
+
+\section{Missing values}{
+
+\code{na.action = na.pass} keeps rows with missing predictors, in a formula's data frame. A missing
+value becomes its column's median or commonest level, and each incomplete predictor \code{x} gains a
+logical one, \code{is.na(x)}, so that being missing is information. Such a fit predicts incomplete
+rows too. Rows with no response or weight are left out, as by \code{\link[=na.exclude]{na.exclude()}}.
+}
+
 \section{Solvers}{
 
 \itemize{
@@ -136,9 +184,6 @@ again on all the rows: by the exact criterion up to 4,000 rows or with \code{sol
 otherwise by the error on rows that are held out. With a \code{family} and over 2,000 rows, \code{"auto"}
 scores it on a Nystrom approximation. \code{print()} says which.
 
-The error of the chosen setting is optimistic, the more so the more bandwidths were tuned. Below
-about 100 rows leave-one-out is noisy, and \code{criterion = "reml"} usually predicts better.
-
 \code{search} shapes the bandwidths:
 \itemize{
 \item \code{"common"}: one for all predictors.
@@ -147,9 +192,10 @@ about 100 rows leave-one-out is noisy, and \code{criterion = "reml"} usually pre
 \item \code{"metric"}: a few directions, learned from the average outer product of the fit's gradients
 (Radhakrishnan and others 2024). It needs one Gaussian, Euclidean exponential, Matérn or
 Cauchy kernel, at most 1,000 numeric predictors and no \code{bandwidth}. \code{summary()} lists them.
-\item \code{"auto"}: \code{"scaled"}, with the predictors' ranges in place of their spreads where those do
-better, as for pixels. With up to 100 predictors, it takes the proportions of the bandwidths
-from the restricted likelihood, where that gains more than chance would.
+\item \code{"auto"}: for a blend, one per predictor, held together by a prior. For another kernel,
+\code{"scaled"}, with the predictors' ranges in place of their spreads where those do better, as for
+pixels. With up to 100 predictors, it takes the proportions of the bandwidths from the
+restricted likelihood, where that gains more than chance would.
 }
 }
 
@@ -172,10 +218,12 @@ Random features seldom draw a part of tiny weight, so \code{"nystrom"} approxima
 Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
 variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
 hold their level on average over the data rather than at each point (Nychka 1988), and widen away
-from the data. They assume that the noise variance is inversely proportional to the weights, and
-take the tuning as known. The approximate solvers give the same for their own model, so a \code{rank}
-that is too low biases the fit in a way that the interval does not show. The t distribution has
-n - df degrees of freedom, or Satterthwaite's where the fit nearly interpolates.
+from the data. At a sharp peak or corner they cover less. Under \code{"auto"} they allow for the tuning.
+They follow a variance that changes, and prediction intervals follow skewed noise; see
+\code{\link[=noise_varying]{noise_varying()}}. The approximate solvers give the same for their own model, so a \code{rank} that is
+too low biases the fit in a way that the interval does not show. The t distribution has n - df
+degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With \code{poisson()} or
+\code{binomial()}, there is a warning where the response varies more than the family allows.
 }
 
 \section{Linear and polynomial kernels}{
@@ -194,7 +242,7 @@ fit
 predict(fit, data.frame(wt = 3, hp = 150), interval = "prediction")
 
 flowers <- kernel_ridge(Species ~ ., iris)
-table(fitted(flowers), iris$Species)
+predict(flowers, iris[c(1, 71, 101), ], type = "prob")
 
 additive <- k_on(k_linear(), "smoke") + k_on(k_spline(), "lwt")
 kernel_ridge(bwt ~ smoke + lwt, MASS::birthwt, kernel = additive)$kernel

@@ -34,8 +34,8 @@ dials parameter that tuning uses for \code{bandwidth}.
 }
 \description{
 A parsnip model whose engine is \code{\link[=kernel_ridge]{kernel_ridge()}}, for workflows, resampling and tuning. What is
-left \code{NULL} is chosen inside each fit by leave-one-out, which is usually faster and finer than a
-grid. Other arguments of \code{\link[=kernel_ridge]{kernel_ridge()}}, such as \code{kernel}, go in \code{parsnip::set_engine()}.
+left \code{NULL} is chosen inside each fit, which is usually faster and finer than a grid.
+Other arguments of \code{\link[=kernel_ridge]{kernel_ridge()}}, such as \code{kernel}, go in \code{parsnip::set_engine()}.
 }
 \details{
 Factors need no dummy variables, and case weights are passed on. A regression predicts

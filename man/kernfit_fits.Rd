@@ -38,7 +38,8 @@ internal.
 \item \code{tuning}: a data frame of every setting tried, with its \code{score}. Where the search changed its
 \code{criterion} or its number of \code{rows}, columns say so, and scores compare only where both agree.
 \code{\link[=kernel_knn]{kernel_knn()}} lists the values of \code{k} for the units that it chose.
-\item \code{score}: the criterion at the choice. Lower is better.
+\item \code{score}: the criterion at the choice, which for ridge's \code{"auto"} is the cross-validated error.
+Lower is better.
 \item \code{df}, \code{cv_error}: the effective degrees of freedom and the cross-validated error, where tuning
 computed them.
 \item \code{call}, \code{format}: the call, and the number of the saved format.
@@ -49,7 +50,8 @@ computed them.
 
 A row that is predicted from its own copy rewards too little smoothing. Where a regression's rows
 have more exact copies than chance and rounding explain, \code{criterion = "loo"} leaves the copies
-out together, and \code{print()} says so. \code{"gcv"}, \code{"aicc"} and \code{"reml"} cannot, and give a warning.
+out together, and \code{print()} says so. Ridge's \code{"auto"} also pools them in its likelihood. \code{"gcv"},
+\code{"aicc"} and \code{"reml"} cannot, and give a warning.
 }
 
 \examples{

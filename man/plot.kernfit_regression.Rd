@@ -39,7 +39,9 @@ the nearest rows. More give one panel for each of the 12 most relevant predictor
 others held at their medians or commonest levels, and the residuals added to the curve unless
 it is a probability. These are slices, and are labelled so: a predictor can look flat in its
 slice and matter greatly elsewhere.
-\item \code{"tuning"} shows the criterion at every setting tried, with the choice marked.
+\item \code{"tuning"} shows the criterion at every setting tried, with the choice marked. Where a ridge
+fit's \code{"auto"} went by the likelihood, it shows the leave-one-out error around the choice, from
+at most 800 rows.
 \item \code{"residuals"} shows the residuals against the fitted values.
 \item \code{"weights"} shows how much each row counts in one prediction.
 \item \code{"spectrum"}, for \code{\link[=kernel_ridge]{kernel_ridge()}}, shows the Gram matrix's eigenvalues and how much of each

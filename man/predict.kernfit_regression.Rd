@@ -27,8 +27,8 @@
 predictor; or \code{NULL} for the training rows.}
 
 \item{type}{String. \code{"response"} is the default for numbers, and \code{"link"} is its value before a
-family's inverse link. For a factor the default is \code{"class"}; \code{"score"} and, where the fit
-has probabilities, \code{"prob"} give one named column per level.}
+family's inverse link. For a factor the default is \code{"class"}; \code{"score"} and, for ridge or any
+fit that has probabilities, \code{"prob"} give one named column per level.}
 
 \item{se.fit}{Logical. Whether to return standard errors too.}
 
@@ -50,8 +50,8 @@ and \code{upr}. With \code{se.fit}, a list with \code{fit}, \code{se.fit}, \code
 }
 \description{
 Returns the shapes that \code{\link[=predict.lm]{predict.lm()}} does, with one element per row of \code{newdata}, in order,
-and \code{NA} where a predictor is missing. A level that the fit never saw counts as equally far from
-all the others, with a warning.
+and \code{NA} where a predictor is missing, unless a ridge fit had \code{na.action = na.pass}. A level that
+the fit never saw counts as equally far from all the others, with a warning.
 }
 \details{
 Intervals are pointwise and allow for smoothing bias. They need not be symmetric about the

@@ -29,7 +29,7 @@ test_that("the error of a matrix response is that of its columns at their mean v
   y <- as.matrix(mtcars[c("mpg", "disp")])
   variances <- apply(y, 2, stats::var)
   for (fitter in c(kernel_smooth, kernel_ridge, kernel_knn)) {
-    fit <- fitter(mtcars["wt"], y)
+    fit <- fitter(mtcars["wt"], y, criterion = "loo")
     errors <- colMeans(residuals(fit, "loo")^2)
     expect_equal(fit$cv_error, mean(errors / variances) * mean(variances))
     expect_output(print(fit), "scaled to one")

@@ -75,7 +75,7 @@ test_that("features give the textbook fit of any polynomial kernel, with factors
         scores <- lapply(list(fit, plain), function(model) {
           solver_class(model)$objective(model, fit$design, list(name = "reml"), job)(kernel, 6)
         })
-        expect_equal(scores[[1]], scores[[2]], tolerance = 1e-6)
+        expect_equal(c(scores[[1]]), c(scores[[2]]), tolerance = 1e-6)
       })
     }
   }

@@ -62,7 +62,7 @@ test_that("a matrix response fits its columns together, and a factor is coded 0/
   expect_equal(scores[, 2], predict(fit(as.double(iris$Species == "versicolor")), iris))
   expect_equal(predict(fit(response_matrix(iris$Species)), iris), scores)
   expect_identical(dim(coef(fit(iris$Species))), c(151L, 3L))
-  expect_error(predict(fit(iris$Species), iris, type = "prob"), "not probabilities")
+  expect_identical(max.col(predict(fit(iris$Species), iris, type = "prob")), max.col(scores))
 })
 
 test_that("whole-number weights are copies, and offsets are added back", {

@@ -66,7 +66,7 @@ test_that("a written factor or a given lambda fixes a sum's weights", {
   expect_identical(weights_of(fit_with(1 * cycle + trend)$kernel), c(1, NA))
   expect_identical(weights_of(fit_with(cycle + trend, lambda = 1:2 / 100)$kernel), c(NA_real_, NA))
   for (written in list(2 * cycle * trend + trend, k_on(2 * cycle, 1) + trend)) {
-    expect_named(fit_with(written)$tuning, c("lambda", "score"))
+    expect_named(fit_with(written)$tuning, c("lambda", "criterion", "score"))
   }
   nested <- fit_with(3 * (cycle + k_matern(1)) + trend)$kernel
   expect_identical(weights_of(nested), c(3, NA))

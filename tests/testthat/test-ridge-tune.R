@@ -1,5 +1,8 @@
+# One Gaussian kernel by leave-one-out. The default call's tests are in test-ridge-default.R.
+by_loo <- function(...) kernel_ridge(..., kernel = k_gaussian(), criterion = "loo")
+
 test_that("the search finds the least leave-one-out error", {
-  fit <- kernel_ridge(accel ~ times, MASS::mcycle)
+  fit <- by_loo(accel ~ times, MASS::mcycle)
   expect_equal(fit$score, mean(residuals(fit, "loo")^2))
   expect_equal(fit$score, min(fit$tuning$score))
   grid <- kernel_ridge(
@@ -29,7 +32,7 @@ test_that("a default fit ignores units, origins, the rows' order and the weights
     order <- withr::with_seed(1, sample(count))
     other <- kernel_ridge(change(data$x)[order, ], 50 * data$y[order], 7 * data$w[order])
     expect_within(predict(other, change(data$new)) / 50, predict(fit, data$new), 1e-3)
-    expect_equal(bandwidth(other), bandwidth(fit) * c(1e-6, 1, 1e3), tolerance = 0.01)
+    expect_equal(c(bandwidth(other)), c(bandwidth(fit)) * c(1e-6, 1, 1e3), tolerance = 0.01)
   }
 })
 
@@ -55,7 +58,7 @@ test_that("on small samples where all predictors matter alike, auto does as well
       y <- truth(x) + rnorm(40, sd = 0.4)
       new <- random_points(300, 6)
       error <- function(search) {
-        mean((predict(kernel_ridge(x, y, search = search), new) - truth(new))^2)
+        mean((predict(by_loo(x, y, search = search), new) - truth(new))^2)
       }
       c(error("auto"), error("scaled"), error("each"))
     },
@@ -71,9 +74,12 @@ test_that("columns that are nearly always blank are scaled by their ranges", {
   specks <- matrix(rbinom(300 * 100, 1, 0.01), 300)
   specks[1, ] <- 1
   y <- sin(rowSums(ink[, 1:5]) * 2) + ink[, 6] + rnorm(300, sd = 0.05)
-  fit <- kernel_ridge(cbind(ink, specks), y)
+  fit <- by_loo(cbind(ink, specks), y)
   expect_lt(max(bandwidth(fit)) / min(bandwidth(fit)), 1.1)
-  expect_lt(fit$score, kernel_ridge(cbind(ink, specks), y, search = "scaled")$score)
+  expect_lt(fit$score, by_loo(cbind(ink, specks), y, search = "scaled")$score)
+  wide <- cbind(ink, specks, specks[300:1, ], specks[c(151:300, 1:150), ])
+  widths <- bandwidth(kernel_ridge(wide, y))
+  expect_lt(max(widths) / min(widths), 1.1)
 })
 
 test_that("a list of kernels is chosen among", {
@@ -170,7 +176,7 @@ test_that("the search on all the rows follows the valley of bandwidth and lambda
     set.seed(seed)
     x <- matrix(rnorm(4200), 700)
     y <- sin(x[, 1] + x[, 2]) + x[, 3] * x[, 4] / 2 + rnorm(700, sd = 0.3)
-    fit <- kernel_ridge(x, y, search = "scaled")
+    fit <- by_loo(x, y, search = "scaled")
     in_job(function(job) {
       objective <- exact_objective(fit, fit$design, list(name = "loo"), job)
       loss <- function(shift) {
@@ -236,7 +242,7 @@ test_that("the table holds every trial, with the criterion and the rows that sco
     logged <<- logged + 1
     log(...)
   })
-  fit <- kernel_ridge(data$x, data$y)
+  fit <- by_loo(data$x, data$y)
   expect_identical(logged, scored)
   expect_named(fit$tuning, c(paste0("bandwidth.x", 1:3), "lambda", "criterion", "rows", "score"))
   expect_setequal(fit$tuning$criterion, c("loo", "reml"))
@@ -259,7 +265,7 @@ test_that("the table holds every trial, with the criterion and the rows that sco
 test_that("the trials that a likelihood-ratio test compares are scored on the same rows", {
   set.seed(1)
   x <- matrix(runif(3900), 1300)
-  trials <- kernel_ridge(x, sin(6 * x[, 1]) + rnorm(1300, sd = 0.3))$tuning
+  trials <- by_loo(x, sin(6 * x[, 1]) + rnorm(1300, sd = 0.3))$tuning
   expect_length(unique(trials$rows[trials$criterion == "reml" & trials$rows > 500]), 1)
 })
 

@@ -10,7 +10,7 @@ score_of <- function(data, criterion, kernel, lambda, gradient = FALSE, intercep
   in_job(function(job) {
     objective <- exact_objective(fit, fit$design, criterion, job)
     score <- objective(fit$kernel, fit$count * lambda, gradient)
-    `attr<-`(score, "gradient", value_of(attr(score, "gradient")))
+    `attr<-`(c(score), "gradient", value_of(attr(score, "gradient")))
   })
 }
 

@@ -29,7 +29,7 @@ test_that("the linear-time solver equals the textbook system", {
       expect_within(hatvalues(fit), diag(hat), 1e-10)
       expect_within(residuals(fit, "loo"), residuals(fit) / (1 - diag(hat)), 1e-9)
       noise <- sum(weights * residuals(fit)^2) / (40 - sum(diag(hat)))
-      se <- predict(fit, at, se.fit = TRUE)$se.fit
+      se <- predict(update(fit, noise = noise_constant()), at, se.fit = TRUE)$se.fit
       expect_equal(se, sqrt(noise * expected$variance / (40 * 0.003)), tolerance = 1e-8)
     }
   }
@@ -43,7 +43,7 @@ test_that("every method agrees with the dense solver's", {
   for (kernel in c(chain_kernels_to_test(), list(k_spline(scale = 3), k_exponential(2)))) {
     both <- function(y, ...) {
       lapply(list(kernel, densely(kernel)), function(kernel) {
-        kernel_ridge(data$x, y, data$weights, kernel = kernel, ...)
+        kernel_ridge(data$x, y, data$weights, kernel = kernel, noise = noise_constant(), ...)
       })
     }
     expect_same <- function(fits, method, ...) {

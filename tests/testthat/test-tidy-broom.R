@@ -91,7 +91,8 @@ test_that("augment() keeps row names, and adds a classifier's probabilities or s
     type <- names(fits)[i]
     table <- generics::augment(fits[[i]], newdata = iris)
     columns <- paste0(".", type, "_", levels(iris$Species))
-    expect_named(table, c(names(iris), ".fitted", columns))
+    calibrated <- if (has_calibration(fits[[i]])) paste0(".prob_", levels(iris$Species))
+    expect_named(table, c(names(iris), ".fitted", columns, calibrated))
     expect_within(as.matrix(table[columns]), predict(fits[[i]], iris, type = type), 0)
   }
 })

@@ -29,7 +29,7 @@ test_that("left-out residuals leave copies out together, as tuning did", {
   for (entry in tuned) {
     fit <- fit_tuned(entry, twice, terms = "a")
     expect_match(fit$criterion$label, "together")
-    expect_equal(mean(residuals(fit, "loo")^2), fit$cv_error, tolerance = 1e-6)
+    expect_equal(mean(residuals(fit, "loo")^2), fit$score, tolerance = 1e-6)
   }
 })
 
