@@ -74,7 +74,7 @@ search_precision <- function(problem, rows) {
 
 # The last small gains of many parameters only fit the noise.
 newton_precision <- function(plan, rows) {
-  if (length(plan$columns$name) > 2) max(1 / rows, 7e-4) else max(0.2 / rows, 1e-4)
+  if (is_table(plan)) max(1 / rows, 7e-4) else max(0.2 / rows, 1e-4)
 }
 
 search_model <- function(problem, plan) {

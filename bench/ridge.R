@@ -65,6 +65,29 @@ coverage <- function(data) {
   list(confidence = mean(shares[1, ]), prediction = mean(shares[2, ]))
 }
 
+# The same by fifths of one predictor, under each kind of noise.
+coverage_by_fifth <- function(data) {
+  draw <- list(
+    constant = function(x) stats::rnorm(length(x), sd = 0.3),
+    growing = function(x) stats::rnorm(length(x), sd = x^2),
+    skewed = function(x) 0.3 * (stats::rexp(length(x)) - 1)
+  )[[data$errors]]
+  new <- data.frame(x = (1:200 - 0.5) / 200)
+  shares <- rowMeans(sapply(1:300, function(seed) {
+    set.seed(seed)
+    rows <- data.frame(x = stats::runif(200))
+    rows$y <- sin(6 * rows$x) + draw(rows$x)
+    fit <- kernfit::kernel_ridge(y ~ x, rows, noise = if (data$weighted) kernfit::noise_varying())
+    inside <- function(values, interval) {
+      limits <- predict(fit, new, interval = interval)
+      colMeans(matrix(limits[, "lwr"] <= values & values <= limits[, "upr"], ncol = 5))
+    }
+    c(inside(sin(6 * new$x), "confidence"), inside(sin(6 * new$x) + draw(new$x), "prediction"))
+  }))
+  overall_and_range <- function(shares) round(100 * c(mean(shares), range(shares)), 1)
+  list(confidence = overall_and_range(shares[1:5]), prediction = overall_and_range(shares[6:10]))
+}
+
 run_cases(list(
   fixed = function() {
     data <- simulate_ridge(10000, 10)
@@ -106,6 +129,18 @@ run_cases(list(
       "Two oblique directions of 20, 4,000 rows",
       metric = in_r(fit_ridge_case, with_arguments(oblique_data(), search = "metric")),
       each = in_r(fit_ridge_case, with_arguments(oblique_data(), search = "each"))
+    )
+  },
+  fifths = function() {
+    by <- function(errors, weighted = FALSE) {
+      in_r(coverage_by_fifth, list(errors = errors, weighted = weighted))
+    }
+    report(
+      "Coverage of 95% intervals: overall, and in the worst and best fifth",
+      constant = by("constant"),
+      growing = by("growing"),
+      "growing, weighted" = by("growing", TRUE),
+      skewed = by("skewed")
     )
   },
   coverage = function() {

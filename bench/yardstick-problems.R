@@ -65,21 +65,26 @@ simulated_trial <- function(fitter, problem, rows, seed) {
 }
 
 # The same for one split of a table, where the error is the test RMSE or the Brier score's root.
+# The time includes the predictions, which calibrate the probabilities.
 table_trial <- function(split) {
   set.seed(1)
   quiet <- function(code) suppressMessages(suppressWarnings(code))
-  seconds <- cpu_seconds(fit <- quiet(kernfit::kernel_ridge(y ~ ., split$train)))
   test <- with_known_levels(split$test, split$train)
+  start <- proc.time()
+  fit <- quiet(kernfit::kernel_ridge(y ~ ., split$train))
   if (is.factor(test$y)) {
     scores <- predict(fit, test, type = "score")
     observed <- outer(test$y, colnames(scores), `==`)
     chances <- pmax(scores, 1e-12) / rowSums(pmax(scores, 1e-12))
+    # The first release has no probabilities by least squares.
+    chances <- tryCatch(predict(fit, test, type = "prob"), kernfit_error = function(error) chances)
     error <- sqrt(mean(rowSums((chances - observed)^2)))
     squares <- mean((scores - observed)^2)
   } else {
     squares <- mean((predict(fit, test) - test$y)^2)
     error <- sqrt(squares)
   }
+  seconds <- sum((proc.time() - start)[1:2])
   c(error = error, printed = sqrt((fit$cv_error %||% NA) / squares), seconds = seconds)
 }
 

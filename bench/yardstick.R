@@ -63,15 +63,21 @@ run_cases(list(
   ridge = simulated_case("ridge"),
   smooth = simulated_case("smooth"),
   tables = function() {
-    results <- with_each_build(table_results, Sys.glob(data_file("tables", "*.rds")))
+    files <- Sys.glob(data_file("tables", "*.rds"))
+    results <- with_each_build(table_results, files)
+    results$catboost <- if (nzchar(Sys.getenv("KERNFIT_BENCH_PYTHON"))) {
+      table_results(files, catboost_trial)
+    }
     report_builds("tables", results)
     boosting <- read.csv(data_file("tables", "reference.csv"), row.names = 1)
     for (found in results) {
       ratios <- found$error / with(boosting[found$problem, ], pmin(lightgbm, catboost))
       cat(sprintf(
-        "over boosting: %.3f; above 1.1: %d\n",
+        "over boosting: %.3f; above 1.1: %d; worst %.2f; printed share under 1,000 rows: %.2f\n",
         exp(mean(log(ratios))),
-        sum(ratios > 1.1)
+        sum(ratios > 1.1),
+        max(ratios),
+        median(found$printed[found$rows < 1000])
       ))
     }
   }

@@ -44,7 +44,10 @@ test_that("the weights of proportions and rates are trials and exposures, as in 
   rows$share <- rows$hits / pmax(rows$trials, 1)
   errors <- function(formula, family, ...) {
     fit <- kernel_ridge(formula, rows, ..., kernel = k_linear(), lambda = 1e-9, family = family)
-    suppressWarnings(predict(fit, rows, se.fit = TRUE), classes = "kernfit_warning_dispersion")$se.fit
+    suppressWarnings(
+      predict(fit, rows, se.fit = TRUE),
+      classes = "kernfit_warning_dispersion"
+    )$se.fit
   }
   of_glm <- function(...) {
     predict(glm(..., data = rows[-1, ]), rows, "response", se.fit = TRUE)$se.fit

@@ -69,16 +69,29 @@ test_that("a curve is as smooth as its truth", {
   expect_lt(mean((predict(fit, at) - sin(2 * log(at)))^2), 0.03)
 })
 
-test_that("leave-one-out overrules a likelihood that is misled", {
-  # Twins that nearly agree pass for data without noise, and so the other rows' noise for signal.
+test_that("leave-one-out overrules the likelihood of a kernel that is far too wide", {
+  decided <- vapply(
+    1:20,
+    function(seed) {
+      withr::local_seed(seed)
+      x <- runif(200)
+      fit <- kernel_ridge(x, sin(30 * x) + rnorm(200, sd = 0.1), kernel = k_gaussian(0.3))
+      likeliest <- fit$tuning[fit$tuning$criterion == "loo", ][1, ]
+      overruled <- grepl("lambda by leave-one-out", paste(capture.output(fit), collapse = " "))
+      expect_identical(fit$lambda != likeliest$lambda, overruled)
+      expect_lte(fit$score, likeliest$score)
+      overruled
+    },
+    NA
+  )
+  expect_true(any(decided) && !all(decided))
+})
+
+test_that("a daily cycle is found in more rows than the first sample has", {
   withr::local_seed(1)
-  x <- c(runif(150), rep(runif(40), 2) + rnorm(80, sd = 1e-4))
-  noise <- c(rnorm(150), rep(rnorm(40), 2))
-  fit <- kernel_ridge(x, sin(6 * x) + 0.3 * noise, kernel = k_exponential(0.3))
-  expect_identical(fit$searched$decided, "reml")
-  # The wrong kernel calls for the wrong lambda.
-  fit <- kernel_ridge(x[1:150], x[1:150]^8, kernel = k_gaussian(0.02))
-  expect_true(fit$searched$decided %in% c("reml", "loo"))
+  hours <- 1:1200
+  truth <- 10 * sin(2 * pi * hours / 8760) + 2 * sin(2 * pi * hours / 24)
+  expect_lt(sqrt(mean((fitted(kernel_ridge(hours, truth + rnorm(1200, sd = 2))) - truth)^2)), 0.75)
 })
 
 test_that("the printed error allows for the tuning", {

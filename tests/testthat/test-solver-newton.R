@@ -27,7 +27,10 @@ test_that("a linear kernel with a vanishing lambda is glm()", {
       )
       expect_equal(fitted(fit), fitted(reference), tolerance = 1e-5)
       expect_equal(hatvalues(fit), hatvalues(reference), tolerance = 1e-4)
-      found <- suppressWarnings(predict(fit, case$data, se.fit = TRUE), classes = "kernfit_warning_dispersion")
+      found <- suppressWarnings(
+        predict(fit, case$data, se.fit = TRUE),
+        classes = "kernfit_warning_dispersion"
+      )
       expect_equal(found$se.fit, expected$se.fit, tolerance = 1e-4)
     }
   }

@@ -31,8 +31,16 @@ test_that("Nystrom solves the penalised problem on its centres", {
 test_that("with every row a centre, Nystrom is exact, standard errors too", {
   data <- ridge_data(150, 3)
   fit <- function(...) {
- kernel_ridge(data$x, data$y, data$w, bandwidth = 1, lambda = 1e-3, noise = noise_constant(), ...)
-}
+    kernel_ridge(
+      data$x,
+      data$y,
+      data$w,
+      bandwidth = 1,
+      lambda = 1e-3,
+      noise = noise_constant(),
+      ...
+    )
+  }
   expect_within(predict(fit(rank = 1000), data$new), predict(fit(), data$new), 1e-8)
   expect_within(residuals(fit(rank = 150), "loo"), residuals(fit(), "loo"), 1e-7)
   se <- function(fit) predict(fit, data$x, se.fit = TRUE)$se.fit
