@@ -69,9 +69,7 @@ formula_design <- function(call, method, generic, response = "required") {
     na_action = na_action,
     response = response,
     name = "data",
-    fills_gaps = generic == "kernel_ridge" &&
-      keeps_missing(na_action) &&
-      !any(vapply(frame, is_object_list, NA))
+    fills_gaps = fills_gaps(generic, na_action, frame)
   )
   design$call <- call
   design$response_name <- if (attr(terms, "response") == 1) names(frame)[1]

@@ -9,6 +9,11 @@ keeps_missing <- function(na_action) {
     tryCatch(anyNA(action(list2DF(list(mark = c(NA, 0))))), error = function(error) FALSE)
 }
 
+# Objects have no typical value.
+fills_gaps <- function(generic, na_action, frame) {
+  generic == "kernel_ridge" && keeps_missing(na_action) && !any(vapply(frame, is_object_list, NA))
+}
+
 is_missing_row <- function(values) rowSums(as.matrix(is.na(values))) > 0
 
 mark_names <- function(labels) sprintf("is.na(%s)", labels)

@@ -46,17 +46,14 @@
 #' gram(k_blend(1, nu = 2.5, steps = 0.5), 1:3)
 #' @export
 k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, warp = NULL) {
-  if (!is.null(nu) && !(is_number(nu) && nu %in% smoothnesses)) {
-    abort("argument", "`nu` must be 0.5, 1.5, 2.5 or Inf, or NULL to choose it.")
+  require_valid <- function(value, valid, rule) {
+    if (!is.null(value) && !(is.numeric(value) && isTRUE(valid))) {
+      abort("argument", rule, ", or NULL to choose it.")
+    }
   }
-  if (!is.null(steps) && !(is_number(steps) && is.finite(steps) && steps >= 0)) {
-    abort("argument", "`steps` must be one finite number, 0 or above, or NULL to choose it.")
-  }
-  if (
-    !is.null(stretch) && !(is.numeric(stretch) && isTRUE(all(stretch > 0, length(stretch) > 0)))
-  ) {
-    abort("argument", "`stretch` must be numbers above 0: one, or one per predictor.")
-  }
+  require_valid(nu, nu %in% smoothnesses, "`nu` must be 0.5, 1.5, 2.5 or Inf")
+  require_valid(steps, steps >= 0 & steps < Inf, "`steps` must be one finite number, 0 or above")
+  require_valid(stretch, all(stretch > 0, length(stretch) > 0), "`stretch` must be numbers above 0")
   warp <- if (!is.null(warp)) check_choice(warp, "warp", c("none", "skew", "tails", "fences"))
   kernel <- new_distance_kernel("blend", bandwidth, nu = nu, steps = steps, stretch = stretch)
   kernel[c("warp", "format")] <- list(warp, newest_kernel_format)

@@ -95,7 +95,7 @@ with_noise_variables <- function(noise, design) {
   noise
 }
 
-# The noise's covariates `x` and their `kinds`, for the design rows `x` that are the `rows` of `data`.
+# The noise's covariates `x` and their `kinds`, for design rows `x` that are `rows` of `data`.
 noise_covariates <- function(noise, design, x, data, rows, name) {
   if (is.null(noise$recipe)) {
     columns <- design$recipe$columns
@@ -116,4 +116,12 @@ noise_covariates <- function(noise, design, x, data, rows, name) {
     abort("data", "In `", name, "`, the variables of `noise` must have a value in every row.")
   }
   list(x = values[rows, , drop = FALSE], kinds = noise$recipe$columns$kind)
+}
+
+# The fit with what its noise needs of `newdata` beyond the predictors' `points`.
+with_new_noise <- function(fit, newdata, points) {
+  if (!is.null(fit[["noise"]]$recipe)) {
+    fit$noise[c("newdata", "rows")] <- list(newdata, points$present)
+  }
+  fit
 }

@@ -71,13 +71,13 @@ gamma_regression <- function(size, squares, basis, dispersion, job) {
     sum(squares * exp(-eta) + eta) + sum(prior * coefs^2) / 2
   }
   coefs <- c(log(mean(squares)), numeric(ncol(basis) - 1))
-  for (iteration in seq_len(most_newton_steps)) {
+  for (iteration in 1:60) {
     ratios <- squares * exp(-c(basis %*% coefs))
     curvature <- cross_multiply(basis, ratios * basis, job) + diag(prior)
     step <- c(solve(curvature, crossprod(basis, ratios - 1) - prior * coefs))
-    moved <- halved_step(list(coefs), list(step), function(f) cost(f[[1]]), cost(coefs), 20)
-    coefs <- moved[[1]] %||% coefs
-    if (is.null(moved) || max(abs(step)) < 1e-5) break
+    share <- Find(function(share) isTRUE(cost(coefs + share * step) <= cost(coefs)), 2^-(0:20))
+    coefs <- coefs + (share %||% 0) * step
+    if (is.null(share) || max(abs(step)) < 1e-5) break
   }
   information <- cross_multiply(basis, basis, job)
   factor <- chol(information + diag(prior))

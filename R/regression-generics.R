@@ -60,3 +60,10 @@ with_errors_around <- function(fit, job) UseMethod("with_errors_around")
 
 #' @export
 with_errors_around.kernfit_regression <- function(fit, job) fit
+
+# Probabilities from the `scores` of a classifier that fits no likelihood, where it has such.
+calibrated_chances <- function(fit, scores) UseMethod("calibrated_chances")
+
+has_calibration <- function(fit) {
+  inherits(fit, "kernel_ridge") && is_least_squares(fit) && is.factor(fit$design$y)
+}

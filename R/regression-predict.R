@@ -70,10 +70,7 @@ predict.kernfit_regression <- function(
     } else {
       design_newdata(object$design, newdata, job, na.action)
     }
-    object <- with_new_objects(object, points)
-    if (!is.null(object[["noise"]]$recipe)) {
-      object$noise[c("newdata", "rows")] <- list(newdata, points$present)
-    }
+    object <- with_new_noise(with_new_objects(object, points), newdata, points)
     if (deriv == 1) {
       return(restore_rows(predict_slopes(object, points, type, job), points))
     }
@@ -183,10 +180,7 @@ from_eta <- function(fit, eta, type) {
 classes_from_eta <- function(fit, eta, type) {
   y <- fit$design$y
   binomial <- ncol(eta) == 1 && nlevels(y) == 2
-  values <- if (type %in% c("link", "score")) eta else inverse_link(fit, eta)
-  if (type == "prob" && has_calibration(fit)) {
-    values <- calibrated_chances(fit, eta)
-  }
+  values <- class_values(fit, eta, type)
   if (binomial && type %in% c("response", "link")) {
     return(as.vector(values))
   }
@@ -200,6 +194,13 @@ classes_from_eta <- function(fit, eta, type) {
   seen <- which(tabulate(y, nlevels(y)) > 0)
   winner <- seen[max.col(values[, seen, drop = FALSE], ties.method = "first")]
   factor(levels(y)[winner], fit$design$classes %||% levels(y), ordered = is.ordered(y))
+}
+
+class_values <- function(fit, eta, type) {
+  if (type == "prob" && has_calibration(fit)) {
+    return(calibrated_chances(fit, eta))
+  }
+  if (type %in% c("link", "score")) eta else inverse_link(fit, eta)
 }
 
 predict_slopes <- function(fit, points, type, job) {

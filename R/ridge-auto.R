@@ -2,8 +2,8 @@
 # sample than cross-validation does, and does not reward following the noise on close rows. But it
 # trusts its model, so leave-one-out overrules its lambda where that is clearly better.
 
-# The criterion is leave-one-out, marked `by_likelihood` where that is the first guide. Candidates
-# and learned directions are judged by leave-one-out alone.
+# The criterion is leave-one-out, marked `by_likelihood` where that is the first guide. A given
+# lambda need not be the ratio of noise to signal that the likelihood would take it for.
 ridge_criterion <- function(criterion, model, request, design) {
   choices <- c("loo", "gcv", "aicc", "reml")
   # "a" has always meant "aicc".
@@ -11,13 +11,14 @@ ridge_criterion <- function(criterion, model, request, design) {
     return(resolve_criterion(criterion, design, choices, also = "\"auto\""))
   }
   criterion <- resolve_criterion("loo", design)
-  listed <- inherits(request$bandwidth, "kernfit_grid") || length(request$lambda) > 1
   criterion$auto <- TRUE
-  criterion$by_likelihood <- has_one_solve(model) &&
-    !listed &&
-    request$search != "metric" &&
-    model$solver != "features" &&
-    !identical(request$lambda, 0)
+  criterion$by_likelihood <- all(
+    has_one_solve(model),
+    is.null(request$lambda),
+    !inherits(request$bandwidth, "kernfit_grid"),
+    request$search != "metric",
+    model$solver != "features"
+  )
   criterion
 }
 
@@ -31,7 +32,7 @@ check_by_cross_validation <- function(problem, found) {
   chosen <- search$try(found$setting)
   best <- chosen
   # On a sample, lambda is chosen again at full size anyway.
-  if (chosen$rows == problem$count && is.null(problem$lambda)) {
+  if (chosen$rows == problem$count) {
     search$precision <- 3e-3
     others <- lapply(c(1 / 5, 5), function(by) {
       found$setting * ifelse(search$plan$table$searched, by, 1)

@@ -1,14 +1,10 @@
-# Probabilities from least-squares scores. Each class's chance is in proportion to
-#   softplus(score / softness)^sharpness.
-# That rises with the score, so the likeliest class is the predicted one. At one extreme it clips
-# the scores at 0, which suits those that are nearly probabilities, and at the other it is a softmax.
-# Both numbers maximise the likelihood of rows that the fit has not seen.
+# Probabilities from least-squares scores. Each class's chance is in proportion to a power of the
+# softplus of its score. That rises with the score, so the likeliest class is the predicted one. At
+# one extreme it clips the scores at 0, which suits those that are nearly probabilities, and at the
+# other it is a softmax. Its softness and power maximise the likelihood of rows that are left out.
 
-has_calibration <- function(fit) {
-  inherits(fit, "kernel_ridge") && is_least_squares(fit) && is.factor(fit$design$y)
-}
-
-calibrated_chances <- function(fit, scores) {
+#' @export
+calibrated_chances.kernel_ridge <- function(fit, scores) {
   y <- fit$design$y
   seen <- tabulate(y, nlevels(y)) > 0
   if (sum(seen) > 1 && nrow(scores) > 0) {
@@ -23,7 +19,7 @@ calibrated_chances <- function(fit, scores) {
   scores
 }
 
-# `link` has the logarithms of the softness and the sharpness.
+# `link` has the logarithms of the softness and the power.
 log_chances <- function(scores, link) {
   u <- scores / exp(link[1])
   logs <- exp(link[2]) * ifelse(u < -30, u, log(-stats::plogis(-u, log.p = TRUE)))

@@ -1,6 +1,6 @@
 # The *form* of a blend (R/kernel-blend.R) is what is not a real number: the smoothness `nu`, the
-# `warp`, and whether it has `steps`. `open` has the blend as it was asked for, with the `choices` of
-# form and the `summaries` of the columns.
+# `warp`, and whether it has `steps`. `open` has the blend as it was asked for, with the `choices`
+# of form and the `summaries` of the columns.
 
 # A blend with part of its form left to choose.
 is_open_blend <- function(kernel) {
@@ -111,8 +111,8 @@ better_form <- function(proxy, open, best, stage) {
   best
 }
 
-# A curve's form must gain enough log likelihood to pay for looking rougher, or for a warp. A table's
-# has many parameters to flatter it, so it must gain more, and not lose by leave-one-out.
+# A curve's form must gain enough log likelihood to pay for looking rougher, or for a warp. A
+# table's has many parameters to flatter it, so it must gain more, and not lose by leave-one-out.
 is_better_form <- function(trial, other, responses) {
   gain <- (other$loss - trial$loss) * trial$rows * responses / 2
   if (is_table(trial$plan)) {

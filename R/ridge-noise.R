@@ -178,7 +178,8 @@ warn_if_overdispersed <- function(fit, scales) {
       "dispersion",
       "The response varies ",
       format_number(ratio, 2),
-      " times as much as `family` allows, so these intervals and standard errors are too narrow. Use `quasi",
+      " times as much as `family` allows, so these intervals and standard errors are too ",
+      "narrow. Use `quasi",
       fit$family$family,
       "()`."
     )

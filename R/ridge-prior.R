@@ -1,5 +1,5 @@
-# Minus the log of a prior on the logarithms of a blend's parameters, about their units, on the scale
-# of the logarithm of `reml_score()` for `count` values. Each role's mean is normal, and says
+# Minus the log of a prior on the logarithms of a blend's parameters, about their units, on the
+# scale of the logarithm of `reml_score()` for `count` values. Each role's mean is normal, and says
 # little. About it, each predictor has Student's t, which holds most together but lets a few go.
 blend_prior <- function(plan, count) {
   table <- plan$table

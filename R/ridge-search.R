@@ -11,10 +11,7 @@ ridge_search <- function(
 ) {
   problem$criterion$dense <- if (newton) TRUE
   model <- model %||% search_model(problem, plan)
-  if (!is.null(problem$least_noise)) {
-    row <- searched_rows(plan, "lambda")
-    plan <- with_rows(plan, row, lower = problem$least_noise * plan$table$unit[row])
-  }
+  plan <- with_noise_floor(plan, problem$least_noise)
   class <- solver_class(model)
   quadratic <- as_loss(model$family)$quadratic
   objective_on <- function(part) {
@@ -33,8 +30,13 @@ ridge_search <- function(
   }
   criterion <- paste0(criterion_tag(problem$criterion), problem$stand_in)
   gradient <- all(quadratic, class$gradient, plan$has_gradient)
-  newton <- newton && gradient && problem$criterion$name == "reml"
-  form <- if (!is.null(plan$form)) list(kernel = form_label(plan$form))
+  newton <- all(newton, gradient, problem$criterion$name == "reml")
+  notes <- list(criterion = criterion, rows = scored$rows)
+  values <- scored$rows
+  if (!is.null(plan$form)) {
+    notes$kernel <- form_label(plan$form)
+    values <- values * problem$responses
+  }
   new_search(
     plan,
     # On a sample of the rows, lambda keeps the meaning that it has on them all.
@@ -46,12 +48,15 @@ ridge_search <- function(
     } else {
       search_precision(problem, scored$rows)
     },
-    prior = if (!is.null(prior)) {
-      prior(plan, scored$rows * if (is.null(plan$form)) 1 else problem$responses)
-    },
-    notes = c(form, list(criterion = criterion, rows = scored$rows)),
+    prior = if (!is.null(prior)) prior(plan, values),
+    notes = notes,
     newton = newton
   )
+}
+
+with_noise_floor <- function(plan, least) {
+  row <- searched_rows(plan, "lambda")
+  if (is.null(least)) plan else with_rows(plan, row, lower = least * plan$table$unit[row])
 }
 
 # Losses compare only on the same sample, which is named by its stage.

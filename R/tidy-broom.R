@@ -21,8 +21,8 @@
 #' * `augment()` adds `.fitted` to the rows, or `.density` or `.cluster`. Predictions with several
 #'   columns add one each, such as `.fitted_setosa`. A regression also adds `.resid` where the
 #'   response is numeric and present, and `.lower`, `.upper` and `.se.fit` on request. A classifier
-#'   adds its probabilities, such as `.prob_setosa`, and if it fits no likelihood its scores, such as
-#'   `.score_setosa`. Row names other than 1, 2, ... come first, as `.rownames`.
+#'   adds its probabilities, such as `.prob_setosa`, and if it fits no likelihood its scores, such
+#'   as `.score_setosa`. Row names other than 1, 2, ... come first, as `.rownames`.
 #' @examplesIf requireNamespace("generics", quietly = TRUE) && requireNamespace("tibble")
 #' fit <- kernel_ridge(mpg ~ wt + hp, mtcars)
 #' generics::tidy(fit)

@@ -5,49 +5,57 @@
 refine_by_newton <- function(search, setting, axes, steps) {
   rows <- which(axes > 0)
   axes <- axes[rows]
-  lower <- search$plan$table$lower[rows]
-  upper <- search$plan$table$upper[rows]
   best <- search$try(setting, TRUE)
-  # At first, as much as a prior of standard deviation 1 in each logarithm.
-  least <- 2 / best$rows
-  damping <- least
+  damping <- first_damping(best)
   secants <- list()
-  before <- NULL
+  local <- NULL
   for (step in seq_len(steps * is.finite(best$loss))) {
+    before <- local
     local <- along_axes(best, rows, axes)
-    values <- best$setting[rows]
     if (!is.null(before)) {
-      moved <- log(values / before$values)[!duplicated(axes)]
-      secant <- list(move = moved, change = local$gradient - before$gradient)
+      secant <- list(move = local$point - before$point, change = local$gradient - before$gradient)
       secants <- utils::tail(c(secants, list(secant)), 2)
     }
-    before <- list(values = values, gradient = local$gradient)
     local$curvature <- Reduce(with_secant, secants, local$curvature)
-    blocked <- ifelse(local$gradient[axes] > 0, values <= lower, values >= upper)
-    free <- setdiff(axes, axes[blocked])
-    for (attempt in 1:5) {
-      move <- damped_move(local, free, damping)
-      expected <- -sum(move * (local$gradient + local$curvature %*% move / 2))
-      if (is.na(expected) || attempt == 1 && damping <= least && expected < search$precision) {
-        return(without_derivatives(best))
-      }
-      moved <- pmin.int(pmax.int(values * exp(move[axes]), lower), upper)
-      trial <- search$try(replace(best$setting, rows, moved), TRUE)
-      gain <- best$loss - trial$loss
-      damping <- next_damping(damping, gain / expected, least)
-      if (gain > 0) break
-    }
-    if (gain > 0) {
-      best <- trial
-    }
+    found <- damped_step(search, best, local, rows, axes, damping)
+    gain <- best$loss - found$trial$loss
+    best <- found$trial
+    damping <- found$damping
     if (gain < search$precision) break
   }
   without_derivatives(best)
 }
 
+# As much as a prior of standard deviation 1 in each logarithm.
+first_damping <- function(trial) 2 / trial$rows
+
+# A better `trial`, or the same where there is little to gain, and the `damping` to go on with.
+damped_step <- function(search, trial, local, rows, axes, damping) {
+  lower <- search$plan$table$lower[rows]
+  upper <- search$plan$table$upper[rows]
+  values <- trial$setting[rows]
+  blocked <- ifelse(local$gradient[axes] > 0, values <= lower, values >= upper)
+  for (attempt in 1:5) {
+    move <- damped_move(local, setdiff(axes, axes[blocked]), damping)
+    expected <- -sum(move * (local$gradient + local$curvature %*% move / 2))
+    settled <- all(attempt == 1, damping <= first_damping(trial), expected < search$precision)
+    if (is.na(expected) || settled) {
+      break
+    }
+    moved <- pmin.int(pmax.int(values * exp(move[axes]), lower), upper)
+    other <- search$try(replace(trial$setting, rows, moved), TRUE)
+    damping <- next_damping(damping, (trial$loss - other$loss) / expected, first_damping(trial))
+    if (other$loss < trial$loss) {
+      return(list(trial = other, damping = damping))
+    }
+  }
+  list(trial = trial, damping = damping)
+}
+
 along_axes <- function(trial, rows, axes) {
   by_axis <- function(values) if (anyDuplicated(axes)) rowsum(values, axes) else values
   list(
+    point = log(trial$setting[rows])[!duplicated(axes)],
     gradient = c(by_axis(trial$gradient()[rows])),
     curvature = by_axis(t.default(by_axis(trial$curvature()[rows, rows, drop = FALSE])))
   )

@@ -18,7 +18,7 @@ read_houses <- function() {
 }
 
 fit_houses <- function(data) {
-  loadNamespace(if (data$fitter == "exponential") "kernfit" else data$fitter)
+  loadNamespace(data$fitter)
   set.seed(1)
   numbers <- setdiff(names(data$train), c("median_house_value", "ocean_proximity"))
   additive <- stats::reformulate(
@@ -28,7 +28,6 @@ fit_houses <- function(data) {
   run <- timed(switch(
     data$fitter,
     kernfit = kernfit::kernel_ridge(median_house_value ~ ., data$train),
-    exponential = kernfit::kernel_ridge(median_house_value ~ ., data$train, kernel = "exponential"),
     ranger = ranger::ranger(median_house_value ~ ., stats::na.omit(data$train)),
     mgcv = mgcv::gam(additive, data = data$train)
   ))
@@ -39,7 +38,7 @@ fit_houses <- function(data) {
   list(seconds = run$seconds, error = rmse(predicted, data$test$median_house_value))
 }
 
-by_default <- function(name, ...) in_r(fit_ridge_case, with_arguments(read_regression(name), ...))
+by_default <- function(name) in_r(fit_ridge_case, read_regression(name))
 
 nystrom_case <- function(rows) {
   in_r(fit_simulated, with_arguments(list(rows = rows), bandwidth = 3, lambda = 1e-7, rank = 2000))
@@ -80,7 +79,7 @@ run_cases(list(
       )
     )
   },
-  protein = function() report("protein", kernfit = by_default("protein", kernel = "exponential")),
+  protein = function() report("protein", kernfit = by_default("protein")),
   nystrom = function() {
     data <- with_sklearn_settings(simulate_ridge(200000, 8), 3, 1e-7)
     report(
@@ -93,7 +92,7 @@ run_cases(list(
     report("Nystrom, rank 2,000", "200,000" = nystrom_case(2e5), "10,000,000" = nystrom_case(1e7))
   },
   california = function() {
-    fitters <- c("kernfit", "exponential", "ranger", "mgcv")
+    fitters <- c("kernfit", "ranger", "mgcv")
     results <- lapply(fitters, function(fitter) in_r(fit_houses, c(read_houses(), fitter = fitter)))
     do.call(report, c("California", stats::setNames(results, fitters)))
   }

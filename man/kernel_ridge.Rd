@@ -119,9 +119,9 @@ way to a rougher one.
 \code{criterion = "auto"} maximises the restricted likelihood, which varies less from sample to sample
 than cross-validation does. Leave-one-out then checks \code{lambda}, and overrules it where a paired
 test of the rows' errors finds a better one. \code{print()} says which decided. With a \code{family},
-candidates, random features, a metric or \code{penalty = "coef"}, \code{"auto"} is leave-one-out, though the
-likelihood of a least-squares fit still proposes a blend's form. A criterion that you name is the
-one that sets the bandwidths' scale and \code{lambda}.
+a given \code{lambda}, candidates, random features, a metric or \code{penalty = "coef"}, \code{"auto"} is
+leave-one-out, though the likelihood of a least-squares fit still proposes a blend's form. A
+criterion that you name is the one that sets the bandwidths' scale and \code{lambda}.
 
 Under \code{"auto"}, \code{cv_error} estimates the error on new rows: it is the cross-validated error,
 raised by how far each row moved the tuning. Under a named criterion, with shards or with a
@@ -218,8 +218,8 @@ Random features seldom draw a part of tiny weight, so \code{"nystrom"} approxima
 Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
 variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
 hold their level on average over the data rather than at each point (Nychka 1988), and widen away
-from the data. At a sharp peak or corner they cover less. Under \code{"auto"} they allow for the tuning.
-They follow a variance that changes, and prediction intervals follow skewed noise; see
+from the data. At a sharp peak or corner they cover less. Under \code{"auto"} they allow for the
+tuning. They follow a variance that changes, and prediction intervals follow skewed noise; see
 \code{\link[=noise_varying]{noise_varying()}}. The approximate solvers give the same for their own model, so a \code{rank} that is
 too low biases the fit in a way that the interval does not show. The t distribution has n - df
 degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With \code{poisson()} or

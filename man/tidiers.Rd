@@ -51,8 +51,8 @@ its \code{score}, the effective \code{df}, the \code{cv_error} and the \code{sol
 \item \code{augment()} adds \code{.fitted} to the rows, or \code{.density} or \code{.cluster}. Predictions with several
 columns add one each, such as \code{.fitted_setosa}. A regression also adds \code{.resid} where the
 response is numeric and present, and \code{.lower}, \code{.upper} and \code{.se.fit} on request. A classifier
-adds its probabilities, such as \code{.prob_setosa}, and if it fits no likelihood its scores, such as
-\code{.score_setosa}. Row names other than 1, 2, ... come first, as \code{.rownames}.
+adds its probabilities, such as \code{.prob_setosa}, and if it fits no likelihood its scores, such
+as \code{.score_setosa}. Row names other than 1, 2, ... come first, as \code{.rownames}.
 }
 }
 \description{

@@ -64,8 +64,9 @@ Rcpp::NumericMatrix core_warp(const Rcpp::List& spec, const Rcpp::NumericMatrix&
   double* next = out.begin();
   for (const kernfit::Warp& warp : warps) {
     const double* values = kernfit::as_view(x).column(warp.column);
-    next = std::transform(values, values + x.nrow(), next,
-                          [&](double value) { return slopes ? warp.slope(value) : warp.at(value); });
+    next = std::transform(values, values + x.nrow(), next, [&](double value) {
+      return slopes ? warp.slope(value) : warp.at(value);
+    });
   }
   return out;
 }

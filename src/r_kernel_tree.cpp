@@ -143,7 +143,8 @@ std::vector<Warp> as_warps(const Rcpp::List& spec) {
       warp.knots = Rcpp::as<std::vector<double>>(one["knots"]);
       warp.values = Rcpp::as<std::vector<double>>(one["values"]);
     } else if (one.size() > 0) {
-      warp = {column, one["centre"], one["width"], one["multiple"], one["low"], one["high"], {}, {}};
+      warp = {column,     one["centre"], one["width"], one["multiple"],
+              one["low"], one["high"],   {},           {}};
     }
   }
   return warps;
@@ -182,7 +183,8 @@ KernelPointer as_kernel(const Rcpp::List& spec) {
       weight.position = Rcpp::as<int>(spec["weight_position"]) - 1;
     }
     if (spec.containsElementNamed("weight_rate")) weight.rate = spec["weight_rate"];
-    return series_kernel(parts_of(spec).at(0), Rcpp::as<std::vector<double>>(spec["coefs"]), weight);
+    return series_kernel(parts_of(spec).at(0), Rcpp::as<std::vector<double>>(spec["coefs"]),
+                         weight);
   }
   throw std::invalid_argument("There is no kernel of type " + type + ".");
 }

@@ -110,7 +110,7 @@ void KernelOperator::differentiate(const Runtime& runtime, const double* coefs,
       for (Index col = 0; col < weight.cols; ++col) {
         std::fill_n(weight.column(col), weight.rows, coefs[across[j].first + col]);
       }
-      differentiate(runtime.instructions, down[i], across[j], weight, 
+      differentiate(runtime.instructions, down[i], across[j], weight,
                     {part(out.slopes, down[i]), part(out.log_parameters, down[i])});
     }
   });

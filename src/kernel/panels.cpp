@@ -70,7 +70,8 @@ Panels<T>::Panels(const Tile& tile, const std::vector<Coordinate>& coordinates, 
 }
 
 void add_derivatives(const Rows& x, const std::vector<Coordinate>& coordinates,
-                     View<const double> slopes, View<const double> stretches, const Derivatives& into) {
+                     View<const double> slopes, View<const double> stretches,
+                     const Derivatives& into) {
   for (Index j = 0; j < slopes.cols; ++j) {
     const auto& [column, reading] = coordinates[j];
     for (const Index position : {column.bandwidth_position, column.stretch_position}) {

@@ -43,6 +43,7 @@ class Panels {
 // Carries derivatives in the scaled differences u_j back to the design and the bandwidths, from
 // slopes(i, j) = sum_k weight_ik dk/du_j and stretches(i, j) = sum_k weight_ik u_j dk/du_j.
 void add_derivatives(const Rows& x, const std::vector<Coordinate>& coordinates,
-                     View<const double> slopes, View<const double> stretches, const Derivatives& into);
+                     View<const double> slopes, View<const double> stretches,
+                     const Derivatives& into);
 
 }  // namespace kernfit

@@ -58,8 +58,8 @@ class Transform : public KernelInBothPrecisions<Transform> {
       for (Index col = 0; col < weight.cols; ++col) {
         std::copy_n(chained.column(col), weight.rows, terms.data());
         ops.multiply_each(1, weight.column(col), terms.data(), weight.rows);
-        ops.add_scaled(weight_.rate * coefs_[1], terms.data(), into.log_parameters.column(weight_.position),
-                       weight.rows);
+        ops.add_scaled(weight_.rate * coefs_[1], terms.data(),
+                       into.log_parameters.column(weight_.position), weight.rows);
       }
     }
     apply<double>(tile.instructions, slope_coefs_, chained);

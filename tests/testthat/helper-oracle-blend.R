@@ -7,7 +7,7 @@ mixed_table <- function(n, seed = 1, noise = 0.2) {
       grade = sample(5, n, TRUE),
       group = factor(sample(c("a", "b", "c"), n, TRUE))
     )
-    rows$y <- with(rows, log(size) + 2 * (u > 0.5) + sin(grade) * (group == "a"))
+    rows$y <- log(rows$size) + 2 * (rows$u > 0.5) + sin(rows$grade) * (rows$group == "a")
     rows$y <- rows$y + stats::rnorm(n, sd = noise)
     rows
   })
