@@ -51,7 +51,7 @@ finish_blend <- function(problem, found) {
   }
   best <- tamed_form(proxy, found$open, best)
   if (has_many_bandwidths(best) && !best$plan$form$steps) {
-    best <- replace(drop_irrelevant_predictors(proxy, best), "ties", "each")
+    best <- replace(drop_irrelevant_predictors(proxy, best, "last"), "ties", "each")
   }
   whole <- if (nrow(proxy$design$x) > best$rows) with_solver_for(proxy, best$kernel) else proxy
   if (uses_patches(whole) || sample_sizes(whole)[["last"]] > best$rows) {

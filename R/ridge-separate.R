@@ -76,8 +76,8 @@ is_likelier <- function(trial, other, count) {
 
 # The prior keeps a predictor that does not matter from leaving altogether, and many such add up to
 # noise. So the widest bandwidths become Inf where the likelihood does not mind.
-drop_irrelevant_predictors <- function(proxy, best) {
-  search <- ridge_search(proxy, best$plan, best$rows)
+drop_irrelevant_predictors <- function(proxy, best, stage = "separate") {
+  search <- sample_search(proxy, best$plan, stage)
   rows <- searched_rows(best$plan)
   multiples <- bandwidth_multiples(best$plan, best$setting)
   least <- stats::ave(multiples, best$plan$table$node[rows], FUN = min)
