@@ -20,7 +20,8 @@ plot_tuning <- function(fit, ...) {
   }
   label <- paste("Score by", sub(",.*", "", fit$criterion$label))
   if (length(axes) >= 2 && is.null(tuning$kernel)) {
-    draw_tuning_map(axes, tuning$score, chosen, ...)
+    key <- if (isTRUE(fit$criterion$auto)) "CV error" else "score"
+    draw_tuning_map(axes, tuning$score, chosen, key, ...)
   } else {
     if (length(axes) == 0) {
       axes <- list(Setting = seq_len(nrow(tuning)))
@@ -74,7 +75,7 @@ draw_tuning_curve <- function(axis, tuning, chosen, label, ...) {
   if (nlevels(groups) > 1) draw_key(levels(groups), colours, pch = 16)
 }
 
-draw_tuning_map <- function(axes, score, chosen, ...) {
+draw_tuning_map <- function(axes, score, chosen, key, ...) {
   scales <- paste0(log_axis(axes[[1]], "x"), log_axis(axes[[2]], "y"))
   defaults <- list(
     xlab = names(axes)[1],
@@ -97,7 +98,7 @@ draw_tuning_map <- function(axes, score, chosen, ...) {
     cex = style$cex %||% 2
   )
   mark_choice(axes[[1]][chosen], axes[[2]][chosen], size = 3)
-  draw_scale(limits, "score", colours)
+  draw_scale(limits, key, colours)
 }
 
 mark_choice <- function(x, y, size = 1.8) {

@@ -1,8 +1,8 @@
 # How much the rows say about a kernel's parameters, in the notation of R/solver-exact.R.
 #
 # Let column j of V be dA alpha for the logarithm of parameter j. Then V' P V is the average of the
-# restricted likelihood's observed and expected information (Gilmour, Thompson and Cullis 1995), and
-# costs little more than its gradient.
+# restricted likelihood's observed and expected information, as in AI-REML, and costs
+# little more than its gradient.
 
 # The `curvature` of the logarithm of `reml_score()`, and `changes` = P V, for the one combination
 # `alpha` of the response's columns that stands for them all.

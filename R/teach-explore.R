@@ -132,7 +132,7 @@ serve_side <- function(side, problem, at, input, output, session) {
   })
   # The page opens on the tuned fits.
   shiny::observeEvent(input$tune, ignoreNULL = FALSE, {
-    best <- refit(others()[c(TRUE, side == "smooth")])
+    best <- refit(c(others()[c(TRUE, side == "smooth")], criterion = "loo"))
     shiny::updateSliderInput(session, id("bandwidth"), value = log10(bandwidth(best)[[1]]))
     if (side == "ridge") shiny::updateSliderInput(session, id(setting), value = log10(best$lambda))
   })

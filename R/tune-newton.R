@@ -62,7 +62,7 @@ along_axes <- function(trial, rows, axes) {
 }
 
 # The information is only the curvature to expect. Along a `move` that was made, the gradient's
-# `change` shows the real one, which the BFGS formula puts in its place (damped as by Powell 1978).
+# `change` shows the real one, which the BFGS formula puts in its place, damped to stay positive.
 with_secant <- function(curvature, secant) {
   expected <- c(curvature %*% secant$move)
   modelled <- sum(secant$move * expected)

@@ -36,6 +36,10 @@ fits <- c(
     weighted = kernel_ridge(y ~ a, rows, weights = as.integer(g) - 1, penalty = "coef"),
     two_of_three = kernel_ridge(grade ~ a + b, rows, subset = grade != "fair", family = binomial()),
     factor_features = kernel_ridge(cbind(y, 100 * b) ~ a + g, rows, solver = "features", rank = 20),
+    blend = kernel_ridge(y ~ a + b + g, rows, kernel = k_blend(steps = 1)),
+    warped = kernel_ridge(y ~ I(exp(2 * a)), rows, kernel = k_blend(nu = 1.5, warp = "skew")),
+    gaps = kernel_ridge(y ~ a + b, within(rows, b[1:4] <- NA), na.action = na.pass),
+    noisy = kernel_ridge(I(y * a^3) ~ a, rows, noise = noise_varying(~ log(a))),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
   )
 )
