@@ -112,11 +112,11 @@ better_form <- function(proxy, open, best, stage) {
 }
 
 # A curve's form must gain enough log likelihood to pay for looking rougher, or for a warp. A
-# table's has many parameters to flatter it, so it must gain more, and not lose by leave-one-out.
+# table's has many parameters to flatter it, so it must gain more.
 is_better_form <- function(trial, other, responses) {
   gain <- (other$loss - trial$loss) * trial$rows * responses / 2
   if (is_table(trial$plan)) {
-    return(isTRUE(gain > 2 && sum(trial$squares) <= 1.05 * sum(other$squares)))
+    return(isTRUE(gain > 2))
   }
   cost <- function(form) c(0, 0, 1, 2.5)[smoothnesses == form$nu] + (form$warp != "none")
   isTRUE(gain > cost(trial$plan$form) - cost(other$plan$form))

@@ -23,7 +23,8 @@ ridge_search <- function(
     newton_objective(model, part$design, part$criterion, problem$job, tolerance)
   }
   scored <- if (!is.null(near) && class$gradient && uses_patches(problem)) {
-    patch_objective(problem, planned_kernel(plan, near), objective_on)
+    # Newton's method takes fewer trials, so it can afford more patches.
+    patch_objective(problem, planned_kernel(plan, near), objective_on, 7 * (1 + newton))
   } else {
     part <- tuning_sample(problem$design, problem$criterion, size)
     list(objective = objective_on(part), rows = nrow(part$design$x))
@@ -110,13 +111,13 @@ uses_patches <- function(problem) {
   exact && local && nrow(problem$design$x) > least_patched_rows
 }
 
-# An `objective` on a sample and on patches that are compact under `kernel`, with its `rows`.
-patch_objective <- function(problem, kernel, objective_on) {
+# An `objective` on a sample and `count` patches that are compact under `kernel`, with its `rows`.
+patch_objective <- function(problem, kernel, objective_on, count) {
   design <- problem$design
   matrix <- list(spec = kernel_spec(kernel, design$recipe$columns), x = design$x)
-  patches <- close_groups(seq_len(nrow(design$x)), 700, matrix, problem$job)
+  patches <- with_preserved_seed(close_groups(seq_len(nrow(design$x)), 700, matrix, problem$job), 1)
   patches <- patches[lengths(patches) >= 100]
-  patches <- patches[scattered(length(patches), 7)]
+  patches <- patches[scattered(length(patches), count)]
   parts <- lapply(patches, tuning_part, design = design, criterion = problem$criterion)
   objectives <- lapply(c(list(tuning_sample(design, problem$criterion, 1000)), parts), objective_on)
   shares <- c(1e-6, lengths(patches) / sum(lengths(patches)))

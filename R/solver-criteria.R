@@ -143,9 +143,7 @@ reml_score <- function(inverse, y, fixed) {
   sensitivity <- function() {
     list(left = alpha * (-score / quadratic_form), right = alpha, multiple = score / free)
   }
-  # Leave-one-out comes free with a gradient.
-  squares <- if (isTRUE(inverse$diagonal[1] > 0)) rowSums(alpha^2) / inverse$diagonal^2
-  list(score = score, squares = squares, sensitivity = sensitivity)
+  list(score = score, sensitivity = sensitivity)
 }
 
 # The criterion of any least-squares system, with no gradient.
