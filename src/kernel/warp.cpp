@@ -16,7 +16,7 @@ std::size_t piece_of(const std::vector<double>& knots, double x) {
   return first;
 }
 
-// As accurate as a difference of two values needs, in a third of std::asinh's time.
+// It loses relative accuracy near 0, which a difference of two values does not need.
 double quick_asinh(double u) {
   const double size = std::abs(u);
   if (size > 1e100) return std::asinh(u);
