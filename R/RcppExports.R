@@ -221,3 +221,19 @@ core_spatial_order <- function(x, scales, job) {
     .Call(`_kernfit_core_spatial_order`, x, scales, job)
 }
 
+core_neighbour_blocks <- function(space, neighbours, own, most_per_level, job) {
+    .Call(`_kernfit_core_neighbour_blocks`, space, neighbours, own, most_per_level, job)
+}
+
+core_whiten_blocks <- function(matrix, blocks, columns, jitter, also, job) {
+    .Call(`_kernfit_core_whiten_blocks`, matrix, blocks, columns, jitter, also, job)
+}
+
+core_differentiate_blocks <- function(matrix, blocks, columns, residuals, parameters, job) {
+    .Call(`_kernfit_core_differentiate_blocks`, matrix, blocks, columns, residuals, parameters, job)
+}
+
+core_krige <- function(matrix, space, targets, near, far, columns, squared_columns, with_weights, job) {
+    .Call(`_kernfit_core_krige`, matrix, space, targets, near, far, columns, squared_columns, with_weights, job)
+}
+

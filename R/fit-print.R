@@ -122,7 +122,7 @@ chosen_names <- function(tuning) {
     "\\1",
     setdiff(varied, c("score", "rows", "criterion"))
   )
-  sub("weight", "weights", unique(sub("^(stretch|steps).*", "kernel", roles)))
+  sub("weight", "weights", unique(sub("^(stretch|steps|broad).*", "kernel", roles)))
 }
 
 # The lines that open the description of every fit with a kernel.

@@ -45,7 +45,7 @@
 #' kernel_ridge(Ozone ~ ., airquality, kernel = k_blend(steps = 0, warp = "none"))$kernel
 #' gram(k_blend(1, nu = 2.5, steps = 0.5), 1:3)
 #' @export
-k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, warp = NULL) {
+k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, warp = NULL, broad = NULL, metric = "euclidean") {
   require_valid <- function(value, valid, rule) {
     if (!is.null(value) && !(is.numeric(value) && isTRUE(valid))) {
       abort("argument", rule, ", or NULL to choose it.")
@@ -53,9 +53,15 @@ k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, w
   }
   require_valid(nu, nu %in% smoothnesses, "`nu` must be 0.5, 1.5, 2.5 or Inf")
   require_valid(steps, steps >= 0 & steps < Inf, "`steps` must be one finite number, 0 or above")
+  require_valid(broad, broad >= 0 & broad < Inf, "`broad` must be one finite number, 0 or above")
+  if (isTRUE(broad > 0)) {
+    require_valid(steps, steps == 0, "With a `broad` part, `steps` must be 0")
+    steps <- 0
+  }
   require_valid(stretch, all(stretch > 0, length(stretch) > 0), "`stretch` must be numbers above 0")
   warp <- if (!is.null(warp)) check_choice(warp, "warp", c("none", "skew", "tails", "fences"))
-  kernel <- new_distance_kernel("blend", bandwidth, nu = nu, steps = steps, stretch = stretch)
+  kernel <- new_distance_kernel("blend", bandwidth, nu = nu, steps = steps, stretch = stretch, metric = metric)
+  kernel$broad <- broad
   kernel[c("warp", "format")] <- list(warp, newest_kernel_format)
   `class<-`(kernel, c("kernfit_blend", class(kernel)))
 }
@@ -66,6 +72,13 @@ is_blend <- function(kernel) inherits(kernel, "kernfit_blend")
 
 has_steps <- function(kernel) is_blend(kernel) && !isTRUE(kernel$steps == 0)
 
+has_broad_part <- function(kernel) is_blend(kernel) && !isTRUE((kernel$broad %||% 0) == 0)
+
+has_second_part <- function(kernel) has_steps(kernel) || has_broad_part(kernel)
+
+# The name of the weight of a blend's second part.
+second_role <- function(kernel) if (has_broad_part(kernel)) "broad" else "steps"
+
 is_warped <- function(kernel) is_blend(kernel) && any(lengths(kernel$maps$warps) > 0)
 
 # A blend's smooth part without its warps. Any other kernel stays as it is.
@@ -74,12 +87,13 @@ smooth_profile <- function(kernel) {
     return(kernel)
   }
   require_settled(kernel)
-  plain <- if (kernel$nu == Inf) k_gaussian() else k_matern(nu = kernel$nu)
+  metric <- kernel$metric %||% "euclidean"
+  plain <- if (kernel$nu == Inf) k_gaussian(NULL, metric) else k_matern(NULL, kernel$nu, metric)
   replace(plain, "bandwidth", list(kernel$bandwidth))
 }
 
 simplest_form <- function(kernel) {
-  if (has_steps(kernel) || is_warped(kernel)) kernel else smooth_profile(kernel)
+  if (has_second_part(kernel) || is_warped(kernel)) kernel else smooth_profile(kernel)
 }
 
 #' @export
@@ -90,33 +104,36 @@ leaf_spec.kernfit_blend <- function(leaf, place) {
   scales <- leaf_scales(leaf, place)
   profile <- c("gaussian", "matern52", "matern32", "exponential")[smoothnesses == leaf$nu]
   categorical <- place$columns$kind[place$index] == "factor"
-  if (leaf$steps %in% 0 && !is_warped(leaf)) {
-    return(columns_spec(profile, place, categorical, scales))
+  smooth <- columns_spec(profile, place, categorical, scales)
+  if (!has_second_part(leaf) && !is_warped(leaf)) {
+    return(on_sphere_spec(smooth, place))
   }
-  count <- length(place$index)
   maps <- placed_maps(leaf, place)
-  inner <- replace(place, "index", list(seq_len(count)))
-  part <- columns_spec(profile, inner, categorical, scales)
-  if (has_steps(leaf)) {
-    inner$index <- count + inner$index
+  view <- warped_view(place, maps$warps)
+  part <- view$of(smooth)
+  if (has_second_part(leaf)) {
     stretch <- per_column(leaf$stretch %||% 1, place$index, place$columns, "stretch")
-    rough <- columns_spec(
-      "manhattan",
-      inner,
-      categorical,
-      pmin(scales / stretch, max(scales, 1e300))
-    )
-    rough$stretch_positions <- place$stretch_positions
-    weighted <- function(part, share, rate) {
-      c(series_spec(part, c(0, share)), weight_position = place$steps_position, weight_rate = rate)
+    second <- replace(smooth, "scales", list(pmin(scales / stretch, max(scales, 1e300))))
+    second$stretch_positions <- place$stretch_positions
+    if (has_steps(leaf)) {
+      second[c("type", "columns")] <- list("manhattan", length(view$warps) + seq_along(scales))
+      view[c("columns", "warps")] <- list(c(view$columns, place$index), c(view$warps, maps$ranks))
+    } else {
+      second <- view$of(replace(second, "type", "exponential"))
     }
-    shares <- c(1, leaf$steps) / (1 + leaf$steps)
-    parts <- list(weighted(part, shares[1], -shares[2]), weighted(rough, shares[2], shares[1]))
-    part <- list(type = "sum", parts = parts)
+    part <- blended_spec(part, second, leaf[[second_role(leaf)]], place$second_position)
   }
-  warps <- c(maps$warps, if (has_steps(leaf)) maps$ranks)
-  columns <- rep_len(place$index, length(warps))
-  list(type = "warped", parts = list(part), columns = columns, warps = warps)
+  list(type = "warped", parts = list(part), columns = view$columns, warps = view$warps)
+}
+
+# (first + weight * second) / (1 + weight)
+blended_spec <- function(first, second, weight, position) {
+  weighted <- function(part, share, rate) {
+    c(series_spec(part, c(0, share)), weight_position = position, weight_rate = rate)
+  }
+  shares <- c(1, weight) / (1 + weight)
+  parts <- list(weighted(first, shares[1], -shares[2]), weighted(second, shares[2], shares[1]))
+  list(type = "sum", parts = parts)
 }
 
 # The leaf's maps in the order of its columns. An empty one leaves its column as it is.
@@ -143,6 +160,9 @@ prewarped <- function(matrix) {
 
 #' @export
 leaf_formula.kernfit_blend <- function(leaf) {
+  if (has_broad_part(leaf)) {
+    return("(m(r) + broad exp(-|u / stretch|)) / (1 + broad), where m has smoothness nu")
+  }
   paste(
     "(m(r) + steps exp(-sum(abs(v) / stretch))) / (1 + steps), where m has smoothness nu,",
     "v is u of the ranks, and x and z are warped"

@@ -48,9 +48,11 @@ new_distance_kernel <- function(
   bandwidth,
   nonnegative = TRUE,
   positive_definite = TRUE,
-  ...
+  ...,
+  metric = "euclidean"
 ) {
-  new_kernel(
+  metric <- check_choice(metric, "metric", c("euclidean", if (type == "exponential") "manhattan", "sphere"))
+  kernel <- new_kernel(
     type,
     nonnegative,
     positive_definite,
@@ -58,6 +60,16 @@ new_distance_kernel <- function(
     ...,
     class = "kernfit_distance"
   )
+  # Format 1 has a metric only for the exponential kernel, and no sphere.
+  if (metric == "sphere" || type == "exponential") {
+    kernel <- `class<-`(append(kernel, list(metric = metric), length(kernel) - 1), class(kernel))
+  }
+  if (metric == "sphere") {
+    kernel$format <- newest_kernel_format
+    # A cone is positive definite only on a line.
+    kernel$positive_definite <- positive_definite && type != "triangular"
+  }
+  kernel
 }
 
 check_bandwidth <- function(bandwidth, name = "bandwidth") {
@@ -78,27 +90,30 @@ check_bandwidth <- function(bandwidth, name = "bandwidth") {
 
 #' @rdname kernels
 #' @export
-k_gaussian <- function(bandwidth = NULL) new_distance_kernel("gaussian", bandwidth)
+k_gaussian <- function(bandwidth = NULL, metric = "euclidean") {
+  new_distance_kernel("gaussian", bandwidth, metric = metric)
+}
 
 #' @rdname kernels
 #' @export
 k_exponential <- function(bandwidth = NULL, metric = "euclidean") {
-  metric <- check_choice(metric, "metric", c("euclidean", "manhattan"))
   new_distance_kernel("exponential", bandwidth, metric = metric)
 }
 
 #' @rdname kernels
 #' @export
-k_matern <- function(bandwidth = NULL, nu = 2.5) {
+k_matern <- function(bandwidth = NULL, nu = 2.5, metric = "euclidean") {
   if (!is_number(nu) || !nu %in% c(0.5, 1.5, 2.5)) {
     abort("argument", "`nu` must be 0.5, 1.5 or 2.5. For a smoother kernel use `k_gaussian()`.")
   }
-  new_distance_kernel("matern", bandwidth, nu = nu)
+  new_distance_kernel("matern", bandwidth, nu = nu, metric = metric)
 }
 
 #' @rdname kernels
 #' @export
-k_cauchy <- function(bandwidth = NULL) new_distance_kernel("cauchy", bandwidth)
+k_cauchy <- function(bandwidth = NULL, metric = "euclidean") {
+  new_distance_kernel("cauchy", bandwidth, metric = metric)
+}
 
 #' @rdname kernels
 #' @export
@@ -111,32 +126,36 @@ k_periodic <- function(bandwidth = NULL, period = NULL) {
 
 #' @rdname kernels
 #' @export
-k_triangular <- function(bandwidth = NULL) new_distance_kernel("triangular", bandwidth)
-
-#' @rdname kernels
-#' @export
-k_box <- function(bandwidth = NULL) {
-  new_distance_kernel("box", bandwidth, positive_definite = FALSE)
+k_triangular <- function(bandwidth = NULL, metric = "euclidean") {
+  new_distance_kernel("triangular", bandwidth, metric = metric)
 }
 
 #' @rdname kernels
 #' @export
-k_epanechnikov <- function(bandwidth = NULL) {
-  new_distance_kernel("epanechnikov", bandwidth, positive_definite = FALSE)
+k_box <- function(bandwidth = NULL, metric = "euclidean") {
+  new_distance_kernel("box", bandwidth, positive_definite = FALSE, metric = metric)
 }
 
 #' @rdname kernels
 #' @export
-k_biweight <- function(bandwidth = NULL) {
-  new_distance_kernel("biweight", bandwidth, positive_definite = FALSE)
+k_epanechnikov <- function(bandwidth = NULL, metric = "euclidean") {
+  new_distance_kernel("epanechnikov", bandwidth, positive_definite = FALSE, metric = metric)
 }
 
 #' @rdname kernels
 #' @export
-k_tricube <- function(bandwidth = NULL) {
-  new_distance_kernel("tricube", bandwidth, positive_definite = FALSE)
+k_biweight <- function(bandwidth = NULL, metric = "euclidean") {
+  new_distance_kernel("biweight", bandwidth, positive_definite = FALSE, metric = metric)
 }
 
 #' @rdname kernels
 #' @export
-k_sinc <- function(bandwidth = NULL) new_distance_kernel("sinc", bandwidth, nonnegative = FALSE)
+k_tricube <- function(bandwidth = NULL, metric = "euclidean") {
+  new_distance_kernel("tricube", bandwidth, positive_definite = FALSE, metric = metric)
+}
+
+#' @rdname kernels
+#' @export
+k_sinc <- function(bandwidth = NULL, metric = "euclidean") {
+  new_distance_kernel("sinc", bandwidth, nonnegative = FALSE, metric = metric)
+}

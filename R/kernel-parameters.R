@@ -1,10 +1,11 @@
 # A kernel's parameters: its bandwidths, its periods, the weights of its multiples, and a blend's
-# stretches and steps.
+# stretches and the weight of its second part.
 
-parameter_roles <- c("bandwidth", "period", "weight", "stretch", "steps")
+parameter_roles <- c("bandwidth", "period", "weight", "stretch", "steps", "broad")
+none_of_each_role <- stats::setNames(integer(length(parameter_roles)), parameter_roles)
 
 # Replaces each by `change(role, values, index)`, where `index` holds the design columns that its
-# node sees. `values` is NULL, or for the last three roles NA, where it is left to choose.
+# node sees. `values` is NULL, or for the last four roles NA, where it is left to choose.
 map_parameters <- function(kernel, columns, change, index = seq_along(columns$name)) {
   if (kernel$type == "on") {
     index <- selected_columns(kernel$columns, index, columns)
@@ -17,7 +18,8 @@ map_parameters <- function(kernel, columns, change, index = seq_along(columns$na
     }
     if (is_blend(kernel)) {
       kernel["stretch"] <- list(change("stretch", kernel$stretch %||% 1, index))
-      kernel["steps"] <- list(change("steps", kernel$steps, NA_integer_))
+      role <- second_role(kernel)
+      kernel[role] <- list(change(role, kernel[[role]], NA_integer_))
     }
   }
   if (!is.null(kernel$parts)) {
@@ -57,7 +59,7 @@ kernel_bandwidths <- function(kernel, columns) {
 
 # The kernel with these `values` for the rows of its table, whose roles are `roles`.
 with_parameters <- function(kernel, columns, values, roles) {
-  used <- c(bandwidth = 0, period = 0, weight = 0, stretch = 0, steps = 0)
+  used <- none_of_each_role
   map_parameters(kernel, columns, function(role, given, index) {
     own <- values[roles == role][used[[role]] + seq_along(index)]
     used[[role]] <<- used[[role]] + length(index)

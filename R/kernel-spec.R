@@ -2,7 +2,7 @@
 # smoothers' rule, under which factors get a Gaussian profile whatever the kernel. A gradient has a
 # place for each bandwidth or, given the `roles` in `kernel_parameters()`, for each parameter.
 kernel_spec <- function(kernel, columns, local = FALSE, roles = NULL) {
-  used <- c(bandwidth = 0L, period = 0L, weight = 0L, stretch = 0L, steps = 0L)
+  used <- none_of_each_role
   take <- function(role, count) {
     used[[role]] <<- used[[role]] + count
     own <- used[[role]] - count + seq_len(count)
@@ -15,11 +15,12 @@ kernel_spec <- function(kernel, columns, local = FALSE, roles = NULL) {
   translate <- function(node, index) {
     if (is.null(node$parts)) {
       place <- list(index = index, columns = columns, local = local)
+      place$sphere <- sphere_places(node, index, columns)
       place$positions <- if (has_bandwidth(node)) take("bandwidth", length(index)) else index
       place$period_positions <- if (node$type == "periodic") take("period", length(index))
       if (is_blend(node)) {
         place$stretch_positions <- take("stretch", length(index))
-        place$steps_position <- take("steps", 1L)
+        place$second_position <- take(second_role(node), 1L)
       }
       return(leaf_spec(node, place))
     }
@@ -99,9 +100,10 @@ leaf_spec.kernfit_distance <- function(leaf, place) {
   type <- profile_type(leaf)
   part <- function(type, keep) columns_spec(type, place, kind == "factor", scales, periods, keep)
   if (all(numeric) || type == "gaussian" || !(place$local || type == "sinc")) {
-    return(part(type, TRUE))
+    return(on_sphere_spec(part(type, TRUE), place))
   }
-  list(type = "product", parts = list(part(type, numeric), part("gaussian", !numeric)))
+  numbers <- list(index = place$index[numeric], sphere = match(place$sphere, which(numeric)))
+  list(type = "product", parts = list(on_sphere_spec(part(type, numeric), numbers), part("gaussian", !numeric)))
 }
 
 profile_type <- function(leaf) {

@@ -31,6 +31,7 @@ weights_at <- function(fit, x, job) UseMethod("weights_at")
 
 # For a single estimate, a list with
 #   se                 its standard error;
+#   estimates          what `estimate_at()` gives, where that was found on the way;
 #   centre, centre_se  the middle and the standard error of an interval that allows for bias, where
 #                      they differ from the estimate and `se`;
 #   noise_sd           the standard deviation of a new response of average weight, at each row, or

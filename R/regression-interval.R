@@ -1,5 +1,5 @@
 # Standard errors and intervals, from what `uncertainty_at()` gives on the scale of the link.
-predict_uncertainty <- function(fit, points, eta, type, interval, level, job) {
+predict_uncertainty <- function(fit, points, type, interval, level, job) {
   least_squares <- is_least_squares(fit) ||
     identical(c(fit$family$family, fit$family$link), c("gaussian", "identity"))
   if (interval == "prediction" && (!least_squares || is.factor(fit$design$y))) {
@@ -11,6 +11,8 @@ predict_uncertainty <- function(fit, points, eta, type, interval, level, job) {
   }
   job$stage("Computing standard errors")
   spread <- uncertainty_at(fit, points$x, job)
+  eta <- eta_at(fit, points, job, spread$estimates)
+  eta <- eta[, ncol(eta)]
   to_scale <- function(values) if (type == "link") values else inverse_link(fit, values)
   estimate <- to_scale(eta)
   if (interval != "none") {

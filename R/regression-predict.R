@@ -74,11 +74,10 @@ predict.kernfit_regression <- function(
     if (deriv == 1) {
       return(restore_rows(predict_slopes(object, points, type, job), points))
     }
-    eta <- eta_at(object, points, job)
     if (!uncertain) {
-      return(restore_rows(from_eta(object, eta, type), points))
+      return(restore_rows(from_eta(object, eta_at(object, points, job), type), points))
     }
-    result <- predict_uncertainty(object, points, eta[, ncol(eta)], type, interval, level, job)
+    result <- predict_uncertainty(object, points, type, interval, level, job)
     result[c("fit", "se.fit")] <- lapply(result[c("fit", "se.fit")], restore_rows, points)
     if (se.fit) result else result$fit
   })
@@ -136,8 +135,8 @@ training_points <- function(design) {
   )
 }
 
-eta_at <- function(fit, points, job) {
-  estimates <- estimate_at(fit, points$x, job)
+eta_at <- function(fit, points, job, estimates = NULL) {
+  estimates <- estimates %||% estimate_at(fit, points$x, job)
   if (is.null(points$offset)) estimates else estimates + as.vector(points$offset)
 }
 

@@ -28,11 +28,14 @@ check_by_cross_validation <- function(problem, found) {
   if (has_noise_floor(problem)) {
     found$plan <- with_lambda_range(problem, found$plan)
   }
+  if (problem$by_neighbours && !solver_class(problem$model)$linear) {
+    problem <- with_neighbourhoods(problem, found$kernel, "some")
+  }
   search <- ridge_search(problem, with_only_lambda(found), sample_sizes(problem)[["last"]])
   chosen <- search$try(found$setting)
   best <- chosen
-  # On a sample, lambda is chosen again at full size anyway.
-  if (chosen$rows == problem$count) {
+  # Otherwise lambda is chosen again at full size anyway.
+  if (chosen$rows == problem$count && is.null(problem$neighbourhoods)) {
     search$precision <- 3e-3
     others <- lapply(c(1 / 5, 5), function(by) {
       found$setting * ifelse(search$plan$table$searched, by, 1)
@@ -81,7 +84,7 @@ optimism_of <- function(problem, found) {
   size <- sample_sizes(proxy)[["last"]]
   part <- tuning_sample(proxy$design, NULL, size)
   count <- nrow(part$design$x) * proxy$responses
-  model <- search_model(proxy, found$plan)
+  model <- search_model(proxy, found$kernel)
   if (!solver_class(model)$gradient) {
     return(rough)
   }

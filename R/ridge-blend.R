@@ -46,32 +46,33 @@ finish_blend <- function(problem, found) {
   proxy <- likelihood_problem(problem)
   best <- found
   if (sample_sizes(proxy)[["last"]] > found$rows) {
-    best <- climb_on_more_rows(proxy, best, 8)
+    best <- climb_on_more_rows(blend_search(proxy, best$plan, "last"), best$setting, 8)
     if (!is_table(best$plan)) best <- better_form(proxy, found$open, best, "last")
   }
   best <- tamed_form(proxy, found$open, best)
   if (has_many_bandwidths(best) && !best$plan$form$steps) {
     best <- replace(drop_irrelevant_predictors(proxy, best, "last"), "ties", "each")
   }
-  whole <- if (nrow(proxy$design$x) > best$rows) with_solver_for(proxy, best$kernel) else proxy
-  if (uses_patches(whole) || sample_sizes(whole)[["last"]] > best$rows) {
-    best <- climb_on_more_rows(whole, best, 6, near = best$setting)
+  whole <- with_solver_for(proxy, best$kernel)
+  if (!problem$by_neighbours && sample_sizes(whole)[["last"]] > best$rows) {
+    best <- climb_on_more_rows(blend_search(whole, best$plan, "last"), best$setting, 6)
   }
-  c(best[names(best) != "open"], proposal = "blend")
+  c(best[names(best) != "open"], list(proposal = "blend", open = found$open))
 }
 
 # What fewer rows took for noise may be detail. Along ever narrower bandwidths, that shows as a
 # second dip in the loss, which is climbed too.
-climb_on_more_rows <- function(proxy, trial, steps, near = NULL) {
-  plan <- trial$plan
-  search <- blend_search(proxy, plan, "last", near)
-  best <- climb_search(search, list(trial$setting), steps)
+climb_on_more_rows <- function(search, start, steps) {
+  plan <- search$plan
+  best <- climb_search(search, list(start), steps)
   rows <- searched_rows(plan)
-  if (!length(rows) %in% 1:3) {
+  if (!length(rows) %in% 1:3 || has_open_parts(plan)) {
     return(best)
   }
-  widths <- best$setting[rows] / max(1, min(bandwidth_multiples(plan, best$setting)))
-  narrower <- lapply(c(3, 10, 30, 100), function(by) pmax(widths / by, plan$table$lower[rows]))
+  multiple <- min(bandwidth_multiples(plan, best$setting))
+  narrower <- lapply(finer_multiples(plan, search$all_rows, multiple), function(finer) {
+    pmax(best$setting[rows] * finer / multiple, plan$table$lower[rows])
+  })
   settings <- combined_settings(list(with_lambda(plan, best$setting, 0.5)), rows, narrower)
   losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
   dips <- which(losses < best$loss | c(FALSE, diff(losses) < 0))
@@ -82,15 +83,22 @@ climb_on_more_rows <- function(proxy, trial, steps, near = NULL) {
   }
 }
 
+# Multiples of the bandwidths' units, from below `multiple` to about the spacing of `count` rows.
+finer_multiples <- function(plan, count, multiple) {
+  spacing <- 4 / count^(1 / length(searched_rows(plan)))
+  finer <- min(multiple, 1) / c(outer(c(3, 10), 10^(0:5)))
+  finer[finer > spacing | seq_along(finer) <= 4]
+}
+
 # The Kalman smoother is the quicker beyond the scan's rows, though it has no gradient.
-blend_search <- function(proxy, plan, stage, near = NULL) {
+blend_search <- function(proxy, plan, stage) {
   size <- sample_sizes(proxy)[[stage]]
-  if (size > tuning_rows(TRUE)[["scan"]]) {
+  if (size > tuning_rows(TRUE)[["scan"]] && is.null(proxy$neighbourhoods)) {
     proxy <- with_solver_for(proxy, planned_kernel(plan))
   }
   each <- proxy$search == "each" || proxy$search == "auto" && ncol(proxy$design$x) <= most_blended
   c(
-    ridge_search(proxy, plan, size, near, blend_prior, newton = TRUE),
+    ridge_search(proxy, plan, size, blend_prior, newton = TRUE),
     ties = if (each) "each" else "leaf"
   )
 }

@@ -5,6 +5,9 @@
 #' then `alpha`. With a linear kernel the same function is `b + sum(w * x)`, and `"primal"` gives
 #' those slopes, with one for each level of a factor.
 #'
+#' Vecchia's solver has no coefficients, so for such a fit both functions solve the exact model. That
+#' takes as long as `solver = "cg"` does.
+#'
 #' @param object,fit A fit from [kernel_ridge()].
 #' @param type String: `"dual"` or `"primal"`.
 #' @param ... Not used.
@@ -17,7 +20,7 @@
 #' @export
 coef.kernel_ridge <- function(object, type = "dual", ...) {
   check_dots_empty(...)
-  object <- upgrade_fit(object)
+  object <- with_coefficients(upgrade_fit(object))
   type <- check_choice(type, "type", c("dual", "primal"))
   design <- object$design
   beta <- object$beta
@@ -31,6 +34,20 @@ coef.kernel_ridge <- function(object, type = "dual", ...) {
     rownames(rest) <- names %||% if (nrow(beta) > 0) seq_len(nrow(rest))
   }
   by_response(object, rbind(beta, rest))
+}
+
+# Neighbours give no coefficients, so the exact model is solved for them.
+with_coefficients <- function(fit) {
+  if (!solver_class(fit)$local) {
+    return(fit)
+  }
+  with_fit_job(fit, function(job) {
+    fit[c("algorithm", "rank")] <- list("cg", NULL)
+    fit <- asked_about(fit, job, if (fit$count <= most_direct_rows) Inf else 1)
+    solution <- with_fit_system(fit, job, function(system, y) system$solve(y, alone = TRUE))
+    warn_unless_converged(solution$convergence)
+    replace(fit, c("alpha", "beta"), solution[c("alpha", "beta")])
+  })
 }
 
 # What centring the kernel (R/kernel-digits.R) moved from the penalised part into the intercept.
@@ -116,7 +133,7 @@ rkhs_norm <- function(fit) {
   if (!inherits(fit, "kernel_ridge") || !fit$kernel$positive_definite) {
     abort("argument", "`fit` must come from `kernel_ridge()`, with a positive-definite kernel.")
   }
-  fit <- upgrade_fit(fit)
+  fit <- with_coefficients(upgrade_fit(fit))
   norms <- with_fit_job(fit, function(job) sqrt(solver_class(fit)$norms(fit, job)))
   if (length(norms) == 1) norms else by_response(fit, rbind(norms))[1, ]
 }

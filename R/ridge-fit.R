@@ -10,14 +10,20 @@ fit_ridge <- function(problem, control) {
     problem$trials$notes$kernel <- problem$trials$notes$kernel %||% form_label(tuned$plan$form)
     problem <- with_solver_for(problem, kernel)
   }
-  settled <- settle_full_size(problem, with_kernel(problem$model, kernel, problem$design), tuned)
+  problem$model <- sized_model(problem, with_kernel(problem$model, kernel, problem$design), tuned)
+  problem$model <- with_shared_products(problem$model, problem$design, problem$job)
+  settled <- settle_full_size(problem, problem$model, tuned)
+  settled$model <- with_excess(problem, settled$model, settled$lambda)
   if (!isTRUE(tuned$guessed)) {
     warn_if_outermost(cbind(problem$lambda), settled$lambda, "lambda")
   }
   solution <- solve_ridge(problem, settled, describe = !is.null(tuned$score))
+  close_products(problem$model)
   warn_if_ridge_lost_digits(problem, settled)
   new_ridge_fit(problem, tuned, settled, solution, control)
 }
+
+close_products <- function(model) if (!is.null(model$products)) model$products$close()
 
 tune_on_sample <- function(problem) {
   size <- sample_sizes(problem)[["last"]]
@@ -42,6 +48,9 @@ solve_ridge <- function(problem, settled, describe) {
   cheap <- model$algorithm == "direct" && problem$count <= most_scored_rows(TRUE)
   describe <- describe && (is_primal(model) || cheap)
   if (!as_loss(model$family)$quadratic) {
+    if (minimises_by_sums(model, problem$rows)) {
+      return(solve_by_sums(model, problem$design, problem$rows, mu, job, settled$coefficients))
+    }
     return(solve_by_newton(model, problem$design, mu, job, settled$start, describe))
   }
   solver <- settled$solver %||% open_solver(model, problem$design, job, problem$rows)
@@ -90,10 +99,11 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
   model <- settled$model
   in_own_units <- function(coefs) scale_columns(coefs, model$response_scales %||% 1)
   score <- settled$score %||% tuned$score
-  saw_all <- !is.null(settled$score) || isTRUE(tuned$rows == problem$count)
+  saw_all <- !is.null(settled$score) || scored_all_rows(problem, tuned)
   cross_validated <- isTRUE(settled$held > 0) ||
     saw_all && problem$criterion$name %in% c("loo", "folds")
   searched <- list(rows = tuned$rows, held = settled$held, guessed = tuned$guessed)
+  searched$neighbours <- if (isTRUE(tuned$by_neighbours)) tuned$proposed$likelihood_rows
   searched$proposal <- tuned$proposed_by
   searched$decided <- if (!is.null(tuned$decided)) settled$decided %||% tuned$decided
   searched$optimism <- if (problem$rows$whole && problem$search != "metric") tuned$optimism
@@ -111,6 +121,7 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     algorithm = model$algorithm,
     rank = model$rank,
     map = model$map,
+    excess = model$excess,
     basis = model$basis,
     centre = model$centre,
     origin = model$origin,

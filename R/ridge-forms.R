@@ -1,6 +1,7 @@
 # The *form* of a blend (R/kernel-blend.R) is what is not a real number: the smoothness `nu`, the
-# `warp`, and whether it has `steps`. `open` has the blend as it was asked for, with the `choices`
-# of form and the `summaries` of the columns.
+# `warp`, and whether it has `steps` or a `broad` part. `open` has the blend as it was asked for,
+# with the `choices` of form and the `summaries` of the columns, and says whether the search is `fine`
+# enough for the closest rows.
 
 # A blend with part of its form left to choose.
 is_open_blend <- function(kernel) {
@@ -9,7 +10,7 @@ is_open_blend <- function(kernel) {
 
 # The kernel for a call that names none. Random features and a penalty on the coefficients have no
 # likelihood of their own to choose a form by, and a few centres cannot hold steps.
-default_kernel <- function(model, request, design) {
+default_kernel <- function(model, request) {
   given <- !is.null(request$bandwidth) || !is.null(request$lambda)
   gaussian <- c(
     given,
@@ -33,7 +34,8 @@ with_form_choices <- function(open, design) {
   open$choices <- list(
     nu = kernel$nu %||% if (table) c(2.5, Inf, 1.5, 0.5) else smoothnesses,
     warp = kernel$warp %||% if (table) c("tails", "fences") else c("none", if (skewed) "skew"),
-    steps = if (is.null(kernel$steps)) c(if (table) TRUE, FALSE) else kernel$steps > 0
+    steps = if (is.null(kernel$steps)) c(if (table) TRUE, FALSE) else kernel$steps > 0,
+    broad = if (is.null(kernel$broad)) c(FALSE, if (count == 2 && !isTRUE(kernel$steps > 0)) TRUE) else kernel$broad > 0
   )
   open
 }
@@ -45,6 +47,7 @@ form_label <- function(form) {
     "nu = ",
     form$nu,
     if (form$steps) ", steps",
+    if (form$broad) ", broad",
     if (form$warp != "none") paste0(", ", form$warp)
   )
 }
@@ -55,7 +58,8 @@ form_plan <- function(problem, open, form) {
   kernel <- open$kernel
   kernel[c("nu", "warp")] <- form[c("nu", "warp")]
   kernel$steps <- kernel$steps %||% if (form$steps) NA_real_ else 0
-  if (form$steps && is.null(kernel$stretch) && is.null(open$bandwidth %||% kernel$bandwidth)) {
+  kernel$broad <- if (form$broad) kernel$broad %||% NA_real_
+  if ((form$steps || form$broad) && is.null(kernel$stretch) && is.null(open$bandwidth %||% kernel$bandwidth)) {
     kernel$stretch <- NA_real_
   }
   if (form$steps || form$warp != "none") {
@@ -67,7 +71,12 @@ form_plan <- function(problem, open, form) {
   plan$form <- form
   # A sum of absolute differences grows with the predictors faster than their length does.
   plan <- with_range(plan, "stretch", 1, 1e-3, 1e3, 0.8 * sqrt(ncol(design$x)))
-  with_ridge_ranges(problem, with_range(plan, "steps", 1, 1e-6, 1e3))
+  if (form$broad) {
+    plan <- with_range(with_range(plan, "stretch", 1, 0.1, 1e4, 10), "broad", 1, 1e-3, 1e4)
+    plan <- with_rows(plan, plan$table$role == "stretch", tied = TRUE)
+  }
+  plan <- with_ridge_ranges(problem, with_range(plan, "steps", 1, 1e-6, 1e3))
+  if (isTRUE(open$fine)) with_finest_bandwidths(problem, plan) else plan
 }
 
 # The best trial once one `part` of the form of `trial` has another `value`.
@@ -84,7 +93,7 @@ climb_form <- function(proxy, open, trial, stage, part, value) {
     # A warp moves all the rows, so the old bandwidths say little about a curve's.
     starts <- c(starts, scanned_settings(plan, starts[[1]], "bandwidth"))
   }
-  climb_blend(proxy, plan, stage, starts, 6)
+  climb_blend(proxy, plan, stage, starts, if (is.null(proxy$neighbourhoods)) 6 else 3)
 }
 
 # Changes one part of the form at a time, for as long as that is better.
@@ -118,7 +127,9 @@ is_better_form <- function(trial, other, responses) {
   if (is_table(trial$plan)) {
     return(isTRUE(gain > 2))
   }
-  cost <- function(form) c(0, 0, 1, 2.5)[smoothnesses == form$nu] + (form$warp != "none")
+  cost <- function(form) {
+    c(0, 0, 1, 2.5)[smoothnesses == form$nu] + (form$warp != "none") + 5 * form$broad
+  }
   isTRUE(gain > cost(trial$plan$form) - cost(other$plan$form))
 }
 
@@ -128,6 +139,9 @@ carried_setting <- function(trial, plan) {
   widths <- function(form) c(1, 1.5, 2.2, 6)[smoothnesses == form$nu]
   multiples <- trial$setting / trial$plan$table$unit
   rows <- searched_rows(plan)
-  multiples[rows] <- multiples[rows] * widths(plan$form) / widths(trial$plan$form)
+  wider <- widths(plan$form) / widths(trial$plan$form)
+  multiples[rows] <- multiples[rows] * wider
+  stretches <- plan$table$role == "stretch" & plan$form$broad
+  multiples[stretches] <- multiples[stretches] / wider
   ifelse(plan$table$searched, multiples * plan$table$unit, plan$table$value)
 }

@@ -20,6 +20,10 @@ unseen_residuals <- function(fit, system, y, job) {
     residuals <- solver$held_out(y, fit$count * fit$lambda, rows)[[1]]$residuals
     return(list(rows = rows, residuals = residuals, leverages = numeric(length(rows))))
   }
+  if (solver_class(fit)$local && count > most_scored_rows(TRUE)) {
+    rows <- sample_of(most_scored_rows(TRUE))
+    return(c(list(rows = rows), system$left_out(y, NULL, rows)[c("residuals", "leverages")]))
+  }
   rows <- sample_of(most_noise_rows)
   if (costly) {
     # The rows far outnumber the functions, so each has about the mean leverage.
@@ -39,7 +43,7 @@ unseen_residuals <- function(fit, system, y, job) {
 # All that a quantity worked out from a fit depends on.
 fit_key <- function(fit, job) {
   c(
-    fit[c("algorithm", "alpha", "beta", "lambda", "count", "map", "searched")],
+    fit[c("algorithm", "alpha", "beta", "lambda", "count", "map", "rank", "searched")],
     fit$design[c("x", "y", "weights", "prior_weights", "offset")],
     list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
   )

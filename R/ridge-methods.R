@@ -85,7 +85,7 @@ newton_scales <- function(fit, system, y, job) {
   if (is.null(noise) || !all(rows$response %in% 0:1)) {
     working <- working_problem(loss, rows, estimate_training(fit, job))
     df <- df %||% system$df()
-    pearson <- sum(working$gradient^2 / working$weights) / max(fit$count - df, 1)
+    pearson <- mean(working$gradient^2 / working$weights) * fit$count / max(fit$count - df, 1)
   }
   c(replace(system$scales(y, noise %||% pearson), "df", list(df)), pearson = pearson)
 }

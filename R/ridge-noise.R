@@ -37,10 +37,9 @@ residual_noise <- function(fit, system, y, job) {
 }
 
 # Along one predictor, the fitted value would add nothing.
-variance_covariates <- function(fit, columns, x, job) {
+variance_covariates <- function(fit, columns, x, job, estimates = estimate_at(fit, x, job)) {
   alone <- ncol(x) == 1 && length(columns) == 1
-  estimates <- if (!alone) estimate_at(fit, x, job)
-  cbind(x[, columns, drop = FALSE], estimates[, ncol(estimates)])
+  cbind(x[, columns, drop = FALSE], if (!alone) estimates[, ncol(estimates)])
 }
 
 # What `uncertainty_at()` gives for least squares.
@@ -52,16 +51,23 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
   df <- min(if (scales$noise > 0) scales$interval_df, fit$noise$df, Inf)
   relative <- rep(1, nrow(x))
   local_df <- df
-  if (!is.null(noise$model) && nrow(x) > 0) {
-    at <- variance_covariates(fit, noise$columns, x, job)
-    relative <- relative_variances(noise$model, at)
-    local_df <- pmin(variance_df(noise$model, at), df)
+  varies <- !is.null(noise$model) && nrow(x) > 0
+  # Among many rows, a point's neighbours have about its own variance.
+  if (varies && !(solver_class(fit)$local && fit$count > most_noise_rows)) {
     scales$relative <- relative_variances(
       noise$model,
       variance_covariates(fit, noise$columns, fit$design$x, job)
     )
   }
-  variances <- estimate_variances(fit, system, x, scales, job)
+  constant <- system$variance(x, scales)
+  estimates <- attr(constant, "values")
+  estimates <- if (is.null(estimates)) estimate_at(fit, x, job) else estimates + rep(fit$centre, each = nrow(x))
+  if (varies) {
+    at <- variance_covariates(fit, noise$columns, x, job, estimates)
+    relative <- relative_variances(noise$model, at)
+    local_df <- pmin(variance_df(noise$model, at), df)
+  }
+  variances <- estimate_variances(fit, constant, x, scales, if (varies) relative, job)
   # A part of the tuning's optimism is error in the estimate. A fifth gives the stated coverage.
   tuning <- (fit_optimism(fit) - 1) / 5 * scales$noise
   variance <- variances$varying + tuning * relative
@@ -76,15 +82,14 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
       sqrt(q^2 * spread + normal^2 * rest)
     })
   }
-  list(se = sqrt(variance), df = df, scale = sqrt(scales$noise), predictive = predictive)
+  list(estimates = estimates, se = sqrt(variance), df = df, scale = sqrt(scales$noise), predictive = predictive)
 }
 
 # The estimate's variance at `x` where the noise is `constant`, and where it is `varying` by the
-# multiples `scales$relative`.
-estimate_variances <- function(fit, system, x, scales, job) {
-  constant <- system$variance(x, scales)
-  if (is.null(scales$relative)) {
-    return(list(constant = constant, varying = constant))
+# multiples `scales$relative` at the rows, and `relative` at `x`.
+estimate_variances <- function(fit, constant, x, scales, relative, job) {
+  if (is.null(relative)) {
+    return(list(constant = c(constant), varying = c(constant)))
   }
   # The posterior variance's slope in a row's noise is that row's squared weight in the estimate.
   noise_part <- function(relative) {
@@ -97,6 +102,9 @@ estimate_variances <- function(fit, system, x, scales, job) {
     pmax(moved - constant, 0) / step
   }
   parts <- attr(constant, "noise") %||% cbind(noise_part(1), noise_part(scales$relative))
+  if (is.null(scales$relative)) {
+    parts[, 2] <- parts[, 1] * relative
+  }
   constant <- as.vector(constant)
   # Where the noise is low, the bias is nearly all of the error. The prior's typical bias would then
   # hold the truth every time, so it is drawn in a little.

@@ -1,8 +1,11 @@
 # No criterion sees the fit between the rows, where a smooth kernel can carry a steep slope far into
 # a gap. Each rougher one carries it less far.
 tamed_form <- function(proxy, open, best) {
-  part <- tuning_sample(proxy$design, NULL, sample_sizes(proxy)[["last"]])$design
+  local <- !is.null(proxy$neighbourhoods)
+  size <- if (local) most_ranked_rows else sample_sizes(proxy)[["last"]]
+  part <- tuning_sample(proxy$design, NULL, size)$design
   between <- points_between(part)
+  overshoot <- if (local) local_overshoot else exact_overshoot
   for (nu in sort(open$choices$nu[open$choices$nu < best$plan$form$nu], decreasing = TRUE)) {
     if (overshoot(proxy, best, part, between) < most_overshoot) {
       break
@@ -26,7 +29,7 @@ points_between <- function(design, count = 300) {
 }
 
 # How far the trial's fit to `design` leaves the response's range at `x`, as a share of that range.
-overshoot <- function(proxy, trial, design, x) {
+exact_overshoot <- function(proxy, trial, design, x) {
   model <- proxy$model
   model[c("kernel", "basis")] <- list(trial$kernel, list(intercept = model$intercept))
   projected <- projected_system(model, design)
@@ -38,13 +41,24 @@ overshoot <- function(proxy, trial, design, x) {
     "none",
     proxy$job
   )
-  if (is.null(inverse) || max(y) == min(y)) {
+  if (is.null(inverse)) {
     return(0)
   }
   alpha <- times_roots(projected, inverse$alpha)
   values <- core_gram_times(projected$spec, rbind(design$x[1, ], x), design$x, alpha, proxy$job)
   # The first row's fitted value places the intercept.
   first <- y[1, ] - proxy$count * trial$lambda * alpha[1, ] / design_weights(design)[1]
-  values <- values + rep(first - values[1, ], each = nrow(values))
-  max(max(values) - max(y), min(y) - min(values)) / (max(y) - min(y))
+  share_beyond(values + rep(first - values[1, ], each = nrow(values)), y)
+}
+
+local_overshoot <- function(proxy, trial, design, x) {
+  model <- search_model(proxy, trial$kernel)
+  cells <- distinct_cells(design)
+  y <- centred_response(model, design)
+  krige <- local_kriging(model, design, cells, proxy$job)$krige
+  share_beyond(krige(proxy$count * trial$lambda, x, cells$pooled(y)$y, rank = 64)$values, y)
+}
+
+share_beyond <- function(values, y) {
+  if (max(y) == min(y)) 0 else max(max(values) - max(y), min(y) - min(values)) / (max(y) - min(y))
 }

@@ -12,7 +12,10 @@ describe_fit.kernel_ridge <- function(fit) {
     Noise = if (!is.null(fit$noise)) format(fit$noise),
     Tuning = ridge_tuning_fact(fit),
     accuracy_facts(fit),
-    Solver = solver_class(fit)$label(fit)
+    Solver = solver_class(fit)$label(fit),
+    Caution = if (isTRUE(fit$excess >= least_visible_excess)) {
+      paste("the approximation", limit_fact(fit))
+    }
   )
   if (!is.null(fit$cv_error)) {
     facts[["CV error"]] <- paste0(
@@ -26,6 +29,16 @@ describe_fit.kernel_ridge <- function(fit) {
     )
   }
   list(title = fit_title(fit, what), facts = facts)
+}
+
+limit_fact <- function(fit) {
+  paste0(
+    "limits the fit: its error in the function may be ",
+    format_number(sqrt(fit$excess), 2),
+    " times an exact solver's, or more. Use a larger `rank`, or `solver = \"",
+    if (fit$algorithm == "vecchia") "nystrom" else "vecchia",
+    "\"` or \"cg\""
+  )
 }
 
 ridge_tuning_fact <- function(fit) {
@@ -44,7 +57,7 @@ ridge_tuning_fact <- function(fit) {
     return(likelihood_fact(fit))
   }
   if (identical(searched$proposal, "blend")) {
-    first$tuning <- first$tuning[!grepl("^(kernel|stretch|steps)", names(first$tuning))]
+    first$tuning <- first$tuning[!grepl("^(kernel|stretch|steps|broad)", names(first$tuning))]
   }
   if (!is_least_squares(fit)) {
     first$criterion$label <- paste("approximate", fit$criterion$label)
@@ -67,7 +80,7 @@ likelihood_fact <- function(fit) {
   } else {
     fit$criterion$label
   }
-  chosen <- chosen_names(fit$tuning)
+  chosen <- setdiff(chosen_names(fit$tuning), if (length(unique(stats::na.omit(fit$tuning$rank))) < 2) "rank")
   overruled <- intersect(chosen, if (searched$decided == "loo") c("lambda", "rank"))
   kept <- setdiff(chosen, overruled)
   parts <- c(
@@ -75,7 +88,11 @@ likelihood_fact <- function(fit) {
       paste0(
         list_names(kept, quote = ""),
         " by restricted likelihood",
-        if (searched$rows < fit$count) " on a sample of the rows"
+        if (!is.null(searched$neighbours)) {
+          neighbours_fact(fit)
+        } else if (searched$rows < fit$count) {
+          " on a sample of the rows"
+        }
       )
     },
     if (length(overruled) > 0) {
@@ -86,6 +103,14 @@ likelihood_fact <- function(fit) {
     count_of(nrow(fit$tuning), "setting")
   )
   paste(parts, collapse = "; ")
+}
+
+neighbours_fact <- function(fit) {
+  rows <- fit$searched$neighbours
+  paste0(
+    ", in Vecchia's form on ",
+    if (rows >= 0.9 * fit$count) "all the rows" else paste(count_of(rows, "row"), "and their neighbours")
+  )
 }
 
 proposal_fact <- function(fit) {

@@ -6,8 +6,8 @@ blend_prior <- function(plan, count) {
   rows <- which(table$searched)
   roles <- table$role[rows]
   units <- table$unit[rows]
-  shared <- c(bandwidth = 2, stretch = 2, steps = 3, lambda = 8)[roles]^2
-  own <- c(bandwidth = 0.5, stretch = 0.3, steps = 1, lambda = 1)[roles]^2
+  shared <- c(bandwidth = 2, stretch = 2, steps = 3, broad = 3, lambda = 8)[roles]^2
+  own <- c(bandwidth = 0.5, stretch = 0.3, steps = 1, broad = 1, lambda = 1)[roles]^2
   df <- c(4, 1e6)[1 + (roles != "bandwidth")]
   alike <- matrix(roles == rep(roles, each = length(rows)), length(rows))
   sizes <- colSums(alike)

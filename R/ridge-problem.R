@@ -21,6 +21,14 @@ ridge_problem <- function(data_source, design, model, request, job) {
   problem <- c(problem, request[c("lambda", "criterion", "search")])
   problem <- c(problem, list(job = job, trials = new_trials(job)))
   problem$is_open <- !is.null(plans[[1]]$open) || has_choice(plans) || !model$has_lambda
+  # A fit at given settings keeps its estimates from release to release, so its solver stays.
+  problem$chooses_solver <- all(
+    problem$is_open,
+    model$solver == "auto",
+    is.null(model$rank),
+    model$penalty == "rkhs",
+    !isTRUE(rows$spread)
+  )
   problem$is_binary <- is.factor(design$y) ||
     is.vector(design$y) &&
       all(design$y == design$y[1] | design$y == design$y[which.max(design$y != design$y[1])])
@@ -90,10 +98,10 @@ ridge_rows <- function(data_source, design, model) {
   decline <- function(...) decline_source(data_source, ...)
   if (is_sharded(data_source) && any(design$recipe$columns$kind == "object")) {
     decline("a kernel on strings or other objects", "Give `data` as a data frame")
-  } else if (!is_least_squares(model)) {
-    decline("a `family`", "Use least squares")
+  } else if (model$algorithm == "vecchia") {
+    decline("Vecchia's solver", "Use `solver = \"nystrom\"`")
   } else if (is_approximate(model)) {
-    return(source_rows(data_source, design))
+    return(c(source_rows(data_source, design), spread = TRUE))
   } else if (model$algorithm == "kalman" && !is_sharded(data_source)) {
     decline("the linear-time solver", "That is faster here")
   } else {

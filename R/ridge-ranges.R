@@ -52,7 +52,7 @@ with_weight_range <- function(problem, plan) {
 # The least lambda keeps the rounding error of a prediction below 1e-8 of the noise.
 with_lambda_range <- function(problem, plan) {
   plan <- with_parameter(plan, "lambda", problem$lambda, step = 4)
-  model <- search_model(problem, plan)
+  model <- search_model(problem, planned_kernel(plan))
   count <- problem$count
   size <- kernel_size_on(problem, model_spec(model, problem$design))
   unit <- (if (model$penalty == "coef") 10 * size^2 else size) / count

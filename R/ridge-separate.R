@@ -22,7 +22,7 @@ separate_bandwidths <- function(problem, found) {
     best <- separate_on_most_rows(proxy, best)
     return(c(best, list(proposal = "each", rivals = list(found$setting))))
   }
-  if (!is_likelier(best, alike, length(rows)) && !uses_patches(proxy)) {
+  if (!is_likelier(best, alike, length(rows)) && !problem$by_neighbours) {
     return(found)
   }
   c(separate_on_most_rows(proxy, drop_irrelevant_predictors(proxy, best)), proposal = "auto")
@@ -89,17 +89,12 @@ drop_irrelevant_predictors <- function(proxy, best, stage = "separate") {
   best_trial(c(list(replace(best, "loss", log(best$score))), without))
 }
 
-# The patches follow the bandwidths, so they are cut again when those have moved far.
 separate_on_most_rows <- function(proxy, best) {
-  size <- sample_sizes(proxy)[["last"]]
-  for (round in seq_len(if (uses_patches(proxy)) 3 else nrow(proxy$design$x) > size)) {
-    before <- bandwidth_multiples(best$plan, best$setting)
-    search <- ridge_search(proxy, best$plan, size, best$setting, bandwidth_prior)
-    best <- tune(search, with_safer_start(best$plan, best$setting), "each", 12)
-    moved <- (bandwidth_multiples(best$plan, best$setting) / before)[before < 10 * min(before)]
-    if (max(moved) < 2 * min(moved)) break
+  if (nrow(proxy$design$x) <= sample_sizes(proxy)[["last"]] || proxy$by_neighbours) {
+    return(best)
   }
-  best
+  search <- sample_search(proxy, best$plan, "last", bandwidth_prior)
+  tune(search, with_safer_start(best$plan, best$setting), "each", 12)
 }
 
 # Minus the log prior, on the scale of the logarithm of `reml_score()` on `count` rows. A log
@@ -111,6 +106,11 @@ bandwidth_prior <- function(plan, count) {
     logs <- log(setting / plan$table$unit)[rows]
     deviations <- numeric(length(setting))
     deviations[rows] <- logs - stats::ave(logs, plan$table$node[rows])
-    list(value = strength * sum(deviations^2), gradient = 2 * strength * deviations)
+    curvature <- function() {
+      alike <- outer(plan$table$node[rows], plan$table$node[rows], `==`)
+      all <- matrix(0, length(setting), length(setting))
+      `[<-`(all, rows, rows, 2 * strength * (diag(length(rows)) - alike / rowSums(alike)))
+    }
+    list(value = strength * sum(deviations^2), gradient = 2 * strength * deviations, curvature = curvature)
   }
 }

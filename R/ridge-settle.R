@@ -1,21 +1,69 @@
 # What must be chosen on all the rows: lambda, unless tuning saw them all exactly, and the rank.
 
+# The model with the solver that holds its kernel, where that is left to choose, and with the number
+# of Vecchia's neighbours.
+sized_model <- function(problem, model, tuned) {
+  mu <- noise_ratio(problem, tuned$lambda %||% problem$lambda[1])
+  if (model$algorithm == "vecchia" && is.null(model$rank)) {
+    fewest_neighbours(model, problem$design, mu, problem$job)
+  } else if (
+    problem$chooses_solver &&
+      problem$count > most_refactorised_rows &&
+      model$algorithm %in% c("direct", "cg", "nystrom")
+  ) {
+    holding_model(model, problem$design, mu, problem$job)
+  } else {
+    model
+  }
+}
+
+# The variance of a typical row's noise, in the kernel's units.
+noise_ratio <- function(problem, lambda) {
+  loss <- as_loss(problem$model$family)
+  rows <- loss$rows(design_subset(problem$design, scattered(nrow(problem$design$x), 5000)))
+  problem$count * lambda / mean(loss$derivatives(rows, rows$start)$weights)
+}
+
+# The model with the `excess` of R/solver-holding.R, where that is known. Users who left the solver
+# to the package hear if it limits the fit.
+with_excess <- function(problem, model, lambda) {
+  if (is.null(model$excess) && model$penalty == "rkhs") {
+    mu <- noise_ratio(problem, lambda)
+    model$excess <- switch(
+      model$algorithm,
+      nystrom = with_centres_error(model, problem$design, problem$count, mu, problem$job),
+      vecchia = fewest_neighbours(model, problem$design, mu, problem$job)
+    )$excess
+  }
+  if (problem$chooses_solver && isTRUE(model$excess >= least_visible_excess)) {
+    warn("approximation", "The solver's approximation ", limit_fact(model), ".")
+  }
+  model
+}
+
+scored_all_rows <- function(problem, tuned) {
+  isTRUE(tuned$rows == problem$count) && !isTRUE(tuned$by_neighbours)
+}
+
 # The `model` and `lambda` to solve for, perhaps with an open `solver` and a `start`. After any
 # trials it also has their best `score`, and the number of rows that they `held` out.
 settle_full_size <- function(problem, model, tuned) {
   guessed <- isTRUE(tuned$guessed)
-  seen <- guessed | isTRUE(tuned$rows == problem$count) & !is_approximate(model)
+  seen <- guessed | scored_all_rows(problem, tuned) & !is_approximate(model)
   lambda <- if (seen) tuned$lambda else problem$lambda
   ranks <- candidate_ranks(model, problem$count)
   if (guessed || length(lambda) == 1 && length(ranks) == 1) {
     return(list(model = with_rank(model, problem$design, ranks[1], problem$job), lambda = lambda))
   }
   judge <- choose_solver(model, "penalty", problem$count, problem$job)
-  best <- if (is_approximate(model)) {
+  judge$products <- if (judge$algorithm == "cg") model$products
+  best <- if (is_primal(model) && is_approximate(model) && !problem$chooses_solver) {
     choose_rank(problem, model, ranks, tuned, seq_len(nrow(problem$design$x)))
   } else {
-    # An exact fit must not depend on the seed or the rows' order.
-    ranks <- if (is_approximate(judge)) automatic_ranks[automatic_ranks <= problem$count / 4] else 0
+    # Other fits must not depend on the seed or the rows' order.
+    if (is_approximate(judge) && !is_approximate(model)) {
+      ranks <- automatic_ranks[automatic_ranks <= problem$count / 4]
+    }
     with_preserved_seed(choose_rank(problem, judge, ranks, tuned, ranked_rows(problem$design)), 1)
   }
   if (judge$algorithm != model$algorithm) {
@@ -32,7 +80,7 @@ candidate_ranks <- function(model, count) {
 }
 
 with_rank <- function(model, design, rank, job) {
-  if (rank == 0) model else solver_class(model)$with_rank(model, design, rank, job)
+  if (rank == 0 || !is.null(model$excess)) model else solver_class(model)$with_rank(model, design, rank, job)
 }
 
 close_solver <- function(trial) if (!is.null(trial$solver)) trial$solver$close()
@@ -41,7 +89,7 @@ close_solver <- function(trial) if (!is.null(trial$solver)) trial$solver$close()
 # Centres and held-out rows are drawn from `rows`.
 choose_rank <- function(problem, model, ranks, tuned, rows) {
   held <- rows_to_hold_out(problem, model, max(ranks), rows)
-  pool <- if (is.unsorted(rows) && max(ranks) > 0) {
+  pool <- if (is.unsorted(rows) && is_primal(model)) {
     design_subset(problem$design, rows)
   } else {
     problem$design
@@ -72,9 +120,9 @@ rows_to_hold_out <- function(problem, model, rank, rows) {
   affordable <- if (is_primal(model)) {
     problem$rows$whole & (cheap | stands_in)
   } else {
-    model$algorithm != "cg"
+    model$algorithm != "cg" && !(solver_class(model)$local && count > most_scored_rows(TRUE))
   }
-  size <- min(count / 10, most_held_rows(is_approximate(model)), length(rows) / 2)
+  size <- min(count / 10, most_held_rows(is_primal(model)), length(rows) / 2)
   if (!affordable) held_out_rows(rows, size, problem$criterion$groups)
 }
 
@@ -82,8 +130,15 @@ rows_to_hold_out <- function(problem, model, rank, rows) {
 choose_lambda <- function(problem, model, tuned, start, held) {
   quadratic <- as_loss(model$family)$quadratic
   solver <- if (quadratic) open_solver(model, problem$design, problem$job, problem$rows)
-  scorer <- if (quadratic && !is.null(held)) held_out_scorer else criterion_scorer
-  score <- scorer(problem, model, solver, held)
+  score <- if (is.null(held) || !quadratic && !minimises_by_sums(model, problem$rows)) {
+    criterion_scorer(problem, model, solver, held)
+  } else if (quadratic) {
+    held_out_scorer(problem, model, solver, held)
+  } else {
+    minimiser <- sums_minimiser(model, problem$design, problem$rows, problem$job, held)
+    on.exit(minimiser$close())
+    sums_scorer(minimiser)
+  }
   best <- NULL
   proposed <- NULL
   scores <- function(lambdas) {
@@ -107,7 +162,8 @@ choose_lambda <- function(problem, model, tuned, start, held) {
     scores(problem$lambda)
   }
   # The likelihood's lambda is for the whole kernel, which an approximation may not hold.
-  stands <- !is.null(tuned$decided) && !is_approximate(model) && !is_clearly_better(best, proposed)
+  holds <- !is_approximate(model) || isTRUE(model$excess <= most_held_excess) || !is_primal(model)
+  stands <- !is.null(tuned$decided) && holds && !is_clearly_better(best, proposed)
   c(
     if (stands) proposed else best,
     list(model = model, solver = solver, decided = if (stands) "reml" else "loo")
@@ -120,7 +176,7 @@ chosen_parameters <- function(tuned) {
   as.list(if (any(shown)) stats::setNames(tuned$setting, parameter_names(tuned$plan))[shown])
 }
 
-# Both make a function of several penalties that gives each one's `score` and perhaps a `start`.
+# Each makes a function of several penalties that gives each one's `score` and perhaps a `start`.
 criterion_scorer <- function(problem, model, solver, held) {
   objective <- if (is.null(solver)) {
     newton_objective(model, problem$design, problem$criterion, problem$job, 3e-3, held)
@@ -143,6 +199,20 @@ held_out_scorer <- function(problem, model, solver, held) {
     lapply(solver$held_out(y, mus, held), function(fit) {
       squares <- weights * rowMeans(fit$residuals^2)
       list(score = mean(squares) / mean(weights), start = fit$start, squares = squares)
+    })
+  }
+}
+
+sums_scorer <- function(minimiser) {
+  start <- NULL
+  function(mus) {
+    lapply(mus, function(mu) {
+      fitted <- minimiser$minimise(mu, 1e-3, start)
+      if (!fitted$converged) {
+        return(list(score = Inf))
+      }
+      start <<- fitted$start
+      list(score = minimiser$held_loss(fitted), coefficients = start)
     })
   }
 }

@@ -3,12 +3,14 @@
 # trial's `proposal`.
 tuning_stages <- function(problem, plan) {
   by_likelihood <- isTRUE(problem$criterion$by_likelihood)
+  all_rows <- problem$by_neighbours
   first <- if (!is.null(plan$open)) {
-    list(propose_blend, finish_blend, if (!by_likelihood) refine_blend)
+    list(propose_blend, if (!all_rows || is_table(plan)) finish_blend, if (all_rows) blend_on_all_rows, if (!by_likelihood) refine_blend)
   } else if (by_likelihood) {
-    lapply(kernel_stages(problem, plan), on_likelihood)
+    c(lapply(kernel_stages(problem, plan), on_likelihood), if (all_rows) climb_on_all_rows)
   } else {
-    kernel_stages(problem, plan)
+    stages <- kernel_stages(problem, plan)
+    append(stages, if (all_rows) climb_on_all_rows, length(stages) - 1)
   }
   unlist(c(first, if (by_likelihood) check_by_cross_validation))
 }
@@ -21,7 +23,7 @@ on_likelihood <- function(stage) {
 # Another criterion or loss moves only the bandwidths' scale and lambda.
 refine_blend <- function(problem, found) {
   plan <- found$plan
-  kept <- plan$table$role %in% c("stretch", "steps")
+  kept <- plan$table$role %in% c("stretch", "steps", "broad")
   plan <- with_rows(plan, kept, searched = FALSE, value = found$setting[kept])
   refine_on_most_rows(with_solver_for(problem, found$kernel), replace(found, "plan", list(plan)))
 }
@@ -54,6 +56,7 @@ tune_ridge <- function(problem, plan) {
   if (few) {
     return(guess_settings(problem, plan))
   }
+  problem$by_neighbours <- uses_neighbours(problem, plan)
   found <- list(plan = plan)
   proposed <- NULL
   for (stage in tuning_stages(problem, plan)) {
@@ -68,6 +71,8 @@ tune_ridge <- function(problem, plan) {
     }
   }
   found$proposed <- proposed
+  found$by_neighbours <- !is.null(proposed$likelihood_rows) &&
+    !solver_class(with_solver_for(problem, found$kernel)$model)$linear
   found
 }
 
@@ -101,6 +106,9 @@ refine_on_most_rows <- function(problem, found) {
     return(found)
   }
   plan <- found$plan
+  if (!is.null(found$likelihood_rows) && !solver_class(problem$model)$linear) {
+    return(refine_by_neighbours(problem, found))
+  }
   starts <- with_safer_start(plan, found$setting)
   if (!is.null(found$proposal) && !has_one_solve(problem$model)) {
     # Newton's method is quickest from a smoother fit.
@@ -111,8 +119,7 @@ refine_on_most_rows <- function(problem, found) {
   ties <- if (problem$search == "each") "each" else "leaf"
   many <- max(search_axes(plan, ties)) > 2
   steps <- if (size > tuning_rows(TRUE)[["separate"]]) 8 + 12 * many else 100
-  near <- if (is.null(plan$candidates$bandwidth)) found$setting
-  best <- tune(ridge_search(problem, plan, size, near), starts, ties, steps)
+  best <- tune(ridge_search(problem, plan, size), starts, ties, steps)
   c(best, proposed_by = found$proposal)
 }
 

@@ -223,7 +223,7 @@ kernel_ridge.default <- function(
       !identical(attr(design$terms, "intercept"), 0L),
     family = resolve_family(family, design),
     penalty = check_choice(penalty, "penalty", c("rkhs", "coef")),
-    solver = check_choice(solver, "solver", c("auto", "direct", "cg", "nystrom", "features"))
+    solver = check_choice(solver, "solver", c("auto", "direct", "cg", "nystrom", "features", "vecchia"))
   )
   if (!is_least_squares(model) && !is_multinomial(model$family)) {
     design <- drop_empty_classes(design)
@@ -236,7 +236,7 @@ kernel_ridge.default <- function(
   )
   require_rows(design)
   model$chose_kernel <- if (is.null(kernel)) TRUE
-  kernel <- kernel %||% carried_kernel(bandwidth) %||% default_kernel(model, request, design)
+  kernel <- kernel %||% carried_kernel(bandwidth) %||% default_kernel(model, request)
   request$kernels <- lapply(as_kernel_list(kernel), place_splines, design)
   request$criterion <- ridge_criterion(criterion, model, request, design)
   check_ridge_request(model, request, design)
@@ -253,6 +253,9 @@ kernel_ridge.default <- function(
   })
 }
 
+# One prediction factorises a matrix of this size, which cannot be interrupted.
+most_vecchia_rank <- 3000
+
 check_lambda <- function(lambda) {
   if (is.null(lambda)) {
     return(NULL)
@@ -267,7 +270,14 @@ check_ridge_kernel <- function(kernel, model, request, design) {
   if (model$penalty == "rkhs") {
     require_positive_definite(kernel, "kernel_ridge", ", or set `penalty = \"coef\"`")
   }
-  if (model$solver == "features") {
+  if (model$solver == "vecchia" && !has_neighbours(kernel)) {
+    abort(
+      "kernel",
+      "`solver = \"vecchia\"` finds neighbours by a distance, and `kernel` = ",
+      kernel_label(kernel),
+      " has none. Use a kernel such as `k_matern()`, or `solver = \"nystrom\"`."
+    )
+  } else if (model$solver == "features") {
     require_features(kernel)
   } else if (request$search == "metric") {
     require_metric(kernel, request$bandwidth, design)
@@ -282,8 +292,16 @@ check_ridge_request <- function(model, request, design) {
     "`rank` is not used by an exact solver. Leave it out, or use `solver = \"nystrom\"`."
   )
   refuse_if(
-    model$penalty == "coef" && model$solver %in% c("cg", "features"),
+    model$penalty == "coef" && model$solver %in% c("cg", "features", "vecchia"),
     "`penalty = \"coef\"` needs `solver` \"direct\" or \"nystrom\"."
+  )
+  refuse_if(
+    model$solver == "vecchia" && !is_least_squares(model),
+    "`solver = \"vecchia\"` needs least squares. With a `family`, use \"cg\" or \"nystrom\"."
+  )
+  refuse_if(
+    model$solver == "vecchia" && isTRUE(min(request$rank, Inf, nrow(design$x)) > most_vecchia_rank) && !is.null(request$rank),
+    "`rank` may be at most ", format_count(most_vecchia_rank), " neighbours. For more, use an exact solver."
   )
   refuse_if(
     request$criterion$name == "reml" && !has_one_solve(model),

@@ -4,13 +4,14 @@ cg_class <- function() {
   new_solver_class(
     "cg",
     function(fit) paste0("conjugate gradients; exact", convergence_fact(fit, " to")),
-    function(model, design, job, rows) cg_solver(projected_system(model, design), job),
+    function(model, design, job, rows) cg_solver(projected_system(model, design), job, model$products),
     objective = exact_objective,
     gradient = TRUE
   )
 }
 
-cg_solver <- function(projected, job) {
+# `shared` has products with K, without weights, that outlive the solver.
+cg_solver <- function(projected, job, shared = NULL) {
   count <- nrow(projected$x)
   require_memory(
     8 * 200 * count,
@@ -22,9 +23,13 @@ cg_solver <- function(projected, job) {
   affordable <- floor(job$memory / 4 / 8 / count)
   rank <- min(count, 200 + count %/% 50, 600, affordable)
   neighbours <- min(100 + count %/% 30, 1000, affordable %/% 1.5)
-  matrix <- kernel_products(projected, job$memory - 8 * (rank + 1.5 * neighbours) * count, job)
+  matrix <- if (is.null(shared)) {
+    kernel_products(projected, job$memory - 8 * (rank + 1.5 * neighbours) * count, job)
+  } else {
+    weighted_products(shared, projected)
+  }
   # With many columns, a pass over K costs too much to spend on Q alone.
-  from_store <- ncol(projected$x) >= 64 && ncol(projected$q) > 0
+  from_store <- (ncol(projected$x) >= 64 || !is.null(shared)) && ncol(projected$q) > 0
   kq <- if (from_store) matrix$times(projected$q, single = TRUE) else basis_products(projected, job)
   projected <- project_basis_away(projected, kq, kernel_diagonal(projected, job))
 
@@ -92,6 +97,28 @@ kernel_products <- function(projected, room, job) {
     scale_columns(product, sizes)
   }
   list(times = times, close = close)
+}
+
+# The model with `products` that serve every step of Newton's method. The caller closes them. A
+# quarter of the memory is left for the preconditioners.
+with_shared_products <- function(model, design, job) {
+  if (model$algorithm == "cg" && !as_loss(model$family)$quadratic) {
+    matrix <- list(spec = model_spec(model, design), x = design$x, roots = NULL)
+    products <- kernel_products(matrix, 0.75 * job$memory, job)
+    # Storing K again in float would cost more than that saves.
+    precise <- core_stored_bytes(nrow(design$x), FALSE) < 2^30
+    times <- function(v, single = !precise) {
+      precise <<- precise || !single
+      products$times(v, !precise)
+    }
+    model$products <- list(times = times, close = products$close)
+  }
+  model
+}
+
+weighted_products <- function(products, projected) {
+  times <- function(v, ...) times_roots(projected, products$times(times_roots(projected, v), ...))
+  list(times = times, close = function() NULL)
 }
 
 # The low-rank preconditioner does well while what it leaves of K is not far above the penalty. The

@@ -19,7 +19,8 @@ choose_solver <- function(model, purpose, count, job, points = Inf) {
 }
 
 fitting_algorithm <- function(model, count, job) {
-  most_exact <- if (has_one_solve(model)) most_iterated_rows else most_refactorised_rows
+  most_exact <- most_exact_ridge_rows(model)
+  most_direct <- if (has_one_solve(model)) most_direct_rows else most_refactorised_rows
   lacks_room <- model$penalty == "rkhs" && core_stored_bytes(count, FALSE) > job$memory
   if (all(model$is_markov, is.null(model$rank), model$solver %in% c("auto", "direct"))) {
     "kalman"
@@ -27,17 +28,30 @@ fitting_algorithm <- function(model, count, job) {
     model$solver
   } else if (!is.null(model$rank) || count > most_exact) {
     "nystrom"
-  } else if (count > most_direct_rows || lacks_room) {
+  } else if (count > most_direct || lacks_room) {
     "cg"
   } else {
     "direct"
   }
 }
 
+# A multinomial iterates on all its classes within each iteration.
+most_exact_ridge_rows <- function(model) {
+  if (model$penalty == "coef") {
+    most_refactorised_rows
+  } else if (is_multinomial(model$family)) {
+    most_direct_rows
+  } else {
+    most_iterated_rows
+  }
+}
+
 # Where exact scores cost too much, iterations or centres stand in for the factorisation.
 penalty_algorithm <- function(model, count) {
-  if (model$algorithm == "direct" && count > most_scored_rows(is_least_squares(model))) {
-    if (is_least_squares(model)) "cg" else "nystrom"
+  if (is_least_squares(model)) {
+    if (model$algorithm == "direct" && count > most_scored_rows(TRUE)) "cg"
+  } else if (model$algorithm %in% c("direct", "cg") && count > most_scored_rows(FALSE)) {
+    if (count <= most_direct_rows) "nystrom"
   }
 }
 

@@ -6,6 +6,7 @@ solver_class <- function(model) {
       direct = direct_class(),
       cg = cg_class(),
       kalman = kalman_class(),
+      vecchia = vecchia_class(),
       nystrom = nystrom_class(),
       features = features_class(),
       polynomial = polynomial_class(),
@@ -25,8 +26,9 @@ solver_classes <- new.env(parent = emptyenv())
 #   columns(model, design, x)        the columns that `alpha` multiplies, as the core reads them;
 #   values, slopes(model, design, solution, x, job)  f(x) less the centre; its last column's slopes;
 #   norms(fit, job)                  the squared norm of each column's penalised part.
-# It is `primal` where the coefficients solve a least-squares problem in given functions, and
-# `linear` where the time is proportional to the rows, so that tuning needs no sample.
+# It is `primal` where the coefficients solve a least-squares problem in given functions, `local`
+# where each point is predicted from its neighbours, and `linear` where an exact criterion takes time
+# proportional to the rows, so that tuning needs no sample.
 #
 # A solver holds whatever does not depend on the penalty:
 #   system(mu)              the linear system at one penalty;
@@ -44,12 +46,13 @@ solver_classes <- new.env(parent = emptyenv())
 #                           with the fit's `df` and the noise's `interval_df`;
 #   variance(x, scales)     the variance of f(x). Its optional attribute "noise" has the part that
 #                           is due to the noise, and that part if the rows' variances are multiplied
-#                           by `scales$relative`;
+#                           by `scales$relative`. A local system is a fit's, and adds its "values";
 #   reml(y)                 optional, for a primal system that is exact: the restricted likelihood;
 #   close().
 new_solver_class <- function(name, label, open, ...) {
   class <- list(name = name, label = label, open = open, objective = system_objective)
-  class[c("gradient", "primal", "linear", "bytes")] <- list(FALSE, FALSE, FALSE, function(...) 0)
+  class[c("gradient", "primal", "local", "linear")] <- FALSE
+  class$bytes <- function(...) 0
   class[c("columns", "values")] <- list(kernel_columns, expansion_values)
   class[c("slopes", "norms")] <- list(expansion_slopes, expansion_norms)
   own <- list(...)

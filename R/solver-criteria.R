@@ -23,18 +23,9 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
   trial <- if (is.null(series)) dense_trial(model$kernel, design, criterion) else toeplitz_trial
   share <- nrow(y) / count
   within <- mean(pooled$within) / count
-  latest <- NULL
+  matrix_of <- trial_matrices(model, design$x, columns, roles)
   function(kernel, mu, gradient = FALSE) {
-    if (!identical(kernel, latest)) {
-      spec <- with_origin(kernel_spec(kernel, columns, roles = roles), model[["origin"]])
-      # A search moves no warp.
-      if (is.null(latest)) {
-        projected$x <<- prewarped(list(spec = spec, x = design$x))$x
-      }
-      projected$spec <<- if (spec$type == "warped") spec$parts[[1]] else spec
-      latest <<- kernel
-    }
-    tried <- projected
+    tried <- replace(projected, c("spec", "x"), matrix_of(kernel))
     inverse <- trial(tried, mu, y, gradient, job)
     scored <- exact_score(inverse, tried, y, mu, criterion, job)
     score <- `attr<-`(share * scored$score + within, "squares", scored$squares)
@@ -51,6 +42,22 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
     attr(score, "gradient") <- slopes
     attr(score, "curvature") <- function() information()$curvature
     `attr<-`(score, "optimism", function(...) tuning_optimism(information(), inverse, ...))
+  }
+}
+
+# A function that gives the `spec` and `x` of each kernel that a search tries. It moves no warp, so
+# the rows are warped once.
+trial_matrices <- function(model, x, columns, roles) {
+  latest <- NULL
+  matrix <- NULL
+  function(kernel) {
+    if (!identical(kernel, latest)) {
+      spec <- with_origin(kernel_spec(kernel, columns, roles = roles), model[["origin"]])
+      warped <- matrix$x %||% prewarped(list(spec = spec, x = x))$x
+      matrix <<- list(spec = if (spec$type == "warped") spec$parts[[1]] else spec, x = warped)
+      latest <<- kernel
+    }
+    matrix
   }
 }
 

@@ -7,6 +7,10 @@
 newton <- function(model, design, rows, mu, job, start = rows$start, tolerance = 1e-4, least = 0) {
   loss <- as_loss(model$family)
   model$spec <- model_spec(model, design)
+  if (model$algorithm == "cg") {
+    # Each step corrects the last, so none needs to be solved closely.
+    job$cg_tolerance <- if (ncol(rows$response) > 1) 1e-3 else 0.02
+  }
   current <- constant_function(model, design, rows)
   cost <- function(f) sum(loss$value(rows, f$eta)) + sum(f$penalty_gradient * f$eta)
   lowest <- cost(current)
@@ -91,8 +95,14 @@ class_systems <- function(model, design, weights, mu, job) {
       solution <- by_class(c("alpha", "beta"), function(class) {
         systems[[class]]$solve(rhs[, class, drop = FALSE] / weights[, class], alone = classes == 1)
       })
-      eta <- evaluate_solution(model, design, solution, design$x, job)
-      c(list(eta = eta, penalty_gradient = rhs - weights * eta), solution)
+      eta <- if (is.null(model$products)) {
+        evaluate_solution(model, design, solution, design$x, job)
+      } else {
+        model$products$times(solution$alpha) + unname(unpenalised_basis(model$basis, design$x)) %*% solution$beta
+      }
+      # Iterations leave a residual, which is no part of the penalty.
+      pull <- if (model$algorithm == "cg") mu * solution$alpha else rhs - weights * eta
+      c(list(eta = eta, penalty_gradient = pull), solution)
     },
     left_out = function(response, groups) {
       by_class(c("residuals", "leverages"), function(class) {
@@ -166,6 +176,12 @@ solve_by_newton <- function(model, design, mu, job, start, describe) {
   rows <- loss$rows(design)
   fitted <- newton(model, design, rows, mu, job, start %||% rows$start)
   on.exit(fitted$systems$close())
+  warn_unless_minimised(fitted)
+  left_out <- if (describe) approximate_left_out(fitted$systems, loss, rows, fitted$eta)
+  list(alpha = fitted$alpha, beta = fitted$beta, df = if (describe) sum(left_out$leverages))
+}
+
+warn_unless_minimised <- function(fitted) {
   if (!fitted$converged) {
     warn(
       "convergence",
@@ -173,6 +189,4 @@ solve_by_newton <- function(model, design, mu, job, start, describe) {
       "leaves its range. Use a larger `lambda`, or a log link."
     )
   }
-  left_out <- if (describe) approximate_left_out(fitted$systems, loss, rows, fitted$eta)
-  list(alpha = fitted$alpha, beta = fitted$beta, df = if (describe) sum(left_out$leverages))
 }

@@ -9,7 +9,7 @@ markov_order <- function(kernel) {
     spline = if (kernel$order <= 3) kernel$order else 0L,
     exponential = 1L,
     matern = as.integer(kernel$nu + 0.5),
-    blend = if (!has_steps(kernel) && isTRUE(kernel$nu < Inf) && !is.null(kernel$warp)) {
+    blend = if (!has_second_part(kernel) && isTRUE(kernel$nu < Inf) && !is.null(kernel$warp)) {
       as.integer(kernel$nu + 0.5)
     } else {
       0L

@@ -5,7 +5,7 @@
 dense_trial <- function(kernel, design, criterion) {
   # A kernel with a kink in some derivative has no low rank.
   is_rough <- function(leaf) {
-    leaf$type %in% c("exponential", "triangular") || isTRUE(leaf$nu < Inf) || has_steps(leaf)
+    leaf$type %in% c("exponential", "triangular") || isTRUE(leaf$nu < Inf) || has_second_part(leaf)
   }
   rough <- vapply(kernel_leaves(kernel), is_rough, NA)
   opaque <- any(design$recipe$columns$kind == "object", calls_r(kernel))

@@ -25,8 +25,13 @@ most_banded_rows <- 6000
 # This many residuals show the noise, or calibrate probabilities, to within a few percent.
 most_noise_rows <- 10000
 
+# So many rows of each level estimate the unpenalised functions about as well as all do.
+most_trend_rows <- 10000
+
 # The ranks that an approximate solver tries. Its preconditioner takes seconds at the last.
 automatic_ranks <- c(250L, 500L, 1000L, 2000L, 4000L)
+# The same for Vecchia's neighbours. A prediction takes a millisecond at the last.
+automatic_neighbours <- c(64L, 128L, 256L)
 # Up to this rank, forming the normal equations is cheaper than iterating on them.
 most_formed_rank <- 600
 # A sample of this many rows for each function estimates them well enough to precondition.
@@ -43,14 +48,28 @@ tuning_rows <- function(gradient) {
 most_bandwidths <- 100
 # A blend has two parameters for each predictor, and a Newton step costs their cube.
 most_blended <- 250
-# From here the sample is so thin that it misses detail which an exact fit could use.
-least_patched_rows <- 6000
+# Beyond these, tuning scores neighbours among all the rows. For a default curve or map that is soon
+# the quicker. A criterion that is named keeps to its exact form until the sample is thin.
+most_sampled_rows <- c(map = 1200, auto = 2500, named = 6000)
+# Vecchia's likelihood for `count` rows in so many `columns`: its `neighbours`, and the `rows` that it
+# scores at each level. In more than a few predictors, far more rows lie about as near as the nearest.
+# "some" rows show a kernel's form. The last steps take "all", unless a trial would pass about ten
+# seconds, and more neighbours where that is quick, which a smooth function in much noise needs.
+likelihood_sizes <- function(count, columns, extent) {
+  least <- if (columns <= 3) 64 else 256
+  affordable <- 6e8 / least / (8 + columns)
+  if (extent == "some") {
+    list(neighbours = least, rows = min(if (columns <= 3) 2048 else 4096, affordable))
+  } else {
+    list(neighbours = max(least, min(256, round(64 * sqrt(4e4 / count)))), rows = affordable)
+  }
+}
 # A few exact scores take about as long as the search on the sample, by least squares and otherwise.
 most_scored_rows <- function(quadratic) if (quadratic) 4000 else 2000
 # The same for an approximate solver, in rows times the rank squared.
 most_scored_work <- 1e10
 # Held-out rows are lost to the trial fits, and cost an exact solver's preconditioner their cube.
-most_held_rows <- function(approximate) if (approximate) 20000 else 3000
+most_held_rows <- function(primal) if (primal) 20000 else 3000
 # The tuning plot's grid of errors takes a second or two here.
 most_mapped_rows <- 800
 # Ranking more rows would cost more than the search that samples them.

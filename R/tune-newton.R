@@ -48,6 +48,8 @@ damped_step <- function(search, trial, local, rows, axes, damping) {
     if (other$loss < trial$loss) {
       return(list(trial = other, damping = damping))
     }
+    # On many rows the damping is far below the curvature, and must reach it to shorten the step.
+    damping <- max(damping, sum(move * local$curvature %*% move) / sum(move^2))
   }
   list(trial = trial, damping = damping)
 }

@@ -25,6 +25,7 @@ bw_grid <- function(values) {
 # where a fitter may add a row of its own, with these further columns:
 #   searched      whether it is searched, in multiples of its `unit`, from `lower` to `upper`;
 #   listed        whether it is chosen from the plan's `candidates` for its role;
+#   tied          whether it always moves with the like rows of its leaf;
 #   spread        how widely its column varies;
 #   step          the change in its logarithm that matters about as much as any other's.
 # A *setting* is a vector with a value for every row. `spreads` replaces the columns' own.
@@ -50,6 +51,13 @@ parameter_plan <- function(kernel, bandwidth, design, search, spreads = NULL) {
   }
   table$listed <- open & !is.null(plan$candidates)
   table$searched <- is.na(table$value)
+  spheres <- sphere_columns(kernel, columns)
+  table$tied <- logical(length(open))
+  for (node in which(lengths(spheres) > 0)) {
+    rows <- table$role == "bandwidth" & table$node == node & table$column %in% spheres[[node]]
+    table$tied[rows] <- TRUE
+    spreads <- replace(spreads %||% column_spreads(design), spheres[[node]], sphere_spread(design, spheres[[node]]))
+  }
   plan$table <- table
   plan <- with_rows(plan, seq_along(open), spread = 1, unit = 1, step = 1, lower = 0, upper = Inf)
   if (any(table$searched)) with_spreads(plan, spreads %||% column_spreads(design)) else plan
@@ -113,7 +121,7 @@ with_parameter <- function(plan, role, values, step) {
   plan$candidates[[role]] <- if (length(values) > 1) as.list(values)
   plan <- with_rows(plan, row, role = role, node = 1L, column = NA, value = c(values, 1)[1])
   plan <- with_rows(plan, row, searched = is.null(values), listed = length(values) > 1)
-  with_rows(plan, row, spread = 1, unit = 1, step = step, lower = 0, upper = Inf)
+  with_rows(plan, row, tied = FALSE, spread = 1, unit = 1, step = step, lower = 0, upper = Inf)
 }
 
 planned_kernel <- function(plan, setting = plan$table$value) {
@@ -154,12 +162,12 @@ combined_settings <- function(settings, rows, values) {
 }
 
 # The axis along which each row moves, or 0 where it stays. Bandwidths move together within a
-# `"leaf"`, or `"each"` alone, and so do stretches.
+# `"leaf"`, or `"each"` alone unless they are `tied`, and so do stretches.
 search_axes <- function(plan, ties = "leaf", setting = plan$table$value) {
   table <- plan$table
   moves <- table$searched & is.finite(setting)
   keys <- seq_along(moves)
-  tied <- table$role %in% c("bandwidth", "stretch") & ties == "leaf"
+  tied <- table$role %in% c("bandwidth", "stretch") & ties == "leaf" | table$tied
   keys[tied] <- -2 * table$node[tied] - (table$role[tied] == "stretch")
   moves * match(keys, unique(keys[moves]), 0)
 }

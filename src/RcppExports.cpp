@@ -706,6 +706,68 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_neighbour_blocks
+Rcpp::List core_neighbour_blocks(const Rcpp::List& space, int neighbours, int own, int most_per_level, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_neighbour_blocks(SEXP spaceSEXP, SEXP neighboursSEXP, SEXP ownSEXP, SEXP most_per_levelSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type space(spaceSEXP);
+    Rcpp::traits::input_parameter< int >::type neighbours(neighboursSEXP);
+    Rcpp::traits::input_parameter< int >::type own(ownSEXP);
+    Rcpp::traits::input_parameter< int >::type most_per_level(most_per_levelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_neighbour_blocks(space, neighbours, own, most_per_level, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_whiten_blocks
+SEXP core_whiten_blocks(const Rcpp::List& matrix, const Rcpp::List& blocks, const Rcpp::NumericMatrix& columns, double jitter, const std::string& also, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_whiten_blocks(SEXP matrixSEXP, SEXP blocksSEXP, SEXP columnsSEXP, SEXP jitterSEXP, SEXP alsoSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< double >::type jitter(jitterSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type also(alsoSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_whiten_blocks(matrix, blocks, columns, jitter, also, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_differentiate_blocks
+Rcpp::List core_differentiate_blocks(const Rcpp::List& matrix, const Rcpp::List& blocks, const Rcpp::NumericMatrix& columns, const Rcpp::NumericMatrix& residuals, int parameters, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_differentiate_blocks(SEXP matrixSEXP, SEXP blocksSEXP, SEXP columnsSEXP, SEXP residualsSEXP, SEXP parametersSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type residuals(residualsSEXP);
+    Rcpp::traits::input_parameter< int >::type parameters(parametersSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_differentiate_blocks(matrix, blocks, columns, residuals, parameters, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_krige
+Rcpp::List core_krige(const Rcpp::List& matrix, const Rcpp::List& space, const Rcpp::List& targets, int near, int far, const Rcpp::NumericMatrix& columns, const Rcpp::NumericMatrix& squared_columns, bool with_weights, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_krige(SEXP matrixSEXP, SEXP spaceSEXP, SEXP targetsSEXP, SEXP nearSEXP, SEXP farSEXP, SEXP columnsSEXP, SEXP squared_columnsSEXP, SEXP with_weightsSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type space(spaceSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type targets(targetsSEXP);
+    Rcpp::traits::input_parameter< int >::type near(nearSEXP);
+    Rcpp::traits::input_parameter< int >::type far(farSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type squared_columns(squared_columnsSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_weights(with_weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_krige(matrix, space, targets, near, far, columns, squared_columns, with_weights, job));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_bin", (DL_FUNC) &_kernfit_core_bin, 6},
@@ -763,6 +825,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_kalman_predict", (DL_FUNC) &_kernfit_core_kalman_predict, 3},
     {"_kernfit_core_kernel_sums", (DL_FUNC) &_kernfit_core_kernel_sums, 7},
     {"_kernfit_core_spatial_order", (DL_FUNC) &_kernfit_core_spatial_order, 3},
+    {"_kernfit_core_neighbour_blocks", (DL_FUNC) &_kernfit_core_neighbour_blocks, 5},
+    {"_kernfit_core_whiten_blocks", (DL_FUNC) &_kernfit_core_whiten_blocks, 6},
+    {"_kernfit_core_differentiate_blocks", (DL_FUNC) &_kernfit_core_differentiate_blocks, 6},
+    {"_kernfit_core_krige", (DL_FUNC) &_kernfit_core_krige, 9},
     {NULL, NULL, 0}
 };
 

@@ -31,6 +31,15 @@ View<const double> as_view(const Rcpp::NumericMatrix& matrix) {
   return {matrix.begin(), matrix.nrow(), matrix.ncol(), matrix.nrow()};
 }
 
+View<const double> view_of(const Rcpp::List& list, const char* name) {
+  if (!list.containsElementNamed(name)) return {};
+  SEXP values = list[name];
+  if (Rf_isNull(values) != 0) return {};
+  if (TYPEOF(values) != REALSXP) throw std::invalid_argument("A matrix is not of doubles.");
+  const int cols = Rf_isMatrix(values) != 0 ? Rf_ncols(values) : 1;
+  return {REAL(values), Rf_nrows(values), cols, Rf_nrows(values)};
+}
+
 View<double> as_output(Rcpp::NumericMatrix& matrix) {
   return {matrix.begin(), matrix.nrow(), matrix.ncol(), matrix.nrow()};
 }

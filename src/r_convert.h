@@ -18,6 +18,7 @@ Runtime as_runtime(const Rcpp::List& job);
 
 // From the tree that `kernel_spec()` makes.
 KernelPointer as_kernel(const Rcpp::List& spec);
+std::vector<Column> columns_of(const Rcpp::List& spec);
 std::vector<Warp> as_warps(const Rcpp::List& spec);
 
 // The profile of a distance that has this name in a spec, if any has.
@@ -25,6 +26,8 @@ std::optional<Profile> profile_named(std::string_view name);
 
 // Views borrow R's memory, so the R object must outlive them.
 View<const double> as_view(const Rcpp::NumericMatrix& matrix);
+// A double vector or matrix that the list keeps alive. NULL is a matrix with no columns.
+View<const double> view_of(const Rcpp::List& list, const char* name);
 View<double> as_output(Rcpp::NumericMatrix& matrix);
 Rows as_rows(const Rcpp::NumericMatrix& matrix);
 

@@ -64,9 +64,12 @@ Rcpp::NumericMatrix core_warp(const Rcpp::List& spec, const Rcpp::NumericMatrix&
   double* next = out.begin();
   for (const kernfit::Warp& warp : warps) {
     const double* values = kernfit::as_view(x).column(warp.column);
-    next = std::transform(values, values + x.nrow(), next, [&](double value) {
-      return slopes ? warp.slope(value) : warp.at(value);
-    });
+    if (slopes) {
+      std::transform(values, values + x.nrow(), next, [&](double at) { return warp.slope(at); });
+    } else {
+      warp.read(as_rows(x), next);
+    }
+    next += x.nrow();
   }
   return out;
 }

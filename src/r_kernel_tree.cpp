@@ -10,29 +10,6 @@
 namespace kernfit {
 namespace {
 
-std::vector<Column> columns_of(const Rcpp::List& spec) {
-  const std::vector<Index> indices = as_indices(spec["columns"]);
-  const std::vector<Index> positions = as_indices(spec["positions"]);
-  const Rcpp::NumericVector scales = spec["scales"];
-  const Rcpp::NumericVector periods = spec["periods"];
-  const Rcpp::LogicalVector categorical = spec["categorical"];
-  std::vector<Column> columns;
-  for (R_xlen_t j = 0; j < scales.size(); ++j) {
-    columns.push_back({indices[j], scales[j], categorical[j] != 0, periods[j], positions[j]});
-  }
-  if (spec.containsElementNamed("origins")) {
-    const Rcpp::NumericVector origins = spec["origins"];
-    for (R_xlen_t j = 0; j < origins.size(); ++j) columns.at(j).origin = origins[j];
-  }
-  for (const auto& [name, field] : {std::pair{"period_positions", &Column::period_position},
-                                    std::pair{"stretch_positions", &Column::stretch_position}}) {
-    if (!spec.containsElementNamed(name)) continue;
-    const std::vector<Index> places = as_indices(spec[name]);
-    for (std::size_t j = 0; j < places.size(); ++j) columns.at(j).*field = places[j];
-  }
-  return columns;
-}
-
 std::vector<KernelPointer> parts_of(const Rcpp::List& spec) {
   std::vector<KernelPointer> parts;
   for (const Rcpp::List part : Rcpp::as<Rcpp::List>(spec["parts"]))
@@ -118,6 +95,29 @@ Interpolation as_interpolation(const Rcpp::List& spec) {
 
 }  // namespace
 
+std::vector<Column> columns_of(const Rcpp::List& spec) {
+  const std::vector<Index> indices = as_indices(spec["columns"]);
+  const std::vector<Index> positions = as_indices(spec["positions"]);
+  const Rcpp::NumericVector scales = spec["scales"];
+  const Rcpp::NumericVector periods = spec["periods"];
+  const Rcpp::LogicalVector categorical = spec["categorical"];
+  std::vector<Column> columns;
+  for (R_xlen_t j = 0; j < scales.size(); ++j) {
+    columns.push_back({indices[j], scales[j], categorical[j] != 0, periods[j], positions[j]});
+  }
+  if (spec.containsElementNamed("origins")) {
+    const Rcpp::NumericVector origins = spec["origins"];
+    for (R_xlen_t j = 0; j < origins.size(); ++j) columns.at(j).origin = origins[j];
+  }
+  for (const auto& [name, field] : {std::pair{"period_positions", &Column::period_position},
+                                    std::pair{"stretch_positions", &Column::stretch_position}}) {
+    if (!spec.containsElementNamed(name)) continue;
+    const std::vector<Index> places = as_indices(spec[name]);
+    for (std::size_t j = 0; j < places.size(); ++j) columns.at(j).*field = places[j];
+  }
+  return columns;
+}
+
 std::optional<Profile> profile_named(std::string_view name) {
   constexpr std::pair<std::string_view, Profile> kProfiles[] = {
       {"gaussian", Radial::kGaussian},    {"exponential", Radial::kExponential},
@@ -142,6 +142,9 @@ std::vector<Warp> as_warps(const Rcpp::List& spec) {
     if (one.containsElementNamed("knots")) {
       warp.knots = Rcpp::as<std::vector<double>>(one["knots"]);
       warp.values = Rcpp::as<std::vector<double>>(one["values"]);
+    } else if (one.containsElementNamed("axis")) {
+      warp.latitude = Rcpp::as<int>(one["latitude"]) - 1;
+      warp.axis = Rcpp::as<int>(one["axis"]) - 1;
     } else if (one.size() > 0) {
       warp = {column,     one["centre"], one["width"], one["multiple"],
               one["low"], one["high"],   {},           {}};
@@ -152,7 +155,13 @@ std::vector<Warp> as_warps(const Rcpp::List& spec) {
 
 KernelPointer as_kernel(const Rcpp::List& spec) {
   const auto type = Rcpp::as<std::string>(spec["type"]);
-  if (const auto profile = profile_named(type)) return profile_kernel(*profile, columns_of(spec));
+  if (const auto profile = profile_named(type)) {
+    const auto* window = std::get_if<Separable>(&*profile);
+    if (window != nullptr && spec.containsElementNamed("of_length")) {
+      return separable_kernel(*window, columns_of(spec), true);
+    }
+    return profile_kernel(*profile, columns_of(spec));
+  }
   if (type == "linear") return linear_kernel(columns_of(spec));
   if (type == "network") {
     return network_kernel({spec["depth"], spec["bias"], spec["tangent"]}, columns_of(spec));

@@ -13,18 +13,9 @@ using kernfit::as_runtime;
 using kernfit::as_view;
 using kernfit::KernelOperator;
 using kernfit::new_r_matrix;
+using kernfit::view_of;
 
 namespace {
-
-// A double vector or matrix that the list keeps alive. NULL is a matrix with no columns.
-kernfit::View<const double> view_of(const Rcpp::List& list, const char* name) {
-  if (!list.containsElementNamed(name)) return {};
-  SEXP values = list[name];
-  if (Rf_isNull(values) != 0) return {};
-  if (TYPEOF(values) != REALSXP) throw std::invalid_argument("A matrix is not of doubles.");
-  const int cols = Rf_isMatrix(values) != 0 ? Rf_ncols(values) : 1;
-  return {REAL(values), Rf_nrows(values), cols, Rf_nrows(values)};
-}
 
 // From a list with `spec`, `x`, and any of an adjustment's `roots`, `left` and `right`.
 KernelOperator as_symmetric(const Rcpp::List& matrix) {

@@ -51,6 +51,7 @@ class RadialKernel : public KernelInBothPrecisions<RadialKernel> {
   void evaluate(const Tile& tile, View<T> out) const {
     lengths(tile, out);
     const simd::Ops<T>& ops = simd::ops<T>(tile.instructions);
+    out = out.joined();
     for (Index col = 0; col < out.cols; ++col) ops.map(profile_.value, out.column(col), out.rows);
   }
 

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernel/distances.h"
 #include "kernel/kernel.h"
 #include "kernel/panels.h"
 
@@ -48,13 +49,24 @@ double scaled_difference(const Tile& tile, const Column& column, Index row, Inde
   return (column.categorical ? std::clamp(difference, -1.0, 1.0) : difference) * column.scale;
 }
 
+double profile_at(Separable shape, double length) {
+  if (shape == Separable::kSinc) return sinc(length);
+  if (length > 1) return 0;
+  if (shape == Separable::kBox) return 1;
+  if (shape == Separable::kTriangular) return 1 - length;
+  if (shape == Separable::kTricube) return std::pow(1 - length * length * length, 3);
+  const double parabola = (1 - length) * (1 + length);
+  return shape == Separable::kBiweight ? parabola * parabola : parabola;
+}
+
 class SeparableKernel : public KernelInBothPrecisions<SeparableKernel> {
  public:
-  SeparableKernel(Separable shape, const std::vector<Column>& columns)
-      : shape_(shape), coordinates_(coordinates_of(columns)) {}
+  SeparableKernel(Separable shape, const std::vector<Column>& columns, bool of_length)
+      : shape_(shape), of_length_(of_length), coordinates_(coordinates_of(columns)) {}
 
   template <typename T>
   void evaluate(const Tile& tile, View<T> out) const {
+    if (of_length_) return evaluate_of_length(tile, out);
     if (shape_ == Separable::kSinc) return evaluate_sinc(tile, out);
     const simd::Ops<T>& ops = simd::ops<T>(tile.instructions);
     ops.combine(combination_of(shape_), Panels<T>(tile, coordinates_).pairs(), out);
@@ -74,12 +86,16 @@ class SeparableKernel : public KernelInBothPrecisions<SeparableKernel> {
     evaluate<double>(tile, values);
     const Matrix<double> slopes(weight.rows, static_cast<Index>(coordinates_.size()), 0);
     const Matrix<double> stretches(slopes.rows, slopes.cols, 0);
+    const Matrix<double> squares(of_length_ ? weight.rows : 0, weight.cols);
+    if (of_length_) squared_distances<double>(tile, coordinates_, squares);
     for (Index j = 0; j < slopes.cols; ++j) {
       for (Index col = 0; col < weight.cols; ++col) {
         for (Index row = 0; row < weight.rows; ++row) {
           if (values(row, col) == 0) continue;
           const double u = scaled_difference(tile, coordinates_[j].column, row, col);
-          const double slope = weight(row, col) * values(row, col) * log_slope(shape_, u);
+          if (u == 0) continue;
+          const double at = of_length_ ? std::sqrt(squares(row, col)) : u;
+          const double slope = weight(row, col) * values(row, col) * log_slope(shape_, at) * u / at;
           slopes(row, j) += slope;
           stretches(row, j) += slope * u;
         }
@@ -89,6 +105,16 @@ class SeparableKernel : public KernelInBothPrecisions<SeparableKernel> {
   }
 
  private:
+  template <typename T>
+  void evaluate_of_length(const Tile& tile, View<T> out) const {
+    squared_distances(tile, coordinates_, out);
+    for (Index col = 0; col < out.cols; ++col) {
+      for (Index row = 0; row < out.rows; ++row) {
+        out(row, col) = static_cast<T>(profile_at(shape_, std::sqrt(double{out(row, col)})));
+      }
+    }
+  }
+
   template <typename T>
   void evaluate_sinc(const Tile& tile, View<T> out) const {
     set_all(out, 1);
@@ -103,13 +129,14 @@ class SeparableKernel : public KernelInBothPrecisions<SeparableKernel> {
   }
 
   Separable shape_;
+  bool of_length_;
   std::vector<Coordinate> coordinates_;
 };
 
 }  // namespace
 
-KernelPointer separable_kernel(Separable profile, const std::vector<Column>& columns) {
-  return std::make_shared<SeparableKernel>(profile, columns);
+KernelPointer separable_kernel(Separable profile, const std::vector<Column>& columns, bool of_length) {
+  return std::make_shared<SeparableKernel>(profile, columns, of_length);
 }
 
 }  // namespace kernfit

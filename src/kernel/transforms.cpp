@@ -75,6 +75,7 @@ class Transform : public KernelInBothPrecisions<Transform> {
   template <typename T>
   static void apply(InstructionSet instructions, const std::vector<double>& coefs, View<T> values) {
     const simd::Ops<T>& ops = simd::ops<T>(instructions);
+    values = values.joined();
     for (Index col = 0; col < values.cols; ++col) {
       if (coefs.empty()) {
         ops.map(simd::Map::kExp, values.column(col), values.rows);

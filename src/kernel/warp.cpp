@@ -3,6 +3,9 @@
 #include <cmath>
 #include <utility>
 
+#include "runtime/constants.h"
+#include "runtime/errors.h"
+
 namespace kernfit {
 namespace {
 
@@ -21,6 +24,16 @@ double quick_asinh(double u) {
   const double size = std::abs(u);
   if (size > 1e100) return std::asinh(u);
   return std::copysign(std::log(size + std::sqrt(size * size + 1)), u);
+}
+
+// The Earth's mean radius.
+constexpr double kKilometres = 6371;
+constexpr double kDegree = kTwoPi / 360;
+
+// Angles are in radians.
+double on_axis(int axis, double longitude, double latitude) {
+  if (axis == 2) return kKilometres * std::sin(latitude);
+  return kKilometres * std::cos(latitude) * (axis == 0 ? std::cos(longitude) : std::sin(longitude));
 }
 
 class WarpedKernel : public KernelInBothPrecisions<WarpedKernel> {
@@ -47,21 +60,14 @@ class WarpedKernel : public KernelInBothPrecisions<WarpedKernel> {
     const Matrix<double> slopes(x.rows, x.cols, 0);
     part_->differentiate({tile.instructions, Rows::all(x), Rows::all(warped(tile.z))}, weight,
                          {slopes, into.log_parameters});
-    for (Index j = 0; j < x.cols; ++j) {
-      const Warp& warp = warps_[j];
-      for (Index i = 0; i < into.slopes.rows; ++i) {
-        into.slopes(i, warp.column) += slopes(i, j) * warp.slope(tile.x(i, warp.column));
-      }
-    }
+    if (into.slopes.data == nullptr) return;
+    for (Index j = 0; j < x.cols; ++j) warps_[j].add_slopes(tile.x, slopes.column(j), into.slopes);
   }
 
  private:
   Matrix<double> warped(const Rows& rows) const {
     Matrix<double> out(rows.count(), static_cast<Index>(warps_.size()));
-    for (Index j = 0; j < out.cols; ++j) {
-      const Warp& warp = warps_[j];
-      for (Index i = 0; i < out.rows; ++i) out(i, j) = warp.at(rows(i, warp.column));
-    }
+    for (Index j = 0; j < out.cols; ++j) warps_[j].read(rows, out.column(j));
     return out;
   }
 
@@ -70,6 +76,35 @@ class WarpedKernel : public KernelInBothPrecisions<WarpedKernel> {
 };
 
 }  // namespace
+
+void Warp::read(const Rows& rows, double* out) const {
+  for (Index i = 0; i < rows.count(); ++i) {
+    if (latitude == kNoPosition) {
+      out[i] = at(rows(i, column));
+      continue;
+    }
+    if (std::abs(rows(i, latitude)) > 90.01) {
+      throw NumericalFailure(
+          "On the sphere, the second predictor is the latitude, from -90 to 90 degrees. Give the "
+          "longitude first, or leave out `metric` for projected coordinates.");
+    }
+    out[i] = on_axis(axis, kDegree * rows(i, column), kDegree * rows(i, latitude));
+  }
+}
+
+void Warp::add_slopes(const Rows& rows, const double* slopes, View<double> into) const {
+  for (Index i = 0; i < rows.count(); ++i) {
+    if (latitude == kNoPosition) {
+      into(i, column) += slopes[i] * slope(rows(i, column));
+      continue;
+    }
+    // A sine or cosine is differentiated by a quarter turn.
+    const double east = kDegree * rows(i, column);
+    const double north = kDegree * rows(i, latitude);
+    if (axis != 2) into(i, column) += slopes[i] * kDegree * on_axis(axis, east + kTwoPi / 4, north);
+    into(i, latitude) += slopes[i] * kDegree * on_axis(axis, east, north + kTwoPi / 4);
+  }
+}
 
 double Warp::at(double x) const {
   if (knots.empty()) {

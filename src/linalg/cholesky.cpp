@@ -32,6 +32,14 @@ bool factorise_narrow(View<T> block) {
   return true;
 }
 
+// Starting a thread costs more than a small substitution step does.
+template <typename T>
+Runtime for_substitution(const Runtime& runtime, View<T> x) {
+  return x.rows * x.cols < 8192 ? runtime.on_main_thread() : runtime;
+}
+
+}  // namespace
+
 template <typename T>
 void solve_lower_block(InstructionSet instructions, ConstView<T> lower, View<T> x) {
   if (x.cols > kNarrow) {
@@ -59,6 +67,17 @@ void solve_upper_block(InstructionSet instructions, ConstView<T> lower, View<T> 
     return solve_upper_block(instructions, lower.block(head, head), x.row_block(head));
   }
   const simd::Ops<T>& ops = simd::ops<T>(instructions);
+  if (x.cols > kNarrow) {
+    // Rows of x are short, so their columns make the vectors.
+    const auto rows = Matrix<T>::copy_of(x.transposed());
+    for (Index i = x.rows - 1; i >= 0; --i) {
+      for (Index k = i + 1; k < x.rows; ++k) {
+        ops.add_scaled(-lower(k, i), rows.column(k), rows.column(i), x.cols);
+      }
+      ops.scale(1 / lower(i, i), rows.column(i), x.cols);
+    }
+    return copy_into(rows.transposed(), x);
+  }
   for (Index col = 0; col < x.cols; ++col) {
     T* values = x.column(col);
     for (Index i = x.rows - 1; i >= 0; --i) {
@@ -67,14 +86,6 @@ void solve_upper_block(InstructionSet instructions, ConstView<T> lower, View<T> 
     }
   }
 }
-
-// Starting a thread costs more than a small substitution step does.
-template <typename T>
-Runtime for_substitution(const Runtime& runtime, View<T> x) {
-  return x.rows * x.cols < 8192 ? runtime.on_main_thread() : runtime;
-}
-
-}  // namespace
 
 template <typename T>
 void whiten_rows(InstructionSet instructions, ConstView<T> lower, View<T> x) {
@@ -170,6 +181,8 @@ double log_determinant(const Triangle<double>& factor) {
   return total;
 }
 
+template void solve_lower_block(InstructionSet, ConstView<double>, View<double>);
+template void solve_upper_block(InstructionSet, ConstView<double>, View<double>);
 template bool factorise(const Runtime&, const Triangle<float>&);
 template bool factorise(const Runtime&, const Triangle<double>&);
 template bool factorise_block(InstructionSet, View<double>);

@@ -29,6 +29,12 @@ void solve_lower(const Runtime& runtime, const Triangle<T>& factor, View<T> x);
 template <typename T>
 void solve_upper(const Runtime& runtime, const Triangle<T>& factor, View<T> x);
 
+// The same for one dense lower triangle, on the calling thread.
+template <typename T>
+void solve_lower_block(InstructionSet instructions, ConstView<T> lower, View<T> x);
+template <typename T>
+void solve_upper_block(InstructionSet instructions, ConstView<T> lower, View<T> x);
+
 // x <- solve(A, x).
 template <typename T>
 void solve(const Runtime& runtime, const Triangle<T>& factor, View<T> x) {

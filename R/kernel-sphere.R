@@ -1,0 +1,89 @@
+# Longitude and latitude, in degrees, as places on the Earth. A distance kernel sees them as three
+# coordinates in kilometres (src/kernel/warp.h), so its distance is the chord.
+
+# Where longitude and latitude stand among a leaf's design columns `index`, or NULL.
+sphere_places <- function(leaf, index, columns) {
+  if (!has_bandwidth(leaf) || leaf$type == "periodic" || identical(leaf$metric, "manhattan")) {
+    return(NULL)
+  }
+  places <- match(columns$sphere, index)
+  if (length(places) == 2 && !anyNA(places)) {
+    return(places)
+  }
+  if (!identical(leaf$metric, "sphere")) {
+    return(NULL)
+  }
+  if (!identical(columns$kind[index], c("numeric", "numeric"))) {
+    abort(
+      "kernel",
+      "`metric = \"sphere\"` needs two numeric predictors, longitude and then latitude, but it ",
+      "sees ",
+      list_names(columns$name[index]),
+      ". Choose the two with `k_on()`."
+    )
+  }
+  1:2
+}
+
+# The design columns of each leaf's longitude and latitude, or NULL, for the leaves with bandwidths.
+sphere_columns <- function(kernel, columns) {
+  found <- list()
+  map_leaves(kernel, columns, function(leaf, index) {
+    if (has_bandwidth(leaf)) {
+      found <<- c(found, list(index[sphere_places(leaf, index, columns)]))
+    }
+    leaf
+  })
+  found
+}
+
+is_on_sphere <- function(kernel, columns) any(lengths(sphere_columns(kernel, columns)) > 0)
+
+# The `columns` and `warps` of a warped kernel whose leaf stands at `place`. `of(spec)` moves a leaf's
+# spec onto the warped design, which has a third column for a sphere.
+warped_view <- function(place, warps = rep(list(list()), length(place$index))) {
+  sphere <- place$sphere
+  source <- c(seq_along(place$index), sphere[1])
+  if (length(sphere) > 0) {
+    source[sphere[2]] <- sphere[1]
+    axes <- lapply(1:3, function(axis) list(axis = axis, latitude = place$index[sphere[2]]))
+    warps[c(sphere, length(source))] <- axes
+  }
+  of <- function(spec) {
+    if (length(sphere) > 0 && diff(range(log(spec$scales[sphere] + 1e-300))) > 1e-9) {
+      abort("argument", "On the sphere, longitude and latitude share one `bandwidth`, in kilometres.")
+    }
+    by_column <- names(spec) != "type"
+    spec[by_column] <- lapply(spec[by_column], `[`, source)
+    spec$of_length <- if (length(sphere) > 0) TRUE
+    replace(spec, "columns", list(seq_along(source)))
+  }
+  list(columns = place$index[source], warps = warps, of = of)
+}
+
+on_sphere_spec <- function(spec, place) {
+  if (length(place$sphere) == 0) {
+    return(spec)
+  }
+  view <- warped_view(place)
+  list(type = "warped", parts = list(view$of(spec)), columns = view$columns, warps = view$warps)
+}
+
+# The spread of some places in each direction along the ground, in kilometres.
+sphere_spread <- function(design, pair) {
+  x <- design$x[scattered(nrow(design$x), most_ranked_rows), , drop = FALSE]
+  axes <- core_warp(warped_view(list(index = pair, sphere = 1:2)), x, FALSE)
+  sqrt(sum(apply(axes, 2, robust_spread)^2) / 2)
+}
+
+# For methods that measure distances in the predictors as they are.
+refuse_sphere <- function(kernel, design, what) {
+  if (is_on_sphere(kernel, design$recipe$columns)) {
+    abort(
+      "kernel",
+      what,
+      " cannot measure distances on the sphere. Project the points, as `sf::st_transform()` does, ",
+      "and leave out `metric`."
+    )
+  }
+}

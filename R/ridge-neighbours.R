@@ -1,0 +1,120 @@
+# The stages that tune on all the rows. A sample has no close pairs, so it takes fine detail for
+# noise. Vecchia's likelihood (R/solver-vecchia-criteria.R) sees every scale that the rows do.
+
+# A fit of a given rank could not hold that detail. The corrected AIC and a user's groups have no
+# local form, and a criterion that is named gains more from being exact while the rows are few.
+uses_neighbours <- function(problem, plan) {
+  model <- problem$model
+  criterion <- problem$criterion
+  map <- !is.null(plan$open) && !is_table(plan)
+  kind <- if (!isTRUE(criterion$by_likelihood)) "named" else if (map) "map" else "auto"
+  all(
+    nrow(problem$design$x) > most_sampled_rows[[kind]],
+    !is_primal(model) || problem$chooses_solver,
+    !solver_class(model)$linear,
+    criterion$name != "aicc",
+    !isTRUE(criterion$given_groups),
+    is.null(plan$candidates$bandwidth),
+    any(plan$table$searched),
+    has_neighbours(plan$kernel)
+  )
+}
+
+# The problem whose searches score neighbours under `kernel`: "some" at each level, or "all".
+with_neighbourhoods <- function(problem, kernel, extent) {
+  problem$job$stage("Finding neighbours")
+  sizes <- likelihood_sizes(nrow(problem$design$x), ncol(problem$design$x), extent)
+  model <- search_model(problem, kernel)
+  problem$neighbourhoods <- neighbourhoods(model, problem$design, sizes, problem$job)
+  problem
+}
+
+has_more_to_score <- function(proxy, trial) {
+  count <- nrow(proxy$design$x)
+  sizes <- lapply(c("some", "all"), likelihood_sizes, count = count, columns = ncol(proxy$design$x))
+  sizes[[1]]$neighbours < sizes[[2]]$neighbours ||
+    trial$rows < count && sizes[[1]]$rows < sizes[[2]]$rows
+}
+
+# For a kernel whose form is given.
+climb_on_all_rows <- function(problem, found) {
+  proxy <- likelihood_problem(problem)
+  plan <- with_finest_bandwidths(proxy, found$plan)
+  if (!has_one_solve(problem$model)) {
+    plan <- with_lambda_range(proxy, plan)
+    found$setting <- with_lambda(plan, found$setting, 0.1, 10)
+  }
+  each <- proxy$search == "each" ||
+    proxy$search == "auto" && length(searched_rows(plan)) <= most_bandwidths
+  search_on <- function(extent, trial) {
+    scoring <- with_neighbourhoods(proxy, trial$kernel, extent)
+    search <- ridge_search(scoring, plan, Inf, prior = bandwidth_prior, newton = TRUE)
+    c(search, ties = if (each) "each" else "leaf")
+  }
+  best <- climb_on_more_rows(search_on("some", found), found$setting, 10)
+  if (has_more_to_score(proxy, best)) {
+    best <- climb_search(search_on("all", best), list(best$setting), 6)
+  }
+  proposal <- found$proposal %||% found$proposed_by
+  c(best, list(proposal = proposal %||% "neighbours", likelihood_rows = best$rows))
+}
+
+# For a blend, whose form may change too.
+blend_on_all_rows <- function(problem, found) {
+  proxy <- likelihood_problem(problem)
+  open <- replace(found$open, "fine", TRUE)
+  some <- with_neighbourhoods(proxy, found$kernel, "some")
+  plan <- with_finest_bandwidths(proxy, found$plan)
+  best <- climb_on_more_rows(blend_search(some, plan, "last"), found$setting, 6)
+  if (!is_table(plan)) {
+    best <- tamed_form(some, open, better_form(some, open, with_broad_part(some, open, best), "last"))
+  }
+  all <- with_solver_for(proxy, best$kernel)
+  if (solver_class(all$model)$linear) {
+    best <- climb_blend(all, best$plan, "last", list(best$setting), 6)
+  } else if (has_more_to_score(proxy, best)) {
+    all <- with_neighbourhoods(proxy, best$kernel, "all")
+    best <- climb_blend(all, best$plan, "last", list(best$setting), 6)
+  }
+  c(best, list(proposal = "blend", likelihood_rows = best$rows))
+}
+
+# One bandwidth must serve both a map's fine detail and its broad features, which alone carry the
+# fit across a gap. A second part frees it from that.
+with_broad_part <- function(proxy, open, best) {
+  if (!TRUE %in% open$choices$broad || best$plan$form$broad) {
+    return(best)
+  }
+  nu <- if (2.5 %in% open$choices$nu) 2.5 else best$plan$form$nu
+  plan <- form_plan(proxy, open, replace(best$plan$form, c("nu", "broad"), list(nu, TRUE)))
+  noise <- max(lambda_multiple(best$plan, best$setting), 0.003)
+  starts <- lapply(finer_multiples(plan, nrow(proxy$design$x), 1), function(multiple) {
+    by_role <- c(bandwidth = multiple, stretch = 0.2 / multiple, broad = 5, lambda = noise)
+    ifelse(plan$table$searched, by_role[plan$table$role] * plan$table$unit, plan$table$value)
+  })
+  trial <- climb_blend(proxy, plan, "last", starts, 8)
+  if (is_better_form(trial, best, proxy$responses)) trial else best
+}
+
+# The user's criterion, after the likelihood on all the rows. Other losses have no local form, and
+# their sample would lose the detail again, so it gives them only a start for lambda.
+refine_by_neighbours <- function(problem, found) {
+  best <- if (!has_one_solve(problem$model)) {
+    plan <- with_lambda_range(problem, with_only_lambda(found))
+    setting <- with_lambda(plan, found$setting, 0, Inf)
+    tune(sample_search(problem, plan, "last"), rev(scanned_settings(plan, setting, "lambda")))
+  } else if (problem$criterion$name == "reml") {
+    found[names(found) != "proposal"]
+  } else {
+    search <- ridge_search(with_neighbourhoods(problem, found$kernel, "some"), found$plan, Inf)
+    tune(search, list(found$setting), steps = 8)
+  }
+  c(best, proposed_by = found$proposal)
+}
+
+# Down to the spacing of the rows.
+with_finest_bandwidths <- function(problem, plan) {
+  rows <- searched_rows(plan)
+  least <- plan$table$unit[rows] / nrow(problem$design$x)
+  with_rows(plan, rows, lower = pmin(plan$table$lower[rows], least))
+}
