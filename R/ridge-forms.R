@@ -18,7 +18,8 @@ default_kernel <- function(model, request) {
     model$penalty == "coef",
     request$search == "metric"
   )
-  if (any(gaussian)) k_gaussian() else k_blend(steps = if (!is.null(request$rank)) 0)
+  by_centres <- !is.null(request$rank) && model$solver != "vecchia"
+  if (any(gaussian)) k_gaussian() else k_blend(steps = if (by_centres) 0)
 }
 
 # The values to try of each part of the form, with the first one first. A curve or a map should look

@@ -3,18 +3,32 @@
 # The model with the solver that holds its kernel, where that is left to choose, and with the number
 # of Vecchia's neighbours.
 sized_model <- function(problem, model, tuned) {
-  mu <- noise_ratio(problem, tuned$lambda %||% problem$lambda[1])
+  mu <- function() noise_ratio(problem, tuned$lambda %||% problem$lambda[1])
   if (model$algorithm == "vecchia" && is.null(model$rank)) {
-    fewest_neighbours(model, problem$design, mu, problem$job)
-  } else if (
-    problem$chooses_solver &&
-      problem$count > most_refactorised_rows &&
-      model$algorithm %in% c("direct", "cg", "nystrom")
-  ) {
-    holding_model(model, problem$design, mu, problem$job)
+    return(fewest_neighbours(model, problem$design, mu(), problem$job))
+  }
+  if (!problem$chooses_solver || !model$algorithm %in% c("direct", "cg", "nystrom")) {
+    return(model)
+  }
+  if (problem$count > most_exact_rows_by_choice) {
+    holding_model(model, problem$design, mu(), problem$job)
   } else {
     model
   }
+}
+
+# Where exact scores would cost too much, another solver stands in to choose lambda.
+penalty_judge <- function(problem, model, tuned) {
+  judge <- choose_solver(model, "penalty", problem$count, problem$job)
+  judge$products <- if (judge$algorithm == "cg") model$products
+  screened <- ncol(problem$design$x) <= most_screened_columns && has_one_solve(model)
+  if (all(screened, !is_approximate(model), problem$chooses_solver, isTRUE(tuned$by_neighbours))) {
+    mu <- noise_ratio(problem, tuned$lambda)
+    fewest <- replace(model, "rank", automatic_neighbours[1])
+    local <- fewest_neighbours(fewest, problem$design, mu, problem$job)
+    if (holds_kernel(local)) judge <- local
+  }
+  judge
 }
 
 # The variance of a typical row's noise, in the kernel's units.
@@ -55,14 +69,13 @@ settle_full_size <- function(problem, model, tuned) {
   if (guessed || length(lambda) == 1 && length(ranks) == 1) {
     return(list(model = with_rank(model, problem$design, ranks[1], problem$job), lambda = lambda))
   }
-  judge <- choose_solver(model, "penalty", problem$count, problem$job)
-  judge$products <- if (judge$algorithm == "cg") model$products
+  judge <- penalty_judge(problem, model, tuned)
   best <- if (is_primal(model) && is_approximate(model) && !problem$chooses_solver) {
     choose_rank(problem, model, ranks, tuned, seq_len(nrow(problem$design$x)))
   } else {
     # Other fits must not depend on the seed or the rows' order.
     if (is_approximate(judge) && !is_approximate(model)) {
-      ranks <- automatic_ranks[automatic_ranks <= problem$count / 4]
+      ranks <- judge$rank %||% automatic_ranks[automatic_ranks <= problem$count / 4]
     }
     with_preserved_seed(choose_rank(problem, judge, ranks, tuned, ranked_rows(problem$design)), 1)
   }
@@ -114,15 +127,17 @@ choose_rank <- function(problem, model, ranks, tuned, rows) {
 # NULL where the criterion itself is affordable.
 rows_to_hold_out <- function(problem, model, rank, rows) {
   count <- problem$count
+  local <- solver_class(model)$local
   cheap <- count <= most_sampled(problem) | count * rank^2 <= most_scored_work
   # Newton's steps on centres that stand in for an exact solver form the normal matrix anyway.
   stands_in <- is_approximate(model) && !is_approximate(problem$model)
   affordable <- if (is_primal(model)) {
     problem$rows$whole & (cheap | stands_in)
   } else {
-    model$algorithm != "cg" && !(solver_class(model)$local && count > most_scored_rows(TRUE))
+    model$algorithm != "cg" && !(local && count > most_held_rows(FALSE))
   }
-  size <- min(count / 10, most_held_rows(is_primal(model)), length(rows) / 2)
+  # Neighbours leave the rows out one at a time, so none is lost to the others' predictions.
+  size <- min(most_held_rows(is_primal(model)), if (!local) c(count / 10, length(rows) / 2))
   if (!affordable) held_out_rows(rows, size, problem$criterion$groups)
 }
 
@@ -162,7 +177,7 @@ choose_lambda <- function(problem, model, tuned, start, held) {
     scores(problem$lambda)
   }
   # The likelihood's lambda is for the whole kernel, which an approximation may not hold.
-  holds <- !is_approximate(model) || isTRUE(model$excess <= most_held_excess) || !is_primal(model)
+  holds <- !is_approximate(model) || holds_kernel(model) || !is_primal(model)
   stands <- !is.null(tuned$decided) && holds && !is_clearly_better(best, proposed)
   c(
     if (stands) proposed else best,

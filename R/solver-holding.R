@@ -6,34 +6,41 @@
 most_held_excess <- 1.04
 least_visible_excess <- 1.44
 
+holds_kernel <- function(model) isTRUE(model$excess <= most_held_excess)
+
 # The model with the quickest solver that holds its kernel. Failing that it keeps an exact one, or
-# takes the approximation that errs least.
+# where that is slow takes the approximation that errs least.
 holding_model <- function(model, design, mu, job) {
   job$stage("Choosing a solver")
   count <- nrow(design$x)
-  exact <- !is_approximate(model)
+  must <- is_approximate(model)
+  may <- must || count > most_quick_exact_rows
   # Centres must be few to save time, and a factorisation finds a low rank by itself.
-  most <- if (!exact) Inf else if (count > most_direct_rows) count / rows_per_low_rank else 0
+  most <- if (may) Inf else count / rows_per_centre * (count > most_direct_rows)
   ranks <- automatic_ranks[automatic_ranks <= most]
-  holds <- function(model) isTRUE(model$excess <= most_held_excess)
-  tried <- list(fewest_centres(model, design, mu, utils::head(ranks, 1), job))
-  if (!holds(tried[[1]]) && has_one_solve(model) && has_neighbours(model$kernel)) {
-    tried <- c(list(fewest_neighbours(model, design, mu, job, hopeful = exact)), tried)
+  tries <- list(
+    function() fewest_centres(model, design, mu, utils::head(ranks, 1), job),
+    function() {
+      if (has_one_solve(model) && has_neighbours(model$kernel)) {
+        fewest_neighbours(model, design, mu, job, hopeful = !may)
+      }
+    },
+    function() fewest_centres(model, design, mu, ranks[-1], job)
+  )
+  best <- NULL
+  for (try in tries) {
+    tried <- try()
+    if (holds_kernel(tried)) {
+      return(tried)
+    }
+    if (!isTRUE(best$error <= (tried$error %||% Inf))) best <- tried
   }
-  if (!holds(tried[[1]])) {
-    tried <- c(list(fewest_centres(model, design, mu, ranks[-1], job)), tried)
-  }
-  if (holds(tried[[1]])) {
-    tried[[1]]
-  } else if (exact) {
-    model
-  } else {
-    tried[[which.min(vapply(tried, function(model) model$error %||% Inf, 0))]]
-  }
+  # Only least squares has the choice of neighbours, and a likelihood stays exact as long as it can.
+  if (must || may && has_one_solve(model) && best$excess < least_visible_excess) best else model
 }
 
 # The model with the least of `automatic_neighbours` that holds its kernel, or with its own `rank`.
-# Four times as many neighbours stand for all the rows. A `hopeful` search gives up where none will.
+# Many more neighbours stand for all the rows. A `hopeful` search gives up where none will hold it.
 fewest_neighbours <- function(model, design, mu, job, hopeful = FALSE) {
   cells <- distinct_cells(design)
   local <- local_kriging(model, design, cells, job)
@@ -48,8 +55,9 @@ fewest_neighbours <- function(model, design, mu, job, hopeful = FALSE) {
       exp(mean(log(pmax(found$variances, 1e-12 * max(found$variances), 1e-300))))
     }
   }
+  more <- if (ncol(design$x) <= most_screened_columns) 4 else 12
   for (rank in model$rank %||% automatic_neighbours) {
-    excess <- error_with(rank) / error_with(max(min(4 * rank, 1024), rank))
+    excess <- error_with(rank) / error_with(max(min(more * rank, 768), rank))
     if (excess <= most_held_excess || hopeful && (excess - 1) * rank > 16) break
   }
   found <- list(algorithm = "vecchia", rank = rank, error = error_with(rank), excess = excess)
@@ -57,14 +65,16 @@ fewest_neighbours <- function(model, design, mu, job, hopeful = FALSE) {
 }
 
 fewest_centres <- function(model, design, mu, ranks, job) {
+  if (length(ranks) == 0) {
+    return(NULL)
+  }
   model$algorithm <- "nystrom"
   pool <- design_subset(design, ranked_rows(design))
-  ranked <- list()
   for (rank in ranks) {
     # The choice must not depend on the seed or the rows' order.
     ranked <- with_preserved_seed(nystrom_class()$with_rank(model, pool, rank, job), 1)
     ranked <- with_centres_error(ranked, pool, nrow(design$x), mu, job)
-    if (ranked$excess <= most_held_excess) break
+    if (holds_kernel(ranked)) break
   }
   ranked
 }

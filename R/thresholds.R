@@ -28,6 +28,15 @@ most_noise_rows <- 10000
 # So many rows of each level estimate the unpenalised functions about as well as all do.
 most_trend_rows <- 10000
 
+# Up to here a tuned fit is exact, because an approximation would save only a fraction of a second.
+most_exact_rows_by_choice <- 5000
+# From here an exact fit takes half a minute, so it is kept only where its gain would be visible.
+most_quick_exact_rows <- 50000
+# In up to so many predictors, a row's nearest neighbours screen it from the others.
+most_screened_columns <- 3
+# A solver of low rank is quicker than an exact one with this many rows for each centre.
+rows_per_centre <- 20
+
 # The ranks that an approximate solver tries. Its preconditioner takes seconds at the last.
 automatic_ranks <- c(250L, 500L, 1000L, 2000L, 4000L)
 # The same for Vecchia's neighbours. A prediction takes a millisecond at the last.
@@ -56,10 +65,11 @@ most_sampled_rows <- c(map = 1200, auto = 2500, named = 6000)
 # "some" rows show a kernel's form. The last steps take "all", unless a trial would pass about ten
 # seconds, and more neighbours where that is quick, which a smooth function in much noise needs.
 likelihood_sizes <- function(count, columns, extent) {
-  least <- if (columns <= 3) 64 else 256
+  few <- columns <= most_screened_columns
+  least <- if (few) 64 else 256
   affordable <- 6e8 / least / (8 + columns)
   if (extent == "some") {
-    list(neighbours = least, rows = min(if (columns <= 3) 2048 else 4096, affordable))
+    list(neighbours = least, rows = min(if (few) 2048 else 4096, affordable))
   } else {
     list(neighbours = max(least, min(256, round(64 * sqrt(4e4 / count)))), rows = affordable)
   }
