@@ -89,6 +89,7 @@ kernel_density.default <- function(
   x <- source_design(data_source, x, criterion)
   design <- matrix_design(x, , weights, match.call(), "kernel_density", "none", control = control)
   require_continuous(design)
+  lapply(kernels, refuse_sphere, design, "A density")
   bounds <- check_bounds(bounds, design)
   criterion <- resolve_criterion(criterion, design, c("plugin", "normal", "loo", "lscv"))
   search <- check_choice(search, "search", c("auto", "each", "scaled", "common"))

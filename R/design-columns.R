@@ -11,6 +11,8 @@ plain_column <- function(values, label, units = NULL, control = NULL) {
     structure(as.double(values), dim = dim(values), dimnames = dimnames(values))
   } else if (inherits(values, "Matrix")) {
     dense_matrix(values, label, control)
+  } else if (inherits(values, "sfc")) {
+    in_reference_system(values, units)
   } else if (inherits(values, "dist")) {
     # The proxy package would give it the dimensions of the square matrix.
     as.vector(values)
@@ -58,7 +60,11 @@ column_units <- function(values) {
   if (inherits(values, "units")) {
     require_package("units", "units")
   }
-  if (has_units(values)) units(values)
+  if (has_units(values)) {
+    units(values)
+  } else if (inherits(values, "sfc")) {
+    attr(values, "crs")
+  }
 }
 
 # Bare numbers are taken to be in these units already.
@@ -90,7 +96,7 @@ in_units <- function(values, units, label) {
 }
 
 geometry_names <- function(data) {
-  if (is.data.frame(data)) names(data)[vapply(data, inherits, NA, "sfc")]
+  if (is.list(data)) names(data)[vapply(data, inherits, NA, "sfc")]
 }
 
 is_flat <- function(x) !is.null(x) && is.atomic(x) && length(dim(x)) <= 2

@@ -77,6 +77,7 @@ formula_design <- function(call, method, generic, response = "required") {
   environment(terms) <- formula_environment(c(attr(terms, "predvars"), code), terms, data)
   design$terms <- terms
   design$units <- formula_units(terms, data)
+  design$recipe$columns$sphere <- geographic_columns(design)
   design["source"] <- list(data)
   design
 }

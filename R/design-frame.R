@@ -15,6 +15,9 @@ evaluate_frame <- function(formula, data, name, units = NULL, control = NULL, pa
   lists <- NULL
   if (is.list(data)) {
     data <- plain_table(data, all.vars(terms), units, control)
+    for (label in intersect(geometry_names(data), bare)) {
+      data[[label]] <- point_coordinates(data[[label]], label)
+    }
     # `model.frame()` refuses lists, so a list that is a predictor by itself passes as row numbers.
     lists <- Filter(is_object_list, as.list(data)[intersect(names(data), bare)])
     if (length(lists) > 0) data[names(lists)] <- lapply(lists, seq_along)

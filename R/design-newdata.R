@@ -96,7 +96,7 @@ as_table_of_rows <- function(design, newdata) {
     is.matrix(newdata) && !is.null(colnames(newdata)) && all(design$required %in% colnames(newdata))
   ) {
     newdata <- as.data.frame(newdata)
-  } else if (!is.list(newdata) || inherits(newdata, "POSIXlt")) {
+  } else if (!is.list(newdata) || inherits(newdata, c("POSIXlt", "sfc"))) {
     if (length(design$required) != 1) {
       abort("data", "`newdata` must be a data frame with ", list_names(design$required), ".")
     }

@@ -80,7 +80,11 @@ data_fact <- function(fit) {
 }
 
 bandwidth_fact <- function(fit) {
+  on_sphere <- !is.null(fit$kernel) && is_on_sphere(fit$kernel, fit$design$recipe$columns)
   describe <- function(values) {
+    if (on_sphere && length(values) == 2 && values[1] == values[2]) {
+      return(paste(format_number(values[[1]]), "km"))
+    }
     if (length(values) == 1) {
       return(format_number(values))
     }

@@ -94,6 +94,7 @@ require_nodes <- function(count, fewest, need) {
 }
 
 distance_graph <- function(design, kernel, bandwidth, search, default, job) {
+  refuse_sphere(kernel, design, "A graph")
   columns <- design$recipe$columns
   by_neighbors <- is_neighbor_bandwidth(bandwidth)
   if (!by_neighbors && !is.null(bandwidth %||% kernel$bandwidth)) {

@@ -45,7 +45,15 @@
 #' kernel_ridge(Ozone ~ ., airquality, kernel = k_blend(steps = 0, warp = "none"))$kernel
 #' gram(k_blend(1, nu = 2.5, steps = 0.5), 1:3)
 #' @export
-k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, warp = NULL, broad = NULL, metric = "euclidean") {
+k_blend <- function(
+  bandwidth = NULL,
+  nu = NULL,
+  steps = NULL,
+  stretch = NULL,
+  warp = NULL,
+  broad = NULL,
+  metric = "euclidean"
+) {
   require_valid <- function(value, valid, rule) {
     if (!is.null(value) && !(is.numeric(value) && isTRUE(valid))) {
       abort("argument", rule, ", or NULL to choose it.")
@@ -60,7 +68,14 @@ k_blend <- function(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, w
   }
   require_valid(stretch, all(stretch > 0, length(stretch) > 0), "`stretch` must be numbers above 0")
   warp <- if (!is.null(warp)) check_choice(warp, "warp", c("none", "skew", "tails", "fences"))
-  kernel <- new_distance_kernel("blend", bandwidth, nu = nu, steps = steps, stretch = stretch, metric = metric)
+  kernel <- new_distance_kernel(
+    "blend",
+    bandwidth,
+    nu = nu,
+    steps = steps,
+    stretch = stretch,
+    metric = metric
+  )
   kernel$broad <- broad
   kernel[c("warp", "format")] <- list(warp, newest_kernel_format)
   `class<-`(kernel, c("kernfit_blend", class(kernel)))

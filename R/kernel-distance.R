@@ -51,7 +51,11 @@ new_distance_kernel <- function(
   ...,
   metric = "euclidean"
 ) {
-  metric <- check_choice(metric, "metric", c("euclidean", if (type == "exponential") "manhattan", "sphere"))
+  metric <- check_choice(
+    metric,
+    "metric",
+    c("euclidean", if (type == "exponential") "manhattan", "sphere")
+  )
   kernel <- new_kernel(
     type,
     nonnegative,

@@ -36,6 +36,7 @@ kernel_features <- function(kernel, x, rank = 500) {
   }
   require_features(kernel)
   design <- matrix_design(x, NULL, NULL, match.call(), "kernel_features", response = "none")
+  refuse_sphere(kernel, design, "Random features")
   structure(
     list(
       kernel = kernel,

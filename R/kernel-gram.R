@@ -50,6 +50,7 @@ gram_points <- function(kernel, x, z) {
     z <- complete_points(recipe, stored$variables, "z")
   }
   check_claims(kernels, recipe$columns, x)
+  require_latitudes(kernel, recipe$columns, rbind(x, z))
   list(recipe = recipe, x = x, z = z)
 }
 

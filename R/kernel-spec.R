@@ -103,7 +103,10 @@ leaf_spec.kernfit_distance <- function(leaf, place) {
     return(on_sphere_spec(part(type, TRUE), place))
   }
   numbers <- list(index = place$index[numeric], sphere = match(place$sphere, which(numeric)))
-  list(type = "product", parts = list(on_sphere_spec(part(type, numeric), numbers), part("gaussian", !numeric)))
+  list(
+    type = "product",
+    parts = list(on_sphere_spec(part(type, numeric), numbers), part("gaussian", !numeric))
+  )
 }
 
 profile_type <- function(leaf) {

@@ -37,7 +37,11 @@ sphere_columns <- function(kernel, columns) {
   found
 }
 
-is_on_sphere <- function(kernel, columns) any(lengths(sphere_columns(kernel, columns)) > 0)
+is_on_sphere <- function(kernel, columns) {
+  asked <- function(leaf) identical(leaf$metric, "sphere")
+  possible <- !is.null(columns$sphere) || any(vapply(kernel_leaves(kernel), asked, NA))
+  possible && any(lengths(sphere_columns(kernel, columns)) > 0)
+}
 
 # The `columns` and `warps` of a warped kernel whose leaf stands at `place`. `of(spec)` moves a leaf's
 # spec onto the warped design, which has a third column for a sphere.
@@ -51,7 +55,10 @@ warped_view <- function(place, warps = rep(list(list()), length(place$index))) {
   }
   of <- function(spec) {
     if (length(sphere) > 0 && diff(range(log(spec$scales[sphere] + 1e-300))) > 1e-9) {
-      abort("argument", "On the sphere, longitude and latitude share one `bandwidth`, in kilometres.")
+      abort(
+        "argument",
+        "On the sphere, longitude and latitude share one `bandwidth`, in kilometres."
+      )
     }
     by_column <- names(spec) != "type"
     spec[by_column] <- lapply(spec[by_column], `[`, source)
@@ -69,11 +76,30 @@ on_sphere_spec <- function(spec, place) {
   list(type = "warped", parts = list(view$of(spec)), columns = view$columns, warps = view$warps)
 }
 
-# The spread of some places in each direction along the ground, in kilometres.
-sphere_spread <- function(design, pair) {
-  x <- design$x[scattered(nrow(design$x), most_ranked_rows), , drop = FALSE]
-  axes <- core_warp(warped_view(list(index = pair, sphere = 1:2)), x, FALSE)
-  sqrt(sum(apply(axes, 2, robust_spread)^2) / 2)
+# The columns' `spreads`, in kilometres along the ground for those that `kernel` sees on the sphere.
+kernel_spreads <- function(kernel, design, spreads = column_spreads(design)) {
+  for (pair in unique(Filter(length, sphere_columns(kernel, design$recipe$columns)))) {
+    x <- design$x[scattered(nrow(design$x), most_ranked_rows), , drop = FALSE]
+    axes <- core_warp(warped_view(list(index = pair, sphere = 1:2)), x, FALSE)
+    spreads[pair] <- sqrt(sum(apply(axes, 2, robust_spread)^2) / 2)
+  }
+  spreads
+}
+
+kilometres_per_degree <- 6371 * pi / 180
+
+require_latitudes <- function(kernel, columns, x) {
+  for (pair in Filter(length, sphere_columns(kernel, columns))) {
+    if (any(abs(x[, pair[2]]) > 90)) {
+      abort(
+        "data",
+        "On the sphere, `",
+        columns$name[pair[2]],
+        "` is the latitude, from -90 to 90 degrees. Give the longitude first, or leave out ",
+        "`metric` for projected coordinates."
+      )
+    }
+  }
 }
 
 # For methods that measure distances in the predictors as they are.

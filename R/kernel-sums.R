@@ -20,13 +20,15 @@ compact_profiles <- c("box", "triangular", "epanechnikov", "biweight", "tricube"
 swept_profiles <- c(compact_profiles, "exponential", "manhattan", "matern32", "matern52")
 
 # A single profile, whose structure the fast sums can use.
-has_shape <- function(kernel) {
-  has_bandwidth(kernel) && profile_type(kernel) %in% c("gaussian", "cauchy", swept_profiles)
+has_shape <- function(kernel, columns) {
+  has_bandwidth(kernel) &&
+    profile_type(kernel) %in% c("gaussian", "cauchy", swept_profiles) &&
+    !is_on_sphere(kernel, columns)
 }
 
 # A kernel with its bandwidths, as src/r_sums.cpp reads it.
 local_kernel <- function(kernel, columns) {
-  if (!has_shape(kernel) || is.null(kernel$bandwidth)) {
+  if (!has_shape(kernel, columns) || is.null(kernel$bandwidth)) {
     return(list(spec = kernel_spec(kernel, columns, local = TRUE)))
   }
   index <- seq_along(columns$name)

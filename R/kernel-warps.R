@@ -90,7 +90,9 @@ warped_spreads <- function(design, index, warps) {
 # The blend with its maps of the columns `index`, whose `spreads` are then those of the warps.
 place_blend <- function(leaf, design, index, summaries = summarise_columns(design, index)) {
   warps <- column_warps(summaries, leaf$warp %||% "none")
+  warps[sphere_places(leaf, index, design$recipe$columns)] <- list(list())
   spreads <- warped_spreads(design, index, warps)
+  spreads <- kernel_spreads(k_on(leaf, index), design, spreads)
   # Ranks from 0 to 1 have a standard deviation of 1 / sqrt(12).
   rank_map <- function(summary, spread) {
     if (is.null(summary)) {

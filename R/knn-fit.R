@@ -69,6 +69,7 @@ kernel_knn.default <- function(
   require_rows(design)
   require_neighbors(k, nrow(design$x))
   refuse_class_offset(design)
+  refuse_sphere(k_gaussian(), design, "`kernel_knn()`")
   criterion <- resolve_criterion(criterion, design)
   with_job(control, function(job) {
     units <- neighbor_units(design, search)

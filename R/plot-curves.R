@@ -104,7 +104,6 @@ curve_estimates <- function(fit, x, band, job) {
         predict_uncertainty(
           fit,
           points,
-          link[, ncol(link)],
           "response",
           "confidence",
           0.95,

@@ -76,7 +76,13 @@ on_one_predictor <- function(kernel) {
     kernel$bandwidth <- c(in_days(kernel$bandwidth[is.finite(kernel$bandwidth)]), 1)[[1]]
     kernel$period <- in_days(kernel$period)[[1]]
     if (is_blend(kernel)) {
-      kernel <- k_blend(kernel$bandwidth, kernel$nu, kernel$steps, kernel$stretch[[1]], broad = kernel$broad)
+      kernel <- k_blend(
+        kernel$bandwidth,
+        kernel$nu,
+        kernel$steps,
+        kernel$stretch[[1]],
+        broad = kernel$broad
+      )
     }
     kernel$metric <- if (!is.null(kernel$metric)) "euclidean"
   } else if (!is.null(kernel$parts)) {

@@ -6,6 +6,8 @@
 #'   others held at their medians or commonest levels, and the residuals added to the curve unless
 #'   it is a probability. These are slices, and are labelled so: a predictor can look flat in its
 #'   slice and matter greatly elsewhere.
+#' * `"se"` shows the fit's standard error in the same way. Its map is not left blank, so that it
+#'   shows what is known across a gap.
 #' * `"tuning"` shows the criterion at every setting tried, with the choice marked. Where a ridge
 #'   fit's `"auto"` went by the likelihood, it shows the leave-one-out error around the choice, from
 #'   at most 800 rows.
@@ -39,7 +41,8 @@
 plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NULL) {
   x <- upgrade_fit(x)
   choices <- c("fit", "tuning", "residuals", "weights", if (inherits(x, "kernel_ridge")) "spectrum")
-  which <- check_choice(which, "which", choices)
+  # "s" has always meant "spectrum".
+  which <- check_choice(which, "which", c(choices, if (!identical(which, "s")) "se"))
   if (!is.null(band)) {
     check_flag(band, "band")
   }
@@ -48,6 +51,7 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
     switch(
       which,
       fit = plot_fit(as_two_classes(x), band, job, ...),
+      se = plot_standard_error(as_two_classes(x), job, ...),
       tuning = plot_tuning(with_errors_around(x, job), ...),
       residuals = plot_residuals(as_two_classes(x), job, ...),
       weights = plot_weights(x, at, job, ...),

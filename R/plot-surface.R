@@ -64,19 +64,19 @@ plot_surface <- function(fit, job, ...) {
   grid <- surface_grid(fit, columns, job, list(list(...)$xlim, list(...)$ylim))
   axes <- grid$axes
   values <- grid$values
-  names <- design$recipe$columns$name[columns]
-  decoded <- Map(decode_column, list(design$recipe), columns, axes)
-  style <- open_frame(
-    decoded[[1]],
-    decoded[[2]],
-    list(xlab = names[1], ylab = names[2], xaxs = "i", yaxs = "i"),
-    ...
-  )
+  style <- open_map(design, columns, axes, ...)
   if (is.factor(design$y)) {
     draw_class_map(axes, values, design$x[, columns], design$y, style)
   } else {
     draw_value_map(axes, values, design$x[, columns], response_label(fit), style)
   }
+}
+
+open_map <- function(design, columns, axes, ...) {
+  names <- design$recipe$columns$name[columns]
+  decoded <- Map(decode_column, list(design$recipe), columns, axes)
+  labels <- list(xlab = names[1], ylab = names[2], xaxs = "i", yaxs = "i")
+  open_frame(decoded[[1]], decoded[[2]], labels, ...)
 }
 
 # For each cell of the grid, a row of the data that lies near it, or NA where none does. Cells

@@ -184,7 +184,7 @@ predictor_table <- function(fit) {
   if (length(widths$value) == 0 || anyNA(widths$value)) {
     return(NULL)
   }
-  spread <- column_spreads(fit$design)[widths$column]
+  spread <- kernel_spreads(fit$kernel, fit$design)[widths$column]
   table <- data.frame(bandwidth = widths$value, spread = spread, relevance = spread / widths$value)
   rownames(table) <- paste0(
     columns$name[widths$column],
@@ -207,7 +207,11 @@ has_one_multiple <- function(widths, design) {
 # The design columns that vary over the most bandwidths, or without bandwidths the most.
 relevant_columns <- function(fit, most) {
   design <- design_subset(fit$design, evenly_spaced(nrow(fit$design$x)))
-  relevance <- column_spreads(design)
+  relevance <- if (is.null(fit$kernel)) {
+    column_spreads(design)
+  } else {
+    kernel_spreads(fit$kernel, design)
+  }
   widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
   if (length(widths$value) > 0 && !anyNA(widths$value)) {
     narrowest <- tapply(

@@ -31,12 +31,18 @@ with_form_choices <- function(open, design) {
   needs_maps <- c(count <= most_blended, kernel$warp != "none", kernel$steps > 0)
   open$summaries <- if (any(needs_maps)) summarise_columns(design, seq_len(count))
   table <- count > 2 && count <= most_blended
-  skewed <- count <= 2 && any(lengths(column_warps(open$summaries, "skew")) > 0)
+  skewed <- count <= 2 &&
+    !is_on_sphere(kernel, design$recipe$columns) &&
+    any(lengths(column_warps(open$summaries, "skew")) > 0)
   open$choices <- list(
     nu = kernel$nu %||% if (table) c(2.5, Inf, 1.5, 0.5) else smoothnesses,
     warp = kernel$warp %||% if (table) c("tails", "fences") else c("none", if (skewed) "skew"),
     steps = if (is.null(kernel$steps)) c(if (table) TRUE, FALSE) else kernel$steps > 0,
-    broad = if (is.null(kernel$broad)) c(FALSE, if (count == 2 && !isTRUE(kernel$steps > 0)) TRUE) else kernel$broad > 0
+    broad = if (is.null(kernel$broad)) {
+      c(FALSE, if (count == 2 && !isTRUE(kernel$steps > 0)) TRUE)
+    } else {
+      kernel$broad > 0
+    }
   )
   open
 }
@@ -60,7 +66,11 @@ form_plan <- function(problem, open, form) {
   kernel[c("nu", "warp")] <- form[c("nu", "warp")]
   kernel$steps <- kernel$steps %||% if (form$steps) NA_real_ else 0
   kernel$broad <- if (form$broad) kernel$broad %||% NA_real_
-  if ((form$steps || form$broad) && is.null(kernel$stretch) && is.null(open$bandwidth %||% kernel$bandwidth)) {
+  if (
+    (form$steps || form$broad) &&
+      is.null(kernel$stretch) &&
+      is.null(open$bandwidth %||% kernel$bandwidth)
+  ) {
     kernel$stretch <- NA_real_
   }
   if (form$steps || form$warp != "none") {

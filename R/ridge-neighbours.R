@@ -7,7 +7,13 @@ uses_neighbours <- function(problem, plan) {
   model <- problem$model
   criterion <- problem$criterion
   map <- !is.null(plan$open) && !is_table(plan)
-  kind <- if (!isTRUE(criterion$by_likelihood)) "named" else if (map) "map" else "auto"
+  kind <- if (!isTRUE(criterion$by_likelihood)) {
+    "named"
+  } else if (map) {
+    "map"
+  } else {
+    "auto"
+  }
   all(
     nrow(problem$design$x) > most_sampled_rows[[kind]],
     !is_primal(model) || problem$chooses_solver,
@@ -67,7 +73,11 @@ blend_on_all_rows <- function(problem, found) {
   plan <- with_finest_bandwidths(proxy, found$plan)
   best <- climb_on_more_rows(blend_search(some, plan, "last"), found$setting, 6)
   if (!is_table(plan)) {
-    best <- tamed_form(some, open, better_form(some, open, with_broad_part(some, open, best), "last"))
+    best <- tamed_form(
+      some,
+      open,
+      better_form(some, open, with_broad_part(some, open, best), "last")
+    )
   }
   all <- with_solver_for(proxy, best$kernel)
   if (solver_class(all$model)$linear) {

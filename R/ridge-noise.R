@@ -61,7 +61,11 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
   }
   constant <- system$variance(x, scales)
   estimates <- attr(constant, "values")
-  estimates <- if (is.null(estimates)) estimate_at(fit, x, job) else estimates + rep(fit$centre, each = nrow(x))
+  estimates <- if (is.null(estimates)) {
+    estimate_at(fit, x, job)
+  } else {
+    estimates + rep(fit$centre, each = nrow(x))
+  }
   if (varies) {
     at <- variance_covariates(fit, noise$columns, x, job, estimates)
     relative <- relative_variances(noise$model, at)
@@ -82,7 +86,13 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
       sqrt(q^2 * spread + normal^2 * rest)
     })
   }
-  list(estimates = estimates, se = sqrt(variance), df = df, scale = sqrt(scales$noise), predictive = predictive)
+  list(
+    estimates = estimates,
+    se = sqrt(variance),
+    df = df,
+    scale = sqrt(scales$noise),
+    predictive = predictive
+  )
 }
 
 # The estimate's variance at `x` where the noise is `constant`, and where it is `varying` by the

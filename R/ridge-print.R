@@ -56,6 +56,9 @@ ridge_tuning_fact <- function(fit) {
   if (!is.null(searched$decided)) {
     return(likelihood_fact(fit))
   }
+  if (!is.null(searched$neighbours)) {
+    return(neighbours_tuning_fact(fit))
+  }
   if (identical(searched$proposal, "blend")) {
     first$tuning <- first$tuning[!grepl("^(kernel|stretch|steps|broad)", names(first$tuning))]
   }
@@ -80,7 +83,10 @@ likelihood_fact <- function(fit) {
   } else {
     fit$criterion$label
   }
-  chosen <- setdiff(chosen_names(fit$tuning), if (length(unique(stats::na.omit(fit$tuning$rank))) < 2) "rank")
+  chosen <- setdiff(
+    chosen_names(fit$tuning),
+    if (length(unique(stats::na.omit(fit$tuning$rank))) < 2) "rank"
+  )
   overruled <- intersect(chosen, if (searched$decided == "loo") c("lambda", "rank"))
   kept <- setdiff(chosen, overruled)
   parts <- c(
@@ -105,11 +111,37 @@ likelihood_fact <- function(fit) {
   paste(parts, collapse = "; ")
 }
 
+# For any other criterion, which follows the likelihood.
+neighbours_tuning_fact <- function(fit) {
+  label <- fit$criterion$label
+  local <- has_one_solve(fit) && fit$criterion$name != "reml"
+  parts <- c(
+    paste0(
+      "the kernel by restricted likelihood",
+      if (!has_one_solve(fit)) " of least squares",
+      neighbours_fact(fit)
+    ),
+    if (local) {
+      paste(
+        "its scale by",
+        if (fit$criterion$name == "gcv") label else "leave-one-out",
+        "among neighbours"
+      )
+    },
+    full_size_fact(fit, if (is_least_squares(fit)) label else paste("approximate", label))
+  )
+  paste(parts, collapse = "; ")
+}
+
 neighbours_fact <- function(fit) {
   rows <- fit$searched$neighbours
   paste0(
     ", in Vecchia's form on ",
-    if (rows >= 0.9 * fit$count) "all the rows" else paste(count_of(rows, "row"), "and their neighbours")
+    if (rows >= 0.9 * fit$count) {
+      "all the rows"
+    } else {
+      paste(count_of(rows, "row"), "and their neighbours")
+    }
   )
 }
 
@@ -129,6 +161,9 @@ full_size_fact <- function(fit, label) {
     return(NULL)
   }
   last <- fit$tuning[(fit$tuning$rows %||% fit$count) == fit$count, , drop = FALSE]
+  if (!is.null(last$criterion)) {
+    last <- last[last$criterion == last$criterion[nrow(last)], , drop = FALSE]
+  }
   varies <- function(name) length(unique(stats::na.omit(last[[name]]))) > 1
   chosen <- Filter(varies, c("lambda", if (is_approximate(fit)) "rank"))
   if (length(chosen) == 0) {
@@ -141,24 +176,32 @@ full_size_fact <- function(fit, label) {
     paste(chosen, collapse = " and "),
     "at full size, by",
     if (held > 0) paste("the error on", count_of(held, "held-out row")) else label,
-    if (!is_approximate(fit) && !is.null(last$rank)) "with Nystrom's method"
+    if (!is_approximate(fit) && !is_least_squares(fit) && !is.null(last$rank)) {
+      "with Nystrom's method"
+    }
   )
   paste(words, collapse = " ")
 }
 
 #' @export
 summarise_fit.kernel_ridge <- function(fit) {
-  estimated <- FALSE
-  if (is.null(fit$df) && as_loss(fit$family)$quadratic) {
-    fit$df <- with_fit_job(fit, function(job) {
+  scales <- if (has_variogram(fit) || is.null(fit$df) && as_loss(fit$family)$quadratic) {
+    with_fit_job(fit, function(job) {
       asked <- asked_about(fit, job, points = if (fit$count > most_direct_rows) 8 else Inf)
-      estimated <<- asked$algorithm == "cg"
-      ridge_scales(asked, job)$df
+      scales <- ridge_scales(asked, job)
+      scales$variogram <- if (has_variogram(fit)) ridge_variogram(fit, scales, job)
+      sampled <- solver_class(fit)$local && fit$count > most_scored_rows(TRUE)
+      c(scales, estimated = is.null(fit$df) && (asked$algorithm == "cg" || sampled))
     })
   }
+  fit$df <- fit$df %||% scales$df
   summary <- summarise_fit.kernfit_regression(fit)
-  if (estimated) {
+  if (isTRUE(scales$estimated)) {
     summary$facts[["Effective df"]] <- paste("about", summary$facts[["Effective df"]])
+  }
+  if (!is.null(scales$variogram)) {
+    summary$variogram <- scales$variogram
+    summary$facts <- c(summary$facts, variogram_facts(fit, scales$variogram))
   }
   summary$tables$Directions <- direction_table(fit$kernel)
   summary$directions <- summary$tables$Directions

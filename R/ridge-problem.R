@@ -46,7 +46,11 @@ ridge_plans <- function(request, design) {
   search <- if (request$search == "common") "common" else "scaled"
   kernels <- lapply(request$kernels, function(kernel) {
     if (is_open_blend(kernel)) {
-      return(replace(k_gaussian(), "bandwidth", list(kernel$bandwidth)))
+      return(replace(
+        k_gaussian(NULL, kernel$metric %||% "euclidean"),
+        "bandwidth",
+        list(kernel$bandwidth)
+      ))
     }
     kernel <- place_blends(kernel, design)
     if (is.null(request$lambda)) with_open_weights(kernel) else kernel

@@ -111,6 +111,10 @@ bandwidth_prior <- function(plan, count) {
       all <- matrix(0, length(setting), length(setting))
       `[<-`(all, rows, rows, 2 * strength * (diag(length(rows)) - alike / rowSums(alike)))
     }
-    list(value = strength * sum(deviations^2), gradient = 2 * strength * deviations, curvature = curvature)
+    list(
+      value = strength * sum(deviations^2),
+      gradient = 2 * strength * deviations,
+      curvature = curvature
+    )
   }
 }

@@ -93,7 +93,11 @@ candidate_ranks <- function(model, count) {
 }
 
 with_rank <- function(model, design, rank, job) {
-  if (rank == 0 || !is.null(model$excess)) model else solver_class(model)$with_rank(model, design, rank, job)
+  if (rank == 0 || !is.null(model$excess)) {
+    model
+  } else {
+    solver_class(model)$with_rank(model, design, rank, job)
+  }
 }
 
 close_solver <- function(trial) if (!is.null(trial$solver)) trial$solver$close()

@@ -5,7 +5,12 @@ tuning_stages <- function(problem, plan) {
   by_likelihood <- isTRUE(problem$criterion$by_likelihood)
   all_rows <- problem$by_neighbours
   first <- if (!is.null(plan$open)) {
-    list(propose_blend, if (!all_rows || is_table(plan)) finish_blend, if (all_rows) blend_on_all_rows, if (!by_likelihood) refine_blend)
+    list(
+      propose_blend,
+      if (!all_rows || is_table(plan)) finish_blend,
+      if (all_rows) blend_on_all_rows,
+      if (!by_likelihood) refine_blend
+    )
   } else if (by_likelihood) {
     c(lapply(kernel_stages(problem, plan), on_likelihood), if (all_rows) climb_on_all_rows)
   } else {

@@ -223,7 +223,11 @@ kernel_ridge.default <- function(
       !identical(attr(design$terms, "intercept"), 0L),
     family = resolve_family(family, design),
     penalty = check_choice(penalty, "penalty", c("rkhs", "coef")),
-    solver = check_choice(solver, "solver", c("auto", "direct", "cg", "nystrom", "features", "vecchia"))
+    solver = check_choice(
+      solver,
+      "solver",
+      c("auto", "direct", "cg", "nystrom", "features", "vecchia")
+    )
   )
   if (!is_least_squares(model) && !is_multinomial(model$family)) {
     design <- drop_empty_classes(design)
@@ -279,7 +283,9 @@ check_ridge_kernel <- function(kernel, model, request, design) {
     )
   } else if (model$solver == "features") {
     require_features(kernel)
+    refuse_sphere(kernel, design, "`solver = \"features\"`")
   } else if (request$search == "metric") {
+    refuse_sphere(kernel, design, "`search = \"metric\"`")
     require_metric(kernel, request$bandwidth, design)
   }
 }
@@ -300,8 +306,12 @@ check_ridge_request <- function(model, request, design) {
     "`solver = \"vecchia\"` needs least squares. With a `family`, use \"cg\" or \"nystrom\"."
   )
   refuse_if(
-    model$solver == "vecchia" && isTRUE(min(request$rank, Inf, nrow(design$x)) > most_vecchia_rank) && !is.null(request$rank),
-    "`rank` may be at most ", format_count(most_vecchia_rank), " neighbours. For more, use an exact solver."
+    model$solver == "vecchia" &&
+      isTRUE(min(request$rank, Inf, nrow(design$x)) > most_vecchia_rank) &&
+      !is.null(request$rank),
+    "`rank` may be at most ",
+    format_count(most_vecchia_rank),
+    " neighbours. For more, use an exact solver."
   )
   refuse_if(
     request$criterion$name == "reml" && !has_one_solve(model),

@@ -33,6 +33,8 @@ binning_obstacle <- function(fit, bandwidth) {
     "`bw_neighbors()`"
   } else if (!all(vapply(kernel_leaves(fit$kernel), has_bandwidth, NA))) {
     "a kernel that has no bandwidth"
+  } else if (is_on_sphere(fit$kernel, fit$design$recipe$columns)) {
+    "a kernel on the sphere"
   } else if (!is_least_squares(fit) && !is.null(fit$design$offset)) {
     "an `offset()` with a `family`"
   }

@@ -43,8 +43,11 @@ composed_reach <- function(kernel, columns) {
   periods <- rep(NA_real_, count)
   map_leaves(kernel, columns, function(leaf, index) {
     own <- if (has_bandwidth(leaf)) 1 / per_column(leaf$bandwidth, index, columns) else 1e-100
-    scales[index] <<- pmax(scales[index], pmin(own, .Machine$double.xmax))
     period <- per_column(leaf$period %||% 0, index, columns, "period")
+    sphere <- sphere_places(leaf, index, columns)
+    own[sphere] <- own[sphere] * kilometres_per_degree
+    period[sphere] <- c(360, 0)[seq_along(sphere)]
+    scales[index] <<- pmax(scales[index], pmin(own, .Machine$double.xmax))
     periods[index] <<- ifelse(is.na(periods[index]) | periods[index] == period, period, 0)
     leaf
   })

@@ -4,7 +4,7 @@
 has_linear_sums <- function(data, setting) {
   kernel <- setting$kernel
   plain <- c(is_least_squares(data), is.null(setting$neighbors), is.null(kernel$period))
-  if (!all(plain) || !has_shape(kernel)) {
+  if (!all(plain) || !has_shape(kernel, data$columns)) {
     return(FALSE)
   }
   numeric <- data$columns$kind == "numeric"

@@ -36,6 +36,8 @@ search_bandwidths <- function(data, plan, searcher, has_sample, trials) {
 with_smoother_range <- function(plan, data, compact, each, ratio) {
   rows <- searched_rows(plan)
   floors <- bandwidth_floors(data, plan$table$column[rows], compact)
+  tied <- plan$table$tied[rows]
+  floors[tied] <- min(floors[tied], Inf) * kilometres_per_degree
   lowest <- min(floors / plan$table$unit[rows])
   from <- min(max(finest_multiple(data) * (1 + 1.5 * compact), lowest), 0.5)
   scan <- log_grid(from, 4, ceiling(log(4 / from) / log(ratio)) + 1)
@@ -82,11 +84,12 @@ search_each <- function(search, compact) {
   start <- tune(search, lapply(scanned_settings(search$plan), pmax, narrowest), NULL)
   for (round in seq_len(if (compact) 8 else 3)) {
     best <- refine(search, start$setting, search_axes(search$plan, "each"), 60, start)
-    distant <- lapply(rows, function(j) {
+    distant <- lapply(split(rows, search_axes(search$plan, "each")[rows]), function(together) {
+      j <- together[1]
       near <- min(best$setting[j], 3 * table$unit[j]) * c(1 / 3, 3, if (compact) c(0.8, 1.25))
-      combined_settings(list(best$setting), j, c(near, table$upper[j]))
+      combined_settings(list(best$setting), together, c(near, table$upper[j]))
     })
-    start <- tune(search, do.call(c, distant), NULL)
+    start <- tune(search, do.call(c, unname(distant)), NULL)
     if (!(start$loss < best$loss - search$precision)) break
   }
   best_trial(list(best, start))

@@ -38,7 +38,11 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
 # predictor is rounded for the search. NULL where that does not apply, or would be too coarse.
 tune_on_rounded <- function(design, data, plans, degree, criterion, trials) {
   column <- which(data$columns$kind == "numeric")
-  plain <- vapply(plans, function(plan) has_shape(plan$kernel) && is.null(plan$neighbors), TRUE)
+  plain <- vapply(
+    plans,
+    function(plan) has_shape(plan$kernel, data$columns) && is.null(plan$neighbors),
+    TRUE
+  )
   many <- nrow(data$points) > most_exact_rows
   duplicates <- criterion$name == "loo" & !is.null(criterion$groups)
   one_curve <- !is_least_squares(data) & length(column) == 1 & is.null(data$offsets)
@@ -114,7 +118,8 @@ tune_neighbors <- function(plan, degree, score, trials) {
 }
 
 neighbor_plan <- function(kernel, neighbors, design, search) {
-  if (!has_shape(kernel) || !is.null(kernel$bandwidth)) {
+  refuse_sphere(kernel, design, "`bw_neighbors()`")
+  if (!has_shape(kernel, design$recipe$columns) || !is.null(kernel$bandwidth)) {
     abort(
       "argument",
       "`bw_neighbors()` needs one kernel of a distance that has no bandwidth yet, such as ",

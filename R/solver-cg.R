@@ -4,7 +4,9 @@ cg_class <- function() {
   new_solver_class(
     "cg",
     function(fit) paste0("conjugate gradients; exact", convergence_fact(fit, " to")),
-    function(model, design, job, rows) cg_solver(projected_system(model, design), job, model$products),
+    function(model, design, job, rows) {
+      cg_solver(projected_system(model, design), job, model$products)
+    },
     objective = exact_objective,
     gradient = TRUE
   )

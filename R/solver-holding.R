@@ -17,6 +17,9 @@ holding_model <- function(model, design, mu, job) {
   may <- must || count > most_quick_exact_rows
   # Centres must be few to save time, and a factorisation finds a low rank by itself.
   most <- if (may) Inf else count / rows_per_centre * (count > most_direct_rows)
+  if (!may && !has_one_solve(model)) {
+    most <- min(most, automatic_ranks[1])
+  }
   ranks <- automatic_ranks[automatic_ranks <= most]
   tries <- list(
     function() fewest_centres(model, design, mu, utils::head(ranks, 1), job),
@@ -35,8 +38,7 @@ holding_model <- function(model, design, mu, job) {
     }
     if (!isTRUE(best$error <= (tried$error %||% Inf))) best <- tried
   }
-  # Only least squares has the choice of neighbours, and a likelihood stays exact as long as it can.
-  if (must || may && has_one_solve(model) && best$excess < least_visible_excess) best else model
+  if (must || may && best$excess < least_visible_excess) best else model
 }
 
 # The model with the least of `automatic_neighbours` that holds its kernel, or with its own `rank`.
@@ -48,12 +50,13 @@ fewest_neighbours <- function(model, design, mu, job, hopeful = FALSE) {
   known <- list()
   error_with <- function(rank) {
     name <- as.character(min(rank, nrow(cells$x)))
-    known[[name]] <<- known[[name]] %||% {
-      at <- cells$x[probes, , drop = FALSE]
-      found <- local$krige(mu, at, no_columns(nrow(cells$x)), groups = probes, rank = rank)
-      # Each probe counts alike, lest a few lonely rows decide.
-      exp(mean(log(pmax(found$variances, 1e-12 * max(found$variances), 1e-300))))
-    }
+    known[[name]] <<- known[[name]] %||%
+      {
+        at <- cells$x[probes, , drop = FALSE]
+        found <- local$krige(mu, at, no_columns(nrow(cells$x)), groups = probes, rank = rank)
+        # Each probe counts alike, lest a few lonely rows decide.
+        exp(mean(log(pmax(found$variances, 1e-12 * max(found$variances), 1e-300))))
+      }
   }
   more <- if (ncol(design$x) <= most_screened_columns) 4 else 12
   for (rank in model$rank %||% automatic_neighbours) {

@@ -98,7 +98,8 @@ class_systems <- function(model, design, weights, mu, job) {
       eta <- if (is.null(model$products)) {
         evaluate_solution(model, design, solution, design$x, job)
       } else {
-        model$products$times(solution$alpha) + unname(unpenalised_basis(model$basis, design$x)) %*% solution$beta
+        model$products$times(solution$alpha) +
+          unname(unpenalised_basis(model$basis, design$x)) %*% solution$beta
       }
       # Iterations leave a residual, which is no part of the penalty.
       pull <- if (model$algorithm == "cg") mu * solution$alpha else rhs - weights * eta

@@ -27,7 +27,8 @@ sums_minimiser <- function(model, design, rows, job, held = NULL) {
     list(v = v, cost = sums[1] + sum(penalty * v), gradient = gradient)
   }
   minimise <- function(mu, tolerance, start = NULL) {
-    start <- start %||% constant_function(model, design, block_rows(model, design))[c("alpha", "beta")]
+    start <- start %||%
+      constant_function(model, design, block_rows(model, design))[c("alpha", "beta")]
     found <- quasi_newton(
       function(v) cost_at(v, mu),
       if (is.list(start)) do.call(rbind, start) else start,
@@ -93,7 +94,12 @@ sampled_hessian <- function(model, design, count, space, job) {
       all <- working_problem(loss, rows, eta_at(v))$weights * (count / nrow(sample$x))
       known$weights <<- weights
       known$grams <<- lapply(seq_len(ncol(all)), function(class) {
-        sum_normal_matrix(replace(sample, "weights", list(all[, class])), job, model, space$whitener)
+        sum_normal_matrix(
+          replace(sample, "weights", list(all[, class])),
+          job,
+          model,
+          space$whitener
+        )
       })
     }
     if (stale || mu != known$mu) {
@@ -116,7 +122,11 @@ rows_of <- function(values, rows) if (length(values) == 1) values else take_rows
 class_solver <- function(factors, job) {
   force(factors)
   function(g) {
-    solved <- vapply(seq_along(factors), function(k) solve_factor(factors[[k]], g[, k, drop = FALSE], job), g[, 1])
+    solved <- vapply(
+      seq_along(factors),
+      function(k) solve_factor(factors[[k]], g[, k, drop = FALSE], job),
+      g[, 1]
+    )
     if (ncol(g) > 1) solved - rowMeans(solved) else solved
   }
 }
@@ -134,10 +144,14 @@ quasi_newton <- function(cost_at, start, inverse_at, size, tolerance, job) {
     pairs <- if (identical(inverse, before)) utils::tail(pairs, 20)
     step <- -corrected_inverse(inverse, pairs, current$gradient)
     moved <- size(step)
-    if (moved < tolerance) break
+    if (moved < tolerance) {
+      break
+    }
     job$stage(paste0("Pass ", pass, ", step ", format_number(moved, 2)))
     trial <- backtrack(cost_at, current, step)
-    if (is.null(trial)) break
+    if (is.null(trial)) {
+      break
+    }
     pair <- list(move = trial$v - current$v, change = trial$gradient - current$gradient)
     if (sum(pair$move * pair$change) > 0) {
       pairs <- c(pairs, list(pair))

@@ -107,6 +107,8 @@ block_error <- function(scored, whitened, trend, criterion) {
   alpha <- whitened$solved %*% rbind(diag(ncol(scored$y)), -trend$beta)
   weights <- scored$weights[scored$blocks$own]
   diagonal <- whitened$diagonal / weights
-  squares <- rowSums(alpha^2) / weights / (if (criterion$name == "gcv") mean(diagonal) else diagonal)^2
+  squares <- rowSums(alpha^2) /
+    weights /
+    (if (criterion$name == "gcv") mean(diagonal) else diagonal)^2
   structure((sum(squares) + scored$within) / scored$count / ncol(alpha), squares = squares)
 }

@@ -137,7 +137,13 @@ krige_with_trend <- function(
   noises <- noises / state$cells$weights
   fixed <- seq_len(ncol(trend$q))
   weighted <- lapply(seq_len(ncol(noises)), function(j) noises[, j] * trend$estimator)
-  found <- state$krige(mu, x, do.call(cbind, c(list(trend$q), weighted, list(columns))), noises, ...)
+  found <- state$krige(
+    mu,
+    x,
+    do.call(cbind, c(list(trend$q), weighted, list(columns))),
+    noises,
+    ...
+  )
   basis <- unname(unpenalised_basis(state$model$basis, x)) %*% trend$to_basis
   missed <- basis - found$values[, fixed, drop = FALSE]
   for (j in seq_along(weighted)) {
@@ -145,7 +151,10 @@ krige_with_trend <- function(
     own <- missed %*% crossprod(trend$estimator, weighted[[j]])
     found$squares[, j] <- found$squares[, j] + rowSums(missed * (2 * shared + own))
   }
-  found$values <- found$values[, ncol(found$values) - ncol(columns) + seq_len(ncol(columns)), drop = FALSE]
+  found$values <- found$values[,
+    ncol(found$values) - ncol(columns) + seq_len(ncol(columns)),
+    drop = FALSE
+  ]
   found$plain <- pmax(found$variances, 0)
   found$variances <- found$plain + rowSums(missed^2)
   c(found, list(unexplained = missed))

@@ -52,15 +52,18 @@ parameter_plan <- function(kernel, bandwidth, design, search, spreads = NULL) {
   table$listed <- open & !is.null(plan$candidates)
   table$searched <- is.na(table$value)
   spheres <- sphere_columns(kernel, columns)
+  require_latitudes(kernel, columns, design$x)
   table$tied <- logical(length(open))
   for (node in which(lengths(spheres) > 0)) {
     rows <- table$role == "bandwidth" & table$node == node & table$column %in% spheres[[node]]
     table$tied[rows] <- TRUE
-    spreads <- replace(spreads %||% column_spreads(design), spheres[[node]], sphere_spread(design, spheres[[node]]))
   }
   plan$table <- table
   plan <- with_rows(plan, seq_along(open), spread = 1, unit = 1, step = 1, lower = 0, upper = Inf)
-  if (any(table$searched)) with_spreads(plan, spreads %||% column_spreads(design)) else plan
+  if (!any(table$searched)) {
+    return(plan)
+  }
+  with_spreads(plan, kernel_spreads(kernel, design, spreads %||% column_spreads(design)))
 }
 
 # A plan for each of the kernels to choose among. `bandwidth` goes to those that have room for it.

@@ -56,7 +56,8 @@ SEXP core_whiten_blocks(const Rcpp::List& matrix, const Rcpp::List& blocks,
   Rcpp::NumericMatrix values = new_r_matrix(own, columns.ncol());
   Rcpp::NumericMatrix solved = new_r_matrix(own, also == "solved" ? columns.ncol() : 0);
   Rcpp::NumericVector diagonal(also == "solved" ? own : 0);
-  Rcpp::NumericMatrix product = new_r_matrix(columns.nrow(), also == "product" ? columns.ncol() : 0);
+  Rcpp::NumericMatrix product =
+      new_r_matrix(columns.nrow(), also == "product" ? columns.ncol() : 0);
   const kernfit::Whitened out{as_output(values), as_output(solved),
                               also == "solved" ? diagonal.begin() : nullptr, as_output(product)};
   const auto determinant =

@@ -81,9 +81,11 @@ class KernelInBothPrecisions : public Kernel {
 enum class Radial { kGaussian, kExponential, kManhattan, kMatern32, kMatern52, kCauchy };
 KernelPointer radial_kernel(Radial profile, const std::vector<Column>& columns);
 
-// Leaves that are a product of one profile per column, or with `of_length` that profile of the length.
+// Leaves that are a product of one profile per column, or with `of_length` that profile of the
+// length.
 enum class Separable { kBox, kTriangular, kEpanechnikov, kBiweight, kTricube, kSinc };
-KernelPointer separable_kernel(Separable profile, const std::vector<Column>& columns, bool of_length = false);
+KernelPointer separable_kernel(Separable profile, const std::vector<Column>& columns,
+                               bool of_length = false);
 
 using Profile = std::variant<Radial, Separable>;
 KernelPointer profile_kernel(Profile profile, const std::vector<Column>& columns);

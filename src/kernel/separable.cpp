@@ -135,7 +135,8 @@ class SeparableKernel : public KernelInBothPrecisions<SeparableKernel> {
 
 }  // namespace
 
-KernelPointer separable_kernel(Separable profile, const std::vector<Column>& columns, bool of_length) {
+KernelPointer separable_kernel(Separable profile, const std::vector<Column>& columns,
+                               bool of_length) {
   return std::make_shared<SeparableKernel>(profile, columns, of_length);
 }
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "runtime/constants.h"
-#include "runtime/errors.h"
 
 namespace kernfit {
 namespace {
@@ -79,16 +78,9 @@ class WarpedKernel : public KernelInBothPrecisions<WarpedKernel> {
 
 void Warp::read(const Rows& rows, double* out) const {
   for (Index i = 0; i < rows.count(); ++i) {
-    if (latitude == kNoPosition) {
-      out[i] = at(rows(i, column));
-      continue;
-    }
-    if (std::abs(rows(i, latitude)) > 90.01) {
-      throw NumericalFailure(
-          "On the sphere, the second predictor is the latitude, from -90 to 90 degrees. Give the "
-          "longitude first, or leave out `metric` for projected coordinates.");
-    }
-    out[i] = on_axis(axis, kDegree * rows(i, column), kDegree * rows(i, latitude));
+    const double x = rows(i, column);
+    out[i] =
+        latitude == kNoPosition ? at(x) : on_axis(axis, kDegree * x, kDegree * rows(i, latitude));
   }
 }
 

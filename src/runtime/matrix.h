@@ -27,7 +27,9 @@ struct View {
   View row_block(Range in_rows) const { return block(in_rows, {0, cols}); }
   View col_block(Range in_cols) const { return block({0, rows}, in_cols); }
   // The same values as one column where they are contiguous, so that a short loop starts once.
-  View joined() const { return col_step == rows ? View{data, rows * cols, 1, rows * cols, 1} : *this; }
+  View joined() const {
+    return col_step == rows ? View{data, rows * cols, 1, rows * cols, 1} : *this;
+  }
   View transposed() const { return {data, cols, rows, row_step, col_step}; }
 
   template <typename U = T, typename = std::enable_if_t<!std::is_const_v<U>>>

@@ -79,7 +79,8 @@ class Candidates {
 
 // Offers the points under `node` that may be among the nearest, and that `admits(point)`.
 template <typename Admits>
-void descend(const KdTree& tree, Index node, const double* query, Candidates& candidates, const Admits& admits) {
+void descend(const KdTree& tree, Index node, const double* query, Candidates& candidates,
+             const Admits& admits) {
   if (tree.is_leaf(node)) {
     const Range range = tree.range(node);
     for (Index i = range.first; i < range.end(); ++i) {
@@ -88,7 +89,8 @@ void descend(const KdTree& tree, Index node, const double* query, Candidates& ca
         const double u = tree.scaled(std::abs(tree.point(i)[j] - query[j]), j);
         total += u * u;
       }
-      if (total <= candidates.bound() && admits(tree.order()[i])) candidates.offer(total, tree.order()[i]);
+      if (total <= candidates.bound() && admits(tree.order()[i]))
+        candidates.offer(total, tree.order()[i]);
     }
     return candidates.settle();
   }

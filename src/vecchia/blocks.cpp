@@ -21,7 +21,8 @@ std::vector<Range> scattered_runs(Index count, Index size) {
   const std::vector<Range> nodes = halved_ranges(count, size);
   const std::size_t leaves = (nodes.size() + 1) / 2;
   // An odd step visits each of a power of 2 once, and the golden ratio follows no period.
-  const std::size_t step = static_cast<std::size_t>(0.6180339887 * static_cast<double>(leaves)) | 1U;
+  const std::size_t step =
+      static_cast<std::size_t>(0.6180339887 * static_cast<double>(leaves)) | 1U;
   std::vector<Range> runs;
   for (std::size_t i = 0; i < leaves; ++i) runs.push_back(nodes[leaves - 1 + i * step % leaves]);
   return runs;

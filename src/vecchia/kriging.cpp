@@ -102,7 +102,8 @@ void factorise_somehow(LocalSystem& system) {
       "not be positive definite.");
 }
 
-void add_weighted(View<const double> all, Index row, double weight, View<double> out, Index target) {
+void add_weighted(View<const double> all, Index row, double weight, View<double> out,
+                  Index target) {
   for (Index j = 0; j < out.cols; ++j) out(target, j) += weight * all(row, j);
 }
 

@@ -4,8 +4,8 @@
 // which reach across a gap.
 //
 // Plain kriging would jump wherever a row joins the neighbours. So each has a share, which falls
-// to 0 at their edge, and the prediction is the mean over t in (0, 1) of kriging from the rows whose
-// share is above t. In the order of their shares, one Cholesky factor serves every t.
+// to 0 at their edge, and the prediction is the mean over t in (0, 1) of kriging from the rows
+// whose share is above t. In the order of their shares, one Cholesky factor serves every t.
 
 #include "vecchia/levels.h"
 #include "vecchia/local_system.h"

@@ -87,7 +87,8 @@ void block_gradient(InstructionSet instructions, const LocalSystem& system, View
     const Range rows{first, count - first};
     const Range cols{first, end - first};
     const Matrix<double> weight(rows.count, cols.count);
-    multiply<double>(instructions, left.row_block(rows), right.row_block(cols).transposed(), weight);
+    multiply<double>(instructions, left.row_block(rows), right.row_block(cols).transposed(),
+                     weight);
     for (Index j = 0; j < cols.count; ++j) {
       on_noise += weight(j, j) * system.noise(first + j);
       for (Index i = cols.count; i < rows.count; ++i) weight(i, j) *= 2;

@@ -14,7 +14,8 @@ namespace kernfit {
 struct Whitened {
   // U' columns
   View<double> values;
-  // Optional. For each own row, what its block says of solve(A) columns and the diagonal of solve(A).
+  // Optional. For each own row, what its block says of solve(A) columns and the diagonal of
+  // solve(A).
   View<double> solved;
   double* diagonal = nullptr;
   // Optional, with a row for each of the data's: U U' columns.
