@@ -23,16 +23,16 @@ plot_standard_error <- function(fit, job, ...) {
 }
 
 # The gaps are what this map is for, so none is left blank.
-plot_error_map <- function(fit, columns, errors_at, ...) {
+plot_error_map <- function(fit, pair, errors_at, ...) {
   design <- fit$design
   limits <- list(list(...)$xlim, list(...)$ylim)
-  axes <- lapply(1:2, function(j) surface_axis(design$x[, columns[j]], limits[[j]], 100))
+  axes <- lapply(1:2, function(j) surface_axis(design$x[, pair[j]], limits[[j]], 100))
   grid <- matrix(typical_row(design), 100^2, ncol(design$x), byrow = TRUE)
-  grid[, columns] <- as.matrix(expand.grid(axes))
+  grid[, pair] <- as.matrix(expand.grid(axes))
   errors <- matrix(errors_at(grid), 100)
-  style <- open_map(design, columns, axes, ...)
+  style <- open_map(design, pair, axes, ...)
   style$col <- style$col %||% grDevices::hcl.colors(64, "YlOrBr", rev = TRUE)
-  draw_value_map(axes, errors, design$x[, columns], "Standard error", style)
+  draw_value_map(axes, errors, design$x[, pair], "Standard error", style)
 }
 
 plot_error_curves <- function(fit, errors_at, ...) {

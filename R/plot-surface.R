@@ -72,9 +72,9 @@ plot_surface <- function(fit, job, ...) {
   }
 }
 
-open_map <- function(design, columns, axes, ...) {
-  names <- design$recipe$columns$name[columns]
-  decoded <- Map(decode_column, list(design$recipe), columns, axes)
+open_map <- function(design, pair, axes, ...) {
+  names <- design$recipe$columns$name[pair]
+  decoded <- Map(decode_column, list(design$recipe), pair, axes)
   labels <- list(xlab = names[1], ylab = names[2], xaxs = "i", yaxs = "i")
   open_frame(decoded[[1]], decoded[[2]], labels, ...)
 }

@@ -69,9 +69,10 @@ climb_on_more_rows <- function(search, start, steps) {
   if (!length(rows) %in% 1:3 || has_open_parts(plan)) {
     return(best)
   }
-  multiple <- min(bandwidth_multiples(plan, best$setting))
+  alike <- with_alike_bandwidths(plan, best$setting)
+  multiple <- min(bandwidth_multiples(plan, alike))
   narrower <- lapply(finer_multiples(plan, search$all_rows, multiple), function(finer) {
-    pmax(best$setting[rows] * finer / multiple, plan$table$lower[rows])
+    pmax(alike[rows] * finer / multiple, plan$table$lower[rows])
   })
   settings <- combined_settings(list(with_lambda(plan, best$setting, 0.5)), rows, narrower)
   losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
@@ -81,6 +82,17 @@ climb_on_more_rows <- function(search, start, steps) {
   } else {
     best
   }
+}
+
+# A predictor that a trend does not need may matter in the detail. So where there are few, none is
+# left more than three times as wide as another.
+with_alike_bandwidths <- function(plan, setting) {
+  rows <- searched_rows(plan)
+  if (!length(rows) %in% 1:3 || has_open_parts(plan)) {
+    return(setting)
+  }
+  multiples <- bandwidth_multiples(plan, setting)
+  replace(setting, rows, pmin(multiples, 3 * min(multiples, 1e3)) * plan$table$unit[rows])
 }
 
 # Multiples of the bandwidths' units, from below `multiple` to about the spacing of `count` rows.

@@ -121,6 +121,7 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     algorithm = model$algorithm,
     rank = model$rank,
     map = model$map,
+    pool = model$pool,
     excess = model$excess,
     basis = model$basis,
     centre = model$centre,

@@ -39,7 +39,7 @@ with_form_choices <- function(open, design) {
     warp = kernel$warp %||% if (table) c("tails", "fences") else c("none", if (skewed) "skew"),
     steps = if (is.null(kernel$steps)) c(if (table) TRUE, FALSE) else kernel$steps > 0,
     broad = if (is.null(kernel$broad)) {
-      c(FALSE, if (count == 2 && !isTRUE(kernel$steps > 0)) TRUE)
+      c(FALSE, if (count <= 2 && !isTRUE(kernel$steps > 0)) TRUE)
     } else {
       kernel$broad > 0
     }
@@ -83,7 +83,7 @@ form_plan <- function(problem, open, form) {
   # A sum of absolute differences grows with the predictors faster than their length does.
   plan <- with_range(plan, "stretch", 1, 1e-3, 1e3, 0.8 * sqrt(ncol(design$x)))
   if (form$broad) {
-    plan <- with_range(with_range(plan, "stretch", 1, 0.1, 1e4, 10), "broad", 1, 1e-3, 1e4)
+    plan <- with_range(with_range(plan, "stretch", 1, 0.1, 1e6, 10), "broad", 1, 1e-3, 1e4)
     plan <- with_rows(plan, plan$table$role == "stretch", tied = TRUE)
   }
   plan <- with_ridge_ranges(problem, with_range(plan, "steps", 1, 1e-6, 1e3))

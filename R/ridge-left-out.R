@@ -43,7 +43,7 @@ unseen_residuals <- function(fit, system, y, job) {
 # All that a quantity worked out from a fit depends on.
 fit_key <- function(fit, job) {
   c(
-    fit[c("algorithm", "alpha", "beta", "lambda", "count", "map", "rank", "searched")],
+    fit[c("algorithm", "alpha", "beta", "lambda", "count", "map", "rank", "pool", "searched")],
     fit$design[c("x", "y", "weights", "prior_weights", "offset")],
     list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
   )

@@ -35,6 +35,10 @@ with_neighbourhoods <- function(problem, kernel, extent) {
   problem
 }
 
+exploring_kernel <- function(trial) {
+  planned_kernel(trial$plan, with_alike_bandwidths(trial$plan, trial$setting))
+}
+
 has_more_to_score <- function(proxy, trial) {
   count <- nrow(proxy$design$x)
   sizes <- lapply(c("some", "all"), likelihood_sizes, count = count, columns = ncol(proxy$design$x))
@@ -53,14 +57,13 @@ climb_on_all_rows <- function(problem, found) {
   each <- proxy$search == "each" ||
     proxy$search == "auto" && length(searched_rows(plan)) <= most_bandwidths
   search_on <- function(extent, trial) {
-    scoring <- with_neighbourhoods(proxy, trial$kernel, extent)
+    scoring <- with_neighbourhoods(proxy, exploring_kernel(trial), extent)
     search <- ridge_search(scoring, plan, Inf, prior = bandwidth_prior, newton = TRUE)
     c(search, ties = if (each) "each" else "leaf")
   }
-  best <- climb_on_more_rows(search_on("some", found), found$setting, 10)
-  if (has_more_to_score(proxy, best)) {
-    best <- climb_search(search_on("all", best), list(best$setting), 6)
-  }
+  best <- climb_search(search_on("some", found), list(found$setting), 10)
+  # Only all the rows give fine detail its due against the trend, where one kernel must fit both.
+  best <- climb_on_more_rows(search_on("all", best), best$setting, 6)
   proposal <- found$proposal %||% found$proposed_by
   c(best, list(proposal = proposal %||% "neighbours", likelihood_rows = best$rows))
 }
@@ -69,7 +72,7 @@ climb_on_all_rows <- function(problem, found) {
 blend_on_all_rows <- function(problem, found) {
   proxy <- likelihood_problem(problem)
   open <- replace(found$open, "fine", TRUE)
-  some <- with_neighbourhoods(proxy, found$kernel, "some")
+  some <- with_neighbourhoods(proxy, exploring_kernel(found), "some")
   plan <- with_finest_bandwidths(proxy, found$plan)
   best <- climb_on_more_rows(blend_search(some, plan, "last"), found$setting, 6)
   if (!is_table(plan)) {
@@ -97,11 +100,20 @@ with_broad_part <- function(proxy, open, best) {
   }
   nu <- if (2.5 %in% open$choices$nu) 2.5 else best$plan$form$nu
   plan <- form_plan(proxy, open, replace(best$plan$form, c("nu", "broad"), list(nu, TRUE)))
-  noise <- max(lambda_multiple(best$plan, best$setting), 0.003)
-  starts <- lapply(finer_multiples(plan, nrow(proxy$design$x), 1), function(multiple) {
-    by_role <- c(bandwidth = multiple, stretch = 0.2 / multiple, broad = 5, lambda = noise)
+  # The fine part starts with as much variance as the fit so far leaves unexplained.
+  y <- centred_response(proxy$model, proxy$design)
+  broad <- min(max(mean(design_weights(proxy$design) * y^2) / best$score, 1), 1e3)
+  start_at <- function(multiple, noise) {
+    by_role <- c(
+      bandwidth = multiple,
+      stretch = 0.2 / multiple,
+      broad = broad,
+      lambda = noise / (1 + broad)
+    )
     ifelse(plan$table$searched, by_role[plan$table$role] * plan$table$unit, plan$table$value)
-  })
+  }
+  multiples <- finer_multiples(plan, nrow(proxy$design$x), 1)
+  starts <- Map(start_at, rep(multiples, each = 2), c(1, 0.03))
   trial <- climb_blend(proxy, plan, "last", starts, 8)
   if (is_better_form(trial, best, proxy$responses)) trial else best
 }

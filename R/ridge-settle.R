@@ -24,8 +24,7 @@ penalty_judge <- function(problem, model, tuned) {
   screened <- ncol(problem$design$x) <= most_screened_columns && has_one_solve(model)
   if (all(screened, !is_approximate(model), problem$chooses_solver, isTRUE(tuned$by_neighbours))) {
     mu <- noise_ratio(problem, tuned$lambda)
-    fewest <- replace(model, "rank", automatic_neighbours[1])
-    local <- fewest_neighbours(fewest, problem$design, mu, problem$job)
+    local <- with_neighbours_error(model, problem$design, mu, automatic_neighbours[1], problem$job)
     if (holds_kernel(local)) judge <- local
   }
   judge
@@ -46,7 +45,7 @@ with_excess <- function(problem, model, lambda) {
     model$excess <- switch(
       model$algorithm,
       nystrom = with_centres_error(model, problem$design, problem$count, mu, problem$job),
-      vecchia = fewest_neighbours(model, problem$design, mu, problem$job)
+      vecchia = with_neighbours_error(model, problem$design, mu, model$rank, problem$job)
     )$excess
   }
   if (problem$chooses_solver && isTRUE(model$excess >= least_visible_excess)) {

@@ -41,10 +41,23 @@ holding_model <- function(model, design, mu, job) {
   if (must || may && best$excess < least_visible_excess) best else model
 }
 
-# The model with the least of `automatic_neighbours` that holds its kernel, or with its own `rank`.
-# Many more neighbours stand for all the rows. A `hopeful` search gives up where none will hold it.
+# The model with the least of `automatic_neighbours` that holds its kernel, on pooled rows where the
+# first does not. A `hopeful` search gives up where none will hold it.
 fewest_neighbours <- function(model, design, mu, job, hopeful = FALSE) {
-  cells <- distinct_cells(design)
+  if (ncol(design$x) <= most_screened_columns) {
+    plain <- with_neighbours_error(model, design, mu, automatic_neighbours[1], job)
+    if (holds_kernel(plain)) {
+      return(plain)
+    }
+    model$pool <- widest_pool(model, design, mu, job)
+  }
+  with_neighbours_error(model, design, mu, automatic_neighbours, job, hopeful)
+}
+
+# The model with the first of the `ranks` that holds its kernel, or else the last. Many more
+# neighbours stand for all the rows.
+with_neighbours_error <- function(model, design, mu, ranks, job, hopeful = FALSE) {
+  cells <- model_cells(model, design)
   local <- local_kriging(model, design, cells, job)
   probes <- as.integer(scattered(nrow(cells$x), 64))
   known <- list()
@@ -59,7 +72,7 @@ fewest_neighbours <- function(model, design, mu, job, hopeful = FALSE) {
       }
   }
   more <- if (ncol(design$x) <= most_screened_columns) 4 else 12
-  for (rank in model$rank %||% automatic_neighbours) {
+  for (rank in ranks) {
     excess <- error_with(rank) / error_with(max(min(more * rank, 768), rank))
     if (excess <= most_held_excess || hopeful && (excess - 1) * rank > 16) break
   }

@@ -13,7 +13,7 @@ minimises_by_sums <- function(model, rows) {
 # `converged`, for the rows that are not `held`. `held_loss(solution)` scores each of those.
 sums_minimiser <- function(model, design, rows, job, held = NULL) {
   space <- whitened_space(model, design, job)
-  model$mean_trials <- mean_trials(design)
+  model$mean_trials <- if (is.matrix(design$y)) rows$sum(sum_trials, job) / rows$count else 1
   part <- if (!is.null(held)) design_rows(design, held)
   hessian <- sampled_hessian(model, design, rows$count, space, job)
   cost_at <- function(v, mu) {
@@ -28,7 +28,7 @@ sums_minimiser <- function(model, design, rows, job, held = NULL) {
   }
   minimise <- function(mu, tolerance, start = NULL) {
     start <- start %||%
-      constant_function(model, design, block_rows(model, design))[c("alpha", "beta")]
+      constant_function(model, design, loss_rows_of(model, design))[c("alpha", "beta")]
     found <- quasi_newton(
       function(v) cost_at(v, mu),
       if (is.list(start)) do.call(rbind, start) else start,
@@ -42,7 +42,7 @@ sums_minimiser <- function(model, design, rows, job, held = NULL) {
   list(
     minimise = minimise,
     held_loss = function(solution) {
-      own <- block_rows(model, part)
+      own <- loss_rows_of(model, part)
       eta <- evaluate_solution(model, part, solution, part$x, job)
       sum(as_loss(model$family)$value(own, eta)) / sum(own$weights)
     },
@@ -54,15 +54,17 @@ sums_minimiser <- function(model, design, rows, job, held = NULL) {
 }
 
 # A loss's `rows` for some of the data, with binomial trials on the scale of them all.
-block_rows <- function(model, design) {
+loss_rows_of <- function(model, design) {
   rows <- as_loss(model$family)$rows(design)
   replace(rows, "weights", list(rows$weights * mean_trials(design) / model$mean_trials))
 }
 
+sum_trials <- function(design, job) mean_trials(design) * nrow(design$x)
+
 # The loss, and then B' times the gradient of half of it.
 sum_loss <- function(design, job, model, solution) {
   loss <- as_loss(model$family)
-  rows <- block_rows(model, design)
+  rows <- loss_rows_of(model, design)
   eta <- evaluate_solution(model, design, solution, design$x, job)
   total <- sum(loss$value(rows, eta))
   if (!is.finite(total)) {
@@ -78,7 +80,7 @@ sampled_hessian <- function(model, design, count, space, job) {
   loss <- as_loss(model$family)
   size <- max(sample_rows_per_function * space$rank, 10000)
   sample <- design_subset(design, scattered(nrow(design$x), size))
-  rows <- block_rows(model, sample)
+  rows <- loss_rows_of(model, sample)
   probes <- scattered(nrow(sample$x), 1000)
   eta_at <- function(v, at = TRUE) {
     evaluate_solution(model, sample, space$solution(v), sample$x[at, , drop = FALSE], job)

@@ -5,7 +5,10 @@
 vecchia_class <- function() {
   new_solver_class(
     "vecchia",
-    function(fit) paste0("Vecchia; approximate, from ", count_of(fit$rank, "neighbour")),
+    function(fit) {
+      pooled <- if (!is.null(fit$pool)) ", each the mean of some close rows"
+      paste0("Vecchia; approximate, from ", count_of(fit$rank, "neighbour"), pooled)
+    },
     vecchia_solver,
     with_rank = function(model, design, rank, job) replace(model, "rank", rank),
     local = TRUE,
@@ -37,7 +40,7 @@ local_kriging <- function(model, design, cells, job) {
 far_neighbours <- function(rank) min(max(rank %/% 4, 2), 10)
 
 vecchia_values <- function(model, design, solution, x, job) {
-  cells <- distinct_cells(design)
+  cells <- model_cells(model, design)
   residuals <- cells$pooled(solution$alpha)$y
   local_kriging(model, design, cells, job)$krige(model$count * model$lambda, x, residuals)$values +
     unname(unpenalised_basis(model$basis, x)) %*% solution$beta
@@ -56,7 +59,7 @@ vecchia_slopes <- function(model, design, solution, x, job) {
 }
 
 vecchia_solver <- function(model, design, job, rows, groups = NULL) {
-  cells <- distinct_cells(design, groups)
+  cells <- model_cells(model, design, groups)
   state <- c(local_kriging(model, design, cells, job), cell_basis(model, cells))
   neighbours <- min(model$rank, nrow(cells$x))
   state$blocks <- neighbour_blocks(state$space, neighbours, most_trend_rows, job)

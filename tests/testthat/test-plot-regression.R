@@ -115,3 +115,18 @@ test_that("a map on logarithmic axes is drawn cell by cell", {
   expect_length(drawn_by(plot(fit))$raster, 1)
   expect_named(drawn_by(plot(fit, log = "x"))[c("image", "raster")], c("image", NA))
 })
+
+test_that("the plot of the standard error draws what predict() gives", {
+  fit <- kernel_ridge(mpg ~ wt + hp, mtcars)
+  image <- drawn_by(plot(fit, "se", xlim = c(1, 6), ylim = c(50, 350)))
+  expect_true("Standard error" %in% trimws(sub("[0-9.]+$", "", drawn_text(image))))
+  contour <- image$contour[[1]]
+  grid <- expand.grid(wt = contour[[1]], hp = contour[[2]])
+  expect_equal(c(contour[[3]]), unname(predict(fit, grid, se.fit = TRUE)$se.fit))
+  for (fit in list(kernel_ridge(dist ~ speed, cars), kernel_smooth(dist ~ speed, cars))) {
+    line <- Filter(function(call) call[[2]] == "l", drawn_by(plot(fit, "se"))$plotXY)[[1]][[1]]
+    expect_equal(line$y, unname(predict(fit, line$x, se.fit = TRUE)$se.fit))
+  }
+  expect_length(drawn_by(plot(kernel_ridge(Sepal.Width ~ ., iris), "se"))$plot_new, 4)
+  expect_error(plot(kernel_ridge(Species ~ ., iris), "se"), "two classes", class = "kernfit_error")
+})

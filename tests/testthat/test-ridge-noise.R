@@ -40,7 +40,7 @@ test_that("by default only the intervals follow the noise, and only where it var
 
 test_that("every solver passes unequal noise on by the squares of its weights", {
   relative <- 3 * growing$x^2 + 0.01
-  for (solver in c("direct", "cg", "nystrom")) {
+  for (solver in c("direct", "cg", "nystrom", "vecchia")) {
     fit <- withr::with_seed(
       1,
       kernel_ridge(y ~ x, growing[1:80, ], kernel = k_matern(0.4), lambda = 1e-3, solver = solver)
@@ -49,7 +49,8 @@ test_that("every solver passes unequal noise on by the squares of its weights", 
     scales <- list(noise = 1, signal = 1 / 0.08, relative = 1 + relative[1:80])
     found <- in_job(function(job) {
       with_fit_system(fit, job, function(system, y) {
-        estimate_variances(fit, system, as.matrix(at), scales, job)
+        constant <- system$variance(as.matrix(at), scales)
+        estimate_variances(fit, constant, as.matrix(at), scales, 1, job)
       })
     })
     expect_equal(

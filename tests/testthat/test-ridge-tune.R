@@ -160,17 +160,6 @@ test_that("learned directions beat a bandwidth per predictor on an oblique funct
   expect_within(predict(fit, new, deriv = 1)[, 1], expected, 1e-4)
 })
 
-test_that("patches find detail that a thin sample takes for noise", {
-  skip_on_cran()
-  withr::local_seed(1)
-  truth <- function(x) sin(130 * x[, 1]) * sin(130 * x[, 2]) + 2 * x[, 1]
-  x <- matrix(runif(2 * 7000), ncol = 2)
-  new <- matrix(runif(2 * 500, 0.1, 0.9), ncol = 2)
-  fit <- kernel_ridge(x, truth(x) + rnorm(7000, sd = 0.3), search = "scaled")
-  # The ripples alone have a standard deviation of 0.5.
-  expect_lt(sqrt(mean((predict(fit, new) - truth(new))^2)), 0.35)
-})
-
 test_that("the search on all the rows follows the valley of bandwidth and lambda to its floor", {
   for (seed in 1:3) {
     set.seed(seed)

@@ -42,7 +42,7 @@ test_that("the automatic solver depends on the problem alone", {
     vapply(c(12000, 12001, 75000, 75001), chosen, ""),
     c("direct", "cg", "cg", "nystrom")
   )
-  expect_identical(vapply(6000:6001, chosen, "", family = poisson()), c("direct", "nystrom"))
+  expect_identical(vapply(6000:6001, chosen, "", family = poisson()), c("direct", "cg"))
   expect_identical(chosen(1e6, is_markov = TRUE), "kalman")
   expect_identical(chosen(100, is_markov = TRUE, rank = 10), "nystrom")
   expect_identical(chosen(100, penalty = "coef"), "coef")

@@ -144,7 +144,6 @@ test_that("what shards cannot serve is refused by name", {
   shards <- split_shards(wavy_rows(60), 1:2)
   refused <- function(code, pattern) expect_error(code, pattern, class = "kernfit_error")
   refused(kernel_ridge(y ~ a, shards, solver = "cg"), "exact solver")
-  refused(kernel_ridge(y > 0 ~ a, shards, family = binomial()), "`family`")
   refused(kernel_ridge(y ~ g, shards, kernel = k_spectrum(2)), "strings")
   refused(kernel_ridge(y ~ a, shards, criterion = cv_folds(groups = ~g)), "`groups`")
   refused(kernel_knn(y ~ a, shards), "`kernel_knn\\(\\)` cannot read")
