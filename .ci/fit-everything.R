@@ -29,6 +29,7 @@ stopifnot(
   recovers(ridge(solver = "cg")),
   recovers(ridge(solver = "nystrom", rank = 30)),
   recovers(ridge(solver = "features", rank = 60)),
+  recovers(ridge(solver = "vecchia", rank = 20)),
   separates(kernel_ridge(x, sides, bandwidth = 1.5, lambda = 1e-4, family = stats::binomial())),
   separates(kernel_perceptron(x, sides, bandwidth = 1.5, epochs = 10)),
   abs(diag(stats::cor(fitted(kernel_pca(x, kernel = k_linear())), stats::prcomp(x)$x))) > 0.999,

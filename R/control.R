@@ -11,7 +11,7 @@
 #'
 #' @section Clusters:
 #' A `cluster` spreads the rows over its workers for [kernel_ridge()] with the solver `"nystrom"` or
-#' `"features"` and no `family`, and for [kernel_smooth()] and [kernel_density()], which then sum
+#' `"features"`, and for [kernel_smooth()] and [kernel_density()], which then sum
 #' the rows over a grid as [kernel_shards()] describes. Where these three cannot use it, they say so
 #' and run in the calling process, as every other function does. Rows go to a worker once, and each
 #' step exchanges only sums. With [kernel_shards()], the caller never holds the rows at all.

@@ -15,6 +15,10 @@
 #' predictor's rank among the training rows, by straight lines between 33 quantiles, and is scaled
 #' to about the spread of `g`. Two levels of a factor are 1 apart in both parts.
 #'
+#' A long series or a map may have a *broad* second part in place of steps: `m` at the smoothness
+#' `nu_broad` and the distance `r / t`, with the weight `broad`. The first part then follows fine
+#' detail, while the second carries the fit across gaps.
+#'
 #' The *warp* `g` has slope 1 at the predictor's median, so a bandwidth is the width there, in the
 #' predictor's own units. It is `a * asinh((x - centre) / width)`, which is straight near its centre
 #' and a logarithm far from it.
@@ -26,7 +30,7 @@
 #' * `"fences"` has only those fences, moved out to hold every training row.
 #'
 #' `kernel_ridge()` takes the ranks and warps from its rows, and chooses whatever is `NULL`. The
-#' result is `fit$kernel`, with those maps in `fit$kernel$maps`. Where it has no steps and no warp,
+#' result is `fit$kernel`, with those maps in `fit$kernel$maps`. Where it has one part and no warp,
 #' it is a plain `k_gaussian()` or `k_matern()`. Elsewhere, and inside a composed kernel, `nu` and
 #' `steps` must be given, and a blend that no fit has placed sees the predictors as they are.
 #' Densities and graphs need a function of a distance, so they take the profile `m` alone.
@@ -35,9 +39,13 @@
 #'   predictor from both parts.
 #' @param nu Number: the smoothness, which is 0.5, 1.5, 2.5 or `Inf`.
 #' @param steps Number, 0 or more: the weight of the part that takes steps.
-#' @param stretch Numeric: that part's bandwidths as multiples of `bandwidth`, one or one per
+#' @param stretch Numeric: the second part's bandwidths as multiples of `bandwidth`, one or one per
 #'   predictor. Where it is not chosen, `NULL` means 1.
 #' @param warp String: `"none"`, `"skew"`, `"tails"` or `"fences"`.
+#' @param broad Number, 0 or more: the weight of the broad part. Where it is not chosen, `NULL`
+#'   means 0.
+#' @param nu_broad Number: that part's smoothness, as `nu`. Where it is not chosen, `NULL` means 0.5.
+#' @param metric String: `"euclidean"` or `"sphere"`, as for [k_gaussian()].
 #' @return A kernel, which is non-negative and positive definite.
 #' @examples
 #' fit <- kernel_ridge(Ozone ~ ., airquality)
@@ -52,6 +60,7 @@ k_blend <- function(
   stretch = NULL,
   warp = NULL,
   broad = NULL,
+  nu_broad = NULL,
   metric = "euclidean"
 ) {
   require_valid <- function(value, valid, rule) {
@@ -60,6 +69,7 @@ k_blend <- function(
     }
   }
   require_valid(nu, nu %in% smoothnesses, "`nu` must be 0.5, 1.5, 2.5 or Inf")
+  require_valid(nu_broad, nu_broad %in% smoothnesses, "`nu_broad` must be 0.5, 1.5, 2.5 or Inf")
   require_valid(steps, steps >= 0 & steps < Inf, "`steps` must be one finite number, 0 or above")
   require_valid(broad, broad >= 0 & broad < Inf, "`broad` must be one finite number, 0 or above")
   if (isTRUE(broad > 0)) {
@@ -77,6 +87,7 @@ k_blend <- function(
     metric = metric
   )
   kernel$broad <- broad
+  kernel$nu_broad <- nu_broad
   kernel[c("warp", "format")] <- list(warp, newest_kernel_format)
   `class<-`(kernel, c("kernfit_blend", class(kernel)))
 }
@@ -117,9 +128,9 @@ leaf_spec.kernfit_blend <- function(leaf, place) {
     require_settled(leaf)
   }
   scales <- leaf_scales(leaf, place)
-  profile <- c("gaussian", "matern52", "matern32", "exponential")[smoothnesses == leaf$nu]
+  profile <- function(nu) c("gaussian", "matern52", "matern32", "exponential")[smoothnesses == nu]
   categorical <- place$columns$kind[place$index] == "factor"
-  smooth <- columns_spec(profile, place, categorical, scales)
+  smooth <- columns_spec(profile(leaf$nu), place, categorical, scales)
   if (!has_second_part(leaf) && !is_warped(leaf)) {
     return(on_sphere_spec(smooth, place))
   }
@@ -134,7 +145,7 @@ leaf_spec.kernfit_blend <- function(leaf, place) {
       second[c("type", "columns")] <- list("manhattan", length(view$warps) + seq_along(scales))
       view[c("columns", "warps")] <- list(c(view$columns, place$index), c(view$warps, maps$ranks))
     } else {
-      second <- view$of(replace(second, "type", "exponential"))
+      second <- view$of(replace(second, "type", profile(leaf$nu_broad %||% 0.5)))
     }
     part <- blended_spec(part, second, leaf[[second_role(leaf)]], place$second_position)
   }
@@ -176,7 +187,7 @@ prewarped <- function(matrix) {
 #' @export
 leaf_formula.kernfit_blend <- function(leaf) {
   if (has_broad_part(leaf)) {
-    return("(m(r) + broad exp(-|u / stretch|)) / (1 + broad), where m has smoothness nu")
+    return("(m(r) + broad b(|u / stretch|)) / (1 + broad), with the smoothnesses nu and nu_broad")
   }
   paste(
     "(m(r) + steps exp(-sum(abs(v) / stretch))) / (1 + steps), where m has smoothness nu,",

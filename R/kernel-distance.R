@@ -23,13 +23,19 @@
 #' levels of an ordered factor are their difference in rank apart. `k_sinc()` takes the Gaussian
 #' profile of that distance, to stay positive definite, and so does every kernel in a smoother.
 #'
+#' With `metric = "sphere"`, a kernel sees two predictors, longitude and then latitude in degrees.
+#' `r` is the chord through the Earth, in kilometres, over one `bandwidth`. Every profile above is
+#' then a function of `r`, and `k_triangular()` is not positive definite. Ridge, the smoother and
+#' [gram()] take such a kernel; densities, graphs and searches for neighbours do not.
+#'
 #' A fitter's `kernel` also takes the name of any `k_<name>()` that needs no argument, such as
 #' `"gaussian"`. `"cosine"` is [k_cosine()], not the window of [density()].
 #'
 #' @param bandwidth Numeric, in the predictors' own units: one number, or one per column, matched
 #'   by name if it has names. `Inf` removes a predictor. `NULL` leaves it for a fitter to choose.
 #'   Dates are in days, and date-times in seconds; for either, it may be a [difftime].
-#' @param metric String: `"euclidean"`, or `"manhattan"` for the sum of the `abs(u_j)`.
+#' @param metric String: `"euclidean"` or `"sphere"`; or for `k_exponential()`, `"manhattan"`, which
+#'   is the sum of the `abs(u_j)`.
 #' @param nu Number: the smoothness, which is 0.5, 1.5 or 2.5.
 #' @param period Numeric or [difftime], as `bandwidth`. `NULL` leaves it for [kernel_ridge()] to
 #'   estimate.

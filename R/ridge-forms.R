@@ -38,6 +38,7 @@ with_form_choices <- function(open, design) {
     nu = kernel$nu %||% if (table) c(2.5, Inf, 1.5, 0.5) else smoothnesses,
     warp = kernel$warp %||% if (table) c("tails", "fences") else c("none", if (skewed) "skew"),
     steps = if (is.null(kernel$steps)) c(if (table) TRUE, FALSE) else kernel$steps > 0,
+    nu_broad = kernel$nu_broad %||% c(0.5, Inf),
     broad = if (is.null(kernel$broad)) {
       c(FALSE, if (count <= 2 && !isTRUE(kernel$steps > 0)) TRUE)
     } else {
@@ -54,7 +55,7 @@ form_label <- function(form) {
     "nu = ",
     form$nu,
     if (form$steps) ", steps",
-    if (form$broad) ", broad",
+    if (form$broad) paste(", broad", form$nu_broad),
     if (form$warp != "none") paste0(", ", form$warp)
   )
 }
@@ -66,6 +67,7 @@ form_plan <- function(problem, open, form) {
   kernel[c("nu", "warp")] <- form[c("nu", "warp")]
   kernel$steps <- kernel$steps %||% if (form$steps) NA_real_ else 0
   kernel$broad <- if (form$broad) kernel$broad %||% NA_real_
+  kernel$nu_broad <- if (form$broad) form$nu_broad
   if (
     (form$steps || form$broad) &&
       is.null(kernel$stretch) &&
@@ -83,7 +85,7 @@ form_plan <- function(problem, open, form) {
   # A sum of absolute differences grows with the predictors faster than their length does.
   plan <- with_range(plan, "stretch", 1, 1e-3, 1e3, 0.8 * sqrt(ncol(design$x)))
   if (form$broad) {
-    plan <- with_range(with_range(plan, "stretch", 1, 0.1, 1e6, 10), "broad", 1, 1e-3, 1e4)
+    plan <- with_range(with_range(plan, "stretch", 1, 0.1, 1e6, 10), "broad", 1, 1e-3, 1e6)
     plan <- with_rows(plan, plan$table$role == "stretch", tied = TRUE)
   }
   plan <- with_ridge_ranges(problem, with_range(plan, "steps", 1, 1e-6, 1e3))
@@ -94,8 +96,8 @@ form_plan <- function(problem, open, form) {
 climb_form <- function(proxy, open, trial, stage, part, value) {
   plan <- trial$plan
   plan$form[[part]] <- value
-  if (part == "nu") {
-    plan$kernel$nu <- value
+  if (part %in% c("nu", "nu_broad")) {
+    plan$kernel[[part]] <- value
   } else {
     plan <- form_plan(proxy, open, plan$form)
   }
@@ -125,6 +127,9 @@ better_form <- function(proxy, open, best, stage) {
   for (ladder in list(choices[choices > first], rev(choices[choices < first]))) {
     if (best$plan$form$nu == first) Find(function(nu) !try_form("nu", nu), ladder)
   }
+  for (nu in setdiff(open$choices$nu_broad[best$plan$form$broad], best$plan$form$nu_broad)) {
+    try_form("nu_broad", nu)
+  }
   for (steps in setdiff(open$choices$steps, best$plan$form$steps)) {
     try_form("steps", steps)
   }
@@ -144,15 +149,16 @@ is_better_form <- function(trial, other, responses) {
   isTRUE(gain > cost(trial$plan$form) - cost(other$plan$form))
 }
 
-# A trial's setting for another form's plan. A rougher kernel needs a wider bandwidth for the same
-# correlation between near rows.
+# A rougher kernel needs a wider bandwidth for the same correlation between near rows.
+matching_width <- function(nu) c(1, 1.5, 2.2, 6)[smoothnesses == nu]
+
+# A trial's setting for another form's plan.
 carried_setting <- function(trial, plan) {
-  widths <- function(form) c(1, 1.5, 2.2, 6)[smoothnesses == form$nu]
+  wider <- function(part) matching_width(plan$form[[part]]) / matching_width(trial$plan$form[[part]])
   multiples <- trial$setting / trial$plan$table$unit
   rows <- searched_rows(plan)
-  wider <- widths(plan$form) / widths(trial$plan$form)
-  multiples[rows] <- multiples[rows] * wider
+  multiples[rows] <- multiples[rows] * wider("nu")
   stretches <- plan$table$role == "stretch" & plan$form$broad
-  multiples[stretches] <- multiples[stretches] / wider
+  multiples[stretches] <- multiples[stretches] * wider("nu_broad") / wider("nu")
   ifelse(plan$table$searched, multiples * plan$table$unit, plan$table$value)
 }

@@ -76,46 +76,20 @@ blend_on_all_rows <- function(problem, found) {
   plan <- with_finest_bandwidths(proxy, found$plan)
   best <- climb_on_more_rows(blend_search(some, plan, "last"), found$setting, 6)
   if (!is_table(plan)) {
-    best <- tamed_form(
-      some,
-      open,
-      better_form(some, open, with_broad_part(some, open, best), "last")
-    )
+    best <- with_broad_part(some, open, best, c(0.9, 0.3))
+    best <- tamed_form(some, open, better_form(some, open, best, "last"))
   }
-  all <- with_solver_for(proxy, best$kernel)
-  if (solver_class(all$model)$linear) {
+  if (has_more_to_score(proxy, best)) {
+    near <- if (is_table(plan) || best$plan$form$broad) best$kernel else exploring_kernel(best)
+    all <- with_neighbourhoods(proxy, near, "all")
     best <- climb_blend(all, best$plan, "last", list(best$setting), 6)
-  } else if (has_more_to_score(proxy, best)) {
-    all <- with_neighbourhoods(proxy, best$kernel, "all")
-    best <- climb_blend(all, best$plan, "last", list(best$setting), 6)
+    if (!is_table(plan)) best <- with_broad_part(all, open, best, 0.03)
+  }
+  exact <- with_solver_for(proxy, best$kernel)
+  if (solver_class(exact$model)$linear) {
+    best <- climb_blend(exact, best$plan, "last", list(best$setting), 6)
   }
   c(best, list(proposal = "blend", likelihood_rows = best$rows))
-}
-
-# One bandwidth must serve both a map's fine detail and its broad features, which alone carry the
-# fit across a gap. A second part frees it from that.
-with_broad_part <- function(proxy, open, best) {
-  if (!TRUE %in% open$choices$broad || best$plan$form$broad) {
-    return(best)
-  }
-  nu <- if (2.5 %in% open$choices$nu) 2.5 else best$plan$form$nu
-  plan <- form_plan(proxy, open, replace(best$plan$form, c("nu", "broad"), list(nu, TRUE)))
-  # The fine part starts with as much variance as the fit so far leaves unexplained.
-  y <- centred_response(proxy$model, proxy$design)
-  broad <- min(max(mean(design_weights(proxy$design) * y^2) / best$score, 1), 1e3)
-  start_at <- function(multiple, noise) {
-    by_role <- c(
-      bandwidth = multiple,
-      stretch = 0.2 / multiple,
-      broad = broad,
-      lambda = noise / (1 + broad)
-    )
-    ifelse(plan$table$searched, by_role[plan$table$role] * plan$table$unit, plan$table$value)
-  }
-  multiples <- finer_multiples(plan, nrow(proxy$design$x), 1)
-  starts <- Map(start_at, rep(multiples, each = 2), c(1, 0.03))
-  trial <- climb_blend(proxy, plan, "last", starts, 8)
-  if (is_better_form(trial, best, proxy$responses)) trial else best
 }
 
 # The user's criterion, after the likelihood on all the rows. Other losses have no local form, and

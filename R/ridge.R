@@ -13,12 +13,13 @@
 #' @section The default call:
 #' With no `kernel`, `bandwidth` or `lambda`, the kernel is chosen too, within [k_blend()].
 #' * One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
-#'   a warp where a predictor is skewed.
+#'   a warp where a predictor is skewed. Beyond 1,200 rows they may get one part for fine detail and
+#'   another for broad features.
 #' * Three to 250 get a blend that can also take steps and follow additive effects, with a bandwidth
 #'   for each predictor. More share one multiple of their spreads, in an unwarped kernel.
 #' * A kernel that would leave the response's range between the rows, by 40% of that range, gives
 #'   way to a rougher one.
-#' * With a `rank` there are no steps. With `solver = "features"`, `penalty = "coef"` or
+#' * With a `rank` of centres there are no steps. With `solver = "features"`, `penalty = "coef"` or
 #'   `search = "metric"`, the kernel is Gaussian, as it is when `bandwidth` or `lambda` is given.
 #'
 #' `criterion = "auto"` maximises the restricted likelihood, which varies less from sample to sample
@@ -61,23 +62,38 @@
 #'   pivoted Cholesky among three times as many drawn uniformly. It stops sooner where fewer express
 #'   the whole kernel; `fit$rank` is the number used.
 #' * `"features"` is approximate. It uses `rank` random Fourier features; see [kernel_features()].
-#' * `"auto"` is `"direct"` up to 12,000 rows, `"cg"` up to 75,000, and `"nystrom"` beyond, or
-#'   whenever `rank` is given. With a `family` or `penalty = "coef"` it is `"direct"` up to 6,000
-#'   rows and `"nystrom"` beyond. Where `memory` cannot hold the triangle, `"cg"` stands in for
-#'   `"direct"`, at a residual of 1e-9.
+#' * `"vecchia"` is approximate, and suits rough functions on many rows. It predicts each point from
+#'   its `rank` nearest rows, and a few far ones that reach across a gap. Rows fade in and out of
+#'   that set, so the fit has no jumps. Time and memory are proportional to `n`, and with `rank = n`
+#'   it is exact. It needs least squares, rows in memory and a kernel of a distance. Where noisy
+#'   rows crowd together, a chosen `rank` counts means of close rows.
 #'
-#' With no `rank`, an approximate solver doubles it from 250 to at most 4,000, until the error
-#' falls by less than 1%. All but `"direct"` draw random numbers, so use [set.seed()] to reproduce
-#' a fit.
+#' `"auto"` is exact, by `"direct"` up to 12,000 rows and then by `"cg"`. A fit that tunes its kernel
+#' on over 5,000 rows takes `"nystrom"` or `"vecchia"` instead, if that is quicker and *holds* the
+#' kernel: its expected error in the function is within 2% of an exact fit's. From 50,000 rows 20%
+#' will do, and beyond 75,000 the fit takes whichever errs less. If that error is 20% above an exact
+#' fit's, there is a warning. `print()` says what ran, and cautions of any such approximation.
+#'
+#' With the kernel given in full, `"auto"` is exact up to 75,000 rows and `"nystrom"` beyond. With a
+#' `rank` it is always `"nystrom"`. A `family` turns from `"direct"` to `"cg"` at 6,000 rows. The
+#' multinomial is exact up to 12,000 rows, and `penalty = "coef"` up to 6,000. Where `memory` cannot
+#' hold the triangle, `"cg"` stands in for `"direct"`, at a residual of 1e-9.
+#'
+#' With no `rank`, `"vecchia"` takes the fewest of 64, 128 and 256 neighbours that hold the kernel.
+#' `"nystrom"` and `"features"` double it from 250 to at most 4,000, until the error falls by less
+#' than 1%. These two and `"cg"` draw random numbers, so use [set.seed()] to reproduce a fit.
 #'
 #' @section Tuning:
 #' Up to 2,500 rows (1,000 with a `family` or `penalty = "coef"`), bandwidths and `lambda` are
-#' chosen together. With more, they are chosen on a sample of that size. An exact least-squares fit
-#' to over 6,000 rows can use finer detail than such a sample shows, so it scores patches of
-#' neighbouring rows too, unless the criterion is `"aicc"` or has `groups`. `lambda` is then chosen
-#' again on all the rows: by the exact criterion up to 4,000 rows or with `solver = "direct"`, and
-#' otherwise by the error on rows that are held out. With a `family` and over 2,000 rows, `"auto"`
-#' scores it on a Nystrom approximation. `print()` says which.
+#' chosen together. With more, the search starts on a sample of that size, which cannot show fine
+#' detail. So it goes on to Vecchia's (1988) likelihood, in which a few close rows at a time are
+#' predicted from their neighbours among all the rows. That step starts at 1,200 rows for the default
+#' call in one or two predictors, and at 6,000 for a criterion that you name. There is none with
+#' `"aicc"`, `groups`, candidate bandwidths, shards, or centres or features that you ask for.
+#'
+#' `lambda` is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
+#' `solver = "direct"`, and otherwise by the error on rows that are held out. With a `family` and
+#' 2,000 to 12,000 rows, `"auto"` scores it on a Nystrom approximation. `print()` says which.
 #'
 #' `search` shapes the bandwidths:
 #' * `"common"`: one for all predictors.
@@ -102,6 +118,13 @@
 #' Give what you know, such as a period. To forecast, include a part for short-lived changes, or the
 #' trend will follow them. On an evenly spaced series, `criterion = "reml"` is much the quickest.
 #' Random features seldom draw a part of tiny weight, so `"nystrom"` approximates a sum better.
+#'
+#' @section Maps:
+#' With one distance kernel, least squares is ordinary kriging, and `summary()` gives the
+#' variogram's sill, range and nugget, also in `summary(fit)$variogram`. The range is the bandwidth,
+#' and the nugget is the noise's variance. For longitude and latitude, give the kernel
+#' `metric = "sphere"`, as in `k_blend(metric = "sphere")`, or name the points of an sf object, as in
+#' `z ~ geometry`. `plot(fit, "se")` maps the standard error.
 #'
 #' @section Intervals:
 #' Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
@@ -152,7 +175,8 @@
 #' @param penalty String: `"rkhs"` for the kernel's norm, or `"coef"` for the sum of the squared
 #'   coefficients, which takes any symmetric kernel, and the solver `"direct"` or `"nystrom"`.
 #' @param solver String; see the section on solvers.
-#' @param rank Whole number of centres or features, or `NULL` to choose it.
+#' @param rank Whole number of centres, features or neighbours (at most 3,000), or `NULL` to choose
+#'   it.
 #' @param search String; see the section on tuning.
 #' @param control List from [kernel_control()].
 #' @param noise `NULL`, [noise_constant()] or [noise_varying()].
@@ -166,6 +190,9 @@
 #' Radhakrishnan, A., Beaglehole, D., Pandit, P. and Belkin, M. (2024). Mechanism for feature
 #' learning in neural networks and backpropagation-free machine learning models. *Science* 383,
 #' 1461-1467.
+#'
+#' Vecchia, A. V. (1988). Estimation and model identification for continuous spatial processes.
+#' *Journal of the Royal Statistical Society B* 50, 297-312.
 #' @examples
 #' fit <- kernel_ridge(mpg ~ wt + hp, mtcars)
 #' fit
@@ -173,6 +200,9 @@
 #'
 #' flowers <- kernel_ridge(Species ~ ., iris)
 #' predict(flowers, iris[c(1, 71, 101), ], type = "prob")
+#'
+#' depths <- kernel_ridge(depth ~ long + lat, quakes, kernel = k_exponential(metric = "sphere"))
+#' summary(depths)$variogram
 #'
 #' additive <- k_on(k_linear(), "smoke") + k_on(k_spline(), "lwt")
 #' kernel_ridge(bwt ~ smoke + lwt, MASS::birthwt, kernel = additive)$kernel

@@ -11,10 +11,10 @@
 #' has no `fitted()`, `residuals()` or `hatvalues()`.
 #'
 #' @section Ridge:
-#' The solver is `"nystrom"` or `"features"`, for least squares. The centres come from the sample,
-#' and the solution is that of all the rows. Up to rank 600 it takes two more passes; beyond, one
-#' per iteration. Choosing `lambda` or `rank` takes more. Standard errors and degrees of freedom
-#' are estimated from the sample.
+#' The solver is `"nystrom"` or `"features"`. The centres come from the sample, and the solution is
+#' that of all the rows. Least squares up to rank 600 takes two more passes. A higher rank, or a
+#' `family`, takes one per iteration. Choosing `lambda` or `rank` takes more. Standard errors and
+#' degrees of freedom are estimated from the sample.
 #'
 #' @section Smoothers and densities:
 #' One more pass sums the rows over the cells of a grid. The fit holds each occupied cell's weight

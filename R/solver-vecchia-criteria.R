@@ -53,6 +53,7 @@ vecchia_objective <- function(model, scored, criterion, job) {
     }
     structure(
       likelihood$score,
+      signal = likelihood$quadratic_form / ncol(scored$y) / likelihood$free,
       gradient = function() likelihood$score * derivatives()$gradient,
       curvature = function() derivatives()$curvature
     )

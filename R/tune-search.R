@@ -5,7 +5,8 @@
 # *loss*: the score's logarithm, which does not depend on the response's units, or the score itself
 # where that is `logged` already. `prior(setting)` adds its `value` and `gradient`.
 # `notes` go into the log of `trials`. With `newton`, both also have the `curvature` of their part
-# of the loss. A score may have the attribute "squares", with each row's error.
+# of the loss. A score may have the attribute "squares", with each row's error, or "signal", with
+# the variance that a likelihood finds for the kernel.
 #
 # A *trial* has the `plan`, `setting`, `kernel`, `lambda`, `score` and `loss`, and any `rows` noted.
 new_search <- function(
@@ -46,6 +47,7 @@ new_search <- function(
       gradient = if (gradient) slopes
     )
     trial$squares <- attr(scored, "squares")
+    trial$signal <- attr(scored, "signal")
     trial$curvature <- if (gradient && newton) {
       function() attr(scored, "curvature")() + penalty$curvature()
     }

@@ -87,6 +87,8 @@ odd_kernel <- function(depth = 0) {
     k_periodic(),
     k_gaussian() + k_linear(),
     k_exponential(metric = "manhattan"),
+    k_matern(metric = "sphere"),
+    k_blend(broad = 2),
     k_arccos(),
     k_ntk(2),
     k_spline(),
@@ -114,7 +116,7 @@ odd_arguments <- function() {
     family = expression(binomial(), poisson(), Gamma("log"), gaussian(), "multinomial"),
     criterion = expression("loo", "gcv", "aicc", "reml", "lscv", "normal", cv_folds(3)),
     penalty = "coef",
-    solver = c("direct", "cg", "nystrom", "features"),
+    solver = c("direct", "cg", "nystrom", "features", "vecchia"),
     search = c("common", "scaled", "each", "metric"),
     loss = c("hinge", "logistic", "squared"),
     method = "diffusion",
@@ -167,6 +169,7 @@ odd_methods <- function(fit) {
     hatvalues(fit),
     smoother_weights(fit, new),
     plot(fit, "tuning"),
+    plot(fit, "se"),
     plot(fit, "residuals"),
     plot(fit, "weights")
   )

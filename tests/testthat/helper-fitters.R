@@ -31,6 +31,7 @@ every_fitter <- list(
   cg = ridge_entry("y", solver = "cg", control = kernel_control(cg_tolerance = 1e-9)),
   nystrom = ridge_entry("y", solver = "nystrom", rank = 20),
   features = ridge_entry("y", solver = "features", rank = 40),
+  vecchia = ridge_entry("y", solver = "vecchia", rank = 20),
   logistic = ridge_entry("class", family = "binomial"),
   multinomial = ridge_entry("grade", family = "multinomial"),
   coef = fitter_entry(
