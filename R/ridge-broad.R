@@ -1,8 +1,8 @@
 # One bandwidth cannot suit both fine detail and the broad features that carry a fit across a gap.
 # Where the rows are many, a curve or a map may have a part for each (R/kernel-blend.R).
 
-# The better of the trial `best` and one with two parts. The starts give the fine part these `shares`
-# of what `best` leaves unexplained.
+# The better of the trial `best` and one with two parts. The starts give the fine part these
+# `shares` of what `best` leaves unexplained.
 with_broad_part <- function(proxy, open, best, shares) {
   form <- best$plan$form
   if (!TRUE %in% open$choices$broad || form$broad || length(searched_rows(best$plan)) == 0) {
@@ -27,15 +27,19 @@ with_broad_part <- function(proxy, open, best, shares) {
 two_part_starts <- function(plan, best, shares, count) {
   multiples <- bandwidth_multiples(best$plan, with_alike_bandwidths(best$plan, best$setting))
   least <- min(multiples)
+  rows <- searched_rows(plan)
   start_at <- function(fine, stretch, broad, noise) {
-    setting <- replace(plan$table$value, searched_rows(plan), fine / least * multiples * plan$table$unit[searched_rows(plan)])
+    setting <- replace(plan$table$value, rows, fine / least * multiples * plan$table$unit[rows])
     setting[searched_rows(plan, "stretch")] <- stretch
     setting[searched_rows(plan, "broad")] <- broad
     with_lambda(plan, setting, noise / (1 + broad))
   }
   unexplained <- best$score / (best$signal %||% best$score)
+  over_detail <- function(fine, share) {
+    start_at(fine, least / fine, 1 / (share * unexplained), 1 / share - 1)
+  }
   grid <- expand.grid(share = shares, fine = finer_multiples(plan, count, least))
-  finer <- Map(start_at, grid$fine, least / grid$fine, 1 / (grid$share * unexplained), 1 / grid$share - 1)
   own <- least * matching_width(plan$form$nu) / matching_width(best$plan$form$nu)
-  c(finer, if (least < 0.3) list(start_at(own, 1 / own, 3, lambda_multiple(best$plan, best$setting))))
+  as_detail <- start_at(own, 1 / own, 3, lambda_multiple(best$plan, best$setting))
+  c(Map(over_detail, grid$fine, grid$share), if (least < 0.3) list(as_detail))
 }

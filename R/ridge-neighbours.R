@@ -27,12 +27,22 @@ uses_neighbours <- function(problem, plan) {
 }
 
 # The problem whose searches score neighbours under `kernel`: "some" at each level, or "all".
-with_neighbourhoods <- function(problem, kernel, extent) {
+with_neighbourhoods <- function(problem, kernel, extent, pool = NULL) {
   problem$job$stage("Finding neighbours")
-  sizes <- likelihood_sizes(nrow(problem$design$x), ncol(problem$design$x), extent)
   model <- search_model(problem, kernel)
-  problem$neighbourhoods <- neighbourhoods(model, problem$design, sizes, problem$job)
+  model$pool <- pool
+  problem$neighbourhoods <- neighbourhoods(model, problem$design, extent, problem$job)
   problem
+}
+
+# The same for all the rows, pooled as in R/solver-pooling.R. NULL where few rows would be. Pools
+# hide any finer detail, so they come last.
+with_pooled_neighbourhoods <- function(problem, trial) {
+  pool <- if (ncol(problem$design$x) <= most_screened_columns) {
+    mu <- noise_ratio(problem, trial$lambda)
+    widest_pool(search_model(problem, trial$kernel), problem$design, mu, problem$job)
+  }
+  if (!is.null(pool)) with_neighbourhoods(problem, trial$kernel, "all", pool)
 }
 
 exploring_kernel <- function(trial) {
@@ -56,14 +66,19 @@ climb_on_all_rows <- function(problem, found) {
   }
   each <- proxy$search == "each" ||
     proxy$search == "auto" && length(searched_rows(plan)) <= most_bandwidths
-  search_on <- function(extent, trial) {
-    scoring <- with_neighbourhoods(proxy, exploring_kernel(trial), extent)
+  search_on <- function(scoring) {
     search <- ridge_search(scoring, plan, Inf, prior = bandwidth_prior, newton = TRUE)
     c(search, ties = if (each) "each" else "leaf")
   }
-  best <- climb_search(search_on("some", found), list(found$setting), 10)
+  some <- with_neighbourhoods(proxy, exploring_kernel(found), "some")
+  best <- climb_search(search_on(some), list(found$setting), 10)
   # Only all the rows give fine detail its due against the trend, where one kernel must fit both.
-  best <- climb_on_more_rows(search_on("all", best), best$setting, 6)
+  all <- with_neighbourhoods(proxy, exploring_kernel(best), "all")
+  best <- climb_on_more_rows(search_on(all), best$setting, 6)
+  pooled <- with_pooled_neighbourhoods(proxy, best)
+  if (!is.null(pooled)) {
+    best <- climb_search(search_on(pooled), list(best$setting), 6)
+  }
   proposal <- found$proposal %||% found$proposed_by
   c(best, list(proposal = proposal %||% "neighbours", likelihood_rows = best$rows))
 }
@@ -86,8 +101,9 @@ blend_on_all_rows <- function(problem, found) {
     if (!is_table(plan)) best <- with_broad_part(all, open, best, 0.03)
   }
   exact <- with_solver_for(proxy, best$kernel)
-  if (solver_class(exact$model)$linear) {
-    best <- climb_blend(exact, best$plan, "last", list(best$setting), 6)
+  last <- if (solver_class(exact$model)$linear) exact else with_pooled_neighbourhoods(proxy, best)
+  if (!is.null(last)) {
+    best <- climb_blend(last, best$plan, "last", list(best$setting), 6)
   }
   c(best, list(proposal = "blend", likelihood_rows = best$rows))
 }

@@ -4,8 +4,9 @@
 
 # What a search scores, for kernels whose proportions are like those of `model`'s. It keeps only the
 # cells that the blocks use. They stand for `count` rows, of which `tied` repeat another's `x`.
-neighbourhoods <- function(model, design, sizes, job) {
-  cells <- distinct_cells(design)
+neighbourhoods <- function(model, design, extent, job) {
+  cells <- model_cells(model, design)
+  sizes <- likelihood_sizes(nrow(cells$x), ncol(cells$x), extent)
   pooled <- cells$pooled(centred_response(model, design))
   space <- neighbour_space(model_spec(model, design), cells$x)
   blocks <- neighbour_blocks(space, sizes$neighbours, sizes$rows, job)
