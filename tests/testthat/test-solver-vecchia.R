@@ -170,8 +170,8 @@ test_that("the likelihood has the exact one's value and gradient, and its own ot
     for (kernel in kernels) {
       model <- with_kernel(replace(with_response(fit, design), "has_lambda", FALSE), kernel, design)
       objective <- function(neighbours) {
-        scored <- neighbourhoods(model, design, list(neighbours = neighbours, rows = Inf), job)
-        vecchia_objective(model, scored, criterion, job)
+        local_constants(likelihood_sizes = function(...) list(neighbours = neighbours, rows = Inf))
+        vecchia_objective(model, neighbourhoods(model, design, "all", job), criterion, job)
       }
       exact <- exact_objective(model, design, criterion, job)(kernel, 0.1, TRUE)
       whole <- objective(150)(kernel, 0.1, TRUE)
