@@ -20,11 +20,16 @@ sized_model <- function(problem, model, tuned) {
 # Where exact scores would cost too much, another solver stands in to choose lambda.
 penalty_judge <- function(problem, model, tuned) {
   judge <- choose_solver(model, "penalty", problem$count, problem$job)
+  # A mere check of the likelihood's lambda is not worth an inverse for each trial.
+  checks <- !is.null(tuned$decided) && problem$count > most_sampled_rows[["auto"]]
+  if (checks && judge$algorithm == "direct" && problem$chooses_solver) {
+    judge$algorithm <- "cg"
+  }
   judge$products <- if (judge$algorithm == "cg") model$products
   screened <- ncol(problem$design$x) <= most_screened_columns && has_one_solve(model)
   if (all(screened, !is_approximate(model), problem$chooses_solver, isTRUE(tuned$by_neighbours))) {
     mu <- noise_ratio(problem, tuned$lambda)
-    local <- with_neighbours_error(model, problem$design, mu, automatic_neighbours[1], problem$job)
+    local <- fewest_neighbours(model, problem$design, mu, problem$job, hopeful = TRUE)
     if (holds_kernel(local)) judge <- local
   }
   judge
@@ -81,6 +86,10 @@ settle_full_size <- function(problem, model, tuned) {
   if (judge$algorithm != model$algorithm) {
     close_solver(best)
     best[c("model", "solver")] <- list(model, NULL)
+    if (judge$algorithm == "cg" && problem$count <= most_scored_rows(TRUE)) {
+      problem$lambda <- best$lambda
+      best <- c(choose_lambda(problem, model, tuned, best$lambda, NULL), held = 0)
+    }
   }
   best
 }
@@ -174,7 +183,7 @@ choose_lambda <- function(problem, model, tuned, start, held) {
   if (is.null(problem$lambda)) {
     ends <- log(vapply(tuned$plan$table[c("lower", "upper")], utils::tail, 0, 1) / start, 3)
     losses <- function(powers) log(pmax(scores(start * 3^powers), .Machine$double.xmin))
-    precision <- if (is.null(held)) 1e-4 else 3e-3
+    precision <- if (is.null(held) && is.null(tuned$decided)) 1e-4 else 3e-3
     minimise_line(losses, min(ends[1], 0), max(ends[2], 0), precision, polish = FALSE)
   } else {
     scores(problem$lambda)
