@@ -83,7 +83,7 @@ settle_full_size <- function(problem, model, tuned) {
     }
     with_preserved_seed(choose_rank(problem, judge, ranks, tuned, ranked_rows(problem$design)), 1)
   }
-  if (judge$algorithm != model$algorithm) {
+  if (judge$algorithm != model$algorithm && !keeps_iterating(problem, judge, best)) {
     close_solver(best)
     best[c("model", "solver")] <- list(model, NULL)
     if (judge$algorithm == "cg" && problem$count <= most_scored_rows(TRUE)) {
@@ -92,6 +92,15 @@ settle_full_size <- function(problem, model, tuned) {
     }
   }
   best
+}
+
+# The iterations that chose lambda have nearly solved the system, unless the noise is so low that
+# their tolerance would show.
+keeps_iterating <- function(problem, judge, best) {
+  problem$chooses_solver &&
+    judge$algorithm == "cg" &&
+    problem$count > most_tuned_direct_rows &&
+    best$score > (30 * problem$job$cg_tolerance)^2 * mean(centred_response(judge, problem$design)^2)
 }
 
 # 0 stands for an exact solver's.

@@ -5,6 +5,8 @@
 
 # A factorisation takes a few seconds here, and grows with the cube of the rows.
 most_direct_rows <- 12000
+# From here it takes a third as long as the tuning.
+most_tuned_direct_rows <- 7000
 # Newton's method and a penalty on the coefficients cost several factorisations.
 most_refactorised_rows <- 6000
 # A triangle of floats takes 11 GB here, and iterating without it is slow.

@@ -154,7 +154,7 @@ run_cases(list(
   switches = function() {
     for (name in c("smooth2", "rough2", "smooth8", "rough8")) {
       first <- if (endsWith(name, "2")) 1200 else 2500
-      switch_case(name, c(first, 5000, 12000, 50000, 75000))()
+      switch_case(name, c(first, 4000, 5000, 7000, 12000, 50000, 75000))()
     }
   },
   logistic = function() {
