@@ -28,7 +28,7 @@ check_by_cross_validation <- function(problem, found) {
   if (has_noise_floor(problem)) {
     found$plan <- with_lambda_range(problem, found$plan)
   }
-  if (problem$by_neighbours && !solver_class(problem$model)$linear) {
+  if (!is.null(found$likelihood_rows) && !solver_class(problem$model)$linear) {
     problem <- with_neighbourhoods(problem, found$kernel, "some")
   }
   search <- ridge_search(problem, with_only_lambda(found), sample_sizes(problem)[["last"]])

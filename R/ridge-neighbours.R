@@ -49,6 +49,13 @@ exploring_kernel <- function(trial) {
   planned_kernel(trial$plan, with_alike_bandwidths(trial$plan, trial$setting))
 }
 
+# Where the neighbours predict the rows to three digits, no detail is left to find. The likelihood
+# would only narrow the bandwidths, to get round the floor under lambda.
+is_explained <- function(scoring, plan, setting) {
+  score <- ridge_search(scoring, plan, Inf)$try(setting)$score
+  score < 1e-6 * mean(centred_response(scoring$model, scoring$design)^2)
+}
+
 has_more_to_score <- function(proxy, trial) {
   count <- nrow(proxy$design$x)
   sizes <- lapply(c("some", "all"), likelihood_sizes, count = count, columns = ncol(proxy$design$x))
@@ -71,6 +78,9 @@ climb_on_all_rows <- function(problem, found) {
     c(search, ties = if (each) "each" else "leaf")
   }
   some <- with_neighbourhoods(proxy, exploring_kernel(found), "some")
+  if (has_one_solve(problem$model) && is_explained(some, plan, found$setting)) {
+    return(found)
+  }
   best <- climb_search(search_on(some), list(found$setting), 10)
   # Only all the rows give fine detail its due against the trend, where one kernel must fit both.
   all <- with_neighbourhoods(proxy, exploring_kernel(best), "all")
@@ -89,6 +99,9 @@ blend_on_all_rows <- function(problem, found) {
   open <- replace(found$open, "fine", TRUE)
   some <- with_neighbourhoods(proxy, exploring_kernel(found), "some")
   plan <- with_finest_bandwidths(proxy, found$plan)
+  if (is_explained(some, plan, found$setting)) {
+    return(if (is_table(plan)) found else finish_blend(problem, found))
+  }
   best <- climb_on_more_rows(blend_search(some, plan, "last"), found$setting, 6)
   if (!is_table(plan)) {
     best <- with_broad_part(some, open, best, c(0.9, 0.3))

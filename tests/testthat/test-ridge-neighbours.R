@@ -40,6 +40,32 @@ test_that("a long hourly series keeps its daily cycle", {
   expect_lt(root_mean_square(predict(fit, some) - truth[some]), 0.8)
 })
 
+test_that("many rows without noise are fitted to many digits", {
+  skip_on_cran()
+  map <- rippled_map(20000, 3, noise = 0)
+  fit <- kernel_ridge(map$x, map$y)
+  expect_lt(root_mean_square(predict(fit, map$new) - map$truth), 1e-5)
+})
+
+test_that("a large tuned fit keeps iterating only where the tolerance cannot show", {
+  local_constants(most_tuned_direct_rows = 500, most_scored_rows = function(quadratic) 500)
+  fit_with_noise <- function(noise) {
+    data <- ridge_data(800, 4, noise = noise)
+    kernel_ridge(data$x, data$y, kernel = k_gaussian(), search = "scaled")
+  }
+  local_constants(tuning_rows = function(gradient) c(scan = 300, separate = 300, last = 300))
+  expect_identical(fit_with_noise(0.3)$solver, "cg")
+  expect_identical(fit_with_noise(0)$solver, "direct")
+})
+
+test_that("a default fit of a few thousand rows states the exact leave-one-out error", {
+  skip_on_cran()
+  data <- ridge_data(2600, 5, noise = 0.3)
+  fit <- kernel_ridge(data$x, data$y, kernel = k_gaussian(), search = "scaled")
+  given <- kernel_ridge(data$x, data$y, kernel = fit$kernel, lambda = fit$lambda)
+  expect_equal(fit$score, mean((residuals(given) / (1 - hatvalues(given)))^2))
+})
+
 test_that("a large default fit follows neither units, order nor the seed", {
   skip_on_cran()
   map <- rippled_map(5200, 90)
@@ -63,6 +89,9 @@ test_that("a broad part passes back with the bandwidths", {
   kernel <- k_blend(c(0.1, 0.2), Inf, stretch = 7, broad = 3)
   expected <- (exp(-apart(c(0.1, 0.2))^2 / 2) + 3 * exp(-apart(c(0.7, 1.4)))) / 4
   expect_within(gram(kernel, map$new[1:20, ]), unname(expected), 1e-12)
+  smooth <- (exp(-apart(c(0.1, 0.2))^2 / 2) + 3 * exp(-apart(c(0.7, 1.4))^2 / 2)) / 4
+  kernel <- k_blend(c(0.1, 0.2), Inf, stretch = 7, broad = 3, nu_broad = Inf)
+  expect_within(gram(kernel, map$new[1:20, ]), unname(smooth), 1e-12)
   expect_error(k_blend(steps = 1, broad = 1), "`steps` must be 0", class = "kernfit_error")
 })
 
