@@ -4,7 +4,16 @@
 \alias{k_blend}
 \title{The kernel that ridge regression chooses}
 \usage{
-k_blend(bandwidth = NULL, nu = NULL, steps = NULL, stretch = NULL, warp = NULL)
+k_blend(
+  bandwidth = NULL,
+  nu = NULL,
+  steps = NULL,
+  stretch = NULL,
+  warp = NULL,
+  broad = NULL,
+  nu_broad = NULL,
+  metric = "euclidean"
+)
 }
 \arguments{
 \item{bandwidth}{Numeric, in the predictors' own units, as for \code{\link[=k_gaussian]{k_gaussian()}}. \code{Inf} removes a
@@ -14,10 +23,17 @@ predictor from both parts.}
 
 \item{steps}{Number, 0 or more: the weight of the part that takes steps.}
 
-\item{stretch}{Numeric: that part's bandwidths as multiples of \code{bandwidth}, one or one per
+\item{stretch}{Numeric: the second part's bandwidths as multiples of \code{bandwidth}, one or one per
 predictor. Where it is not chosen, \code{NULL} means 1.}
 
 \item{warp}{String: \code{"none"}, \code{"skew"}, \code{"tails"} or \code{"fences"}.}
+
+\item{broad}{Number, 0 or more: the weight of the broad part. Where it is not chosen, \code{NULL}
+means 0.}
+
+\item{nu_broad}{Number: that part's smoothness, as \code{nu}. Where it is not chosen, \code{NULL} means 0.5.}
+
+\item{metric}{String: \code{"euclidean"} or \code{"sphere"}, as for \code{\link[=k_gaussian]{k_gaussian()}}.}
 }
 \value{
 A kernel, which is non-negative and positive definite.
@@ -39,6 +55,10 @@ trouble it; it follows steps; and as it widens it tends to an additive model. \c
 predictor's rank among the training rows, by straight lines between 33 quantiles, and is scaled
 to about the spread of \code{g}. Two levels of a factor are 1 apart in both parts.
 
+A long series or a map may have a \emph{broad} second part in place of steps: \code{m} at the smoothness
+\code{nu_broad} and the distance \code{r / t}, with the weight \code{broad}. The first part then follows fine
+detail, while the second carries the fit across gaps.
+
 The \emph{warp} \code{g} has slope 1 at the predictor's median, so a bandwidth is the width there, in the
 predictor's own units. It is \code{a * asinh((x - centre) / width)}, which is straight near its centre
 and a logarithm far from it.
@@ -52,7 +72,7 @@ suggest them. A value far beyond the 2\% or 98\% point counts as lying at a fenc
 }
 
 \code{kernel_ridge()} takes the ranks and warps from its rows, and chooses whatever is \code{NULL}. The
-result is \code{fit$kernel}, with those maps in \code{fit$kernel$maps}. Where it has no steps and no warp,
+result is \code{fit$kernel}, with those maps in \code{fit$kernel$maps}. Where it has one part and no warp,
 it is a plain \code{k_gaussian()} or \code{k_matern()}. Elsewhere, and inside a composed kernel, \code{nu} and
 \code{steps} must be given, and a blend that no fit has placed sees the predictors as they are.
 Densities and graphs need a function of a distance, so they take the profile \code{m} alone.

@@ -52,7 +52,7 @@ rounding.
 \section{Clusters}{
 
 A \code{cluster} spreads the rows over its workers for \code{\link[=kernel_ridge]{kernel_ridge()}} with the solver \code{"nystrom"} or
-\code{"features"} and no \code{family}, and for \code{\link[=kernel_smooth]{kernel_smooth()}} and \code{\link[=kernel_density]{kernel_density()}}, which then sum
+\code{"features"}, and for \code{\link[=kernel_smooth]{kernel_smooth()}} and \code{\link[=kernel_density]{kernel_density()}}, which then sum
 the rows over a grid as \code{\link[=kernel_shards]{kernel_shards()}} describes. Where these three cannot use it, they say so
 and run in the calling process, as every other function does. Rows go to a worker once, and each
 step exchanges only sums. With \code{\link[=kernel_shards]{kernel_shards()}}, the caller never holds the rows at all.

@@ -77,7 +77,8 @@ coefficients, which takes any symmetric kernel, and the solver \code{"direct"} o
 
 \item{solver}{String; see the section on solvers.}
 
-\item{rank}{Whole number of centres or features, or \code{NULL} to choose it.}
+\item{rank}{Whole number of centres, features or neighbours (at most 3,000), or \code{NULL} to choose
+it.}
 
 \item{search}{String; see the section on tuning.}
 
@@ -107,12 +108,13 @@ fits its columns together. A factor response is coded 0/1 per level, and the lar
 With no \code{kernel}, \code{bandwidth} or \code{lambda}, the kernel is chosen too, within \code{\link[=k_blend]{k_blend()}}.
 \itemize{
 \item One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
-a warp where a predictor is skewed.
+a warp where a predictor is skewed. Beyond 1,200 rows they may get one part for fine detail and
+another for broad features.
 \item Three to 250 get a blend that can also take steps and follow additive effects, with a bandwidth
 for each predictor. More share one multiple of their spreads, in an unwarped kernel.
 \item A kernel that would leave the response's range between the rows, by 40\% of that range, gives
 way to a rougher one.
-\item With a \code{rank} there are no steps. With \code{solver = "features"}, \code{penalty = "coef"} or
+\item With a \code{rank} of centres there are no steps. With \code{solver = "features"}, \code{penalty = "coef"} or
 \code{search = "metric"}, the kernel is Gaussian, as it is when \code{bandwidth} or \code{lambda} is given.
 }
 
@@ -163,26 +165,41 @@ accuracy does, and otherwise recomputes it at each step.
 pivoted Cholesky among three times as many drawn uniformly. It stops sooner where fewer express
 the whole kernel; \code{fit$rank} is the number used.
 \item \code{"features"} is approximate. It uses \code{rank} random Fourier features; see \code{\link[=kernel_features]{kernel_features()}}.
-\item \code{"auto"} is \code{"direct"} up to 12,000 rows, \code{"cg"} up to 75,000, and \code{"nystrom"} beyond, or
-whenever \code{rank} is given. With a \code{family} or \code{penalty = "coef"} it is \code{"direct"} up to 6,000
-rows and \code{"nystrom"} beyond. Where \code{memory} cannot hold the triangle, \code{"cg"} stands in for
-\code{"direct"}, at a residual of 1e-9.
+\item \code{"vecchia"} is approximate, and suits rough functions on many rows. It predicts each point from
+its \code{rank} nearest rows, and a few far ones that reach across a gap. Rows fade in and out of
+that set, so the fit has no jumps. Time and memory are proportional to \code{n}, and with \code{rank = n}
+it is exact. It needs least squares, rows in memory and a kernel of a distance. Where noisy
+rows crowd together, a chosen \code{rank} counts means of close rows.
 }
 
-With no \code{rank}, an approximate solver doubles it from 250 to at most 4,000, until the error
-falls by less than 1\%. All but \code{"direct"} draw random numbers, so use \code{\link[=set.seed]{set.seed()}} to reproduce
-a fit.
+\code{"auto"} is exact, by \code{"direct"} up to 12,000 rows and then by \code{"cg"}. A fit that tunes its kernel
+on over 5,000 rows takes \code{"nystrom"} or \code{"vecchia"} instead, if that is quicker and \emph{holds} the
+kernel: its expected error in the function is within 2\% of an exact fit's. From 50,000 rows 20\%
+will do, and beyond 75,000 the fit takes whichever errs less. If that error is 20\% above an exact
+fit's, there is a warning. \code{print()} says what ran, and cautions of any such approximation.
+
+With the kernel given in full, \code{"auto"} is exact up to 75,000 rows and \code{"nystrom"} beyond. With a
+\code{rank} it is always \code{"nystrom"}. A \code{family} turns from \code{"direct"} to \code{"cg"} at 6,000 rows. The
+multinomial is exact up to 12,000 rows, and \code{penalty = "coef"} up to 6,000. Where \code{memory} cannot
+hold the triangle, \code{"cg"} stands in for \code{"direct"}, at a residual of 1e-9.
+
+With no \code{rank}, \code{"vecchia"} takes the fewest of 64, 128 and 256 neighbours that hold the kernel.
+\code{"nystrom"} and \code{"features"} double it from 250 to at most 4,000, until the error falls by less
+than 1\%. These two and \code{"cg"} draw random numbers, so use \code{\link[=set.seed]{set.seed()}} to reproduce a fit.
 }
 
 \section{Tuning}{
 
 Up to 2,500 rows (1,000 with a \code{family} or \code{penalty = "coef"}), bandwidths and \code{lambda} are
-chosen together. With more, they are chosen on a sample of that size. An exact least-squares fit
-to over 6,000 rows can use finer detail than such a sample shows, so it scores patches of
-neighbouring rows too, unless the criterion is \code{"aicc"} or has \code{groups}. \code{lambda} is then chosen
-again on all the rows: by the exact criterion up to 4,000 rows or with \code{solver = "direct"}, and
-otherwise by the error on rows that are held out. With a \code{family} and over 2,000 rows, \code{"auto"}
-scores it on a Nystrom approximation. \code{print()} says which.
+chosen together. With more, the search starts on a sample of that size, which cannot show fine
+detail. So it goes on to Vecchia's (1988) likelihood, in which a few close rows at a time are
+predicted from their neighbours among all the rows. That step starts at 1,200 rows for the default
+call in one or two predictors, and at 6,000 for a criterion that you name. There is none with
+\code{"aicc"}, \code{groups}, candidate bandwidths, shards, or centres or features that you ask for.
+
+\code{lambda} is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
+\code{solver = "direct"}, and otherwise by the error on rows that are held out. With a \code{family} and
+2,000 to 12,000 rows, \code{"auto"} scores it on a Nystrom approximation. \code{print()} says which.
 
 \code{search} shapes the bandwidths:
 \itemize{
@@ -211,6 +228,15 @@ likelihood from several starts and then refines by \code{criterion}, so it can e
 Give what you know, such as a period. To forecast, include a part for short-lived changes, or the
 trend will follow them. On an evenly spaced series, \code{criterion = "reml"} is much the quickest.
 Random features seldom draw a part of tiny weight, so \code{"nystrom"} approximates a sum better.
+}
+
+\section{Maps}{
+
+With one distance kernel, least squares is ordinary kriging, and \code{summary()} gives the
+variogram's sill, range and nugget, also in \code{summary(fit)$variogram}. The range is the bandwidth,
+and the nugget is the noise's variance. For longitude and latitude, give the kernel
+\code{metric = "sphere"}, as in \code{k_blend(metric = "sphere")}, or name the points of an sf object, as in
+\code{z ~ geometry}. \code{plot(fit, "se")} maps the standard error.
 }
 
 \section{Intervals}{
@@ -244,6 +270,9 @@ predict(fit, data.frame(wt = 3, hp = 150), interval = "prediction")
 flowers <- kernel_ridge(Species ~ ., iris)
 predict(flowers, iris[c(1, 71, 101), ], type = "prob")
 
+depths <- kernel_ridge(depth ~ long + lat, quakes, kernel = k_exponential(metric = "sphere"))
+summary(depths)$variogram
+
 additive <- k_on(k_linear(), "smoke") + k_on(k_spline(), "lwt")
 kernel_ridge(bwt ~ smoke + lwt, MASS::birthwt, kernel = additive)$kernel
 }
@@ -254,4 +283,7 @@ Statistical Association} 83, 1134-1143.
 Radhakrishnan, A., Beaglehole, D., Pandit, P. and Belkin, M. (2024). Mechanism for feature
 learning in neural networks and backpropagation-free machine learning models. \emph{Science} 383,
 1461-1467.
+
+Vecchia, A. V. (1988). Estimation and model identification for continuous spatial processes.
+\emph{Journal of the Royal Statistical Society B} 50, 297-312.
 }

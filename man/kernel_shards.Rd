@@ -28,10 +28,10 @@ has no \code{fitted()}, \code{residuals()} or \code{hatvalues()}.
 }
 \section{Ridge}{
 
-The solver is \code{"nystrom"} or \code{"features"}, for least squares. The centres come from the sample,
-and the solution is that of all the rows. Up to rank 600 it takes two more passes; beyond, one
-per iteration. Choosing \code{lambda} or \code{rank} takes more. Standard errors and degrees of freedom
-are estimated from the sample.
+The solver is \code{"nystrom"} or \code{"features"}. The centres come from the sample, and the solution is
+that of all the rows. Least squares up to rank 600 takes two more passes. A higher rank, or a
+\code{family}, takes one per iteration. Choosing \code{lambda} or \code{rank} takes more. Standard errors and
+degrees of freedom are estimated from the sample.
 }
 
 \section{Smoothers and densities}{

@@ -15,34 +15,35 @@
 \alias{k_sinc}
 \title{Kernels of a distance}
 \usage{
-k_gaussian(bandwidth = NULL)
+k_gaussian(bandwidth = NULL, metric = "euclidean")
 
 k_exponential(bandwidth = NULL, metric = "euclidean")
 
-k_matern(bandwidth = NULL, nu = 2.5)
+k_matern(bandwidth = NULL, nu = 2.5, metric = "euclidean")
 
-k_cauchy(bandwidth = NULL)
+k_cauchy(bandwidth = NULL, metric = "euclidean")
 
 k_periodic(bandwidth = NULL, period = NULL)
 
-k_triangular(bandwidth = NULL)
+k_triangular(bandwidth = NULL, metric = "euclidean")
 
-k_box(bandwidth = NULL)
+k_box(bandwidth = NULL, metric = "euclidean")
 
-k_epanechnikov(bandwidth = NULL)
+k_epanechnikov(bandwidth = NULL, metric = "euclidean")
 
-k_biweight(bandwidth = NULL)
+k_biweight(bandwidth = NULL, metric = "euclidean")
 
-k_tricube(bandwidth = NULL)
+k_tricube(bandwidth = NULL, metric = "euclidean")
 
-k_sinc(bandwidth = NULL)
+k_sinc(bandwidth = NULL, metric = "euclidean")
 }
 \arguments{
 \item{bandwidth}{Numeric, in the predictors' own units: one number, or one per column, matched
 by name if it has names. \code{Inf} removes a predictor. \code{NULL} leaves it for a fitter to choose.
 Dates are in days, and date-times in seconds; for either, it may be a \link{difftime}.}
 
-\item{metric}{String: \code{"euclidean"}, or \code{"manhattan"} for the sum of the \code{abs(u_j)}.}
+\item{metric}{String: \code{"euclidean"} or \code{"sphere"}; or for \code{k_exponential()}, \code{"manhattan"}, which
+is the sum of the \code{abs(u_j)}.}
 
 \item{nu}{Number: the smoothness, which is 0.5, 1.5 or 2.5.}
 
@@ -76,6 +77,11 @@ constant. Below, \code{r} is the Euclidean length of \code{u}.
 A factor is one predictor with an ordinary bandwidth. Two different levels are 1 apart, and two
 levels of an ordered factor are their difference in rank apart. \code{k_sinc()} takes the Gaussian
 profile of that distance, to stay positive definite, and so does every kernel in a smoother.
+
+With \code{metric = "sphere"}, a kernel sees two predictors, longitude and then latitude in degrees.
+\code{r} is the chord through the Earth, in kilometres, over one \code{bandwidth}. Every profile above is
+then a function of \code{r}, and \code{k_triangular()} is not positive definite. Ridge, the smoother and
+\code{\link[=gram]{gram()}} take such a kernel; densities, graphs and searches for neighbours do not.
 
 A fitter's \code{kernel} also takes the name of any \verb{k_<name>()} that needs no argument, such as
 \code{"gaussian"}. \code{"cosine"} is \code{\link[=k_cosine]{k_cosine()}}, not the window of \code{\link[=density]{density()}}.

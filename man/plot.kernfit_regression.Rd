@@ -39,6 +39,8 @@ the nearest rows. More give one panel for each of the 12 most relevant predictor
 others held at their medians or commonest levels, and the residuals added to the curve unless
 it is a probability. These are slices, and are labelled so: a predictor can look flat in its
 slice and matter greatly elsewhere.
+\item \code{"se"} shows the fit's standard error in the same way. Its map is not left blank, so that it
+shows what is known across a gap.
 \item \code{"tuning"} shows the criterion at every setting tried, with the choice marked. Where a ridge
 fit's \code{"auto"} went by the likelihood, it shows the leave-one-out error around the choice, from
 at most 800 rows.

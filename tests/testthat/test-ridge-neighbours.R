@@ -79,7 +79,7 @@ test_that("a large default fit follows neither units, order nor the seed", {
 })
 
 test_that("a broad part passes back with the bandwidths", {
-  map <- rippled_map(1300, 40)
+  map <- rippled_map(1300, 60)
   fit <- kernel_ridge(map$x, map$y)
   expect_gt(fit$kernel$broad, 0)
   expect_identical(fit$solver, "direct")
