@@ -81,7 +81,8 @@ on_one_predictor <- function(kernel) {
         kernel$nu,
         kernel$steps,
         kernel$stretch[[1]],
-        broad = kernel$broad, nu_broad = kernel$nu_broad
+        broad = kernel$broad,
+        nu_broad = kernel$nu_broad
       )
     }
     kernel$metric <- if (!is.null(kernel$metric)) "euclidean"

@@ -154,7 +154,9 @@ matching_width <- function(nu) c(1, 1.5, 2.2, 6)[smoothnesses == nu]
 
 # A trial's setting for another form's plan.
 carried_setting <- function(trial, plan) {
-  wider <- function(part) matching_width(plan$form[[part]]) / matching_width(trial$plan$form[[part]])
+  wider <- function(part) {
+    matching_width(plan$form[[part]]) / matching_width(trial$plan$form[[part]])
+  }
   multiples <- trial$setting / trial$plan$table$unit
   rows <- searched_rows(plan)
   multiples[rows] <- multiples[rows] * wider("nu")

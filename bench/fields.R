@@ -27,7 +27,13 @@ satellite_by_gpgp <- function(data) {
   places <- lapply(data, function(rows) as.matrix(rows[c("lon", "lat")]))
   trends <- lapply(places, function(place) cbind(1, place))
   fit <- timed(
-    GpGp::fit_model(data$train$temp, places$train, trends$train, "exponential_isotropic", silent = TRUE)
+    GpGp::fit_model(
+      data$train$temp,
+      places$train,
+      trends$train,
+      "exponential_isotropic",
+      silent = TRUE
+    )
   )
   found <- timed(GpGp::predictions(fit$value, places$test, trends$test))
   list(
@@ -106,7 +112,17 @@ report_sizes <- function(name, sizes, seeds) {
 }
 
 doubling_case <- function(name) {
-  seeds <- function(rows) seq_len(if (rows <= 8000) 4 else if (rows <= 40000) 2 else 1)
+  seeds <- function(rows) {
+    seq_len(
+      if (rows <= 8000) {
+        4
+      } else if (rows <= 40000) {
+        2
+      } else {
+        1
+      }
+    )
+  }
   function() report_sizes(name, c(1000 * 2^(0:7), 300000), seeds)
 }
 
@@ -118,7 +134,9 @@ switch_case <- function(name, sizes) {
 fit_logistic <- function(data) {
   loadNamespace("kernfit")
   simulated <- simulate_ridge(50000, 10)
-  classes <- lapply(simulated[c("y", "truth")], function(y) as.double(y + stats::rlogis(y) / 2 > 0.6))
+  classes <- lapply(simulated[c("y", "truth")], function(y) {
+    as.double(y + stats::rlogis(y) / 2 > 0.6)
+  })
   run <- timed(kernfit::kernel_ridge(simulated$x, classes$y, family = data$family))
   list(
     seconds = run$seconds,

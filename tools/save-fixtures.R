@@ -40,7 +40,13 @@ fits <- c(
     warped = kernel_ridge(y ~ I(exp(2 * a)), rows, kernel = k_blend(nu = 1.5, warp = "skew")),
     broad = kernel_ridge(y ~ a + b, rows, kernel = k_blend(broad = 2, nu_broad = Inf)),
     sphere = kernel_ridge(y ~ a + b, rows, kernel = k_matern(metric = "sphere")),
-    pooled = kernel_ridge(y ~ a, ordinary_rows(3000), bandwidth = 2, lambda = 1e-3, solver = "vecchia"),
+    pooled = kernel_ridge(
+      y ~ a,
+      ordinary_rows(3000),
+      bandwidth = 2,
+      lambda = 1e-3,
+      solver = "vecchia"
+    ),
     gaps = kernel_ridge(y ~ a + b, within(rows, b[1:4] <- NA), na.action = na.pass),
     noisy = kernel_ridge(I(y * a^3) ~ a, rows, noise = noise_varying(~ log(a))),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
