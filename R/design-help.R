@@ -21,8 +21,9 @@
 #'   [kernel_control()].
 #' * A `ts` or `zoo` series with no `y` is the response, and its predictor is named `time`.
 #' * In an sf object, `.` leaves out the geometry. Name a geometry of points, as in
-#'   `z ~ geometry`, to use its two coordinates. Points in `newdata` are moved to its reference system.
-#'   Longitude and latitude lie on the sphere, with one bandwidth in kilometres; see [kernels].
+#'   `z ~ geometry`, to use its two coordinates. Points in `newdata` are moved to its reference
+#'   system. Longitude and latitude lie on the sphere, with one bandwidth in kilometres; see
+#'   [kernels].
 #' * A `dist` is refused where its points would be the rows. Pass the points, or similarities with
 #'   [k_precomputed()]. A density, or a regression with one response for each pair, takes the
 #'   distances as numbers.

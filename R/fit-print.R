@@ -81,28 +81,29 @@ data_fact <- function(fit) {
 
 bandwidth_fact <- function(fit) {
   on_sphere <- !is.null(fit$kernel) && is_on_sphere(fit$kernel, fit$design$recipe$columns)
-  describe <- function(values) {
-    if (on_sphere && length(values) == 2 && values[1] == values[2]) {
-      return(paste(format_number(values[[1]]), "km"))
-    }
-    if (length(values) == 1) {
-      return(format_number(values))
-    }
-    if (length(values) <= 4) {
-      return(toString(paste(names(values), format_number(values))))
-    }
-    finite <- if (any(is.finite(values))) values[is.finite(values)] else values
-    if (min(finite) == max(finite)) {
-      return(paste(format_number(finite[1]), "for every predictor that varies"))
-    }
-    paste("from", format_number(min(values)), "to", format_number(max(values)), "(see bandwidth())")
-  }
   values <- bandwidth(fit)
   if (is.list(values)) {
-    paste(vapply(values, describe, ""), collapse = "; ")
+    paste(vapply(values, describe_bandwidths, "", on_sphere), collapse = "; ")
   } else if (!is.null(values)) {
-    describe(values)
+    describe_bandwidths(values, on_sphere)
   }
+}
+
+describe_bandwidths <- function(values, on_sphere) {
+  if (on_sphere && length(values) == 2 && values[1] == values[2]) {
+    return(paste(format_number(values[[1]]), "km"))
+  }
+  if (length(values) == 1) {
+    return(format_number(values))
+  }
+  if (length(values) <= 4) {
+    return(toString(paste(names(values), format_number(values))))
+  }
+  finite <- if (any(is.finite(values))) values[is.finite(values)] else values
+  if (min(finite) == max(finite)) {
+    return(paste(format_number(finite[1]), "for every predictor that varies"))
+  }
+  paste("from", format_number(min(values)), "to", format_number(max(values)), "(see bandwidth())")
 }
 
 # "bandwidth and lambda by leave-one-out, from 54 settings"

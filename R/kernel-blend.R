@@ -44,7 +44,8 @@
 #' @param warp String: `"none"`, `"skew"`, `"tails"` or `"fences"`.
 #' @param broad Number, 0 or more: the weight of the broad part. Where it is not chosen, `NULL`
 #'   means 0.
-#' @param nu_broad Number: that part's smoothness, as `nu`. Where it is not chosen, `NULL` means 0.5.
+#' @param nu_broad Number: that part's smoothness, as `nu`. Where it is not chosen, `NULL` means
+#'   0.5.
 #' @param metric String: `"euclidean"` or `"sphere"`, as for [k_gaussian()].
 #' @return A kernel, which is non-negative and positive definite.
 #' @examples
@@ -152,7 +153,7 @@ leaf_spec.kernfit_blend <- function(leaf, place) {
   list(type = "warped", parts = list(part), columns = view$columns, warps = view$warps)
 }
 
-# (first + weight * second) / (1 + weight)
+# The mean of two parts, in which the second counts `weight` times as much.
 blended_spec <- function(first, second, weight, position) {
   weighted <- function(part, share, rate) {
     c(series_spec(part, c(0, share)), weight_position = position, weight_rate = rate)

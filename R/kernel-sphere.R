@@ -43,8 +43,8 @@ is_on_sphere <- function(kernel, columns) {
   possible && any(lengths(sphere_columns(kernel, columns)) > 0)
 }
 
-# The `columns` and `warps` of a warped kernel whose leaf stands at `place`. `of(spec)` moves a leaf's
-# spec onto the warped design, which has a third column for a sphere.
+# The `columns` and `warps` of a warped kernel whose leaf stands at `place`. `of(spec)` moves a
+# leaf's spec onto the warped design, which has a third column for a sphere.
 warped_view <- function(place, warps = rep(list(list()), length(place$index))) {
   sphere <- place$sphere
   source <- c(seq_along(place$index), sphere[1])

@@ -5,8 +5,8 @@
 #' then `alpha`. With a linear kernel the same function is `b + sum(w * x)`, and `"primal"` gives
 #' those slopes, with one for each level of a factor.
 #'
-#' Vecchia's solver has no coefficients, so for such a fit both functions solve the exact model. That
-#' takes as long as `solver = "cg"` does.
+#' Vecchia's solver has no coefficients, so for such a fit both functions solve the exact model.
+#' That takes as long as `solver = "cg"` does.
 #'
 #' @param object,fit A fit from [kernel_ridge()].
 #' @param type String: `"dual"` or `"primal"`.

@@ -1,7 +1,7 @@
 # The *form* of a blend (R/kernel-blend.R) is what is not a real number: the smoothness `nu`, the
 # `warp`, and whether it has `steps` or a `broad` part. `open` has the blend as it was asked for,
-# with the `choices` of form and the `summaries` of the columns, and says whether the search is `fine`
-# enough for the closest rows.
+# with the `choices` of form and the `summaries` of the columns, and says whether the search is
+# `fine` enough for the closest rows.
 
 # A blend with part of its form left to choose.
 is_open_blend <- function(kernel) {
@@ -60,21 +60,24 @@ form_label <- function(form) {
   )
 }
 
-# The plan for the `form` of an open blend. Its values are a good start.
-form_plan <- function(problem, open, form) {
-  design <- problem$design
+# The open blend in one `form`. NA marks what the search must find.
+formed_kernel <- function(open, form) {
   kernel <- open$kernel
   kernel[c("nu", "warp")] <- form[c("nu", "warp")]
   kernel$steps <- kernel$steps %||% if (form$steps) NA_real_ else 0
   kernel$broad <- if (form$broad) kernel$broad %||% NA_real_
   kernel$nu_broad <- if (form$broad) form$nu_broad
-  if (
-    (form$steps || form$broad) &&
-      is.null(kernel$stretch) &&
-      is.null(open$bandwidth %||% kernel$bandwidth)
-  ) {
+  has_second_part <- form$steps || form$broad
+  if (has_second_part && is.null(kernel$stretch %||% open$bandwidth %||% kernel$bandwidth)) {
     kernel$stretch <- NA_real_
   }
+  kernel
+}
+
+# The plan for the `form` of an open blend. Its values are a good start.
+form_plan <- function(problem, open, form) {
+  design <- problem$design
+  kernel <- formed_kernel(open, form)
   if (form$steps || form$warp != "none") {
     kernel <- place_blend(kernel, design, seq_len(ncol(design$x)), open$summaries)
   }

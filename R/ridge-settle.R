@@ -74,15 +74,7 @@ settle_full_size <- function(problem, model, tuned) {
     return(list(model = with_rank(model, problem$design, ranks[1], problem$job), lambda = lambda))
   }
   judge <- penalty_judge(problem, model, tuned)
-  best <- if (is_primal(model) && is_approximate(model) && !problem$chooses_solver) {
-    choose_rank(problem, model, ranks, tuned, seq_len(nrow(problem$design$x)))
-  } else {
-    # Other fits must not depend on the seed or the rows' order.
-    if (is_approximate(judge) && !is_approximate(model)) {
-      ranks <- judge$rank %||% automatic_ranks[automatic_ranks <= problem$count / 4]
-    }
-    with_preserved_seed(choose_rank(problem, judge, ranks, tuned, ranked_rows(problem$design)), 1)
-  }
+  best <- judged_trial(problem, model, judge, ranks, tuned)
   if (judge$algorithm != model$algorithm && !keeps_iterating(problem, judge, best)) {
     close_solver(best)
     best[c("model", "solver")] <- list(model, NULL)
@@ -92,6 +84,18 @@ settle_full_size <- function(problem, model, tuned) {
     }
   }
   best
+}
+
+# The best rank and lambda. Only centres or features that the user asks for may depend on the seed
+# and the rows' order.
+judged_trial <- function(problem, model, judge, ranks, tuned) {
+  if (is_primal(model) && is_approximate(model) && !problem$chooses_solver) {
+    return(choose_rank(problem, model, ranks, tuned, seq_len(nrow(problem$design$x))))
+  }
+  if (is_approximate(judge) && !is_approximate(model)) {
+    ranks <- judge$rank %||% automatic_ranks[automatic_ranks <= problem$count / 4]
+  }
+  with_preserved_seed(choose_rank(problem, judge, ranks, tuned, ranked_rows(problem$design)), 1)
 }
 
 # The iterations that chose lambda have nearly solved the system, unless the noise is so low that
@@ -107,14 +111,6 @@ keeps_iterating <- function(problem, judge, best) {
 candidate_ranks <- function(model, count) {
   most <- if (model$algorithm == "nystrom") count else Inf
   if (is_approximate(model)) model$rank %||% unique(pmin(automatic_ranks, most)) else 0
-}
-
-with_rank <- function(model, design, rank, job) {
-  if (rank == 0 || !is.null(model$excess)) {
-    model
-  } else {
-    solver_class(model)$with_rank(model, design, rank, job)
-  }
 }
 
 close_solver <- function(trial) if (!is.null(trial$solver)) trial$solver$close()
@@ -166,14 +162,15 @@ rows_to_hold_out <- function(problem, model, rank, rows) {
 choose_lambda <- function(problem, model, tuned, start, held) {
   quadratic <- as_loss(model$family)$quadratic
   solver <- if (quadratic) open_solver(model, problem$design, problem$job, problem$rows)
-  score <- if (is.null(held) || !quadratic && !minimises_by_sums(model, problem$rows)) {
-    criterion_scorer(problem, model, solver, held)
-  } else if (quadratic) {
-    held_out_scorer(problem, model, solver, held)
-  } else {
+  by_sums <- !is.null(held) & !quadratic & minimises_by_sums(model, problem$rows)
+  score <- if (by_sums) {
     minimiser <- sums_minimiser(model, problem$design, problem$rows, problem$job, held)
     on.exit(minimiser$close())
     sums_scorer(minimiser)
+  } else if (quadratic && !is.null(held)) {
+    held_out_scorer(problem, model, solver, held)
+  } else {
+    criterion_scorer(problem, model, solver, held)
   }
   best <- NULL
   proposed <- NULL
@@ -190,20 +187,27 @@ choose_lambda <- function(problem, model, tuned, start, held) {
   notes$criterion <- if (is.null(held)) criterion_tag(problem$criterion) else "held out"
   scores <- logging_scores(scores, "lambda", problem$trials, notes)
   if (is.null(problem$lambda)) {
-    ends <- log(vapply(tuned$plan$table[c("lower", "upper")], utils::tail, 0, 1) / start, 3)
-    losses <- function(powers) log(pmax(scores(start * 3^powers), .Machine$double.xmin))
-    precision <- if (is.null(held) && is.null(tuned$decided)) 1e-4 else 3e-3
-    minimise_line(losses, min(ends[1], 0), max(ends[2], 0), precision, polish = FALSE)
+    search_lambda(scores, start, tuned, exact = is.null(held))
   } else {
     scores(problem$lambda)
   }
-  # The likelihood's lambda is for the whole kernel, which an approximation may not hold.
-  holds <- !is_approximate(model) || holds_kernel(model) || !is_primal(model)
-  stands <- !is.null(tuned$decided) && holds && !is_clearly_better(best, proposed)
+  stands <- likelihood_may_stand(model, tuned) && !is_clearly_better(best, proposed)
   c(
     if (stands) proposed else best,
     list(model = model, solver = solver, decided = if (stands) "reml" else "loo")
   )
+}
+
+search_lambda <- function(scores, start, tuned, exact) {
+  ends <- log(vapply(tuned$plan$table[c("lower", "upper")], utils::tail, 0, 1) / start, 3)
+  losses <- function(powers) log(pmax(scores(start * 3^powers), .Machine$double.xmin))
+  precision <- if (exact && is.null(tuned$decided)) 1e-4 else 3e-3
+  minimise_line(losses, min(ends[1], 0), max(ends[2], 0), precision, polish = FALSE)
+}
+
+# The likelihood's lambda is for the whole kernel, which an approximation may not hold.
+likelihood_may_stand <- function(model, tuned) {
+  !is.null(tuned$decided) && (!is_approximate(model) || holds_kernel(model) || !is_primal(model))
 }
 
 chosen_parameters <- function(tuned) {

@@ -68,11 +68,12 @@
 #'   it is exact. It needs least squares, rows in memory and a kernel of a distance. Where noisy
 #'   rows crowd together, a chosen `rank` counts means of close rows.
 #'
-#' `"auto"` is exact, by `"direct"` up to 12,000 rows and then by `"cg"`. A fit that tunes its kernel
-#' on over 5,000 rows takes `"nystrom"` or `"vecchia"` instead, if that is quicker and *holds* the
-#' kernel: its expected error in the function is within 2% of an exact fit's. From 50,000 rows 20%
-#' will do, and beyond 75,000 the fit takes whichever errs less. If that error is 20% above an exact
-#' fit's, there is a warning. `print()` says what ran, and cautions of any such approximation.
+#' `"auto"` is exact, by `"direct"` up to 12,000 rows and then by `"cg"`. A fit that tunes its
+#' kernel on over 5,000 rows takes `"nystrom"` or `"vecchia"` instead, if that is quicker and
+#' *holds* the kernel: its expected error in the function is within 2% of an exact fit's. From
+#' 50,000 rows 20% will do, and beyond 75,000 the fit takes whichever errs less. If that error is
+#' 20% above an exact fit's, there is a warning. `print()` says what ran, and cautions of any such
+#' approximation.
 #'
 #' With the kernel given in full, `"auto"` is exact up to 75,000 rows and `"nystrom"` beyond. With a
 #' `rank` it is always `"nystrom"`. A `family` turns from `"direct"` to `"cg"` at 6,000 rows. The
@@ -87,9 +88,9 @@
 #' Up to 2,500 rows (1,000 with a `family` or `penalty = "coef"`), bandwidths and `lambda` are
 #' chosen together. With more, the search starts on a sample of that size, which cannot show fine
 #' detail. So it goes on to Vecchia's (1988) likelihood, in which a few close rows at a time are
-#' predicted from their neighbours among all the rows. That step starts at 1,200 rows for the default
-#' call in one or two predictors, and at 6,000 for a criterion that you name. There is none with
-#' `"aicc"`, `groups`, candidate bandwidths, shards, or centres or features that you ask for.
+#' predicted from their neighbours among all the rows. That step starts at 1,200 rows for the
+#' default call in one or two predictors, and at 6,000 for a criterion that you name. There is none
+#' with `"aicc"`, `groups`, candidate bandwidths, shards, or centres or features that you ask for.
 #'
 #' `lambda` is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
 #' `solver = "direct"`, and otherwise by the error on rows that are held out. With a `family` and
@@ -123,8 +124,8 @@
 #' With one distance kernel, least squares is ordinary kriging, and `summary()` gives the
 #' variogram's sill, range and nugget, also in `summary(fit)$variogram`. The range is the bandwidth,
 #' and the nugget is the noise's variance. For longitude and latitude, give the kernel
-#' `metric = "sphere"`, as in `k_blend(metric = "sphere")`, or name the points of an sf object, as in
-#' `z ~ geometry`. `plot(fit, "se")` maps the standard error.
+#' `metric = "sphere"`, as in `k_blend(metric = "sphere")`, or name the points of an sf object, as
+#' in `z ~ geometry`. `plot(fit, "se")` maps the standard error.
 #'
 #' @section Intervals:
 #' Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise

@@ -27,8 +27,8 @@ solver_classes <- new.env(parent = emptyenv())
 #   values, slopes(model, design, solution, x, job)  f(x) less the centre; its last column's slopes;
 #   norms(fit, job)                  the squared norm of each column's penalised part.
 # It is `primal` where the coefficients solve a least-squares problem in given functions, `local`
-# where each point is predicted from its neighbours, and `linear` where an exact criterion takes time
-# proportional to the rows, so that tuning needs no sample.
+# where each point is predicted from its neighbours, and `linear` where an exact criterion takes
+# time proportional to the rows, so that tuning needs no sample.
 #
 # A solver holds whatever does not depend on the penalty:
 #   system(mu)              the linear system at one penalty;

@@ -14,13 +14,8 @@ holding_model <- function(model, design, mu, job) {
   job$stage("Choosing a solver")
   count <- nrow(design$x)
   must <- is_approximate(model)
-  may <- must || count > most_quick_exact_rows
-  # Centres must be few to save time, and a factorisation finds a low rank by itself.
-  most <- if (may) Inf else count / rows_per_centre * (count > most_direct_rows)
-  if (!may && !has_one_solve(model)) {
-    most <- min(most, automatic_ranks[1])
-  }
-  ranks <- automatic_ranks[automatic_ranks <= most]
+  may <- must | count > most_quick_exact_rows
+  ranks <- worthwhile_ranks(model, count, may)
   tries <- list(
     function() fewest_centres(model, design, mu, utils::head(ranks, 1), job),
     function() {
@@ -39,6 +34,19 @@ holding_model <- function(model, design, mu, job) {
     if (!isTRUE(best$error <= (tried$error %||% Inf))) best <- tried
   }
   if (must || may && best$excess < least_visible_excess) best else model
+}
+
+# Unless the fit `may` be approximate, centres must be few to save time, and a factorisation finds a
+# low rank by itself.
+worthwhile_ranks <- function(model, count, may) {
+  if (may) {
+    return(automatic_ranks)
+  }
+  most <- count / rows_per_centre * (count > most_direct_rows)
+  if (!has_one_solve(model)) {
+    most <- min(most, automatic_ranks[1])
+  }
+  automatic_ranks[automatic_ranks <= most]
 }
 
 # The model with the least of `automatic_neighbours` that holds its kernel, on pooled rows where the
@@ -63,13 +71,13 @@ with_neighbours_error <- function(model, design, mu, ranks, job, hopeful = FALSE
   known <- list()
   error_with <- function(rank) {
     name <- as.character(min(rank, nrow(cells$x)))
-    known[[name]] <<- known[[name]] %||%
-      {
-        at <- cells$x[probes, , drop = FALSE]
-        found <- local$krige(mu, at, no_columns(nrow(cells$x)), groups = probes, rank = rank)
-        # Each probe counts alike, lest a few lonely rows decide.
-        exp(mean(log(pmax(found$variances, 1e-12 * max(found$variances), 1e-300))))
-      }
+    if (is.null(known[[name]])) {
+      at <- cells$x[probes, , drop = FALSE]
+      found <- local$krige(mu, at, no_columns(nrow(cells$x)), groups = probes, rank = rank)
+      # Each probe counts alike, lest a few lonely rows decide.
+      known[[name]] <<- exp(mean(log(pmax(found$variances, 1e-12 * max(found$variances), 1e-300))))
+    }
+    known[[name]]
   }
   more <- if (ncol(design$x) <= most_screened_columns) 4 else 12
   for (rank in ranks) {

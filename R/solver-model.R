@@ -13,6 +13,15 @@ with_response <- function(model, design) {
 
 is_approximate <- function(model) !is.null(solver_class(model)$with_rank)
 
+# A model that knows its `excess` has its rank already.
+with_rank <- function(model, design, rank, job) {
+  if (rank == 0 || !is.null(model$excess)) {
+    model
+  } else {
+    solver_class(model)$with_rank(model, design, rank, job)
+  }
+}
+
 is_primal <- function(model) solver_class(model)$primal
 
 kernel_columns <- function(model, design, x) {

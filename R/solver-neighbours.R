@@ -35,9 +35,9 @@ distance_parts <- function(spec, x, weight) {
 
 has_neighbours <- function(kernel) length(distance_leaves(kernel)) > 0 || has_spline(kernel)
 
-# A *cell* holds the rows that have one `x`, and one of the `groups`. Cells are in the order of their
-# values, so nothing depends on that of the rows. `ids` has each row's cell, and `mean(v)` pools the
-# columns of `v`.
+# A *cell* holds the rows that have one `x`, and one of the `groups`. Cells are in the order of
+# their values, so nothing depends on that of the rows. `ids` has each row's cell, and `mean(v)`
+# pools the columns of `v`.
 distinct_cells <- function(design, groups = NULL) {
   ids <- distinct_row_ids(cbind(design$x, groups))
   sorted <- order(ids)
@@ -61,9 +61,9 @@ neighbour_blocks <- function(space, neighbours, most_per_level, job) {
   c(blocks, list(own = blocks$rows[sequence(sizes, blocks$starts[-1] - sizes)]))
 }
 
-# Generalised least squares for the last `fixed` of some whitened `values`, which are the unpenalised
-# functions: their coefficients `beta`, the `residuals` of the other columns, and the `root` R for
-# which the coefficients' covariance is R R'.
+# Generalised least squares for the last `fixed` of some whitened `values`, which are the
+# unpenalised functions: their coefficients `beta`, the `residuals` of the other columns, and the
+# `root` R for which the coefficients' covariance is R R'.
 whitened_trend <- function(values, fixed) {
   basis <- ncol(values) - fixed + seq_len(fixed)
   y <- values[, setdiff(seq_len(ncol(values)), basis), drop = FALSE]

@@ -75,7 +75,8 @@ sum_loss <- function(design, job, model, solution) {
 }
 
 # `inverse(v, mu)` multiplies by the inverse Hessian near `v`, class by class. It is the same
-# function for as long as it serves. `size(step)` is about how far a step moves the linear predictor.
+# function for as long as it serves. `size(step)` is about how far a step moves the linear
+# predictor.
 sampled_hessian <- function(model, design, count, space, job) {
   loss <- as_loss(model$family)
   size <- max(sample_rows_per_function * space$rank, 10000)

@@ -62,10 +62,11 @@ most_blended <- 250
 # Beyond these, tuning scores neighbours among all the rows. For a default curve or map that is soon
 # the quicker. A criterion that is named keeps to its exact form until the sample is thin.
 most_sampled_rows <- c(map = 1200, auto = 2500, named = 6000)
-# Vecchia's likelihood for `count` rows in so many `columns`: its `neighbours`, and the `rows` that it
-# scores at each level. In more than a few predictors, far more rows lie about as near as the nearest.
-# "some" rows show a kernel's form. The last steps take "all", unless a trial would pass about ten
-# seconds, and more neighbours where that is quick, which a smooth function in much noise needs.
+# Vecchia's likelihood for `count` rows in so many `columns`: its `neighbours`, and the `rows` that
+# it scores at each level. In more than a few predictors, far more rows lie about as near as the
+# nearest. "some" rows show a kernel's form. The last steps take "all", unless a trial would pass
+# about ten seconds, and more neighbours where that is quick, which a smooth function in much noise
+# needs.
 likelihood_sizes <- function(count, columns, extent) {
   few <- columns <= most_screened_columns
   least <- if (few) 64 else 256

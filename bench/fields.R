@@ -112,17 +112,7 @@ report_sizes <- function(name, sizes, seeds) {
 }
 
 doubling_case <- function(name) {
-  seeds <- function(rows) {
-    seq_len(
-      if (rows <= 8000) {
-        4
-      } else if (rows <= 40000) {
-        2
-      } else {
-        1
-      }
-    )
-  }
+  seeds <- function(rows) seq_len(c(4, 2, 1)[findInterval(rows, c(0, 10000, 40000))])
   function() report_sizes(name, c(1000 * 2^(0:7), 300000), seeds)
 }
 

@@ -27,8 +27,8 @@ then \code{alpha}. With a linear kernel the same function is \code{b + sum(w * x
 those slopes, with one for each level of a factor.
 }
 \details{
-Vecchia's solver has no coefficients, so for such a fit both functions solve the exact model. That
-takes as long as \code{solver = "cg"} does.
+Vecchia's solver has no coefficients, so for such a fit both functions solve the exact model.
+That takes as long as \code{solver = "cg"} does.
 }
 \examples{
 fit <- kernel_ridge(mpg ~ wt + qsec, mtcars, kernel = k_linear(), lambda = 1e-6)

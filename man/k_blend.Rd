@@ -31,7 +31,8 @@ predictor. Where it is not chosen, \code{NULL} means 1.}
 \item{broad}{Number, 0 or more: the weight of the broad part. Where it is not chosen, \code{NULL}
 means 0.}
 
-\item{nu_broad}{Number: that part's smoothness, as \code{nu}. Where it is not chosen, \code{NULL} means 0.5.}
+\item{nu_broad}{Number: that part's smoothness, as \code{nu}. Where it is not chosen, \code{NULL} means
+0.5.}
 
 \item{metric}{String: \code{"euclidean"} or \code{"sphere"}, as for \code{\link[=k_gaussian]{k_gaussian()}}.}
 }

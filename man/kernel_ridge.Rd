@@ -172,11 +172,12 @@ it is exact. It needs least squares, rows in memory and a kernel of a distance. 
 rows crowd together, a chosen \code{rank} counts means of close rows.
 }
 
-\code{"auto"} is exact, by \code{"direct"} up to 12,000 rows and then by \code{"cg"}. A fit that tunes its kernel
-on over 5,000 rows takes \code{"nystrom"} or \code{"vecchia"} instead, if that is quicker and \emph{holds} the
-kernel: its expected error in the function is within 2\% of an exact fit's. From 50,000 rows 20\%
-will do, and beyond 75,000 the fit takes whichever errs less. If that error is 20\% above an exact
-fit's, there is a warning. \code{print()} says what ran, and cautions of any such approximation.
+\code{"auto"} is exact, by \code{"direct"} up to 12,000 rows and then by \code{"cg"}. A fit that tunes its
+kernel on over 5,000 rows takes \code{"nystrom"} or \code{"vecchia"} instead, if that is quicker and
+\emph{holds} the kernel: its expected error in the function is within 2\% of an exact fit's. From
+50,000 rows 20\% will do, and beyond 75,000 the fit takes whichever errs less. If that error is
+20\% above an exact fit's, there is a warning. \code{print()} says what ran, and cautions of any such
+approximation.
 
 With the kernel given in full, \code{"auto"} is exact up to 75,000 rows and \code{"nystrom"} beyond. With a
 \code{rank} it is always \code{"nystrom"}. A \code{family} turns from \code{"direct"} to \code{"cg"} at 6,000 rows. The
@@ -193,9 +194,9 @@ than 1\%. These two and \code{"cg"} draw random numbers, so use \code{\link[=set
 Up to 2,500 rows (1,000 with a \code{family} or \code{penalty = "coef"}), bandwidths and \code{lambda} are
 chosen together. With more, the search starts on a sample of that size, which cannot show fine
 detail. So it goes on to Vecchia's (1988) likelihood, in which a few close rows at a time are
-predicted from their neighbours among all the rows. That step starts at 1,200 rows for the default
-call in one or two predictors, and at 6,000 for a criterion that you name. There is none with
-\code{"aicc"}, \code{groups}, candidate bandwidths, shards, or centres or features that you ask for.
+predicted from their neighbours among all the rows. That step starts at 1,200 rows for the
+default call in one or two predictors, and at 6,000 for a criterion that you name. There is none
+with \code{"aicc"}, \code{groups}, candidate bandwidths, shards, or centres or features that you ask for.
 
 \code{lambda} is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
 \code{solver = "direct"}, and otherwise by the error on rows that are held out. With a \code{family} and
@@ -235,8 +236,8 @@ Random features seldom draw a part of tiny weight, so \code{"nystrom"} approxima
 With one distance kernel, least squares is ordinary kriging, and \code{summary()} gives the
 variogram's sill, range and nugget, also in \code{summary(fit)$variogram}. The range is the bandwidth,
 and the nugget is the noise's variance. For longitude and latitude, give the kernel
-\code{metric = "sphere"}, as in \code{k_blend(metric = "sphere")}, or name the points of an sf object, as in
-\code{z ~ geometry}. \code{plot(fit, "se")} maps the standard error.
+\code{metric = "sphere"}, as in \code{k_blend(metric = "sphere")}, or name the points of an sf object, as
+in \code{z ~ geometry}. \code{plot(fit, "se")} maps the standard error.
 }
 
 \section{Intervals}{

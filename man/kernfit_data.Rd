@@ -30,8 +30,9 @@ Other units are converted, and those that cannot be are an error. \code{integer6
 \code{\link[=kernel_control]{kernel_control()}}.
 \item A \code{ts} or \code{zoo} series with no \code{y} is the response, and its predictor is named \code{time}.
 \item In an sf object, \code{.} leaves out the geometry. Name a geometry of points, as in
-\code{z ~ geometry}, to use its two coordinates. Points in \code{newdata} are moved to its reference system.
-Longitude and latitude lie on the sphere, with one bandwidth in kilometres; see \link{kernels}.
+\code{z ~ geometry}, to use its two coordinates. Points in \code{newdata} are moved to its reference
+system. Longitude and latitude lie on the sphere, with one bandwidth in kilometres; see
+\link{kernels}.
 \item A \code{dist} is refused where its points would be the rows. Pass the points, or similarities with
 \code{\link[=k_precomputed]{k_precomputed()}}. A density, or a regression with one response for each pair, takes the
 distances as numbers.

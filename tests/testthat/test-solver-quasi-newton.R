@@ -18,7 +18,7 @@ likelihoods <- list(
 )
 
 likelihood_fit <- function(case, data, ...) {
-  kernel_ridge(case[[1]], data, weights = w, family = case[[2]], bandwidth = c(0.3, 2), ...)
+  kernel_ridge(case[[1]], data, weights = data$w, family = case[[2]], bandwidth = c(0.3, 2), ...)
 }
 
 test_that("conjugate gradients fit every likelihood as a factorisation does", {

@@ -48,7 +48,7 @@ test_that("with every row for a neighbour, the fit is the exact one", {
   }
 })
 
-test_that("it follows the textbook formula on every instruction set, with or without an intercept", {
+test_that("it follows the textbook formula on every instruction set, with any intercept", {
   data <- ridge_data(90)
   for (intercept in c(TRUE, FALSE)) {
     expected <- oracle_ridge(data$x, data$y, 0.8, 0.01, data$new, data$w, intercept)
