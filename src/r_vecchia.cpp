@@ -90,8 +90,9 @@ Rcpp::List core_krige(const Rcpp::List& matrix, const Rcpp::List& space, const R
                       const Rcpp::NumericMatrix& squared_columns, bool with_weights,
                       const Rcpp::List& job) {
   const kernfit::Runtime runtime = as_runtime(job);
-  const kernfit::Targets at{view_of(targets, "x"), view_of(targets, "points"),
-                            integers_of(targets, "groups"), integers_of(targets, "row_groups")};
+  const kernfit::KrigingTargets at{view_of(targets, "x"), view_of(targets, "points"),
+                                   integers_of(targets, "groups"),
+                                   integers_of(targets, "row_groups")};
   Rcpp::NumericMatrix values = new_r_matrix(at.x.rows, columns.ncol());
   Rcpp::NumericMatrix squares = new_r_matrix(at.x.rows, squared_columns.ncol());
   Rcpp::NumericVector variances(at.x.rows);

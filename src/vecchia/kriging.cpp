@@ -16,7 +16,7 @@ struct Share {
 // Finds one target's neighbours after another, in the order of their shares.
 class ShareFinder {
  public:
-  ShareFinder(const Levels& levels, const Targets& targets, NeighbourCounts counts)
+  ShareFinder(const Levels& levels, const KrigingTargets& targets, NeighbourCounts counts)
       : levels_(levels), targets_(targets), counts_(counts) {}
 
   const std::vector<Share>& operator()(Index target, const double* point) {
@@ -85,7 +85,7 @@ class ShareFinder {
   }
 
   const Levels& levels_;
-  const Targets& targets_;
+  const KrigingTargets& targets_;
   NeighbourCounts counts_;
   Candidates candidates_;
   Neighbors found_;
@@ -110,7 +110,7 @@ void add_weighted(View<const double> all, Index row, double weight, View<double>
 }  // namespace
 
 void krige(const Runtime& runtime, const NoisyKernel& matrix, const Levels& levels,
-           const Targets& targets, NeighbourCounts counts, View<const double> columns,
+           const KrigingTargets& targets, NeighbourCounts counts, View<const double> columns,
            View<const double> squared_columns, const Kriged& out) {
   const InstructionSet instructions = runtime.instructions;
   const Rows x = Rows::all(targets.x);

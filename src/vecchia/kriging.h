@@ -12,7 +12,7 @@
 
 namespace kernfit {
 
-struct Targets {
+struct KrigingTargets {
   View<const double> x;
   // The same rows, as the levels see them.
   View<const double> points;
@@ -39,7 +39,7 @@ struct Kriged {
 };
 
 void krige(const Runtime& runtime, const NoisyKernel& matrix, const Levels& levels,
-           const Targets& targets, NeighbourCounts counts, View<const double> columns,
+           const KrigingTargets& targets, NeighbourCounts counts, View<const double> columns,
            View<const double> squared_columns, const Kriged& out);
 
 }  // namespace kernfit
