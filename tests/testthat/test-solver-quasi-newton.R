@@ -18,7 +18,8 @@ likelihoods <- list(
 )
 
 likelihood_fit <- function(case, data, ...) {
-  kernel_ridge(case[[1]], data, weights = data$w, family = case[[2]], bandwidth = c(0.3, 2), ...)
+  settings <- list(weights = quote(w), family = case[[2]], bandwidth = c(0.3, 2), ...)
+  do.call(kernel_ridge, c(list(case[[1]], data), settings))
 }
 
 test_that("conjugate gradients fit every likelihood as a factorisation does", {
