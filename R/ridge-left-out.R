@@ -10,7 +10,9 @@ unseen_residuals <- function(fit, system, y, job) {
       sort(ranked_rows(design)[scattered(min(count, most_ranked_rows), size)])
     }
   }
-  iterates <- fit$algorithm == "cg" && count > most_scored_rows(TRUE)
+  # Leaving out every row takes a factor, which a small budget cannot hold.
+  iterates <- fit$algorithm == "cg" &
+    (count > most_scored_rows(TRUE) | core_stored_bytes(count, FALSE) > job$memory)
   costly <- is_primal(fit) &&
     (!is.null(design$shards) || count * (fit$rank %||% 0)^2 > most_scored_work)
   if (iterates) {

@@ -13,6 +13,15 @@ test_that("conjugate gradients reach the direct solution, stored or recomputed",
   expect_within(predict(small, data$new), expected, 1e-7)
 })
 
+test_that("a budget too small for a factor still gives the intervals", {
+  data <- ridge_data(900, 6)
+  limits <- function(...) {
+    fit <- kernel_ridge(data$x, data$y, bandwidth = 1.5, lambda = 1e-4, ...)
+    predict(fit, data$new, interval = "confidence")
+  }
+  expect_equal(limits(control = kernel_control(memory = 2e6)), limits(), tolerance = 0.01)
+})
+
 test_that("the residual is within cg_tolerance in double, whatever was stored", {
   data <- ridge_data(900, 6)
   for (lambda in c(1e-3, 1e-9, 0)) {
