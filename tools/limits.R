@@ -57,7 +57,6 @@ threaded <- function() {
     ridge(solver = "cg", kernel = "exponential"),
     ridge(rank = 200),
     ridge(solver = "vecchia"),
-    kernel_ridge(x[, 1:2], y),
     ridge(solver = "features", rank = 200),
     kernel_ridge(x[few, ], y[few], search = "each"),
     kernel_smooth(x, y, bandwidth = 0.1),
@@ -84,6 +83,7 @@ threaded <- function() {
     fitted(kernel_smooth(line, sin(9 * line), kernel = kernel, bandwidth = 0.01))
   }
   fitted(kernel_ridge(line, sin(9 * line), kernel = k_spline(), lambda = 1e-8))
+  kernel_ridge(x[1:1500, 1:2], y[1:1500])
   spectral_embed(wide)
   spectral_embed(cbind(line, sample(line)))
   gram(exp(k_cosine()) * k_cauchy(5) + k_ntk(), wide)
