@@ -16,7 +16,7 @@
 #' to about the spread of `g`. Two levels of a factor are 1 apart in both parts.
 #'
 #' A long series or a map may have a *broad* second part in place of steps: `m` at the smoothness
-#' `nu_broad` and the distance `r / t`, with the weight `broad`. The first part then follows fine
+#' `nu_broad`, `t` times as wide, with the weight `broad`. The first part then follows fine
 #' detail, while the second carries the fit across gaps.
 #'
 #' The *warp* `g` has slope 1 at the predictor's median, so a bandwidth is the width there, in the

@@ -57,7 +57,7 @@ predictor's rank among the training rows, by straight lines between 33 quantiles
 to about the spread of \code{g}. Two levels of a factor are 1 apart in both parts.
 
 A long series or a map may have a \emph{broad} second part in place of steps: \code{m} at the smoothness
-\code{nu_broad} and the distance \code{r / t}, with the weight \code{broad}. The first part then follows fine
+\code{nu_broad}, \code{t} times as wide, with the weight \code{broad}. The first part then follows fine
 detail, while the second carries the fit across gaps.
 
 The \emph{warp} \code{g} has slope 1 at the predictor's median, so a bandwidth is the width there, in the
