@@ -16,14 +16,13 @@ for (file in c(
   sys.source(file, shared)
 }
 
-lints <- do.call(
-  rbind,
-  lapply(commandArgs(trailingOnly = TRUE), function(file) {
-    found <- as.data.frame(lintr::lint(file))
-    found$filename <- rep(file, nrow(found))
-    found
-  })
-)
+lints <- parallel::mclapply(commandArgs(trailingOnly = TRUE), mc.cores = 2, function(file) {
+  found <- as.data.frame(lintr::lint(file))
+  found$filename <- rep(file, nrow(found))
+  found
+})
+stopifnot(vapply(lints, is.data.frame, TRUE))
+lints <- do.call(rbind, lints)
 writeLines(with(lints, sprintf("%s:%d: [%s] %s", filename, line_number, linter, message)))
 
 # The package is one namespace, in which a second definition silently replaces the first.
