@@ -131,13 +131,15 @@ uncertainty_at.kernfit_binned <- function(fit, x, job) {
   if (isTRUE(job$at_a_glance) && length(data$point) > 1e5) {
     abort("unsupported", "A band needs every cell's residual, which would take long.")
   }
-  squares <- cell_squares(fit$cells, data, local_fits(data, setting, data$points, job)$estimates)
+  fitted <- local_fits(data, setting, data$points, job)$estimates
+  squares <- cell_squares(fit$cells, data, fitted)
   noise <- as.vector(sum_runs(cbind(squares$scores), data$point))
   local_uncertainty(
     data,
     setting,
     x,
     noise,
+    fitted,
     job,
     noise_sd = function() {
       means <- with_responses(data, cbind(squares$residuals / squares$count), squares$count)

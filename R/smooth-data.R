@@ -37,6 +37,8 @@ smoother_data <- function(design, family, job, spreads = column_spreads(design))
     points = if (is.null(offsets)) points else points[, seq_along(spreads), drop = FALSE],
     offsets = if (!is.null(offsets)) points[, ncol(points)],
     order = sorted,
+    # A grid's cell stands for `unit` rows.
+    row_weight = 1 / (design[["unit"]] %||% 1),
     point = point
   )
   with_responses(data, response$y[sorted, , drop = FALSE], response$weights[sorted])

@@ -117,7 +117,11 @@ kernel_smooth.default <- function(
   control = kernel_control()
 ) {
   check_dots_empty(...)
-  kernels <- as_kernel_list(kernel)
+  carried <- carried_kernel(bandwidth)
+  kernels <- as_kernel_list(if (missing(kernel) && is_protected(carried)) carried else kernel)
+  if (is_protected(carried)) {
+    kernels <- lapply(kernels, with_protection, carried$least_rows)
+  }
   lapply(kernels, require_nonnegative, "kernel_smooth")
   data_source <- open_source(x, control)
   on.exit(close_source(data_source))
@@ -174,6 +178,7 @@ choose_smoother <- function(design, kernels, bandwidth, degree, family, criterio
   } else {
     parameter_plans(kernels, bandwidth, design, if (search == "auto") "each" else search, spreads)
   }
+  plans <- lapply(plans, protect_if_open)
   plan <- plans[[1]]
   open <- has_choice(plans) || length(plan$neighbors) > 1
   axes <- sum(design$recipe$columns$kind == "numeric" & spreads > 0)

@@ -31,7 +31,10 @@ new_smoother <- function(data, setting, job) {
     periods = reach$periods[axes],
     powers = powers,
     family = if (!is_least_squares(data)) family_codes(data$family, data$totals),
-    tolerance = sum_tolerance(job, length(data$point))
+    tolerance = sum_tolerance(job, length(data$point)),
+    protects = is_protected(setting$kernel),
+    least_rows = setting$kernel[["least_rows"]] %||% 0,
+    row_weight = data$row_weight
   )
 }
 
@@ -76,11 +79,12 @@ basis_powers <- function(highest, degree, mixed_degree = degree) {
 }
 
 # The local fits at the rows of `at`, on the standardised scale. `wanted` names any of
-# "influences", "slopes" and "weights"; `noise` asks for variances. See src/smooth/smoother.h.
+# "influences", "slopes", "weights" and "support"; `noise` asks for variances. See
+# src/smooth/smoother.h.
 local_fits <- function(data, setting, at, job, wanted = NULL, noise = NULL) {
   smoother <- new_smoother(data, setting, job)
   multiples <- neighbor_multiples(data, setting, at, job)
-  wanted <- c("influences", "slopes", "weights") %in% wanted
+  wanted <- c("influences", "slopes", "weights", "support") %in% wanted
   c(core_fit_locally(smoother, at, multiples, wanted, noise, job), smoother["axes"])
 }
 

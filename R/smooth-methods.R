@@ -42,10 +42,13 @@ note_empty_windows <- function(values) {
 #' @export
 estimate_at.kernel_smooth <- function(fit, x, job) {
   data <- fit_data(fit, job)
-  note_empty_windows(unstandardise(
-    data,
-    local_fits_anywhere(data, fit_setting(fit), x, job)$estimates
-  ))
+  setting <- fit_setting(fit)
+  unguarded <- !is_protected(fit$kernel) && fit$degree > 0
+  fits <- local_fits_anywhere(data, setting, x, job, if (unguarded) "support")
+  if (unguarded) {
+    warn_of_wild_weights(data, setting, x, fits$support, job)
+  }
+  note_empty_windows(unstandardise(data, fits$estimates))
 }
 
 #' @export
@@ -173,6 +176,7 @@ describe_fit.kernel_smooth <- function(fit) {
       } else {
         paste("the distance to neighbour k =", format_count(fit$neighbors))
       },
+      "Thin windows" = protection_fact(fit$kernel),
       Tuning = paste0(tuning_fact(fit), scored_rows_note(fit)),
       accuracy_facts(fit),
       Accuracy = if (exact || !is_least_squares(fit)) {

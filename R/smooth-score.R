@@ -105,8 +105,9 @@ row_leverages <- function(data, fits, rows, at) {
   pmin(leverages * family$mu.eta(link)^2 / family$variance(valid_mean(family, link)), 1)
 }
 
-# The estimates and leverages of the sorted `rows`, with all the data.
-fit_rows <- function(data, setting, rows, job) {
+# The estimates and leverages of the sorted `rows`, with all the data. If the "support" is `wanted`,
+# also the rows `held` by their windows.
+fit_rows <- function(data, setting, rows, job, wanted = NULL) {
   if (is.null(rows)) {
     rows <- seq_along(data$point)
     at <- data$point
@@ -116,10 +117,11 @@ fit_rows <- function(data, setting, rows, job) {
     at <- cumsum(first)
     points <- data$points[data$point[rows[first]], , drop = FALSE]
   }
-  fits <- local_fits(data, setting, points, job, "influences")
+  fits <- local_fits(data, setting, points, job, c("influences", wanted))
   list(
     estimates = fits$estimates[at, , drop = FALSE],
-    leverages = row_leverages(data, fits, rows, at)
+    leverages = row_leverages(data, fits, rows, at),
+    held = fits$support[at, 1]
   )
 }
 
@@ -151,8 +153,7 @@ loo_scorer <- function(data, groups, rows, loss, job) {
     fits <- fits_leaving_out(data, setting, omissions, job, parameters)
     score <- loss(fits$estimates)
     if (parameters > 0) {
-      slopes <- colSums(t(fits$gradients) * omissions$totals[, 1])
-      attr(score, "gradient") <- slopes * attr(loss, "unit")
+      attr(score, "gradient") <- rowSums(fits$gradients) * attr(loss, "unit")
     }
     score
   }

@@ -39,7 +39,9 @@ with_smoother_range <- function(plan, data, compact, each, ratio) {
   tied <- plan$table$tied[rows]
   floors[tied] <- min(floors[tied], Inf) * kilometres_per_degree
   lowest <- min(floors / plan$table$unit[rows])
-  from <- min(max(finest_multiple(data) * (1 + 1.5 * compact), lowest), 0.5)
+  # A box's criterion is flat between steps, so no refinement would lead below the scan.
+  steps <- ratio < 1.5 && !each && "box" %in% leaf_types(plan$kernel)
+  from <- min(max(if (!steps) finest_multiple(data) * (1 + 1.5 * compact), lowest), 0.5)
   scan <- log_grid(from, 4, ceiling(log(4 / from) / log(ratio)) + 1)
   plan <- with_range(plan, "bandwidth", scan, min(lowest, from), 1e3)
   if (each) with_rows(plan, rows, lower = floors) else with_rows(plan, rows, step = log(ratio))

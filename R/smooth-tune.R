@@ -25,9 +25,17 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
     tuned$score <- accurate
   }
   tuned$rows <- count
-  tuned$df <- length(data$point) * mean(fit_rows(data, setting, rows, job)$leverages)
+  fits <- fit_rows(data, setting, rows, job, if (is_protected(tuned$kernel)) "support")
+  score <- function(kernel) scorers$all(replace(setting, "kernel", list(kernel)))
+  filled <- with_filled_tails(tuned, data, fits$held, score)
+  if (!is.null(filled)) {
+    tuned <- filled
+    setting$kernel <- tuned$kernel
+    fits <- fit_rows(data, setting, rows, job)
+  }
+  tuned$df <- length(data$point) * mean(fits$leverages)
   tuned$error <- if (criterion$name %in% c("loo", "folds")) {
-    tuned$score
+    tuned$protected_score %||% tuned$score
   } else {
     smoother_scorer(data, list(name = "loo"), rows, job)(setting)
   }
@@ -82,7 +90,12 @@ tune_plan <- function(data, plan, degree, criterion, scorers, trials) {
     }
     new_search(plan, objective, trials, gradient, precision)
   }
-  search_bandwidths(data, plan, searcher, !is.null(scorers$sample), trials)
+  search <- function(plan) search_bandwidths(data, plan, searcher, !is.null(scorers$sample), trials)
+  if (!is.null(scorers$sample)) {
+    return(search(plan))
+  }
+  score <- function(kernel) scorers$all(list(kernel = kernel, degree = degree))
+  search_protected(plan, search, score, length(data$point), trials)
 }
 
 # Only the grid in two or three dimensions is much faster at a loose tolerance.

@@ -19,6 +19,7 @@ uncertainty_at.kernel_smooth <- function(fit, x, job) {
     setting,
     x,
     noise,
+    training$estimates,
     job,
     noise_sd = function() {
       data$scale * sqrt(local_variance(data, setting, residuals$squares, x, job))
@@ -30,14 +31,20 @@ uncertainty_at.kernel_smooth <- function(fit, x, job) {
   )
 }
 
-# The standard errors at `x`, from each point's sum of squared scores, and the fields in `...`.
-local_uncertainty <- function(data, setting, x, noise, job, ...) {
-  plain <- local_fits_anywhere(data, setting, x, job, noise = noise)
-  corrected <- local_fits_anywhere(data, bias_corrected(data, setting), x, job, noise = noise)
+# The standard errors at `x`, from each point's sum of squared scores and the `fitted` values, and
+# the fields in `...`.
+local_uncertainty <- function(data, setting, x, noise, fitted, job, ...) {
+  signal <- if (is_protected(setting$kernel)) mean((fitted - mean(fitted))^2)
+  fit_with <- function(setting) {
+    fits <- local_fits_anywhere(data, setting, x, job, if (!is.null(signal)) "support", noise)
+    gaps <- if (is.null(signal)) 0 else variance_of_gaps(fits$support, signal)
+    list(estimates = fits$estimates, se = nan_as_na(data$scale * sqrt(fits$variances + gaps)))
+  }
+  corrected <- fit_with(bias_corrected(data, setting))
   list(
-    se = nan_as_na(data$scale * sqrt(plain$variances)),
+    se = fit_with(setting)$se,
     centre = nan_as_na(unstandardise(data, corrected$estimates)),
-    centre_se = nan_as_na(data$scale * sqrt(corrected$variances)),
+    centre_se = corrected$se,
     ...
   )
 }

@@ -13,13 +13,17 @@ const double* optional_values(SEXP values) {
 }
 
 // From the list that `new_smoother()` makes, whose matrices are all double.
-kernfit::Smoother as_smoother(const Rcpp::List& model) {
+kernfit::Smoother as_smoother(const Rcpp::List& model, const kernfit::Runtime& runtime) {
   kernfit::Smoother smoother;
   smoother.kernel = kernfit::as_local_kernel(model["local"]);
   smoother.points = kernfit::as_view(model["points"]);
   smoother.totals = kernfit::as_view(model["totals"]);
   smoother.offsets = optional_values(model["offsets"]);
   smoother.tolerance = model["tolerance"];
+  smoother.protects = model["protects"];
+  smoother.least_rows = model["least_rows"];
+  smoother.kernel.kernel->diagonal(runtime.instructions, {smoother.points, {0, 1}}, &smoother.row_weight);
+  smoother.row_weight *= Rcpp::as<double>(model["row_weight"]);
   const std::vector<Index> axes = kernfit::as_indices(model["axes"]);
   const Rcpp::NumericVector units = model["units"];
   const Rcpp::NumericVector periods = model["periods"];
@@ -40,11 +44,12 @@ kernfit::Smoother as_smoother(const Rcpp::List& model) {
 
 }  // namespace
 
-// `wanted` says whether to find influences, slopes and weights. Given `noise`, so are variances.
+// `wanted` says whether to find influences, slopes, weights and support. Given `noise`, so are variances.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List core_fit_locally(const Rcpp::List& model, const Rcpp::NumericMatrix& at, SEXP multiples,
                             const Rcpp::LogicalVector& wanted, SEXP noise, const Rcpp::List& job) {
-  const kernfit::Smoother smoother = as_smoother(model);
+  const kernfit::Runtime runtime = kernfit::as_runtime(job);
+  const kernfit::Smoother smoother = as_smoother(model, runtime);
   Rcpp::List results;
   const auto output = [&](const char* name, Index cols, bool present = true) {
     if (!present) return kernfit::View<double>{};
@@ -58,8 +63,9 @@ Rcpp::List core_fit_locally(const Rcpp::List& model, const Rcpp::NumericMatrix& 
       output("slopes", static_cast<Index>(smoother.axes.size()), wanted[1] != 0),
       output("variances", 1, Rf_isNull(noise) == 0).data,
       optional_values(noise),
-      output("weights", smoother.points.rows, wanted[2] != 0)};
-  kernfit::fit_locally(kernfit::as_runtime(job), smoother,
+      output("weights", smoother.points.rows, wanted[2] != 0),
+ output("support", 3, wanted[3] != 0)};
+  kernfit::fit_locally(runtime, smoother,
                        {kernfit::as_rows(at), optional_values(multiples)}, out);
   return results;
 }
@@ -69,10 +75,11 @@ Rcpp::List core_fit_locally(const Rcpp::List& model, const Rcpp::NumericMatrix& 
 Rcpp::List core_fit_leaving_out(const Rcpp::List& model, const Rcpp::IntegerVector& points,
                                 const Rcpp::NumericMatrix& totals, SEXP multiples, int slots,
                                 const Rcpp::List& job) {
-  const kernfit::Smoother smoother = as_smoother(model);
+  const kernfit::Runtime runtime = kernfit::as_runtime(job);
+  const kernfit::Smoother smoother = as_smoother(model, runtime);
   Rcpp::NumericMatrix estimates = new_r_matrix(totals.nrow(), smoother.responses());
   Rcpp::NumericMatrix gradients = new_r_matrix(slots, totals.nrow());
-  kernfit::fit_leaving_out(kernfit::as_runtime(job), smoother,
+  kernfit::fit_leaving_out(runtime, smoother,
                            {points.begin(), kernfit::as_view(totals), optional_values(multiples)},
                            as_output(estimates),
                            slots > 0 ? as_output(gradients) : kernfit::View<double>{});

@@ -49,6 +49,9 @@ struct MomentOps {
   // `products` is room for one column per product.
   void (*add_moments)(const Factor* factors, const double* kernel, View<const double> values,
                       View<const double> differences, View<double> products, double* sums);
+  // Evaluates one column of smooth/gradient.h's `Adjoints`, over a basis with these `factors`.
+  void (*adjoints)(const Factor* factors, const double* adjoint, View<const double> values,
+                   View<const double> differences, View<double> terms, double* out);
   // Column k of the padded `out` is `first` times the Chebyshev polynomial T_k(u).
   void (*chebyshev)(const double* u, const double* first, View<double> out);
   // out += t(left) * right, for padded columns.

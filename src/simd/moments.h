@@ -53,6 +53,41 @@ inline void add_moments(const Factor* factors, const double* kernel, View<const 
   }
 }
 
+inline void adjoints(const Factor* factors, const double* adjoint, View<const double> values,
+                     View<const double> differences, View<double> terms, double* out) {
+  const double* a = adjoint;
+  const double* b = a + terms.cols;
+  const double* c = b + terms.cols;
+  for (Index row = 0; row < terms.rows; row += kMomentChains * kWidth) {
+    Doubles sensitivity[kMomentChains];
+    Doubles fitted[kMomentChains];
+    KERNFIT_UNROLL
+    for (int chain = 0; chain < kMomentChains; ++chain) {
+      sensitivity[chain] = splat(a[0]);
+      fitted[chain] = splat(b[0]);
+      store(terms.data + row + chain * kWidth, splat(1.0));
+    }
+    for (Index t = 1; t < terms.cols; ++t) {
+      KERNFIT_UNROLL
+      for (int chain = 0; chain < kMomentChains; ++chain) {
+        const Index at = row + chain * kWidth;
+        const Doubles term = load(terms.column(factors[t].parent) + at) *
+                             load(differences.column(factors[t].column) + at);
+        store(terms.column(t) + at, term);
+        sensitivity[chain] += term * a[t];
+        fitted[chain] += term * b[t];
+      }
+    }
+    KERNFIT_UNROLL
+    for (int chain = 0; chain < kMomentChains; ++chain) {
+      const Index at = row + chain * kWidth;
+      const Doubles s = sensitivity[chain];
+      store(out + at, load(values.column(0) + at) * (s * (s * c[1] - fitted[chain] * c[0]) + c[2]) +
+                          load(values.column(1) + at) * (s * c[0] + c[3]));
+    }
+  }
+}
+
 inline void chebyshev(const double* u, const double* first, View<double> out) {
   for (Index row = 0; row < out.rows; row += kMomentChains * kWidth) {
     Doubles twice[kMomentChains];
@@ -218,5 +253,5 @@ inline void solve(const MomentSystems& systems) {
 
 inline constexpr MomentOps kMomentOps = {
     &rescale,     &roots,     &largest_magnitude,  &total_magnitude,
-    &add_moments, &chebyshev, &add_cross_products, &add_image,
+    &add_moments, &adjoints, &chebyshev, &add_cross_products, &add_image,
     &row_dots,    &solve};

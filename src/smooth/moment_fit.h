@@ -27,6 +27,12 @@ class MomentFit {
   // The largest error that is acceptable.
   double tolerance() const { return problem_.tolerance; }
 
+  // The sum of k w, and that of k w y for each response, at one target of a block.
+  double mass(const MomentBlock& block, Index i) const { return block.moments(i, gram_(0, 0)); }
+  double sum(const MomentBlock& block, Index i, Index response) const {
+    return block.moments(i, sides_(0, response));
+  }
+
   // Both return the targets that are left unsettled.
   std::vector<Index> solve(const Runtime& runtime, bool for_slopes, const Reader& read) const;
   // The sandwich a'(X'K diag(noise) KX)a for the listed targets, where a is that row of `inverse`.

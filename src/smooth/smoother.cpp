@@ -5,7 +5,9 @@
 #include <iterator>
 #include <numeric>
 
+#include "smooth/leverage_rule.h"
 #include "smooth/moment_fit.h"
+#include "smooth/protection.h"
 #include "smooth/window_fit.h"
 
 namespace kernfit {
@@ -58,17 +60,28 @@ std::vector<Index> fit_by_moments(const Runtime& runtime, const Smoother& smooth
                         char* settled) {
     for (Index i = 0; i < block.count; ++i) {
       if (!(solved.bounds[i] <= fit.tolerance())) continue;
+      const double mass = fit.mass(block, i);
+      if (smoother.widens(mass)) continue;
       const Index target = block.targets[i];
       settled[target] = 1;
+      const double leverage = (solved.inverse(i, 0) - 1 / mass) * smoother.row_weight;
+      const double share = smoother.protects ? kept_share(leverage).value : 1;
+      const double of_mean = (1 - share) / mass;
       for (Index c = 0; c < out.estimates.cols; ++c)
-        out.estimates(target, c) = solved.coefs(i, c * size);
+        out.estimates(target, c) = share * solved.coefs(i, c * size) + of_mean * fit.sum(block, i, c);
       if (out.influences != nullptr)
-        out.influences[target] = solved.inverse(i, 0) * diagonal[target];
-      for (Index j = 0; j < inverse.cols; ++j) inverse(target, j) = solved.inverse(i, j);
+        out.influences[target] = (share * solved.inverse(i, 0) + of_mean) * diagonal[target];
+      if (out.support.data != nullptr) {
+        out.support(target, 0) = mass / smoother.row_weight;
+        out.support(target, 1) = leverage;
+        out.support(target, 2) = 1;
+      }
+      for (Index j = 0; j < inverse.cols; ++j)
+        inverse(target, j) = share * solved.inverse(i, j) + (j == 0 ? of_mean : 0);
       for (Index j = 1; out.slopes.cols > 0 && j < size && basis.factors()[j].parent == 0; ++j) {
         const Index axis = basis.factors()[j].column;
         out.slopes(target, axis) =
-            solved.coefs(i, solved.coefs.cols - size + j) / smoother.axes[axis].unit;
+            share * solved.coefs(i, solved.coefs.cols - size + j) / smoother.axes[axis].unit;
       }
     }
   };
@@ -84,69 +97,49 @@ std::vector<Index> fit_by_moments(const Runtime& runtime, const Smoother& smooth
   return rest;
 }
 
-// Leaving out, by way of the fit with all the data: rows of leverage h and mean response y are
-// estimated by (fit - h y) / (1 - h). This divides the fit's error by 1 - h.
-class LeverageRule {
- public:
-  LeverageRule(const Omissions& omissions, View<const double> points, View<double> estimates)
-      : omissions_(omissions), estimates_(estimates), targets_(Rows::all(points)) {
-    firsts_.reserve(omissions.count() + 1);
-    for (Index i = 0; i < omissions.count(); ++i) {
-      if (i == 0 || omissions.point(i) != omissions.point(i - 1)) firsts_.push_back(i);
-    }
-    const auto count = static_cast<Index>(firsts_.size());
-    if (count < points.rows) {
-      for (const Index first : firsts_) points_.push_back(omissions.point(first));
-      targets_ = Rows::listed(points, points_.data(), count);
-    }
-    firsts_.push_back(omissions.count());
-  }
-
-  // The distinct points are the targets, and each has a run of omissions.
-  const Rows& targets() const { return targets_; }
-  Range run(Index target) const { return {firsts_[target], firsts_[target + 1] - firsts_[target]}; }
-
-  // `fits` has one estimate in every `step`, and `slack` is their error over the tolerance.
-  bool apply(Index omission, const double* fits, Index step, double influence, double slack) const {
-    const double rest = 1 - influence * omissions_.totals(omission, 0);
-    if (!(rest >= std::max(slack, 1e-4))) return false;
-    for (Index c = 0; c < estimates_.cols; ++c) {
-      estimates_(omission, c) =
-          (fits[c * step] - influence * omissions_.totals(omission, 1 + c)) / rest;
-    }
-    return true;
-  }
-
- private:
-  const Omissions& omissions_;
-  View<double> estimates_;
-  Rows targets_;
-  std::vector<Index> points_;
-  std::vector<Index> firsts_;
-};
-
+// `adjoints` may be null.
 std::vector<Index> leave_out_by_moments(const Runtime& runtime, const Smoother& smoother,
-                                        const LeverageRule& rule) {
+                                        const LeverageRule& rule, const Adjoints* adjoints) {
   const Rows targets = rule.targets();
   const MomentFit fit(smoother, targets);
   const Diagonal diagonal(runtime.instructions, smoother.kernel, targets);
   const double strictness = 1 / fit.tolerance();
+  const Index responses = smoother.responses();
   const auto read = [&](const MomentBlock& block, const MomentFit::Solutions& solved,
                         char* settled) {
     const Index step = smoother.basis.count() * solved.coefs.col_step;
+    const Matrix<double> sums(1, responses);
     for (Index i = 0; i < block.count; ++i) {
       const Index target = block.targets[i];
+      for (Index c = 0; c < responses; ++c) sums(0, c) = fit.sum(block, i, c);
+      const PointFit whole{{&solved.coefs(i, 0), 1, responses, step}, sums, fit.mass(block, i),
+                           solved.inverse(i, 0), diagonal[target], solved.bounds[i] * strictness};
       const Range run = rule.run(target);
-      const double influence = solved.inverse(i, 0) * diagonal[target];
       bool all = true;
       for (Index omission = run.first; omission < run.end() && all; ++omission) {
-        all = rule.apply(omission, &solved.coefs(i, 0), step, influence,
-                         solved.bounds[i] * strictness);
+        all = rule.apply(omission, whole);
+        if (adjoints == nullptr || !all) continue;
+        rule.differentiate(omission, whole, solved.inverse.row_block({i, 1}),
+                           solved.coefs.row_block({i, 1}), adjoints->of(omission));
       }
       settled[target] = all ? 1 : 0;
     }
   };
   return fit.solve(runtime, false, read);
+}
+
+std::vector<Index> differentiate_by_moments(const Runtime& runtime, const Smoother& smoother,
+                                            const Omissions& omissions, const LeverageRule& rule,
+                                            View<double> gradients) {
+  const Adjoints adjoints(smoother, omissions.count());
+  std::vector<Index> rest = leave_out_by_moments(runtime.part(0, 0.5), smoother, rule, &adjoints);
+  std::vector<Index> settled;
+  for (Index target = 0; target < rule.targets().count(); ++target) {
+    if (std::binary_search(rest.begin(), rest.end(), target)) continue;
+    for (Index i = rule.run(target).first; i < rule.run(target).end(); ++i) settled.push_back(i);
+  }
+  adjoints.add_gradients(runtime.part(0.5, 1), smoother, omissions, settled, gradients);
+  return rest;
 }
 
 bool repeats_last(const Omissions& omissions, Index i) {
@@ -174,27 +167,30 @@ void fit_locally(const Runtime& runtime, const Smoother& smoother, const Targets
 
 void fit_leaving_out(const Runtime& runtime, const Smoother& smoother, const Omissions& omissions,
                      View<double> estimates, View<double> gradients) {
-  const LeverageRule rule(omissions, smoother.points, estimates);
+  const LeverageRule rule(smoother, omissions, estimates);
   const Targets targets{rule.targets()};
-  const bool by_rule =
-      !smoother.family && omissions.multiples == nullptr && gradients.data == nullptr;
-  const bool by_moments = by_rule && MomentFit::suits(smoother);
+  const bool by_rule = !smoother.family && omissions.multiples == nullptr;
+  const bool differentiates = gradients.data != nullptr;
+  // Only a shape is sure not to change at the omission's own point.
+  const bool by_moments =
+      by_rule && MomentFit::suits(smoother) && (!differentiates || smoother.kernel.shape);
   const double share = by_moments ? 0.9 : 0;
-  const std::vector<Index> rest = by_moments
-                                      ? leave_out_by_moments(runtime.part(0, share), smoother, rule)
-                                      : all_of(targets.rows.count());
+  const Runtime first = runtime.part(0, share);
+  set_all(gradients, 0);
+  const std::vector<Index> rest =
+      !by_moments      ? all_of(targets.rows.count())
+      : differentiates ? differentiate_by_moments(first, smoother, omissions, rule, gradients)
+                       : leave_out_by_moments(first, smoother, rule, nullptr);
   std::vector<char> done(rest.empty() ? 0 : omissions.count(), 0);
   std::vector<Index> crowded;
-  std::copy_if(rest.begin(), rest.end(), std::back_inserter(crowded),
-               [&](Index target) { return by_rule && rule.run(target).count > 2; });
+  std::copy_if(rest.begin(), rest.end(), std::back_inserter(crowded), [&](Index target) {
+    return by_rule && !differentiates && rule.run(target).count > 2;
+  });
   visit_windows(runtime.part(share, share), smoother, crowded, [&](WindowFit& fit, Index target) {
-    const Matrix<double> fits(1, estimates.cols);
-    double influence = 0;
     fit.fit(targets, target);
-    fit.write({fits, &influence}, 0);
-    for (Index i = rule.run(target).first; i < rule.run(target).end(); ++i) {
-      done[i] = rule.apply(i, fits.data, 1, influence, 0) ? 1 : 0;
-    }
+    const PointFit whole = fit.as_point_fit();
+    for (Index i = rule.run(target).first; i < rule.run(target).end(); ++i)
+      done[i] = rule.apply(i, whole) ? 1 : 0;
   });
 
   // The others are refitted, and rows that are the same share one fit.
@@ -207,7 +203,6 @@ void fit_leaving_out(const Runtime& runtime, const Smoother& smoother, const Omi
         (i > run.first && repeats_last(omissions, i) ? repeated : refitted).push_back(i);
     }
   }
-  set_all(gradients, 0);
   visit_windows(runtime.part(share, 1), smoother, refitted, [&](WindowFit& fit, Index i) {
     fit.fit_without(omissions, i);
     fit.write({estimates}, i);

@@ -29,8 +29,15 @@ struct Smoother {
   // One for each point, or null. Only a family has them.
   const double* offsets = nullptr;
   double tolerance = 0;
+  // Whether thin windows get what smooth/protection.h describes.
+  bool protects = false;
+  double least_rows = 0;
+  // The k w of an average row that lies at the target.
+  double row_weight = 1;
 
   Index responses() const { return totals.cols - 1; }
+  // Whether a window with this sum of k w is to be widened.
+  bool widens(double mass) const { return !(mass >= 2 * least_rows * row_weight); }
 };
 
 struct Targets {
@@ -51,6 +58,9 @@ struct LocalFits {
   const double* noise = nullptr;
   // A column for each point: what the estimate gains from a unit of that point's total.
   View<double> weights = {};
+  // Three columns: the rows that the window counts as, the `leverage` of `kept_share()`, and a
+  // nearness that falls from 1 as a widened window finds even its nearest row far away.
+  View<double> support = {};
 };
 
 void fit_locally(const Runtime& runtime, const Smoother& smoother, const Targets& targets,
@@ -67,8 +77,8 @@ struct Omissions {
   Index point(Index i) const { return points[i] - 1; }
 };
 
-// `gradients` may be absent. It gets the derivative of each omission's squared error in every log
-// bandwidth, one column per omission.
+// `gradients` may be absent. Its columns, one per omission, add up to the derivative of the weighted
+// sum of squared errors in every log bandwidth. It needs a single response.
 void fit_leaving_out(const Runtime& runtime, const Smoother& smoother, const Omissions& omissions,
                      View<double> estimates, View<double> gradients);
 

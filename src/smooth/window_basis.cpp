@@ -152,6 +152,21 @@ double WindowBasis::slope(const double* coefs, Index axis) const {
   return total / smoother_.axes[axis].unit;
 }
 
+double WindowBasis::leverage() const {
+  double total = 0;
+  for (const Index k : kept_) {
+    if (k > 0) total += target_orthogonal_[k] * target_orthogonal_[k] * inverse_squares_[k];
+  }
+  return total;
+}
+
+double WindowBasis::mean(const double* values) {
+  double* weighted = orthogonal(size_);
+  std::copy_n(values, count_, weighted);
+  ops_.multiply_each(1, roots_.data(), weighted, count_);
+  return ops_.dot(weighted, roots_.data(), count_) * inverse_squares_[0];
+}
+
 // Björck's (1994) backward pass, which makes up for what orthogonality rounding has lost.
 double WindowBasis::sensitivities(double* out) const {
   std::fill_n(out, count_, 0.0);

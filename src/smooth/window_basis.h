@@ -27,6 +27,12 @@ class WindowBasis {
   double value(const double* coefs) const;
   double slope(const double* coefs, Index axis) const;
 
+  // The total weight, and the leverage at the target of all the terms but the constant.
+  double mass() const { return 1 / inverse_squares_[0]; }
+  double leverage() const;
+  // The weighted mean of values at the sources.
+  double mean(const double* values);
+
   // Fills `out` so that the estimate is sum_i out[i] weights[i] y[i], and returns what `out` would
   // be at the target itself.
   double sensitivities(double* out) const;

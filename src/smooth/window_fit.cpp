@@ -23,14 +23,62 @@ WindowFit::WindowFit(InstructionSet instructions, const Smoother& smoother,
       search_(search),
       basis_(instructions, smoother),
       coefs_(smoother.basis.count(), smoother.responses()),
-      estimates_(smoother.responses()) {}
+      estimates_(smoother.responses()),
+      means_(smoother.responses()),
+      sums_(smoother.responses()) {}
+
+template <typename Adjust>
+void WindowFit::fit_window(WindowSearch::Query query, const Adjust& adjust) {
+  const auto find = [&] {
+    search_.find(target_, query, window_);
+    load();
+    adjust();
+  };
+  find();
+  rows_ = rows_held();
+  const double wanted = filled_rows(rows_, smoother_.least_rows).value;
+  if (wanted > rows_ && window_.size() > 0) {
+    // First too wide, so that the window has every source that will count.
+    const double nearest = window_.log_largest;
+    query.power = std::min(1.0, std::log(std::min(wanted, 0.5)) / std::min(nearest, -1e-9));
+    for (find(); rows_held() < wanted && window_.size() + 1 < smoother_.points.rows && query.power > 1e-200; find())
+      query.power /= 4;
+    query.power = power_to_hold(wanted, query.power);
+    find();
+  }
+  power_ = query.power;
+  solve();
+}
+
+double WindowFit::rows_held() const {
+  const auto total = simd::table(instructions_).moments.total_magnitude;
+  return total(weights_.data(), window_.size()) * std::exp(window_.log_largest) / smoother_.row_weight;
+}
+
+// From a window that has this `power`. The log of the rows is convex in the power, so Newton's steps
+// are safe from below.
+double WindowFit::power_to_hold(double rows, double power) {
+  const simd::Ops<double>& ops = simd::ops<double>(instructions_);
+  const Index count = window_.size();
+  for (auto* values : {&predictors_, &steps_}) values->resize(count);
+  for (Index i = 0; i < count; ++i) predictors_[i] = std::log(window_.kernel[i]);
+  double ratio = 1;
+  for (int iteration = 0; iteration < 100; ++iteration) {
+    simd::table(instructions_).moments.rescale(predictors_.data(), 0, ratio - 1, steps_.data(), count);
+    ops.map(simd::Map::kExp, steps_.data(), count);
+    const double mass = ops.dot(weights_.data(), steps_.data(), count);
+    ops.multiply_each(1, predictors_.data(), steps_.data(), count);
+    const double slope = ops.dot(weights_.data(), steps_.data(), count) / mass + window_.log_largest;
+    const double surplus = std::log(mass / (rows * smoother_.row_weight)) + ratio * window_.log_largest;
+    if (!(std::abs(surplus) > 1e-12 && slope < 0)) break;
+    ratio = std::max(ratio - surplus / slope, ratio / 4);
+  }
+  return std::min(power * ratio, 1.0);
+}
 
 void WindowFit::fit(const Targets& targets, Index target) {
   target_ = targets.rows.slice({target, 1});
-  search_.find(target_, {0, -1, targets.multiples != nullptr ? targets.multiples[target] : 1},
-               window_);
-  load();
-  solve();
+  fit_window({0, -1, targets.multiples != nullptr ? targets.multiples[target] : 1}, [] {});
 }
 
 void WindowFit::fit_without(const Omissions& omissions, Index omission) {
@@ -41,15 +89,13 @@ void WindowFit::fit_without(const Omissions& omissions, Index omission) {
   const bool emptied = left(0) <= 1e-12 * smoother_.totals(point, 0);
   const double multiple = omissions.multiples != nullptr ? omissions.multiples[omission] : 1;
   target_ = {smoother_.points, {point, 1}};
-  search_.find(target_, {0, emptied ? point : -1, multiple}, window_);
-  load();
-  const auto own = std::lower_bound(window_.sources.begin(), window_.sources.end(), point);
-  if (own != window_.sources.end() && *own == point) {
+  fit_window({0, emptied ? point : -1, multiple}, [&] {
+    const auto own = std::lower_bound(window_.sources.begin(), window_.sources.end(), point);
+    if (own == window_.sources.end() || *own != point) return;
     const Index i = own - window_.sources.begin();
     weights_[i] = window_.kernel[i] * left(0);
     for (Index c = 0; c < smoother_.responses(); ++c) responses(c)[i] = left(1 + c) / left(0);
-  }
-  solve();
+  });
 }
 
 void WindowFit::load() {
@@ -66,13 +112,41 @@ void WindowFit::load() {
 }
 
 void WindowFit::solve() {
+  share_ = {};
+  leverage_ = 0;
   if (window_.size() == 0) return std::fill(estimates_.begin(), estimates_.end(), kMissing);
   basis_.choose(sources(), target_, weights_.data());
+  // Rows that were fetched from afar do not license a long extrapolation.
+  counted_ = filled_rows(rows_, std::min(smoother_.least_rows, 1.0));
+  if (const double own = basis_.leverage() * basis_.mass(); own > 0) leverage_ = own / counted_.value;
+  if (smoother_.protects) share_ = kept_share(leverage_);
   if (smoother_.family) return maximise_likelihood();
   for (Index c = 0; c < smoother_.responses(); ++c) {
     basis_.regress(responses(c), coefs_.column(c));
     estimates_[c] = basis_.value(coefs_.column(c));
+    means_[c] = basis_.mean(responses(c));
   }
+}
+
+double WindowFit::estimate(Index response) const {
+  const double share = share_.value;
+  if (share == 1) return estimates_[response];
+  return (share > 0 ? share * estimates_[response] : 0) + (1 - share) * means_[response];
+}
+
+double WindowFit::diagonal() const {
+  double value = 0;
+  smoother_.kernel.kernel->diagonal(instructions_, target_, &value);
+  return value;
+}
+
+PointFit WindowFit::as_point_fit() {
+  const bool usable = window_.size() > 0 && power_ == 1;
+  const double mass = usable ? basis_.mass() * std::exp(window_.log_largest) : kMissing;
+  const Index count = smoother_.responses();
+  for (Index c = 0; c < count; ++c) sums_[c] = means_[c] * mass;
+  const double inverse = usable ? (1 + basis_.leverage() * basis_.mass()) / mass : kMissing;
+  return {{estimates_.data(), 1, count, 1}, {sums_.data(), 1, count, 1}, mass, inverse, diagonal(), 0};
 }
 
 // Moves the linear predictors by a share of `steps_`, and returns the slope of the log likelihood
@@ -133,25 +207,39 @@ void WindowFit::maximise_likelihood() {
     ops.add_scaled(share, step.data(), coefs, coefs_.rows);
     if (converged || share <= 1e-6) break;
   }
-  estimates_[0] = std::clamp(basis_.value(coefs) + offset, limits.lower, limits.upper) - offset;
+  const auto valid = [&](double link) {
+    return std::clamp(link + offset, limits.lower, limits.upper) - offset;
+  };
+  estimates_[0] = valid(basis_.value(coefs));
+  if (share_.value == 1) return;
+  basis_.evaluate(coefs, steps_.data());
+  means_[0] = valid(basis_.mean(steps_.data()));
 }
 
 void WindowFit::write(const LocalFits& out, Index row) {
   const Index count = window_.size();
-  for (Index c = 0; c < out.estimates.cols; ++c) out.estimates(row, c) = estimates_[c];
+  const double share = share_.value;
+  for (Index c = 0; c < out.estimates.cols; ++c) out.estimates(row, c) = estimate(c);
   for (Index axis = 0; axis < out.slopes.cols; ++axis) {
     out.slopes(row, axis) =
-        count > 0 ? basis_.slope(coefs_.column(coefs_.cols - 1), axis) : kMissing;
+        count > 0 ? share * basis_.slope(coefs_.column(coefs_.cols - 1), axis) : kMissing;
+  }
+  if (out.support.data != nullptr) {
+    out.support(row, 0) = count > 0 ? counted_.value : 0;
+    out.support(row, 1) = leverage_;
+    out.support(row, 2) = power_ < 1 ? std::exp(window_.log_largest * (1 - power_)) : 1;
   }
   if (out.influences == nullptr && out.variances == nullptr && out.weights.data == nullptr) return;
 
   sensitivities_.resize(count);
-  const double own = count > 0 ? basis_.sensitivities(sensitivities_.data()) : kMissing;
-  if (out.influences != nullptr) {
-    double diagonal = 0;
-    smoother_.kernel.kernel->diagonal(instructions_, target_, &diagonal);
-    out.influences[row] = own * diagonal * std::exp(-window_.log_largest);
+  double own = count > 0 ? basis_.sensitivities(sensitivities_.data()) : kMissing;
+  if (share < 1) {
+    const double of_mean = (1 - share) / basis_.mass();
+    own = share * own + of_mean;
+    for (double& sensitivity : sensitivities_) sensitivity = share * sensitivity + of_mean;
   }
+  if (out.influences != nullptr)
+    out.influences[row] = own * diagonal() * std::exp(-window_.log_largest);
   double variance = count > 0 ? 0 : kMissing;
   if (out.weights.data != nullptr) set_all(out.weights.row_block({row, 1}), variance);
   for (Index i = 0; i < count; ++i) {
@@ -162,23 +250,45 @@ void WindowFit::write(const LocalFits& out, Index row) {
   if (out.variances != nullptr) out.variances[row] = variance;
 }
 
-// A change in one source's weight moves the estimate by its sensitivity times its residual.
+// A change in one source's weight moves the polynomial by its sensitivity times its residual, and
+// the mean likewise. It also moves the leverage and the rows held, on which the protection depends.
 void WindowFit::add_gradient(const Omissions& omissions, Index omission, View<double> gradient) {
   const Index count = window_.size();
-  if (count == 0 || window_.log_largest < -600) return;
-  for (auto* values : {&predictors_, &sensitivities_}) values->resize(count);
-  residuals_.assign(count, 0);
-  for (Index c = 0; c < smoother_.responses(); ++c) {
-    const double observed = omissions.totals(omission, 1 + c) / omissions.totals(omission, 0);
-    basis_.evaluate(coefs_.column(c), predictors_.data());
-    for (Index i = 0; i < count; ++i) {
-      residuals_[i] += 2 * (estimates_[c] - observed) * (responses(c)[i] - predictors_[i]);
-    }
-  }
-  basis_.sensitivities(sensitivities_.data());
-  const double scale = std::exp(-window_.log_largest);
+  if (count == 0 || window_.log_largest / power_ < -600) return;
+  for (auto* values : {&predictors_, &sensitivities_, &residuals_}) values->resize(count);
+  basis_.evaluate(coefs_.data, predictors_.data());
+  const double own = basis_.sensitivities(sensitivities_.data());
+  const double mass = basis_.mass();
+  const double by_log_leverage = share_.slope == 0 ? 0 : share_.slope * (estimates_[0] - means_[0]);
+  const double by_leverage = share_.slope == 0 ? 0 : by_log_leverage / (basis_.leverage() * mass);
+  // First in the logarithm of each widened kernel value.
+  double by_power = 0;
+  double mean_log = window_.log_largest;
   for (Index i = 0; i < count; ++i) {
-    residuals_[i] *= sensitivities_[i] * scale * weights_[i] / window_.kernel[i];
+    const double y = responses(0)[i];
+    const double sensitivity = sensitivities_[i];
+    residuals_[i] = weights_[i] * (share_.value * sensitivity * (y - predictors_[i]) +
+                                   (1 - share_.value) * (y - means_[0]) / mass +
+                                   by_leverage * (own - mass * sensitivity * sensitivity));
+    if (power_ == 1) continue;
+    const double log_kernel = std::log(window_.kernel[i]);
+    by_power += residuals_[i] * log_kernel;
+    mean_log += weights_[i] / mass * log_kernel;
+  }
+  // The power moves so that the window still holds its rows.
+  const double by_filling = mean_log < 0 ? by_power / mean_log : 0;
+  const Graded filled = filled_rows(rows_, smoother_.least_rows);
+  const double by_log_rows =
+      by_filling * filled.slope / filled.value - by_log_leverage * counted_.slope / counted_.value;
+  const double by_mass = by_log_rows / (rows_ * smoother_.row_weight);
+  const double pull =
+      2 * (omissions.totals(omission, 0) * estimate(0) - omissions.totals(omission, 1));
+  const double largest = std::exp(window_.log_largest / power_);
+  for (Index i = 0; i < count; ++i) {
+    const double relative = window_.kernel[i];
+    const double kernel = largest * (power_ < 1 ? std::pow(relative, 1 / power_) : relative);
+    const double by_log = power_ * (residuals_[i] - by_filling * weights_[i] / mass);
+    residuals_[i] = pull * ((kernel > 1e-290 ? by_log / kernel : 0) + by_mass * weights_[i] / relative);
   }
   const Blocks runs{count, 1024};
   for (Index run = 0; run < runs.count(); ++run) {

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "smooth/leverage_rule.h"
+#include "smooth/protection.h"
 #include "smooth/window_basis.h"
 #include "spatial/windows.h"
 
@@ -20,12 +22,21 @@ class WindowFit {
 
   // Writes the last fit to one row of every output that is present.
   void write(const LocalFits& out, Index row);
-  // Adds the derivatives, in the log bandwidths, of the last fit's squared error at an omission.
+  // The last fit without its protection. It has no mass if its window was widened.
+  PointFit as_point_fit();
+  // Adds the derivatives, in the log bandwidths, of the last fit's weighted squared error.
   void add_gradient(const Omissions& omissions, Index omission, View<double> gradient);
 
  private:
+  // Finds the window, which `adjust()` may change, widens it if need be, and solves.
+  template <typename Adjust>
+  void fit_window(WindowSearch::Query query, const Adjust& adjust);
   void load();
+  double rows_held() const;
+  double power_to_hold(double rows, double power);
   void solve();
+  double estimate(Index response) const;
+  double diagonal() const;
   void maximise_likelihood();
   double move_by(double share, Family::Limits limits);
   Rows sources() const {
@@ -40,7 +51,17 @@ class WindowFit {
   Window window_;
   WindowBasis basis_;
   Matrix<double> coefs_;
+  // For each response, the polynomial at the target and at the window's middle.
   std::vector<double> estimates_;
+  std::vector<double> means_;
+  std::vector<double> sums_;
+  // The rows that the window held before it was widened by this power of the kernel, and the rows
+  // that its leverage counts.
+  double rows_ = 0;
+  double power_ = 1;
+  Graded counted_;
+  double leverage_ = 0;
+  Graded share_;
   // For each source in the window.
   std::vector<double> weights_;
   std::vector<double> responses_;

@@ -64,7 +64,7 @@ void WindowSearch::raise_floor(Index node, Probe& probe) const {
 
 void WindowSearch::collect(Index node, Probe& probe) const {
   const double bound = tree_.gap(node, probe.target, 0, probe.query.multiple).log_kernel;
-  if (std::isinf(bound) || bound < probe.floor + std::log(Window::kFaintest)) return;
+  if (std::isinf(bound) || bound < probe.floor + std::log(Window::kFaintest) / probe.query.power) return;
   if (!tree_.is_leaf(node)) {
     collect(2 * node + 1, probe);
     return collect(2 * node + 2, probe);
@@ -107,14 +107,15 @@ void WindowSearch::find(const Rows& targets, const Query& query, Window& window)
   window.kernel.resize(count);
   window.sources.resize(count);
 
-  double largest = evaluate(probe, false, window);
+  double largest = query.power == 1 ? evaluate(probe, false, window) : 0;
   window.log_largest = std::log(largest);
   if (largest < 1e-250 || std::isinf(largest)) {
     window.log_largest = evaluate(probe, true, window);
     const simd::Table& ops = simd::table(instructions_);
     double* values = window.kernel.data();
     if (!std::isfinite(window.log_largest)) probe.runs.clear();
-    ops.moments.rescale(values, window.log_largest, 1, values, count);
+    ops.moments.rescale(values, window.log_largest, query.power, values, count);
+    window.log_largest *= query.power;
     ops.full.map(simd::Map::kExp, values, count);
     largest = 1;
   }

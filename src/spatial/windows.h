@@ -28,6 +28,8 @@ class WindowSearch {
     Index without = -1;
     // Multiplies every bandwidth. Other than 1, it needs a kernel with a shape.
     double multiple = 1;
+    // The kernel is raised to this power.
+    double power = 1;
   };
 
   WindowSearch(const Runtime& runtime, LocalKernel kernel, View<const double> sources);

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cmath>
+
+// What is done for a thin window. Both parts are exactly off in a well-filled one, and set in with
+// a continuous derivative. Neither looks at the response, so the fit stays linear in it.
+namespace kernfit {
+
+// A value and its derivative.
+struct Graded {
+  double value = 1;
+  double slope = 0;
+};
+
+// The estimate is the window's mean plus this share of what the polynomial adds to it, much as in
+// Seifert and Gasser's (1996) ridge. `leverage` is that of the addition. No row of the data has one
+// above 1, and from there the addition levels off, a quarter higher. The slope is in log leverage.
+inline Graded kept_share(double leverage) {
+  if (!(leverage > 1)) return {};
+  if (std::isinf(leverage)) return {0, 0};
+  const double root = std::sqrt(leverage);
+  const double damping = 1 / (1 + 4 * (root - 1));
+  const double share = (1 + (root - 1) * damping) / root;
+  return {share, (damping * damping - share) / 2};
+}
+
+// A window that holds fewer than twice the `least` rows is widened until it holds this many. The
+// slope is in the log of `rows`.
+inline Graded filled_rows(double rows, double least) {
+  if (rows >= 2 * least) return {rows, rows};
+  const double excess = rows * rows / (4 * least);
+  return {least + excess, 2 * excess};
+}
+
+}  // namespace kernfit
