@@ -205,8 +205,7 @@ choose_smoother <- function(design, kernels, bandwidth, degree, family, criterio
     criterion <- guard_against_duplicates(criterion, design)
   }
   trials <- new_trials(job)
-  tuned <- tune_on_rounded(design, data, plans, degree, criterion, trials) %||%
-    if (nrow(design$x) > 2) tune_smoother(data, plans, degree, criterion, trials)
+  tuned <- if (nrow(design$x) > 2) tune_smoother(data, plans, degree, criterion, trials)
   if (!isTRUE(is.finite(tuned$score))) {
     return(c(rule_of_thumb(plan, data), degree = degree))
   }

@@ -82,6 +82,21 @@ basis_powers <- function(highest, degree, mixed_degree = degree) {
 # "influences", "slopes", "weights" and "support"; `noise` asks for variances. See
 # src/smooth/smoother.h.
 local_fits <- function(data, setting, at, job, wanted = NULL, noise = NULL) {
+  grid <- if (nrow(at) > 0) likelihood_grid(data, setting, job)
+  fits <- if (!is.null(grid)) fits_on_grid(data, setting, at, job, wanted, noise, grid)
+  if (is.null(fits)) {
+    return(exact_fits(data, setting, at, job, wanted, noise))
+  }
+  if (length(fits$open) > 0) {
+    rest <- exact_fits(data, setting, at[fits$open, , drop = FALSE], job, wanted, noise)
+    for (part in setdiff(names(rest), "axes")) {
+      fits[[part]][fits$open, ] <- rest[[part]]
+    }
+  }
+  fits
+}
+
+exact_fits <- function(data, setting, at, job, wanted, noise) {
   smoother <- new_smoother(data, setting, job)
   multiples <- neighbor_multiples(data, setting, at, job)
   wanted <- c("influences", "slopes", "weights", "support") %in% wanted
@@ -107,22 +122,26 @@ omissions_of <- function(data, rows = NULL, groups = NULL) {
 
 # The estimate of each omitted row from the rest. `parameters` asks for that many gradients too.
 fits_leaving_out <- function(data, setting, omissions, job, parameters = 0L) {
-  multiples <- if (!is.null(setting$neighbors)) {
-    neighbor_multiples(data, setting, data$points[omissions$point, , drop = FALSE], job, TRUE)
+  grid <- likelihood_grid(data, setting, job)
+  fits <- if (!is.null(grid)) leave_out_on_grid(data, setting, omissions, job, grid)
+  if (is.null(fits)) {
+    fits <- refits_leaving_out(data, setting, omissions, job, parameters)
+  } else if (length(fits$open) > 0) {
+    rest <- lapply(omissions[c("point", "totals")], take_rows, fits$open)
+    fits$estimates[fits$open, ] <- refits_leaving_out(data, setting, rest, job, 0L)$estimates
   }
-  smoother <- new_smoother(data, setting, job)
-  fits <- core_fit_leaving_out(
-    smoother,
-    omissions$point,
-    omissions$totals,
-    multiples,
-    parameters,
-    job
-  )
   if (!is.null(omissions$row)) {
     fits$estimates <- fits$estimates[omissions$row, , drop = FALSE]
   }
   fits
+}
+
+refits_leaving_out <- function(data, setting, omissions, job, parameters) {
+  multiples <- if (!is.null(setting$neighbors)) {
+    neighbor_multiples(data, setting, data$points[omissions$point, , drop = FALSE], job, TRUE)
+  }
+  smoother <- new_smoother(data, setting, job)
+  core_fit_leaving_out(smoother, omissions$point, omissions$totals, multiples, parameters, job)
 }
 
 neighbor_multiples <- function(data, setting, at, job, leave_out = FALSE) {

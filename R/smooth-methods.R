@@ -162,7 +162,6 @@ bandwidth.kernel_smooth <- function(object, ...) {
 describe_fit.kernel_smooth <- function(fit) {
   method <- c("Nadaraya-Watson", "Local linear", "Local quadratic", "Local cubic")[fit$degree + 1]
   task <- if (is.factor(fit$design$y)) "classification" else "regression"
-  exact <- nrow(fit$design$x) <= most_exact_rows
   list(
     title = fit_title(fit, paste(method, task)),
     facts = c(
@@ -179,13 +178,23 @@ describe_fit.kernel_smooth <- function(fit) {
       "Thin windows" = protection_fact(fit$kernel),
       Tuning = paste0(tuning_fact(fit), scored_rows_note(fit)),
       accuracy_facts(fit),
-      Accuracy = if (exact || !is_least_squares(fit)) {
-        "exact"
-      } else {
-        paste("fast sums, within", format(fit$control$tolerance), "standard deviations of exact")
-      }
+      Accuracy = smoother_accuracy_fact(fit)
     )
   )
+}
+
+smoother_accuracy_fact <- function(fit) {
+  tolerance <- fit$control$tolerance
+  design <- fit$design
+  outline <- list(columns = design$recipe$columns, family = fit$family, offsets = design$offset)
+  outline[c("points", "spreads")] <- list(design$x, rep(1, ncol(design$x)))
+  if (suits_grid(outline, fit_setting(fit)) && tolerance >= 1e-9) {
+    paste("a grid, within about", format(200 * tolerance), "standard deviations of exact")
+  } else if (nrow(fit$design$x) <= most_exact_rows || !is_least_squares(fit)) {
+    "exact"
+  } else {
+    paste("fast sums, within", format(tolerance), "standard deviations of exact")
+  }
 }
 
 #' @export

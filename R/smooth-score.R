@@ -16,13 +16,14 @@ has_linear_sums <- function(data, setting) {
   } else {
     0
   }
-  sum(numeric & data$spreads > 0) <= most &&
+  dropped <- if (length(kernel$bandwidth) == length(numeric)) kernel$bandwidth == Inf else FALSE
+  sum(numeric & data$spreads > 0 & !dropped) <= most &&
     (all(numeric) || max(distinct_row_ids(data$points[, !numeric, drop = FALSE])) <= 20)
 }
 
 # How many rows can be estimated in a fraction of a second, where each costs a pass over the data.
 affordable_rows <- function(data, setting) {
-  if (length(data$point) <= 1000 || has_linear_sums(data, setting)) {
+  if (length(data$point) <= 1000 || has_linear_sums(data, setting) || suits_grid(data, setting)) {
     return(Inf)
   }
   terms <- choose(sum(data$columns$kind == "numeric") + setting$degree, setting$degree)

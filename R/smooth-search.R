@@ -1,7 +1,8 @@
 # The search for one kernel's bandwidths. `searcher(plan, sampled, precision)` makes a search that
-# scores all the rows, or a sample of them. Where there is one to be had, the sample finds the
-# neighbourhood of the best bandwidths, and all the rows refine them.
-search_bandwidths <- function(data, plan, searcher, has_sample, trials) {
+# scores all the rows, or a sample of them, which `counts` gives. Where there is a sample, it finds
+# the neighbourhood of the best bandwidths, and all the rows refine them.
+search_bandwidths <- function(data, plan, searcher, counts, trials) {
+  has_sample <- length(counts) > 1
   rows <- searched_rows(plan)
   if (length(rows) == 0) {
     return(tune(searcher(plan)))
@@ -12,7 +13,7 @@ search_bandwidths <- function(data, plan, searcher, has_sample, trials) {
   plan <- with_smoother_range(plan, data, compact, each, if (compact && !has_sample) 1.25 else 1.9)
   explore <- function(sampled) {
     if (each) {
-      search_each(searcher(plan, sampled, if (sampled) 1e-4 else 1e-6), compact)
+      search_each(searcher(plan, sampled, if (sampled) 1 / counts[2] else 1e-6), compact, sampled)
     } else {
       tune(searcher(plan, sampled), ties = if (!sampled) "leaf")
     }
@@ -22,15 +23,58 @@ search_bandwidths <- function(data, plan, searcher, has_sample, trials) {
   }
   first <- length(trials$entries) + 1
   sampled <- explore(TRUE)
+  doubtful <- if (each && may_drop(plan)) doubtful_bandwidths(searcher(plan, TRUE), sampled, counts[2])
   scanned <- first:length(trials$entries)
   # A gain of less than one part in the number of rows is noise.
-  search <- searcher(plan, FALSE, 0.5 / length(data$point))
+  search <- searcher(plan, FALSE, 0.5 / counts[1])
   start <- search$try(sampled$setting)
   rescale_trials(trials, scanned, sampled$score, start$score)
-  axes <- search_axes(plan, if (each) "each" else "leaf")
-  refined <- refine(search, start$setting, axes, 60, start)
+  if (length(doubtful) > 0) {
+    start <- Reduce(function(best, rows) review_doubtful(search, best, rows), doubtful, start)
+    search <- searcher(plan, FALSE, search$precision, start$kernel)
+  }
+  # A factor's bandwidth has no slope once the levels are apart.
+  lifted <- pmax(start$setting, if (each) narrowest_starts(plan) else 0)
+  refined <- refine_from(search, if (identical(lifted, start$setting)) start else list(setting = lifted), if (each) "each" else "leaf")
+  refined <- best_trial(list(start, refined))
   # Where a few rows outside the sample dominate the criterion, the sample was no guide.
-  best_trial(c(list(refined), if (refined$score > 1.2 * sampled$score) list(explore(FALSE))))
+  best_trial(c(list(refined), if (refined$score > (1.2 + 3 / sqrt(counts[2])) * sampled$score) list(explore(FALSE))))
+}
+
+refine_from <- function(search, start, ties) {
+  axes <- search_axes(search$plan, ties, start$setting)
+  if (any(axes > 0)) refine(search, start$setting, axes, 60, if (!is.null(start$loss)) start) else search$try(start$setting)
+}
+
+# Each further predictor makes the sums dearer, so from three on, one may get the bandwidth Inf.
+may_drop <- function(plan) {
+  sum(plan$columns$kind[plan$table$column[searched_rows(plan)]] == "numeric") >= 3
+}
+
+# The rows of the plan whose bandwidths move together, in a list.
+moving_together <- function(plan) {
+  rows <- searched_rows(plan)
+  unname(split(rows, search_axes(plan, "each")[rows]))
+}
+
+# Those that are wide, or whose predictor a sample of `count` rows hardly misses.
+doubtful_bandwidths <- function(search, best, count) {
+  is_doubtful <- function(rows) {
+    best$setting[rows[1]] > 3 * search$plan$table$unit[rows[1]] ||
+      search$try(replace(best$setting, rows, Inf))$loss < best$loss + 10 / count
+  }
+  Filter(is_doubtful, moving_together(search$plan))
+}
+
+# A sample cannot tell a weak effect from none, and the criterion is flat at a wide bandwidth. So
+# all the rows decide whether a predictor bends, is linear or is dropped.
+review_doubtful <- function(search, best, rows) {
+  table <- search$plan$table
+  wide <- best$setting[rows[1]] > 3 * table$unit[rows[1]]
+  other <- search$try(replace(best$setting, rows, table[[if (wide) "unit" else "upper"]][rows]))
+  best <- best_trial(list(other, best))
+  dropped <- search$try(replace(best$setting, rows, Inf))
+  if (dropped$loss <= best$loss + search$precision) dropped else best
 }
 
 with_smoother_range <- function(plan, data, compact, each, ratio) {
@@ -78,21 +122,43 @@ finest_multiple <- function(data) {
 
 # Scans one multiple of the spreads, and refines all the bandwidths from the best. The criterion is
 # flat where a bandwidth is very large or small, so each is then tried far from where it ended.
-search_each <- function(search, compact) {
+search_each <- function(search, compact, sampled) {
   table <- search$plan$table
-  rows <- searched_rows(search$plan)
-  factors <- search$plan$columns$kind[table$column[rows]] != "numeric"
-  narrowest <- replace(table$lower, rows, ifelse(factors, 0.5, 2 * table$lower[rows]))
-  start <- tune(search, lapply(scanned_settings(search$plan), pmax, narrowest), NULL)
+  narrowest <- narrowest_starts(search$plan)
+  start <- scan_inwards(search, lapply(scanned_settings(search$plan), pmax, narrowest))
+  ratios <- c(1 / 3, if (!sampled || !search$gradient) 3, if (compact) c(0.8, 1.25))
+  drop <- !sampled && may_drop(search$plan)
   for (round in seq_len(if (compact) 8 else 3)) {
-    best <- refine(search, start$setting, search_axes(search$plan, "each"), 60, start)
-    distant <- lapply(split(rows, search_axes(search$plan, "each")[rows]), function(together) {
+    best <- refine_from(search, start, "each")
+    distant <- lapply(moving_together(search$plan), function(together) {
       j <- together[1]
-      near <- min(best$setting[j], 3 * table$unit[j]) * c(1 / 3, 3, if (compact) c(0.8, 1.25))
-      combined_settings(list(best$setting), together, c(near, table$upper[j]))
+      near <- min(best$setting[j], 3 * table$unit[j]) * ratios
+      values <- setdiff(c(near, table$upper[j], if (drop) Inf), best$setting[j])
+      combined_settings(list(best$setting), together, values)
     })
-    start <- tune(search, do.call(c, unname(distant)), NULL)
+    start <- tune(search, do.call(c, distant), NULL)
     if (!(start$loss < best$loss - search$precision)) break
   }
   best_trial(list(best, start))
+}
+
+narrowest_starts <- function(plan) {
+  rows <- searched_rows(plan)
+  factors <- plan$columns$kind[plan$table$column[rows]] != "numeric"
+  replace(plan$table$lower, rows, ifelse(factors, 0.5, 2 * plan$table$lower[rows]))
+}
+
+# Tries the rising `settings` from the last. With many predictors, windows that are nearly empty
+# cost the most, and once the score has risen by a tenth it does not fall again.
+scan_inwards <- function(search, settings) {
+  if (!may_drop(search$plan)) {
+    return(tune(search, settings, NULL))
+  }
+  best <- NULL
+  for (setting in rev(unique(settings))) {
+    trial <- tune(search, list(setting), NULL)
+    best <- best_trial(c(list(trial), if (!is.null(best)) list(best)))
+    if (trial$loss > best$loss + 0.1) break
+  }
+  best
 }

@@ -5,27 +5,30 @@
 tune_smoother <- function(data, plans, degree, criterion, trials) {
   job <- trials$job
   first <- length(trials$entries) + 1
+  data$coarse <- TRUE
   affordable <- vapply(plans, function(plan) affordable_rows(data, c(plan, degree = degree)), 0)
   rows <- rows_to_score(data, min(affordable))
   count <- if (is.null(rows)) length(data$point) else length(rows)
-  scorers <- list(all = search_scorer(data, criterion, rows, job))
-  few <- max(least_scanned_rows, count %/% 100)
-  if (count > 3 * few && is_least_squares(data)) {
+  scorers <- list(all = search_scorer(data, criterion, rows, job), counts = count)
+  few <- scanned_rows(data, count, all(affordable == Inf))
+  if (count > 4 * few || count > 3 * least_scanned_rows) {
     sample <- middles_of_runs(count, few)
     scorers$sample <- search_scorer(data, criterion, rows[sample] %||% sample, job)
+    scorers$counts <- c(count, few)
   }
 
   tuned <- choose_kernel(plans, trials, function(plan) {
     tune_plan(data, plan, degree, criterion, scorers, trials)
   })
   setting <- list(kernel = tuned$kernel, degree = degree, neighbors = tuned$neighbors)
-  if (searches_coarsely(data, job) && is.finite(tuned$score)) {
+  # Single precision leaves a score its digits, but a coarse grid does not.
+  if (searches_coarsely(data, job) && is.finite(tuned$score) && has_linear_sums(data, setting)) {
     accurate <- smoother_scorer(data, criterion, rows, job)(setting)
     rescale_trials(trials, first:length(trials$entries), tuned$score, accurate)
     tuned$score <- accurate
   }
   tuned$rows <- count
-  fits <- fit_rows(data, setting, rows, job, if (is_protected(tuned$kernel)) "support")
+  fits <- fit_rows(data, setting, rows, search_job(data, job), if (is_protected(tuned$kernel)) "support")
   score <- function(kernel) scorers$all(replace(setting, "kernel", list(kernel)))
   filled <- with_filled_tails(tuned, data, fits$held, score)
   if (!is.null(filled)) {
@@ -42,55 +45,37 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
   tuned
 }
 
-# A local likelihood costs a pass over the distinct rows for each estimate, so a single numeric
-# predictor is rounded for the search. NULL where that does not apply, or would be too coarse.
-tune_on_rounded <- function(design, data, plans, degree, criterion, trials) {
-  column <- which(data$columns$kind == "numeric")
-  plain <- vapply(
-    plans,
-    function(plan) has_shape(plan$kernel, data$columns) && is.null(plan$neighbors),
-    TRUE
-  )
-  many <- nrow(data$points) > most_exact_rows
-  duplicates <- criterion$name == "loo" & !is.null(criterion$groups)
-  one_curve <- !is_least_squares(data) & length(column) == 1 & is.null(data$offsets)
-  if (!all(one_curve, plain, many, !duplicates)) {
-    return(NULL)
-  }
-  on.exit(trials$notes$criterion <- criterion$name)
-  values <- design$x[, column]
-  for (step in data$spreads[column] / c(100, 1000)) {
-    design$x[, column] <- min(values) + step * round((values - min(values)) / step)
-    rounded <- smoother_data(design, data$family, trials$job, data$spreads)
-    trials$notes$criterion <- paste0(criterion$name, ", rounded to ", format_number(step, 2))
-    tuned <- tune_smoother(rounded, plans, degree, criterion, trials)
-    if (isTRUE(tuned$kernel$bandwidth[column] >= 8 * step)) {
-      return(tuned)
-    }
-  }
-  NULL
+# How many of `count` rows a scan scores. With three predictors or more, each costs a pass over the
+# data, unless they are so many that `linear` sums pay.
+scanned_rows <- function(data, count, linear) {
+  by_passes <- sum(data$columns$kind == "numeric") >= 3 && (!linear || count <= most_passed_rows)
+  if (by_passes) max(250, count %/% 40) else max(least_scanned_rows, count %/% 100)
 }
 
 tune_plan <- function(data, plan, degree, criterion, scorers, trials) {
   if (!is.null(plan$neighbors)) {
     return(tune_neighbors(plan, degree, scorers$all, trials))
   }
-  # A gradient costs as much as about four scores, and has no sums in linear time.
-  gradient <- all(
+  differentiable <- all(
     criterion$name == "loo",
     is_least_squares(data),
     ncol(data$y) == 1,
-    length(searched_rows(plan)) > 3,
-    length(data$point) <= most_exact_rows || !has_linear_sums(data, plan)
+    length(searched_rows(plan)) >= 3
   )
-  searcher <- function(plan, sampled = FALSE, precision = 1e-7) {
+  searcher <- function(plan, sampled = FALSE, precision = 1e-7, kernel = plan$kernel) {
     score <- if (sampled) scorers$sample else scorers$all
+    # A gradient costs about two scores, but has no sums in linear time.
+    gradient <- differentiable &&
+      (scorers$counts[1 + sampled] < least_scanned_rows ||
+        !has_linear_sums(data, list(kernel = kernel)))
     objective <- function(kernel, lambda, gradient) {
       score(list(kernel = kernel, degree = degree), gradient * length(plan$table$role))
     }
-    new_search(plan, objective, trials, gradient, precision)
+    # A local likelihood's score is rough at the level of its grid, or of its iterations.
+    rough <- if (!is_least_squares(data)) 0.01 / scorers$counts[1]
+    new_search(plan, objective, trials, gradient, max(precision, rough))
   }
-  search <- function(plan) search_bandwidths(data, plan, searcher, !is.null(scorers$sample), trials)
+  search <- function(plan) search_bandwidths(data, plan, searcher, scorers$counts, trials)
   if (!is.null(scorers$sample)) {
     return(search(plan))
   }
@@ -98,10 +83,14 @@ tune_plan <- function(data, plan, degree, criterion, scorers, trials) {
   search_protected(plan, search, score, length(data$point), trials)
 }
 
-# Only the grid in two or three dimensions is much faster at a loose tolerance.
+# In two dimensions or more, sums are much faster at a loose tolerance.
 searches_coarsely <- function(data, job) {
-  on_grid <- sum(data$columns$kind == "numeric") %in% 2:3 && is_least_squares(data)
-  on_grid && length(data$point) > most_exact_rows && job$tolerance < 1e-3
+  several <- sum(data$columns$kind == "numeric") > 1 && is_least_squares(data)
+  several && length(data$point) > most_exact_rows && job$tolerance < 1e-3
+}
+
+search_job <- function(data, job) {
+  if (searches_coarsely(data, job)) replace(job, "tolerance", 1e-3) else job
 }
 
 # Errors of a thousandth of the response's spread, at worst, average out in a criterion, unless
@@ -111,7 +100,7 @@ search_scorer <- function(data, criterion, rows, job) {
   if (!searches_coarsely(data, job)) {
     return(accurate)
   }
-  coarse <- smoother_scorer(data, criterion, rows, replace(job, "tolerance", 1e-3))
+  coarse <- smoother_scorer(data, criterion, rows, search_job(data, job))
   function(setting, parameters = 0L) {
     score <- coarse(setting, parameters)
     if (isTRUE(score < 1e-4 * mean(data$scale^2))) accurate(setting, parameters) else score

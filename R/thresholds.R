@@ -92,8 +92,13 @@ most_ranked_rows <- 100000
 
 # Up to here a local sum is cheap, so it is as good as exact whatever the tolerance.
 most_exact_rows <- 1000
+# From here a local likelihood is tuned on a grid, where each window holds at least so many rows.
+most_ungridded_rows <- 300
+least_gridded_window <- 20
 # A smoother's scan needs about this many scored rows to find the best bandwidth's neighbourhood.
 least_scanned_rows <- 3000
+# In three predictors, a pass over this many rows for a few of them is quicker than a grid's sums.
+most_passed_rows <- 50000
 # The search for neighbours keeps this many for every scored row.
 most_neighbors <- 2000L
 # A smoother pays for each of these in every local fit.

@@ -64,6 +64,25 @@ struct Pairs {
   bool any_capped;
 };
 
+constexpr Index kLaneTargets = 16;
+constexpr Index kLaneSources = 8;
+
+// kLaneTargets targets and a multiple of kLaneSources sources, which differ by
+// u_j = (source_j - target_j) * per_unit_j. The kernel is exp(sum_j rate_j u_j^2). Columns after the
+// first `axes` are codes of factors, which differ by at most 1.
+template <typename T>
+struct LanePairs {
+  View<const T> sources;
+  View<const T> values;
+  // Here and in the sums, each column is kLaneTargets long.
+  const T* targets;
+  const T* per_unit;
+  const T* rates;
+  Index axes;
+  // Aligned room for kLaneSources columns for each column of the sources.
+  T* workspace;
+};
+
 template <typename T>
 struct Ops {
   Index (*product_workspace)(Index rows, Index cols, Index depth);
@@ -91,6 +110,14 @@ struct Ops {
   // values <- factor * values. Returns the largest magnitude among them.
   T (*scale)(T factor, T* values, Index count);
   T (*dot)(const T* a, const T* b, Index count);
+
+  // A copy, which in single precision is of (in - origin) * scale.
+  void (*pack)(const double* in, double origin, double scale, T* out, Index count);
+  // Adds the sums of k v for each column v of values, each followed from `degree` 1 by those of
+  // k v u_j. Degree 2 appends k v u_j u_l, for the first column and l <= j.
+  void (*lane_moments)(const LanePairs<T>& pairs, int degree, T* sums);
+  // Adds the sums of g k u_j^2, where g is given by smooth/gradient.h's adjoints for a plane.
+  void (*lane_gradients)(const LanePairs<T>& pairs, const T* adjoints, T* sums);
 };
 
 struct Table {

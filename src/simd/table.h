@@ -7,6 +7,8 @@
 #include "simd/moments.h"
 #include "simd/product.h"
 #include "simd/profiles.h"
+// After the exponential.
+#include "simd/gaussian_lanes.h"
 
 template <typename T>
 constexpr Ops<T> kOps = {&product_workspace<T>,
@@ -22,6 +24,6 @@ constexpr Ops<T> kOps = {&product_workspace<T>,
                          &add_scaled<T>,
                          &multiply_each<T>,
                          &scale<T>,
-                         &dot<T>};
+                         &dot<T>, &pack<T>, &lane_moments<T>, &lane_gradients<T>};
 
 inline constexpr Table kTable = {kOps<float>, kOps<double>, kMomentOps};

@@ -1,6 +1,6 @@
 #include "smooth/gradient.h"
 
-#include "spatial/box_tree.h"
+#include "spatial/lanes.h"
 
 namespace kernfit {
 namespace {
@@ -79,6 +79,55 @@ class BlockGradient {
   Matrix<double> by_row_;
 };
 
+// The same for a Gaussian kernel and a constant or a plane.
+template <typename T>
+void add_by_lanes(InstructionSet instructions, const Smoother& smoother, const BoxTree& tree,
+                  View<const double> adjoints, const std::vector<BlockGradient::Target>& targets,
+                  double* gradient) {
+  constexpr Index kTargets = LaneBlock<T>::kTargets;
+  LaneBlock<T> lanes(instructions, *smoother.kernel.shape, smoother.axes, smoother.points,
+                     smoother.totals, 1);
+  const Monomials& basis = smoother.basis;
+  const Index size = 1 + static_cast<Index>(smoother.axes.size());
+  const Matrix<T> spread(kTargets, 2 * size + 4);
+  const Matrix<T> sums(kTargets, static_cast<Index>(lanes.columns().size()));
+  const Rows points = Rows::all(smoother.points);
+  const Blocks blocks{static_cast<Index>(targets.size()), kTargets};
+  for (Index block = 0; block < blocks.count(); ++block) {
+    const Index count = blocks[block].count;
+    Index listed[kTargets];
+    set_all<T>(spread, 0);
+    set_all<T>(sums, 0);
+    for (Index i = 0; i < count; ++i) {
+      const auto [point, omission] = targets[blocks[block].first + i];
+      listed[i] = point;
+      const double* adjoint = adjoints.column(omission);
+      for (Index term = 0; term < basis.count(); ++term) {
+        const Index place = term == 0 ? 0 : 1 + basis.factors()[term].column;
+        spread(i, place) = static_cast<T>(adjoint[term]);
+        spread(i, size + place) = static_cast<T>(adjoint[basis.count() + term]);
+      }
+      for (Index k = 0; k < 4; ++k)
+        spread(i, 2 * size + k) = static_cast<T>(adjoint[2 * basis.count() + k]);
+    }
+    lanes.place(points, listed, count);
+    Index near = 0;
+    const auto skips = [&](Index node) {
+      for (Index tried = 0; tried < count; ++tried, near = (near + 1) % count) {
+        if (tree.gap(node, points, listed[near]).log_kernel > kLogFaintest) return false;
+      }
+      return true;
+    };
+    lanes.walk(tree, 0, skips, [&](const simd::LanePairs<T>& pairs) {
+      simd::ops<T>(instructions).lane_gradients(pairs, spread.data, sums.data);
+    });
+    for (Index j = 0; j < sums.cols; ++j) {
+      for (Index i = 0; i < count; ++i)
+        gradient[lanes.columns()[j].bandwidth_position] -= 2 * lanes.rate(j) * sums(i, j);
+    }
+  }
+}
+
 }  // namespace
 
 void Adjoints::add_gradients(const Runtime& runtime, const Smoother& smoother,
@@ -86,15 +135,22 @@ void Adjoints::add_gradients(const Runtime& runtime, const Smoother& smoother,
                              View<double> gradients) const {
   const BoxTree tree(runtime.part(0, 0), smoother.points, smoother.kernel.shape);
   const Index work = smoother.points.rows * (size_ + 20);
-  const Blocks blocks{static_cast<Index>(listed.size()),
-                      std::clamp<Index>(1000000000 / work, 1, kBlock)};
+  const bool by_lanes = suits_lanes(smoother.kernel, smoother.axes) && smoother.basis.degree() < 2;
+  const Index size = by_lanes ? simd::kLaneTargets * std::clamp<Index>(1000000 / work, 1, 64)
+                              : std::clamp<Index>(1000000000 / work, 1, kBlock);
+  const Blocks blocks{static_cast<Index>(listed.size()), size};
   parallel_for(runtime, blocks.count(), [&](Index block) {
     std::vector<BlockGradient::Target> targets;
     for (Index i = blocks[block].first; i < blocks[block].end(); ++i)
       targets.push_back({omissions.point(listed[i]), listed[i]});
+    double* gradient = gradients.column(targets[0].omission);
+    if (by_lanes) {
+      const auto add = smoother.tolerance >= kSingleTolerance ? add_by_lanes<float> : add_by_lanes<double>;
+      return add(runtime.instructions, smoother, tree, columns_, targets, gradient);
+    }
     BlockGradient sums(runtime.instructions, smoother, tree, columns_, gradients.rows);
     sums.visit(0, targets);
-    sums.add_to(gradients.column(targets[0].omission));
+    sums.add_to(gradient);
   });
 }
 

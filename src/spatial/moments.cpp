@@ -3,6 +3,8 @@
 #include <map>
 #include <numeric>
 
+#include "spatial/lanes.h"
+
 namespace kernfit {
 
 namespace {
@@ -89,7 +91,16 @@ std::vector<Index> local_moments(const Runtime& runtime, const MomentProblem& pr
     by_levels(runtime.part(0, 0.5), pass, linear);
     drop_settled();
   }
-  if (!pending.empty()) moments_by_tiles(runtime.part(linear != nullptr ? 0.5 : 0, 1), pass);
+  const double done = linear != nullptr ? 0.5 : 0;
+  const bool by_lanes = has_lane_moments(problem);
+  const bool single = by_lanes && problem.tolerance >= kSingleTolerance;
+  if (single && !pending.empty()) {
+    moments_by_lanes(runtime.part(done, 0.9), pass, true);
+    drop_settled();
+  }
+  if (pending.empty()) return pending;
+  const Runtime last = runtime.part(single ? 0.9 : done, 1);
+  by_lanes ? moments_by_lanes(last, pass, false) : moments_by_tiles(last, pass);
   drop_settled();
   return pending;
 }

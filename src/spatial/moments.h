@@ -66,6 +66,9 @@ struct MomentPass {
 
 // Any kernel: tiles of the kernel's values, less those that a tree shows to be negligible.
 void moments_by_tiles(const Runtime& runtime, const MomentPass& pass);
+// The same, several times as fast, for the Gaussian and the moments of a plane.
+bool has_lane_moments(const MomentProblem& problem);
+void moments_by_lanes(const Runtime& runtime, const MomentPass& pass, bool single);
 // These two read only the numeric columns of the kernel's shape. The grid is for the Gaussian in up
 // to three, and the sweep for exponential, Matérn and compact kernels in one.
 void moments_by_grid(const Runtime& runtime, const MomentPass& pass);
