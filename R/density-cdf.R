@@ -1,9 +1,23 @@
 # The distribution function of a density in one dimension, and its inverse.
 
 require_one_dimension <- function(fit, what) {
-  if (ncol(fit$design$x) != 1) {
+  if (ncol(fit$design$x) != 1 && !is_conditional(fit$design)) {
     abort("argument", what, " needs a density of one predictor. Fit each one separately.")
   }
+}
+
+cdf_in_units <- function(mixture, values, job) {
+  if (is_circular(mixture$kernel)) {
+    return(circle_cdf(mixture, job)(values))
+  }
+  values <- as.vector(with_logs(cbind(values), mixture$logged))
+  inside <- values > -Inf
+  replace(numeric(length(values)), inside, mixture_cdf(mixture, job)(values[inside]))
+}
+
+quantiles_in_units <- function(mixture, probs, job) {
+  find <- if (is_circular(mixture$kernel)) circle_quantiles else mixture_quantiles
+  as.vector(without_logs(cbind(find(mixture, probs, job)), mixture$logged))
 }
 
 # A function from values to the mass below them.

@@ -65,8 +65,9 @@ kernel_density <- function(x, ...) UseMethod("kernel_density", dispatch_object(x
 
 #' @rdname kernel_density
 #' @export
-kernel_density.formula <- function(formula, data, weights, subset, na.action, ...) {
-  kernel_density.default(formula_design(match.call(), environment(), "kernel_density", "none"), ...)
+kernel_density.formula <- function(formula, data, weights, subset, na.action, ..., counts) {
+  design <- formula_design(match.call(), environment(), "kernel_density", "joint")
+  kernel_density.default(design, ...)
 }
 
 #' @rdname kernel_density
@@ -75,10 +76,12 @@ kernel_density.default <- function(
   x,
   weights = NULL,
   ...,
+  counts = NULL,
   kernel = k_gaussian(),
   bandwidth = NULL,
   criterion = "plugin",
   bounds = NULL,
+  transform = "identity",
   search = "auto",
   control = kernel_control()
 ) {
@@ -87,51 +90,74 @@ kernel_density.default <- function(
   data_source <- open_source(x, control)
   on.exit(close_source(data_source))
   x <- source_design(data_source, x, criterion)
+  weights <- counted_weights(weights, counts, NROW(x))
   design <- matrix_design(x, , weights, match.call(), "kernel_density", "none", control = control)
+  design <- if (is.null(counts)) design else with_counts(design, counts)
   require_continuous(design)
   lapply(kernels, refuse_sphere, design, "A density")
-  bounds <- check_bounds(bounds, design)
-  criterion <- resolve_criterion(criterion, design, c("plugin", "normal", "loo", "lscv"))
-  search <- check_choice(search, "search", c("auto", "each", "scaled", "common"))
-  if (search == "auto") {
-    cheap <- criterion$name %in% c("plugin", "normal") || ncol(design$x) <= 4
-    search <- if (cheap) "each" else "scaled"
-  }
+  bounds <- check_density_bounds(bounds, design)
+  logged <- check_transform(transform, design)
+  request <- list(
+    criterion = if (missing(criterion)) default_density_criterion(design, kernels) else criterion,
+    search = check_choice(search, "search", c("auto", "each", "scaled", "common", "metric")),
+    bounds = logged_bounds(bounds, logged)
+  )
+  refuse_mixed_forms(design, kernels, bandwidth, request, logged)
   with_job(control, function(job) {
-    trials <- new_trials(job)
-    chosen <- settle_density(design, kernels, bandwidth, criterion, search, bounds, trials)
-    chosen$tuning <- trial_table(trials)
+    chosen <- choose_density(logged_design(design, logged), kernels, bandwidth, request, job)
     fit <- new_fit(
       "kernel_density",
       design,
       control,
       kernel = chosen$kernel,
       bounds = bounds,
+      logged = logged,
+      groups = chosen$groups,
       neighbors = chosen[["k"]],
       multiples = chosen$multiples,
       scored_rows = chosen$rows,
       tuned = chosen,
       criterion = chosen$criterion
     )
-    if (!is.null(bounds)) {
+    if (!is.null(request$bounds) && is.null(fit$groups)) {
       mixture <- with_flat_limit(fit_mixture(fit))
       Map(require_few_reflections, mixture_reach(mixture, job), diff(reflecting_bounds(mixture)))
     }
-    with_cells(fit, data_source, kernels, bandwidth, job)
+    fit <- with_cells(fit, data_source, kernels, bandwidth, job)
+    if (is.null(bandwidth %||% kernels[[1]]$bandwidth)) {
+      warn_of_mass_below_zero(fit)
+    }
+    fit
   })
 }
 
-require_continuous <- function(design) {
-  columns <- design$recipe$columns
-  if (any(columns$kind != "numeric")) {
-    abort(
-      "data",
-      "A density needs numbers or dates, which ",
-      list_names(columns$name[columns$kind != "numeric"]),
-      " does not hold. Leave it out, or fit each level separately with `subset`."
-    )
+# `request` has the user's `criterion` and `search`, and the `bounds` on the scale of the design.
+choose_density <- function(design, kernels, bandwidth, request, job) {
+  if (is_grouped(design)) {
+    request["bounds"] <- list(request$bounds[, 1, drop = FALSE])
+    return(settle_groups(design, kernels, bandwidth, function(group, kernel, bandwidth) {
+      choose_density(group, list(kernel), bandwidth, request, job)
+    }))
   }
-  refuse_offset(design)
+  if (is.matrix(bandwidth) && min(dim(bandwidth)) > 1) {
+    return(list(kernel = given_metric(kernels[[1]], bandwidth, design$recipe$columns)))
+  }
+  counted <- !is.null(design[["counts"]])
+  if (!is.numeric(bandwidth) || length(kernels) > 1) {
+    design <- repeated_design(design)
+  }
+  criterion <- resolve_criterion(request$criterion, design, density_criteria(design, kernels))
+  search <- request$search
+  if (search == "auto" || search == "metric" && ncol(design$x) == 1) {
+    cheap <- criterion$name %in% c("plugin", "normal") || ncol(design$x) <= 4
+    search <- if (cheap || is_conditional(design)) "each" else "scaled"
+  }
+  trials <- new_trials(job)
+  chosen <- settle_density(design, kernels, bandwidth, criterion, search, request$bounds, trials)
+  if (counted) {
+    chosen$multiples <- chosen$multiples[design$first]
+  }
+  c(chosen, list(tuning = trial_table(trials)))
 }
 
 settle_density <- function(design, kernels, bandwidth, criterion, search, bounds, trials) {
@@ -147,53 +173,9 @@ settle_density <- function(design, kernels, bandwidth, criterion, search, bounds
     return(tune_density(design, kernels, bandwidth, criterion, search, bounds, trials))
   }
   kernel <- planned_kernel(parameter_plan(kernels[[1]], bandwidth, design, search))
-  if (!any(is.finite(kernel$bandwidth))) {
-    abort("argument", "`bandwidth` is Inf for every predictor, which leaves no density.")
+  if (!any(is.finite(kernel$bandwidth[if (is_conditional(design)) 1 else TRUE]))) {
+    abort("argument", "`bandwidth` is Inf for every column of the density, which leaves none.")
   }
   require_integrable(kernel, sum(is.finite(kernel$bandwidth)))
   list(kernel = kernel)
-}
-
-#' @export
-describe_fit.kernel_density <- function(fit) {
-  facts <- kernel_facts(fit)
-  if (!is.null(fit$neighbors)) {
-    facts["Bandwidth"] <- neighbor_bandwidth_fact(fit$neighbors, facts["Bandwidth"])
-  }
-  exact <- nrow(fit$design$x) <= most_exact_rows
-  list(
-    title = "Kernel density estimate",
-    facts = c(
-      facts,
-      Bounds = bounds_fact(fit),
-      Tuning = paste0(density_tuning_fact(fit), scored_rows_note(fit)),
-      Sums = if (exact) "exact" else paste("within", fit$control$tolerance, "of the peak")
-    )
-  )
-}
-
-density_tuning_fact <- function(fit) {
-  by_rule <- isTRUE(fit$criterion$name %in% c("plugin", "normal")) && is.null(fit$tuning$kernel)
-  if (by_rule) paste("bandwidth by", fit$criterion$label) else tuning_fact(fit)
-}
-
-bounds_fact <- function(fit) {
-  if (is.null(fit$bounds)) {
-    return(NULL)
-  }
-  describe <- function(j) {
-    ends <- format_number(decode_column(fit$design$recipe, j, fit$bounds[, j]))
-    paste(colnames(fit$bounds)[j], "from", ends[1], "to", ends[2])
-  }
-  bounded <- which(colSums(is.finite(fit$bounds)) > 0)
-  paste0(list_names(vapply(bounded, describe, ""), quote = ""), ", by reflection")
-}
-
-#' @export
-summarise_fit.kernel_density <- function(fit) {
-  tables <- list(Predictors = predictor_table(fit)[c("bandwidth", "spread")])
-  if (ncol(fit$design$x) == 1) {
-    tables$Quantiles <- stats::quantile(fit, c(0.05, 0.25, 0.5, 0.75, 0.95))
-  }
-  list(tables = tables)
 }

@@ -105,6 +105,12 @@ density_kernel <- function(kernel) {
     kernel <- kernel$parts[[1]]
   }
   kernel <- smooth_profile(kernel)
+  if (is_circular(kernel)) {
+    if (is.null(kernel$period)) {
+      abort("argument", "A density on a circle needs its `period`, as in `k_periodic(period = 24)`.")
+    }
+    return(kernel)
+  }
   leaves <- kernel_leaves(kernel)
   if (!any(vapply(leaves, function(leaf) has_bandwidth(leaf) && leaf$type != "periodic", TRUE))) {
     refuse_density_kernel(kernel, "has no finite integral that is known")

@@ -59,18 +59,35 @@ predict.kernel_density <- function(
       design_newdata(design, newdata, job, na.action)
     }
     if (type != "cdf") {
-      values <- density_at(fit_mixture(object), points$x, job, log)
-      if (any(values == Inf, na.rm = TRUE)) {
-        abort(
-          "numerical",
-          "The density is too large for a number. Scale the data up, or predict with `log = TRUE`."
-        )
-      }
-      return(restore_rows(values, points))
+      return(restore_rows(fit_density(object, points$x, job, log), points))
     }
-    values <- mixture_cdf(fit_mixture(object), job)(as.vector(points$x))
+    values <- if (is_conditional(design)) {
+      conditional_cdf(object, points$x, job)
+    } else {
+      cdf_in_units(fit_mixture(object), as.vector(points$x), job)
+    }
     restore_rows(if (log) log(values) else values, points)
   })
+}
+
+# With `left_out`, `x` must be the training rows.
+fit_density <- function(fit, x, job, log, left_out = FALSE) {
+  values <- if (is_conditional(fit$design)) {
+    logs <- conditional_log_density(fit, x, job, left_out)
+    if (log) logs else exp(logs)
+  } else if (left_out) {
+    mixture <- with_single_copies(fit_mixture(fit), fit$design[["counts"]])
+    density_in_units(mixture, x, job, log, seq_len(nrow(x)))
+  } else {
+    density_in_units(fit_mixture(fit), x, job, log)
+  }
+  if (any(values == Inf, na.rm = TRUE)) {
+    abort(
+      "numerical",
+      "The density is too large for a number. Scale the data up, or predict with `log = TRUE`."
+    )
+  }
+  values
 }
 
 # For `~ log(r)`, a bare vector holds values of `r`, but `quantile()` gives values of `log(r)`. One
@@ -84,6 +101,7 @@ refuse_ambiguous_scale <- function(fit, newdata) {
   }
   mixture <- fit_mixture(fit)
   ends <- range(mixture$x) + c(-5, 5) * max(drawn_widths(mixture, 1))
+  ends <- without_logs(cbind(ends), fit$logged)
   values <- as.double(newdata)[is.finite(newdata)]
   if (length(values) > 0 && all(values >= ends[1] & values <= ends[2])) {
     abort(
@@ -99,56 +117,103 @@ refuse_ambiguous_scale <- function(fit, newdata) {
 
 #' @rdname predict.kernel_density
 #' @export
-fitted.kernel_density <- function(object, ...) {
+fitted.kernel_density <- function(object, ..., type = "response", log = FALSE) {
+  object <- upgrade_fit(object)
   check_dots_empty(...)
-  stats::predict(object)
+  if (check_choice(type, "type", c("response", "density", "loo")) != "loo") {
+    return(stats::predict(object, log = log))
+  }
+  check_flag(log, "log")
+  design <- object$design
+  refuse_sampled(design)
+  require_rows(design, if (sum(design[["counts"]]) > 1) 1 else 2)
+  object$cells <- NULL
+  with_fit_job(object, function(job) {
+    job$stage("Leaving each row out")
+    idle <- if (!is.null(design$zero_weight)) fit_density(object, design$zero_weight$x, job, log)
+    restore_training_rows(design, fit_density(object, design$x, job, log, TRUE), idle)
+  })
 }
 
 #' @rdname predict.kernel_density
 #' @importFrom stats quantile simulate
 #' @export
-quantile.kernel_density <- function(x, probs = seq(0, 1, 0.25), names = TRUE, ...) {
+quantile.kernel_density <- function(x, probs = seq(0, 1, 0.25), names = TRUE, ..., newdata = NULL) {
   check_dots_empty(...)
   check_flag(names, "names")
   x <- upgrade_fit(x)
   require_one_dimension(x, "`quantile()`")
+  require_conditions(x, newdata)
   if (!is.numeric(probs) || any(probs < 0 | probs > 1, na.rm = TRUE)) {
     abort("argument", "`probs` must be numbers from 0 to 1.")
   }
-  values <- with_fit_job(x, function(job) mixture_quantiles(fit_mixture(x), probs, job))
-  values <- decode_column(x$design$recipe, 1, values)
-  if (names) stats::setNames(values, base::names(stats::quantile(0, probs))) else values
+  labels <- if (names) base::names(stats::quantile(0, probs))
+  decode <- function(values) decode_column(x$design$recipe, 1, values)
+  with_fit_job(x, function(job) {
+    if (!is_conditional(x$design)) {
+      return(stats::setNames(decode(quantiles_in_units(fit_mixture(x), probs, job)), labels))
+    }
+    job$stage("Finding quantiles")
+    points <- condition_points(x, newdata, job)
+    # The least value shows which rows have a density at all.
+    values <- note_no_conditions(conditional_quantiles(x, points$x, c(0, probs), job))
+    values <- restore_rows(values[, -1, drop = FALSE], points)
+    colnames(values) <- labels
+    # A matrix cannot hold dates.
+    if (is.numeric(decode(0))) values else replace(as.data.frame(values), seq_along(probs), lapply(asplit(values, 2), function(column) decode(c(column))))
+  })
+}
+
+require_conditions <- function(fit, newdata) {
+  if (!is.null(newdata) && !is_conditional(fit$design)) {
+    abort("argument", "`newdata` is for a conditional density, as from `y ~ x`. Leave it out.")
+  }
 }
 
 #' @rdname predict.kernel_density
 #' @export
-simulate.kernel_density <- function(object, nsim = 1, seed = NULL, ...) {
+simulate.kernel_density <- function(object, nsim = 1, seed = NULL, ..., newdata = NULL) {
   object <- upgrade_fit(object)
   check_dots_empty(...)
   nsim <- check_whole(nsim, "nsim", lowest = 0)
+  require_conditions(object, newdata)
   if (!is.null(seed)) {
     seed <- check_whole(seed, "seed", lowest = -.Machine$integer.max)
-    return(with_preserved_seed(simulate(object, nsim), seed))
+    return(with_preserved_seed(simulate(object, nsim, newdata = newdata), seed))
   }
   draws <- with_fit_job(object, function(job) {
-    bytes <- 4 * 8 * nsim * ncol(object$design$x)
-    require_memory(bytes, job, paste("Drawing", count_of(nsim, "row")), "Use a smaller `nsim`")
-    mixture_draws(fit_mixture(object), nsim)
+    require_draws_fit(nsim, object$design, job)
+    if (is_conditional(object$design)) {
+      conditional_draws(object, as.double(nsim), newdata, job)
+    } else {
+      draws_in_units(fit_mixture(object), nsim)
+    }
   })
   recipe <- object$design$recipe
   columns <- lapply(seq_len(ncol(draws)), function(j) decode_column(recipe, j, draws[, j]))
   list2DF(stats::setNames(columns, recipe$columns$name))
 }
 
-mixture_draws <- function(mixture, count) {
+require_draws_fit <- function(count, design, job) {
+  bytes <- 4 * 8 * count * ncol(design$x)
+  require_memory(bytes, job, paste("Drawing", count_of(count, "row")), "Use a smaller `nsim`")
+}
+
+draws_in_units <- function(mixture, count) {
   drawn <- mixture_subset(mixture, sample.int(nrow(mixture$x), count, TRUE, mixture$weights))
+  x <- unname(drawn$x)
+  if (is_circular(mixture$kernel)) {
+    return(circle_draws(mixture, x))
+  }
   widths <- mixture$kernel$bandwidth
   used <- which(is.finite(widths))
   noise <- mixture_law(mixture)$draw(count) * (drawn$multiples %||% 1)
-  x <- unname(drawn$x)
+  if (!is.null(mixture$kernel$correlation)) {
+    noise <- noise %*% matrix_power(mixture$kernel$correlation, 1 / 2)
+  }
   x[, used] <- x[, used] + noise * rep(widths[used], each = count)
   for (j in if (!is.null(mixture$bounds)) used) {
     x[, j] <- fold_inside(x[, j], mixture$bounds[1, j], mixture$bounds[2, j])
   }
-  x
+  without_logs(x, mixture$logged)
 }

@@ -1,8 +1,8 @@
 # The plug-in rule needs only the differences between pairs of standardised rows: their `squares`,
 # with a column per predictor, and each one's `mass`. `rows` counts the rows that went in,
 # `effective` is their effective number, and `spacing` is that of the grid, if one was used. With
-# bounds, the second of a pair may be a mirror image.
-pair_differences <- function(design, used, scales, bounds, job) {
+# bounds, the second of a pair may be a mirror image. `signed` adds the `differences` themselves.
+pair_differences <- function(design, used, scales, bounds, job, signed = FALSE) {
   d <- sum(used)
   gridded <- d == 1 || (d == 2 && nrow(design$x) > 400)
   if (!gridded) {
@@ -18,11 +18,12 @@ pair_differences <- function(design, used, scales, bounds, job) {
     second$weights <- design$weights[second$row]
   }
   pairs <- if (gridded) {
-    grid_pairs(first, second, scales)
+    grid_pairs(first, second, scales, signed)
   } else {
     listed_pairs(first, second, scales$scale, job)
   }
-  c(pairs, rows = nrow(x), effective = effective_rows(design))
+  pairs$squares <- pmin(pairs$differences^2, 1e30)
+  c(pairs[signed | names(pairs) != "differences"], rows = nrow(x), effective = effective_rows(design))
 }
 
 listed_pairs <- function(first, second, scale, job) {
@@ -37,7 +38,7 @@ listed_pairs <- function(first, second, scale, job) {
   weights <- all$weights %||% rep(1, count)
   difference <- function(j) (all$x[left, j] - all$x[right, j]) / scale[j]
   list(
-    squares = pmin(vapply(seq_along(scale), difference, numeric(length(left)))^2, 1e30),
+    differences = vapply(seq_along(scale), difference, numeric(length(left))),
     mass = weights[left] * weights[right] * (1 + (right > left & right <= n)) / n^2,
     spacing = 0
   )
@@ -45,7 +46,7 @@ listed_pairs <- function(first, second, scale, job) {
 
 # Binned rows differ by whole steps of the grid, and the Fourier transform counts those all at once
 # (Wand 1994). The grid leaves out far tails, which hold no curvature to speak of.
-grid_pairs <- function(first, second, scales) {
+grid_pairs <- function(first, second, scales, signed) {
   d <- ncol(first$x)
   x <- (second %||% first)$x
   extent <- if (d == 1) cbind(c(min(x), max(x))) else apply(x, 2, range)
@@ -63,12 +64,17 @@ grid_pairs <- function(first, second, scales) {
   products <- Conj(own) * if (is.null(second)) own else transform(second)
   mass <- Re(stats::fft(products, inverse = TRUE)) / length(products)
   lags <- seq_len(2 * size) - 1
-  for (j in seq_len(d)) {
+  steps <- rep(list(0:size), d)
+  if (signed) {
+    # A difference counts as its negative does, so half of the plane serves.
+    mass <- mass[1 + 0:size, ] * c(1, rep(2, size))
+    steps[[2]] <- lags - 2 * size * (lags > size)
+  }
+  for (j in seq_len(if (signed) 0 else d)) {
     mass <- t(rowsum(mass, pmin(lags, 2 * size - lags)))
   }
-  squares <- lapply(spacing / scales$scale, function(step) (step * 0:size)^2)
   list(
-    squares = unname(as.matrix(expand.grid(squares))),
+    differences = unname(as.matrix(expand.grid(Map(`*`, steps, spacing / scales$scale)))),
     mass = pmax(as.vector(mass), 0),
     spacing = spacing / scales$scale
   )

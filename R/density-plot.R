@@ -27,6 +27,8 @@ plot.kernel_density <- function(x, which = "fit", ..., levels = c(0.25, 0.5, 0.7
     columns <- density_columns(x)
     if (which == "tuning") {
       plot_tuning(x, ...)
+    } else if (is_conditional(x$design)) {
+      plot_conditionals(x, job, ...)
     } else if (length(columns) == 2) {
       plot_density_regions(x, levels, job, ...)
     } else {
@@ -48,6 +50,10 @@ plot.kernel_density <- function(x, which = "fit", ..., levels = c(0.25, 0.5, 0.7
 lines.kernel_density <- function(x, ..., levels = c(0.25, 0.5, 0.75, 0.95)) {
   x <- upgrade_fit(x)
   levels <- check_levels(levels)
+  if (is_conditional(x$design)) {
+    with_fit_job(x, function(job) add_conditional_lines(x, job, list(...)))
+    return(invisible(x))
+  }
   columns <- density_columns(x)
   if (length(columns) > 2) {
     abort("argument", "`lines()` needs a density of one or two predictors. Use `plot()`.")
@@ -76,24 +82,39 @@ density_columns <- function(fit) unname(which(is.finite(fit$kernel$bandwidth)))
 
 # One predictor's `density` along `x`.
 density_curve <- function(fit, column, job, limits = NULL) {
-  mixture <- fit_mixture(fit)
+  mixture_curve(fit_mixture(fit), column, job, limits)
+}
+
+mixture_curve <- function(mixture, column, job, limits) {
   mixture$kernel$bandwidth[-column] <- Inf
+  mixture$kernel$correlation <- NULL
   values <- mixture$x[, column]
   widths <- drawn_widths(mixture, column)
-  bounds <- mixture$bounds[, column] %||% c(-Inf, Inf)
-  ends <- range(as.double(limits %||% drawn_ends(values, widths, bounds)))
+  ends <- range(as.double(limits %||% curve_ends(mixture, column)))
   along <- seq(ends[1], ends[2], length.out = 512)
-  if (diff(ends) > 100 * min(widths)) {
-    # An even grid would step over the peaks, so each stretch of data gets points of its own.
-    rows <- which(!duplicated(round(values / min(widths))))
-    rows <- rows[order(values[rows])][evenly_spaced(length(rows), 1000)]
-    near <- values[rows] + outer(rep_len(widths, length(values))[rows], seq(-4, 4, 0.25))
-    near <- sort(c(along, near[near > ends[1] & near < ends[2]]))
-    along <- near[!duplicated(round(8 * near / min(widths)))]
+  if (isTRUE(mixture$logged[column])) {
+    logs <- range(values) + c(-4, 4) * max(widths)
+    near <- exp(peak_points(seq(logs[1], logs[2], length.out = 512), values, widths))
+    along <- sort(c(along, near[near > ends[1] & near < ends[2]]))
+  } else {
+    along <- peak_points(along, if (is_circular(mixture$kernel)) wrapped(values, circle_ends(mixture, column)) else values, widths)
   }
-  at <- mixture$x[rep(1, length(along)), , drop = FALSE]
+  at <- without_logs(mixture$x[rep(1, length(along)), , drop = FALSE], mixture$logged)
   at[, column] <- along
-  list(x = along, density = density_at(mixture, at, job))
+  list(x = along, density = density_in_units(mixture, at, job))
+}
+
+# Where an even grid would step over the peaks, each stretch of data gets points of its own.
+peak_points <- function(along, values, widths) {
+  ends <- range(along)
+  if (diff(ends) <= 100 * min(widths)) {
+    return(along)
+  }
+  rows <- which(!duplicated(round(values / min(widths))))
+  rows <- rows[order(values[rows])][evenly_spaced(length(rows), 1000)]
+  near <- values[rows] + outer(rep_len(widths, length(values))[rows], seq(-4, 4, 0.25))
+  near <- sort(c(along, near[near > ends[1] & near < ends[2]]))
+  near[!duplicated(round(8 * near / min(widths)))]
 }
 
 # The kernel's standard deviation along a column: one, or one per row.
@@ -103,9 +124,29 @@ drawn_widths <- function(mixture, column) {
     (mixture$multiples %||% 1)
 }
 
-drawn_ends <- function(values, widths, bounds) {
-  ends <- range(values) + c(-3, 3) * stats::median(widths)
-  c(max(ends[1], bounds[1]), min(ends[2], bounds[2]))
+# The stretch of a column to draw, in the data's units. The `bulk` has no far outliers.
+curve_ends <- function(mixture, column, bulk = FALSE) {
+  if (is_circular(mixture$kernel)) {
+    return(circle_ends(mixture, column))
+  }
+  values <- mixture$x[, column]
+  bounds <- mixture$bounds[, column] %||% c(-Inf, Inf)
+  margins <- c(-3, 3) * stats::median(drawn_widths(mixture, column))
+  ends <- range(if (bulk) without_far_outliers(values) else values)
+  logged <- isTRUE(mixture$logged[column])
+  # On the log scale, three bandwidths more could leave the data in a corner.
+  ends <- ends + if (logged) pmin(margins, 0.25) else margins
+  ends <- c(max(ends[1], bounds[1]), min(ends[2], bounds[2]))
+  if (logged) exp(ends) else ends
+}
+
+# At most so many rows of some columns, on a circle within the period that is drawn.
+drawn_values <- function(fit, columns, most) {
+  x <- fit$design$x[evenly_spaced(nrow(fit$design$x), most), , drop = FALSE]
+  for (j in if (is_circular(fit$kernel)) columns) {
+    x[, j] <- wrapped(x[, j], circle_ends(fit_mixture(fit), j))
+  }
+  x[, columns, drop = FALSE]
 }
 
 plot_density_curve <- function(fit, j, job, ...) {
@@ -116,7 +157,7 @@ plot_density_curve <- function(fit, j, job, ...) {
   colour <- style$col %||% plot_colours$fit
   draw_band(curve$x, 0 * curve$density, curve$density, colour)
   draw_curve(curve$x, curve$density, colour, style)
-  rug <- fit$design$x[evenly_spaced(nrow(fit$design$x), 1000), j]
+  rug <- drawn_values(fit, j, 1000)
   graphics::rug(rug, 0.025, col = faded(plot_colours$data, 0.5), quiet = TRUE)
 }
 
@@ -126,18 +167,16 @@ density_regions <- function(fit, levels, job, limits = list(NULL, NULL)) {
   columns <- density_columns(fit)
   axes <- Map(
     function(j, given) {
-      bounds <- mixture$bounds[, j] %||% c(-Inf, Inf)
-      bulk <- without_far_outliers(mixture$x[, j])
-      ends <- range(as.double(given %||% drawn_ends(bulk, drawn_widths(mixture, j), bounds)))
-      grid_axis(ends, 151)
+      ends <- range(as.double(given %||% curve_ends(mixture, j, bulk = TRUE)))
+      if (isTRUE(mixture$logged[j]) && ends[1] > 0) exp(grid_axis(log(ends), 151)) else grid_axis(ends, 151)
     },
     columns,
     limits
   )
-  grid <- mixture$x[rep(1, 151^2), , drop = FALSE]
+  grid <- fit$design$x[rep(1, 151^2), , drop = FALSE]
   grid[, columns] <- as.matrix(expand.grid(axes))
   sample <- mixture_subset(mixture, evenly_spaced(nrow(mixture$x), 5000))
-  values <- density_at(mixture, rbind(grid, sample$x), job)
+  values <- density_in_units(mixture, rbind(grid, without_logs(sample$x, fit$logged)), job)
   list(
     axes = axes,
     values = matrix(values[seq_len(nrow(grid))], 151),
@@ -167,7 +206,7 @@ plot_density_regions <- function(fit, levels, job, ...) {
   axes <- regions$axes
   graphics::.filled.contour(axes[[1]], axes[[2]], regions$values, bands$breaks, shades[bands$shown])
   draw_outlines(regions, list(col = colour, lwd = style$lwd %||% 1, drawlabels = FALSE))
-  x <- fit$design$x[evenly_spaced(nrow(fit$design$x), 2000), columns, drop = FALSE]
+  x <- drawn_values(fit, columns, 2000)
   draw_points(x[, 1], x[, 2], "black", list(pch = style$pch, cex = style$cex %||% 0.55))
   draw_key(rev(percent_labels(levels)), rev(shades), pch = 15, pt.cex = 1.8)
 }

@@ -74,9 +74,21 @@ normal_curvature <- function(d) list(shape = (1 + 2 * diag(d)) / 4, log_size = -
 # one dimension is the usual rule.
 plugin_curvature <- function(pairs, steps) {
   d <- ncol(pairs$squares)
+  second <- second_pilot(pairs, steps)
+  bends <- second$u2 - 1
+  fourth <- crossprod(bends * sqrt(second$mass)) - diag(colSums(second$mass * (4 * bends + 2)), d)
+  list(
+    shape = fourth / tcrossprod(second$widths^2),
+    log_size = -sum(log(second$widths)) - d / 2 * log(2 * pi)
+  )
+}
+
+# Its `widths`, the pairs' squared differences `u2` in them, and their `mass` times its kernel.
+second_pilot <- function(pairs, steps) {
+  d <- ncol(pairs$squares)
   # A pilot narrower than the rounding would take the lattice for structure.
   pilot <- function(width) {
-    widths <- pmax(width, 1.25 * steps, 2 * pairs$spacing)
+    widths <- pmax(rep(width, d), 1.25 * steps, 2 * pairs$spacing)
     u2 <- pairs$squares * rep(1 / widths^2, each = nrow(pairs$squares))
     r2 <- rowSums(u2)
     list(widths = widths, u2 = u2, r2 = r2, mass = pairs$mass * exp(-r2 / 2))
@@ -86,13 +98,7 @@ plugin_curvature <- function(pairs, steps) {
   r2 <- first$r2
   sixth <- sum(first$mass * (d * (d + 2) * (d + 4) - r2 * (3 * (d + 4) * (d + 2 - r2) + r2^2)))
   log_sixth <- log(max(sixth, 1e-10 * sum(first$mass))) - (1 + 6 / d) * sum(log(first$widths))
-  second <- pilot(exp((log(2 * d * (d + 2) / pairs$effective) - log_sixth) / (d + 6)))
-  bends <- second$u2 - 1
-  fourth <- crossprod(bends * sqrt(second$mass)) - diag(colSums(second$mass * (4 * bends + 2)), d)
-  list(
-    shape = fourth / tcrossprod(second$widths^2),
-    log_size = -sum(log(second$widths)) - d / 2 * log(2 * pi)
-  )
+  pilot(exp((log(2 * d * (d + 2) / pairs$effective) - log_sixth) / (d + 6)))
 }
 
 # The log of R(K) / (n prod(h)) + variance(K)^2 / 4 * sum(h_i^2 h_j^2 curvature_ij), for

@@ -2,7 +2,8 @@
 #
 # A mixture holds what that needs: the `kernel` with its bandwidths, the `columns`, the centres `x`
 # with their `weights` (or NULL), the `bounds` (or NULL), and each centre's `multiples` of the
-# bandwidths (or NULL).
+# bandwidths (or NULL). A fit's also says which columns are `logged`, and on a circle has the data's
+# `extent`.
 new_mixture <- function(design, kernel, bounds, multiples = NULL) {
   list(
     kernel = kernel,
@@ -14,7 +15,12 @@ new_mixture <- function(design, kernel, bounds, multiples = NULL) {
   )
 }
 
-fit_mixture <- function(fit) new_mixture(cell_design(fit), fit$kernel, fit$bounds, fit$multiples)
+fit_mixture <- function(fit) {
+  design <- logged_design(cell_design(fit), fit$logged)
+  mixture <- new_mixture(design, fit$kernel, logged_bounds(fit$bounds, fit$logged), fit$multiples)
+  extent <- if (is_circular(fit$kernel)) apply(design$x, 2, range)
+  c(mixture, list(logged = fit$logged, extent = extent))
+}
 
 mixture_subset <- function(mixture, rows) {
   parts <- c("x", "weights", "multiples")
@@ -37,7 +43,8 @@ density_at <- function(mixture, at, job, log = FALSE, without = NULL) {
     return(open_density(mixture, at, job, log, without))
   }
   mixture <- with_flat_limit(mixture)
-  if (is.null(without) && nrow(mixture$x) < length(inside)) {
+  upright <- is.null(mixture$kernel$correlation)
+  if (is.null(without) && upright && nrow(mixture$x) < length(inside)) {
     values[inside] <- mirrored_density(mixture, at[inside, , drop = FALSE], job, log)
     return(values)
   }
@@ -78,14 +85,47 @@ open_density <- function(mixture, at, job, log, without) {
   if (!is.null(without)) {
     total <- total - if (is.null(weights)) 1 else weights[without]
   }
-  used <- kernel$bandwidth[is.finite(kernel$bandwidth)]
-  log_scale <- -log(total) - sum(log(used)) - mixture_law(mixture)$log_integral
+  log_scale <- -log(total) - log_kernel_integral(mixture)
   if (!is.null(mixture$multiples)) {
     logs <- adaptive_log_sums(mixture, at, job, without) + log_scale
     return(if (log) logs else exp(logs))
   }
-  sums <- kernel_sums(kernel, mixture$columns, mixture$x, at, job, weights, log, without)
+  sums <- if (is_circular(kernel) || !is.null(kernel$correlation)) {
+    plain_sums(mixture, at, job, log, without)
+  } else {
+    kernel_sums(kernel, mixture$columns, mixture$x, at, job, weights, log, without)
+  }
   if (log) sums + log_scale else exp(log(pmax(sums, 0)) + log_scale)
+}
+
+log_kernel_integral <- function(mixture) {
+  kernel <- mixture$kernel
+  used <- is.finite(kernel$bandwidth)
+  widths <- kernel$bandwidth[used]
+  of_unit <- if (is_circular(kernel)) {
+    sum(log_circle_integral(mixture_periods(mixture)[used], widths))
+  } else if (any(used)) {
+    mixture_law(mixture)$log_integral
+  }
+  tilt <- if (!is.null(kernel$correlation)) c(determinant(kernel$correlation)$modulus) / 2
+  sum(log(widths), of_unit, tilt)
+}
+
+# A circle or a full matrix is a plain kernel in other coordinates, where the fast sums serve it.
+plain_sums <- function(mixture, at, job, log, without) {
+  kernel <- mixture$kernel
+  used <- is.finite(kernel$bandwidth)
+  place <- function(x) {
+    if (is_circular(kernel)) {
+      on_circles(x[, used, drop = FALSE], mixture_periods(mixture)[used], kernel$bandwidth[used])
+    } else {
+      whitened(x, kernel, mixture$x[ceiling(nrow(mixture$x) / 2), ])
+    }
+  }
+  x <- place(mixture$x)
+  columns <- list(name = paste0("x", seq_len(ncol(x))), kind = rep("numeric", ncol(x)), named = FALSE)
+  plain <- if (is_circular(kernel)) k_gaussian(1) else replace(kernel, "bandwidth", 1)
+  kernel_sums(plain, columns, x, place(at), job, mixture$weights, log, without)
 }
 
 adaptive_log_sums <- function(mixture, at, job, without) {

@@ -5,15 +5,18 @@ tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, 
   if (criterion$name != "folds") {
     design <- without_negligible_rows(design)
   }
+  if (is_circular(kernels[[1]])) {
+    design <- unrolled_design(design, kernels[[1]])
+  }
   scales <- density_scales(design)
   plans <- parameter_plans(kernels, bandwidth, design, search, scales$scale)
   # A bandwidth of Inf removes a predictor, and densities of different dimension do not compare.
-  used <- unique(lapply(plans, function(plan) !is.infinite(plan$table$value)))
+  used <- unique(lapply(plans, function(plan) !is.infinite(plan$table$value[plan$table$role == "bandwidth"])))
   if (length(used) > 1 || any(is.infinite(unlist(lapply(plans, `[[`, "candidates"))))) {
     abort("argument", "A density cannot choose whether a `bandwidth` is Inf. Give finite ones.")
   }
   used <- used[[1]]
-  if (!any(used) || any(scales$scale[used] == 0)) {
+  if (!any(used[if (is_conditional(design)) 1 else TRUE]) || any(scales$scale[used] == 0)) {
     refuse_constant(design)
   }
   lapply(kernels, require_integrable, sum(used))
@@ -23,12 +26,15 @@ tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, 
     warn("rows", "There are too few rows to cross-validate, so the normal-reference rule is used.")
     criterion <- resolve_criterion("normal", design, "normal")
   }
+  task$search <- search
   tuned <- if (criterion$name %in% c("plugin", "normal")) {
     tune_by_rule(task, criterion, trials$job)
   } else {
     tune_despite_ties(task, criterion, trials$job)
   }
-  report_tuning(tuned)
+  if (search != "metric") {
+    report_tuning(tuned)
+  }
   tuned
 }
 
@@ -61,6 +67,9 @@ search_density <- function(task, score, multiples, least, ...) {
 }
 
 tune_by_rule <- function(task, criterion, job) {
+  if (task$search == "metric") {
+    return(tune_metric(task, criterion, job))
+  }
   design <- task$design
   used <- task$used
   scale <- task$scales$scale[used]
@@ -86,16 +95,19 @@ tune_by_rule <- function(task, criterion, job) {
 # A row that is predicted from its own copy rewards a spike at each value. Where that happens,
 # copies are left out together.
 tune_despite_ties <- function(task, criterion, job) {
-  thinned <- thinned_for_validation(task$design, criterion, task$used)
-  task$design <- thinned$design
-  criterion <- thinned$criterion
+  if (!is_conditional(task$design)) {
+    thinned <- thinned_for_validation(task$design, criterion, task$used)
+    task$design <- thinned$design
+    criterion <- thinned$criterion
+  }
   plain <- tune_by_validation(task, criterion, job)
   cells <- if (criterion$name != "folds") tied_cells(task$design$x[, task$used, drop = FALSE])
   if (is.null(cells)) {
     return(plain)
   }
   together <- tune_by_validation(task, with_duplicates_together(criterion, cells), job)
-  ratios <- (plain$kernel$bandwidth / together$kernel$bandwidth)[task$used]
+  compared <- if (is_conditional(task$design)) 1 else task$used
+  ratios <- (plain$kernel$bandwidth / together$kernel$bandwidth)[compared]
   chosen <- if (mean(log(ratios)) < log(1 / 4)) together else plain
   if (!is.null(chosen$plan$candidates)) {
     # Both searches tried the same candidates, which are listed once.
@@ -106,26 +118,40 @@ tune_despite_ties <- function(task, criterion, job) {
 }
 
 tune_by_validation <- function(task, criterion, job) {
+  if (task$search == "metric") {
+    return(tune_metric(task, criterion, job))
+  }
   design <- task$design
   d <- sum(task$used)
-  most <- if (d <= 2) 1e5 else max(2000, 4e7 %/% nrow(design$x))
-  rows <- validation_rows(design, criterion, most)
-  score <- function(kernel) {
-    mixture <- new_mixture(design, kernel, task$bounds)
-    if (criterion$name == "lscv") {
+  flat <- d * (1 + is_circular(task$plans[[1]]$kernel)) <= 2 && all(design$recipe$columns$kind == "numeric")
+  most <- if (flat) 1e5 else max(2000, 4e7 %/% nrow(design$x))
+  score <- validation_score(task, criterion, validation_rows(design, criterion, most), job)
+  widest <- effective_rows(design)^(1 / (d + 4))
+  multiples <- c(1e-6, 1 / 12, max(3, widest), 3 * widest)
+  notes <- list(criterion = criterion_tag(criterion))
+  tuned <- if (is_conditional(design)) {
+    search_conditional(task, score, precision = 1e-7, notes = notes)
+  } else {
+    search_density(task, score, multiples, task$scales$step, precision = 1e-6, notes = notes)
+  }
+  if (!is.finite(tuned$score)) {
+    refuse_empty_windows()
+  }
+  c(tuned, list(criterion = criterion, rows = min(most, nrow(design$x))))
+}
+
+# A function from a kernel to its score on the `rows`.
+validation_score <- function(task, criterion, rows, job) {
+  function(kernel) {
+    mixture <- new_mixture(task$design, kernel, task$bounds)
+    if (is_conditional(task$design)) {
+      conditional_score(mixture, criterion, rows, job)
+    } else if (criterion$name == "lscv") {
       squared_error_score(mixture, criterion, rows, sum(log(task$scales$scale[task$used])), job)
     } else {
       likelihood_score(mixture, criterion, rows, job)
     }
   }
-  widest <- effective_rows(design)^(1 / (d + 4))
-  multiples <- c(1e-6, 1 / 12, max(3, widest), 3 * widest)
-  notes <- list(criterion = criterion_tag(criterion))
-  tuned <- search_density(task, score, multiples, task$scales$step, precision = 1e-6, notes = notes)
-  if (!is.finite(tuned$score)) {
-    refuse_empty_windows()
-  }
-  c(tuned, list(criterion = criterion, rows = min(most, nrow(design$x))))
 }
 
 refuse_empty_windows <- function() {
@@ -166,9 +192,11 @@ likelihood_score <- function(mixture, criterion, rows, job) {
 squared_error_score <- function(mixture, criterion, rows, log_volume, job) {
   widths <- mixture$kernel$bandwidth
   widths <- widths * gaussian_equivalent(mixture_law(mixture), sum(is.finite(widths)))
+  correlation <- mixture$kernel$correlation
   mixture$kernel <- k_gaussian(widths)
+  mixture$kernel$correlation <- correlation
   left_out <- held_out_density(mixture, criterion, rows, job, log = FALSE)
-  mixture$kernel <- k_gaussian(sqrt(2) * widths)
+  mixture$kernel$bandwidth <- sqrt(2) * widths
   squared <- density_at(mixture, mixture$x[rows, , drop = FALSE], job)
   mean_over_rows(squared - 2 * left_out, mixture, rows) * exp(log_volume)
 }

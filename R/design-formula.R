@@ -19,9 +19,10 @@ is_formula <- function(x) {
   inherits(x, "formula") || is.character(x) && length(x) == 1 && grepl("~", x, fixed = TRUE)
 }
 
-# Reads the arguments `formula`, `data`, `weights`, `subset`, `na.action` and any `offset` of the
-# formula method whose environment is `method`. `response` is "required", "none", or "partial" where
-# a missing response marks an unlabelled row.
+# Reads the arguments `formula`, `data`, `weights`, `subset`, `na.action` and any `offset` or `counts`
+# of the formula method whose environment is `method`. `response` is "required"; "none"; "partial",
+# where a missing response marks an unlabelled row; or "joint", where any response is the first of
+# the predictors.
 formula_design <- function(call, method, generic, response = "required") {
   given <- function(name) !eval(call("missing", as.name(name)), method)
   formula <- method$formula
@@ -37,8 +38,10 @@ formula_design <- function(call, method, generic, response = "required") {
     response,
     do.call(parent.frame, list(), envir = method)
   )
-  code <- list(weights = substitute(weights, method), subset = substitute(subset, method))
-  code <- code[c(given("weights"), given("subset"))]
+  present <- Filter(given, intersect(c("weights", "subset", "counts"), names(method)))
+  code <- lapply(stats::setNames(nm = present), function(name) {
+    do.call(substitute, list(as.name(name), method))
+  })
   na_action <- if (given("na.action")) method$na.action %||% stats::na.pass
   check_na_action(na_action, ", which `n` abbreviates,")
   control <- control_argument(call, method)
@@ -51,18 +54,20 @@ formula_design <- function(call, method, generic, response = "required") {
     formula <- with_offset_argument(formula, substitute(offset, method), data)
   }
   if (is_shards(data)) {
+    response <- sharded_response(response, formula, code)
     return(shard_plan(data, formula, code, na_action, call, generic, response))
   }
-  pairs <- response != "none" || generic == "kernel_density"
-  frame <- evaluate_frame(formula, data, "data", control = control, pairs = pairs)
+  frame <- evaluate_frame(formula, data, "data", control = control, pairs = response != "none")
   terms <- attr(frame, "terms")
+  joint <- response == "joint"
+  attr(terms, "joint") <- if (joint) TRUE
   extra <- Map(evaluate_argument, code, names(code), list(data), list(formula), list(method))
 
   call[[1]] <- as.name(generic)
   design <- new_design(
     variables = as.list(frame)[predictor_positions(terms)],
-    y = if (attr(terms, "response") == 1) frame[[1]],
-    weights = extra$weights,
+    y = if (attr(terms, "response") > joint) frame[[1]],
+    weights = counted_weights(extra$weights, extra$counts, nrow(frame)),
     offset = evaluate_in_data(stats::model.offset(frame), "the offset", "data"),
     names = attr(frame, "row.names"),
     subset = extra$subset,
@@ -79,7 +84,17 @@ formula_design <- function(call, method, generic, response = "required") {
   design$units <- formula_units(terms, data)
   design$recipe$columns$sphere <- geographic_columns(design)
   design["source"] <- list(data)
-  design
+  with_counts(design, extra$counts)
+}
+
+sharded_response <- function(response, formula, code) {
+  if (response == "joint" && (length(formula) == 3 || "counts" %in% names(code))) {
+    abort(
+      "unsupported",
+      "With `kernel_shards()`, a density can have neither a response nor `counts`. Fit a data frame."
+    )
+  }
+  if (response == "joint") "none" else response
 }
 
 control_argument <- function(call, method) {
@@ -114,11 +129,23 @@ check_formula <- function(formula, generic, response, caller) {
   if (!inherits(formula, "formula")) {
     abort("argument", "`formula` must be a formula, such as `y ~ x`.")
   }
+  if (response == "joint") {
+    return(with_protected_response(formula))
+  }
   if (response != "none" && length(formula) != 3) {
     abort("argument", "`formula` needs a response on its left, as in `y ~ x`.")
   }
   if (response == "none" && length(formula) != 2) {
     abort("argument", "`", generic, "()` has no response, so write `formula` as `~ a + b`.")
+  }
+  formula
+}
+
+# Among the predictors, arithmetic needs `I()`.
+with_protected_response <- function(formula) {
+  left <- if (length(formula) == 3) formula[[2]]
+  if (is.call(left) && deparse1(left[[1]]) %in% c("+", "-", "*", "/", "^", ":", "(", "%in%")) {
+    formula[[2]] <- call("I", left)
   }
   formula
 }
@@ -130,8 +157,10 @@ predictor_positions <- function(terms) {
   if (length(positions) == 0) {
     abort("argument", "`formula` has no predictors. Name one after `~`.")
   }
-  positions
+  c(if (is_joint(terms)) 1L, positions)
 }
+
+is_joint <- function(terms) isTRUE(attr(terms, "joint")) && attr(terms, "response") == 1
 
 # Terms that evaluate only the predictors and offsets, and not what `-` has removed.
 predictor_terms <- function(terms) {

@@ -123,7 +123,7 @@ tuning_fact <- function(fit) {
 chosen_names <- function(tuning) {
   varied <- names(Filter(function(column) length(unique(column)) > 1, tuning))
   roles <- sub(
-    "^(bandwidth|period|weight).*",
+    "^(bandwidth|period|weight|correlation).*",
     "\\1",
     setdiff(varied, c("score", "rows", "criterion"))
   )
@@ -131,11 +131,11 @@ chosen_names <- function(tuning) {
 }
 
 # The lines that open the description of every fit with a kernel.
-kernel_facts <- function(fit) {
+kernel_facts <- function(fit, bandwidth = bandwidth_fact(fit)) {
   c(
     Data = data_fact(fit),
     Kernel = kernel_label(fit$kernel, bandwidths = FALSE),
-    Bandwidth = bandwidth_fact(fit)
+    Bandwidth = bandwidth
   )
 }
 

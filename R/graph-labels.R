@@ -6,6 +6,11 @@
 #' `f[u] = solve(D[u, u] - W[u, u], W[u, l] %*% y[l])`. For a factor, a class's probability is the
 #' chance that a random walk from the row meets that class first.
 #'
+#' With few labels that chance favours the common classes nearly everywhere. So where `bandwidth` is
+#' left to the package, each class's chances are divided by their total over the rows, to the power
+#' of the unlabelled share, and rescaled to sum to 1. Rare classes are then found more often; where
+#' the classes overlap heavily, that costs overall accuracy. A given `bandwidth` keeps the chances.
+#'
 #' Labelled rows keep their responses; copies of a row share their mean. Rows in a component of the
 #' graph that has no label get `NA`, with a warning. The solution is within `tolerance` of the
 #' responses' range, or else there is a warning. `na.action` sees only the predictors.
@@ -65,6 +70,9 @@ label_propagate.default <- function(
   with_job(control, function(job) {
     graph <- build_graph(design, kernel, bandwidth, search, "sharp", job)
     values <- harmonic_values(graph, design, job)[graph$nodes, , drop = FALSE]
+    if (is.factor(design$y) && is.null(bandwidth %||% kernel$bandwidth) && has_bandwidth(kernel)) {
+      values <- with_balanced_classes(values, design)
+    }
     if (anyNA(values)) {
       warn(
         "components",
@@ -113,6 +121,17 @@ harmonic_values <- function(graph, design, job) {
   }
   values[unreached, ] <- NA
   values
+}
+
+# With few labels, a walk forgets its start before it meets one, so the class with the most labels
+# wins nearly everywhere. Dividing by each class's mass undoes that (Zhu, Ghahramani and Lafferty
+# 2003). The need fades as the labels grow.
+with_balanced_classes <- function(values, design) {
+  weights <- design_weights(design)
+  masses <- colSums(weights * values, na.rm = TRUE)
+  unlabelled <- stats::weighted.mean(!labelled_rows(design), weights)
+  values <- values * rep(ifelse(masses > 0, masses^-unlabelled, 0), each = nrow(values))
+  values / rowSums(values)
 }
 
 #' @rdname predict.spectral_cluster

@@ -197,9 +197,12 @@ leaf_formula.kernfit_blend <- function(leaf) {
 }
 
 # The kernel that `bandwidth(fit)` carries, for its numbers to fill. NULL for plain numbers.
-carried_kernel <- function(bandwidth) {
+# A smoother's is `protected`, and only a smoother takes it.
+carried_kernel <- function(bandwidth, protected = FALSE) {
   form <- attr(bandwidth, "kernel")
-  if (inherits(form, "kernfit_form")) as_kernel(form$kernel)
+  if (inherits(form, "kernfit_form") && is_protected(form$kernel) == protected) {
+    as_kernel(form$kernel)
+  }
 }
 
 with_carried_kernel <- function(values, kernel) {
@@ -209,6 +212,6 @@ with_carried_kernel <- function(values, kernel) {
 
 #' @export
 print.kernfit_form <- function(x, ...) {
-  writeLines(kernel_label(x$kernel, bandwidths = FALSE))
+  writeLines(paste0(kernel_label(x$kernel, bandwidths = FALSE), if (is_protected(x$kernel)) ", with thin windows protected"))
   invisible(x)
 }

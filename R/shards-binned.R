@@ -31,6 +31,8 @@ with_cells <- function(fit, data_source, kernels, bandwidth, job) {
 binning_obstacle <- function(fit, bandwidth) {
   if (is_neighbor_bandwidth(bandwidth)) {
     "`bw_neighbors()`"
+  } else if (any(fit$logged, is_conditional(fit$design), !is.null(fit$kernel$correlation))) {
+    "a density with a `transform`, a response or a full bandwidth matrix"
   } else if (!all(vapply(kernel_leaves(fit$kernel), has_bandwidth, NA))) {
     "a kernel that has no bandwidth"
   } else if (is_on_sphere(fit$kernel, fit$design$recipe$columns)) {

@@ -117,9 +117,9 @@ kernel_smooth.default <- function(
   control = kernel_control()
 ) {
   check_dots_empty(...)
-  carried <- carried_kernel(bandwidth)
-  kernels <- as_kernel_list(if (missing(kernel) && is_protected(carried)) carried else kernel)
-  if (is_protected(carried)) {
+  carried <- carried_kernel(bandwidth, protected = TRUE)
+  kernels <- as_kernel_list(if (missing(kernel)) carried %||% kernel else kernel)
+  if (!is.null(carried)) {
     kernels <- lapply(kernels, with_protection, carried$least_rows)
   }
   lapply(kernels, require_nonnegative, "kernel_smooth")

@@ -13,9 +13,7 @@ with_protection <- function(kernel, least_rows = exp(-8)) {
 without_protection <- function(kernel) replace(kernel, "least_rows", NULL)
 
 protect_if_open <- function(plan) {
-  table <- plan$table
-  open <- (table$searched | table$listed) & table$role == "bandwidth"
-  if (any(open) || length(plan$neighbors) > 1) {
+  if (length(searched_rows(plan)) > 0 || isFALSE(plan[["given"]])) {
     kernels <- intersect(c("kernel", "scaled"), names(plan))
     plan[kernels] <- lapply(plan[kernels], with_protection)
   }
@@ -42,9 +40,10 @@ search_protected <- function(plan, search, score, count, trials) {
   trials$entries <- earlier
   textbook <- search(replace(plan, "kernel", list(without_protection(plan$kernel))))
   textbook$kernel <- with_protection(textbook$kernel)
-  textbook$protected_score <- score(textbook$kernel)
-  if (isTRUE(change(textbook$protected_score) < 1 / count)) {
-    return(textbook)
+  final <- score(textbook$kernel)
+  if (isTRUE(change(final) < 1 / count)) {
+    rescale_trials(trials, seq(length(earlier) + 1, length(trials$entries)), textbook$score, final)
+    return(replace(textbook, "score", final))
   }
   trials$entries <- protected
   best
@@ -54,16 +53,16 @@ search_protected <- function(plan, search, score, count, trials) {
 # get at least a quarter of the usual rows, up to 8, if that lowers the score by more than noise.
 # `rows` has the rows in each scored row's window.
 with_filled_tails <- function(tuned, data, rows, score) {
-  curve <- sum(data$columns$kind == "numeric") == 1 && isTRUE(tuned$kernel[["least_rows"]] > 0)
+  searched <- length(searched_rows(tuned$plan)) > 0
+  curve <- searched && sum(data$columns$kind == "numeric") == 1 && isTRUE(tuned$kernel[["least_rows"]] > 0)
   least <- if (curve) min(stats::median(rows[evenly_spaced(length(rows), 1000)]) / 4, 8)
   if (!isTRUE(least >= 2 && min(rows) < 2 * least)) {
     return(NULL)
   }
   kernel <- with_protection(tuned$kernel, least)
   filled <- score(kernel)
-  before <- tuned$protected_score %||% tuned$score
-  if (isTRUE(filled < before * (1 - 1 / length(data$point)))) {
-    replace(tuned, c("kernel", "protected_score"), list(kernel, filled))
+  if (isTRUE(filled < tuned$score * (1 - 1 / length(data$point)))) {
+    replace(tuned, c("kernel", "score"), list(kernel, as.double(filled)))
   }
 }
 

@@ -32,13 +32,14 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
   score <- function(kernel) scorers$all(replace(setting, "kernel", list(kernel)))
   filled <- with_filled_tails(tuned, data, fits$held, score)
   if (!is.null(filled)) {
+    rescale_trials(trials, first:length(trials$entries), tuned$score, filled$score)
     tuned <- filled
     setting$kernel <- tuned$kernel
     fits <- fit_rows(data, setting, rows, job)
   }
   tuned$df <- length(data$point) * mean(fits$leverages)
   tuned$error <- if (criterion$name %in% c("loo", "folds")) {
-    tuned$protected_score %||% tuned$score
+    tuned$score
   } else {
     smoother_scorer(data, list(name = "loo"), rows, job)(setting)
   }

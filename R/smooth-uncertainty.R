@@ -41,8 +41,11 @@ local_uncertainty <- function(data, setting, x, noise, fitted, job, ...) {
     list(estimates = fits$estimates, se = nan_as_na(data$scale * sqrt(fits$variances + gaps)))
   }
   corrected <- fit_with(bias_corrected(data, setting))
+  plain <- fit_with(setting)
   list(
-    se = fit_with(setting)$se,
+    se = plain$se,
+    # Other fits have more to say of their estimates: empty windows, wild weights or classes.
+    estimates = if (!is.null(signal) && !isTRUE(data$partial) && !anyNA(plain$estimates)) unstandardise(data, plain$estimates),
     centre = nan_as_na(unstandardise(data, corrected$estimates)),
     centre_se = corrected$se,
     ...
@@ -57,7 +60,7 @@ last_response <- function(data) {
   if (last == 1) {
     return(data)
   }
-  data[c("centre", "scale")] <- list(data$centre[last], data$scale[last])
+  data[c("centre", "scale", "partial")] <- list(data$centre[last], data$scale[last], TRUE)
   with_responses(data, data$y[, last, drop = FALSE], data$weights)
 }
 

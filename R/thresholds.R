@@ -99,6 +99,10 @@ least_gridded_window <- 20
 least_scanned_rows <- 3000
 # In three predictors, a pass over this many rows for a few of them is quicker than a grid's sums.
 most_passed_rows <- 50000
+# A density with counts is tuned on at most so many of its rows' copies.
+most_repeated_rows <- 5e6
+# Cross-validation of a full bandwidth matrix takes many trials, so each scores at most these.
+most_metric_rows <- 10000
 # The search for neighbours keeps this many for every scored row.
 most_neighbors <- 2000L
 # A smoother pays for each of these in every local fit.

@@ -7,7 +7,9 @@ autoplot.kernel_density <- function(object, ..., levels = c(0.25, 0.5, 0.75, 0.9
   with_fit_job(object, function(job) {
     job$stage("Plotting")
     columns <- density_columns(object)
-    if (length(columns) == 2) {
+    if (is_conditional(object$design)) {
+      gg_conditionals(object, job)
+    } else if (length(columns) == 2) {
       gg_regions(object, columns, levels, job)
     } else {
       gg_margins(object, utils::head(columns, 12), job)
@@ -22,7 +24,7 @@ gg_margins <- function(fit, columns, job) {
     place <- function(values) panel_place(recipe, column, values, if (several) columns)
     curve <- density_curve(fit, column, job)
     curve <- c(place(curve$x), list(y = curve$density))
-    rug <- place(fit$design$x[evenly_spaced(nrow(fit$design$x), 1000), column])
+    rug <- place(c(drawn_values(fit, column, 1000)))
     list(
       gg_layer(
         ggplot2::geom_ribbon,
@@ -54,7 +56,7 @@ gg_regions <- function(fit, columns, levels, job) {
     names[1],
     names[2],
     gg_layer(ggplot2::geom_contour_filled, cells, breaks = bands$breaks),
-    gg_points(design_points(design, columns), "black", size = 1),
+    gg_points(design_points(replace(design, "x", list(drawn_values(fit, seq_len(ncol(design$x)), 1e5))), columns), "black", size = 1),
     ggplot2::scale_fill_manual(
       "Share",
       values = shades[1 + bands$shown],

@@ -8,16 +8,18 @@
 \usage{
 kernel_density(x, ...)
 
-\method{kernel_density}{formula}(formula, data, weights, subset, na.action, ...)
+\method{kernel_density}{formula}(formula, data, weights, subset, na.action, ..., counts)
 
 \method{kernel_density}{default}(
   x,
   weights = NULL,
   ...,
+  counts = NULL,
   kernel = k_gaussian(),
   bandwidth = NULL,
   criterion = "plugin",
   bounds = NULL,
+  transform = "identity",
   search = "auto",
   control = kernel_control()
 )

@@ -62,6 +62,11 @@ harmonic solution of Zhu, Ghahramani and Lafferty (2003):
 chance that a random walk from the row meets that class first.
 }
 \details{
+With few labels that chance favours the common classes nearly everywhere. So where \code{bandwidth} is
+left to the package, each class's chances are divided by their total over the rows, to the power
+of the unlabelled share, and rescaled to sum to 1. Rare classes are then found more often; where
+the classes overlap heavily, that costs overall accuracy. A given \code{bandwidth} keeps the chances.
+
 Labelled rows keep their responses; copies of a row share their mean. Rows in a component of the
 graph that has no label get \code{NA}, with a warning. The solution is within \code{tolerance} of the
 responses' range, or else there is a warning. \code{na.action} sees only the predictors.

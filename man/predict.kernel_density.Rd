@@ -16,11 +16,11 @@
   na.action = stats::na.pass
 )
 
-\method{fitted}{kernel_density}(object, ...)
+\method{fitted}{kernel_density}(object, ..., type = "response", log = FALSE)
 
-\method{quantile}{kernel_density}(x, probs = seq(0, 1, 0.25), names = TRUE, ...)
+\method{quantile}{kernel_density}(x, probs = seq(0, 1, 0.25), names = TRUE, ..., newdata = NULL)
 
-\method{simulate}{kernel_density}(object, nsim = 1, seed = NULL, ...)
+\method{simulate}{kernel_density}(object, nsim = 1, seed = NULL, ..., newdata = NULL)
 }
 \arguments{
 \item{object, x}{A fit from \code{\link[=kernel_density]{kernel_density()}}.}

@@ -58,6 +58,10 @@ class RadialKernel : public KernelInBothPrecisions<RadialKernel> {
   void fill_log(const Tile& tile, View<double> out) const override {
     lengths(tile, out);
     for (Index col = 0; col < out.cols; ++col) {
+      if (profile_.value == Map::kGaussian) {
+        simd::ops<double>(tile.instructions).scale(-0.5, out.column(col), out.rows);
+        continue;
+      }
       std::transform(out.column(col), out.column(col) + out.rows, out.column(col),
                      profile_.log_value);
     }

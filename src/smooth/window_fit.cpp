@@ -56,13 +56,13 @@ double WindowFit::rows_held() const {
 }
 
 // From a window that has this `power`. The log of the rows is convex in the power, so Newton's steps
-// are safe from below.
+// converge from anywhere.
 double WindowFit::power_to_hold(double rows, double power) {
   const simd::Ops<double>& ops = simd::ops<double>(instructions_);
   const Index count = window_.size();
   for (auto* values : {&predictors_, &steps_}) values->resize(count);
   for (Index i = 0; i < count; ++i) predictors_[i] = std::log(window_.kernel[i]);
-  double ratio = 1;
+  double ratio = 2;
   for (int iteration = 0; iteration < 100; ++iteration) {
     simd::table(instructions_).moments.rescale(predictors_.data(), 0, ratio - 1, steps_.data(), count);
     ops.map(simd::Map::kExp, steps_.data(), count);
@@ -70,8 +70,9 @@ double WindowFit::power_to_hold(double rows, double power) {
     ops.multiply_each(1, predictors_.data(), steps_.data(), count);
     const double slope = ops.dot(weights_.data(), steps_.data(), count) / mass + window_.log_largest;
     const double surplus = std::log(mass / (rows * smoother_.row_weight)) + ratio * window_.log_largest;
-    if (!(std::abs(surplus) > 1e-12 && slope < 0)) break;
-    ratio = std::max(ratio - surplus / slope, ratio / 4);
+    if (!(slope < 0)) break;
+    ratio = std::max(ratio - surplus / slope, ratio / 2);
+    if (std::abs(surplus) < 1e-6 || ratio < 1e-6) break;
   }
   return std::min(power * ratio, 1.0);
 }
