@@ -53,6 +53,7 @@ reference:
   - title: With other packages
     contents:
       - ggplots
+      - stat_kernel_density
       - tidiers
       - kernel_ridge_spec
 

@@ -88,7 +88,11 @@ von_mises_draws <- function(count, kappa) {
   angles <- numeric()
   while (length(angles) < count) {
     size <- 2 * (count - length(angles)) + 10
-    tried <- if (kappa > 1) stats::rnorm(size, sd = pi / 2 / sqrt(kappa)) else stats::runif(size, -pi, pi)
+    tried <- if (kappa > 1) {
+      stats::rnorm(size, sd = pi / 2 / sqrt(kappa))
+    } else {
+      stats::runif(size, -pi, pi)
+    }
     log_ratio <- 2 * kappa * ((kappa > 1) * (tried / pi)^2 - sin(tried / 2)^2)
     angles <- c(angles, tried[abs(tried) <= pi & log(stats::runif(size)) < log_ratio])
   }

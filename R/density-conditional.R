@@ -4,7 +4,9 @@
 is_conditional <- function(design) is_joint(design$terms)
 
 require_product_kernel <- function(kernel) {
-  if (is_circular(kernel) || !profile_type(kernel) %in% c("gaussian", "manhattan", compact_profiles)) {
+  if (
+    is_circular(kernel) || !profile_type(kernel) %in% c("gaussian", "manhattan", compact_profiles)
+  ) {
     abort(
       "kernel",
       "A density given a numeric predictor needs a kernel that is a product over the columns, which ",
@@ -40,7 +42,11 @@ search_conditional <- function(task, score, ...) {
     widest <- 4 * ratio * normal_reference(effective_rows(design), sum(numeric))
     open <- with_range(plan, "bandwidth", log_grid(widest / 32, widest, 6), 1e-6, 1e3)
     rows <- searched_rows(plan)
-    floors <- ifelse(numeric, ratio * task$scales$step * c(1, rep(1 / 4, length(numeric) - 1)), 0.15)
+    floors <- ifelse(
+      numeric,
+      ratio * task$scales$step * c(1, rep(1 / 4, length(numeric) - 1)),
+      0.15
+    )
     held <- with_rows(open, rows, lower = pmax(floors[rows], open$table$lower[rows]))
     objective <- function(kernel, lambda, gradient) score(kernel)
     search <- new_search(held, objective, task$trials, ..., logged = TRUE)

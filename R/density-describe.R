@@ -15,7 +15,10 @@ describe_fit.kernel_density <- function(fit) {
         paste("the rows stand for", format_count(sum(fit$design$counts)))
       },
       Scale = if (any(fit$logged)) {
-        paste("smoothed on the log of", list_names(fit$design$recipe$columns$name[fit$logged], quote = ""))
+        paste(
+          "smoothed on the log of",
+          list_names(fit$design$recipe$columns$name[fit$logged], quote = "")
+        )
       },
       Bounds = bounds_fact(fit),
       Tuning = paste0(density_tuning_fact(fit), scored_rows_note(fit)),
@@ -74,7 +77,9 @@ summarise_fit.kernel_density <- function(fit) {
   if (!is.null(fit$groups)) {
     quartiles <- as.data.frame(stats::quantile(fit, 1:3 / 4))
     sizes <- group_sums(fit$design[["counts"]] %||% rep(1, nrow(fit$design$x)), fit$groups$of)
-    return(list(tables = list(Groups = cbind(rows = c(sizes), bandwidth = fit$kernel$bandwidth, quartiles))))
+    return(list(
+      tables = list(Groups = cbind(rows = c(sizes), bandwidth = fit$kernel$bandwidth, quartiles))
+    ))
   }
   tables <- list(Predictors = predictor_table(on_smoothed_scale(fit))[c("bandwidth", "spread")])
   if (ncol(fit$design$x) == 1) {
@@ -83,4 +88,6 @@ summarise_fit.kernel_density <- function(fit) {
   list(tables = tables)
 }
 
-on_smoothed_scale <- function(fit) replace(fit, "design", list(logged_design(fit$design, fit$logged)))
+on_smoothed_scale <- function(fit) {
+  replace(fit, "design", list(logged_design(fit$design, fit$logged)))
+}

@@ -4,7 +4,32 @@
 #' scaled to integrate to 1. Values are within `tolerance` of that formula, as a share of the
 #' density's peak, and logarithms are within `tolerance` everywhere.
 #'
+#' @section Conditional and grouped densities:
+#' `y ~ x` gives the density of `y` given `x`: the joint density over that of the predictors. All
+#' the bandwidths maximise the likelihood of left-out responses (Hall, Racine and Li 2004), so a
+#' predictor with no effect gets a wide one. A factor beside a numeric predictor has a bandwidth as
+#' in [kernel_smooth()]. The kernel must be Gaussian or compact.
+#'
+#' If no predictor is numeric, each group has the density that it would have alone, and `bandwidth`
+#' is one number or one per group. In both forms, `bounds` and an unnamed `transform` are for `y`.
+#'
+#' @section Skewed data, tilted data and circles:
+#' A chosen bandwidth may put much of the mass of positive, skewed data below 0. Above 5% there is a
+#' warning. `transform = "log"` smooths the logarithms, so the bandwidth is on their scale; all else
+#' is in the data's units. With zeros, use `bounds`.
+#'
+#' `search = "metric"` chooses a full bandwidth matrix for up to six predictors, whose kernel follows
+#' their correlation. [bandwidth()] gives the symmetric square root of that matrix. The rule is that
+#' of Duong and Hazelton (2003); unless `criterion` is given, its choice is widened by 5%.
+#'
+#' `k_periodic(period = )` gives a density on a circle, which integrates to 1 over a period. Its
+#' kernel is von Mises's, with the concentration `(period / (2 * pi * bandwidth))^2`. Probabilities,
+#' quantiles and draws start at a multiple of the period, or for data around 0 at minus half of it.
+#'
 #' @section Choosing the bandwidth:
+#' The default is `"plugin"`. A circle, or a numeric predictor after `~`, needs `"loo"` or folds, and
+#' takes `"loo"`.
+#'
 #' * `"plugin"` estimates the density's curvature in two stages, and minimises the asymptotic
 #'   integrated squared error (Sheather and Jones 1991). In one dimension this is the rule of
 #'   `KernSmooth::dpik()`. With three or more predictors the curvature comes from at most 1,500
@@ -25,24 +50,27 @@
 #' with over five times the copies of those beside it, such as the 0 of dry days, is a point mass,
 #' and cross-validation keeps only as many copies as they have.
 #'
-#' `weights` are sampling weights: the rules count the rows as `sum(w)^2 / sum(w^2)`.
+#' `weights` are sampling weights: the rules count the rows as `sum(w)^2 / sum(w^2)`. `counts` give
+#' the fit of the repeated rows; of more than 5 million, tuning sees an even share.
 #'
 #' With [bw_neighbors()], each row's bandwidth is its distance to the `k`-th other row, `k` is
 #' chosen by likelihood, and [bandwidth()] gives the median.
 #'
 #' @section Limits:
-#' Predictors must be numbers or dates, and the kernel one non-negative profile, not a composed
-#' one. There is one bandwidth per predictor, with no rotation. A constant column gets the bandwidth
-#' `Inf`, which leaves the density of the others. `k_cauchy()` has an integral only in one
-#' dimension, and cannot be reflected between two bounds.
+#' A density's columns must be numbers or dates, and the kernel one non-negative profile, not a
+#' composed one. Shards take no response, `counts`, `transform` or full matrix. A constant column
+#' gets the bandwidth `Inf`, which leaves the density of the others. `k_cauchy()` has an integral
+#' only in one dimension, and cannot be reflected between two bounds.
 #'
 #' @inheritParams kernel_knn
-#' @param formula One-sided formula, such as `~ a + b`.
+#' @param formula Formula: `~ a + b` for a joint density, or `y ~ x` for a conditional one.
+#' @param counts Whole numbers: how many rows each stands for. With a formula, they may be in `data`.
+#' @param transform String: `"identity"` or `"log"`; or one for each predictor, or for some by name.
 #' @param data Data frame with the formula's variables, or [kernel_shards()].
 #' @param x Vector, matrix or data frame of numbers or dates.
 #' @param kernel A kernel such as [k_gaussian()], its name, or a list of kernels to choose among.
-#' @param bandwidth Numeric, in the predictors' units: one number, or one per predictor. Or
-#'   [bw_grid()], [bw_neighbors()], or `NULL` to choose it by `criterion`.
+#' @param bandwidth Numeric, in the predictors' units: one number, one per predictor, or a symmetric
+#'   matrix. Or [bw_grid()], [bw_neighbors()], or `NULL` to choose it by `criterion`.
 #' @param criterion String: `"plugin"`, `"normal"`, `"loo"` or `"lscv"`; or an object from
 #'   [cv_folds()].
 #' @param bounds Numeric: a lower and an upper bound, or a matrix with those two rows and a column
@@ -50,7 +78,13 @@
 #'   inside.
 #' @param search String: the shape of the bandwidths. `"each"` chooses one per predictor, `"scaled"`
 #'   one multiple of each predictor's spread, and `"common"` one for all. `"auto"` is `"each"`, but
-#'   `"scaled"` for neighbours, and for cross-validation with more than four predictors.
+#'   `"scaled"` for neighbours, and for cross-validation with more than four predictors. `"metric"`
+#'   chooses a full matrix.
+#' @references
+#' Duong, T. and Hazelton, M. L. (2003). *Journal of Nonparametric Statistics*, 15, 17-30.
+#'
+#' Hall, P., Racine, J. and Li, Q. (2004). *Journal of the American Statistical Association*, 99,
+#' 1015-1026.
 #' @return A fit, for [predict()][predict.kernel_density], [plot()][plot.kernel_density],
 #'   `quantile()`, `simulate()` and [bandwidth()].
 #' @examples
@@ -60,6 +94,14 @@
 #'
 #' plot(kernel_density(faithful))
 #' plot(kernel_density(rivers, bounds = c(0, Inf), bandwidth = bw_neighbors()))
+#' plot(kernel_density(rivers, transform = "log"))
+#' plot(kernel_density(~ Girth + Volume, trees, search = "metric"))
+#'
+#' plot(kernel_density(eruptions ~ waiting, faithful))
+#' plot(kernel_density(Petal.Length ~ Species, iris))
+#'
+#' deaths <- data.frame(month = 1:12, n = tapply(ldeaths, cycle(ldeaths), sum))
+#' plot(kernel_density(~month, deaths, counts = n, kernel = k_periodic(1, period = 12)))
 #' @export
 kernel_density <- function(x, ...) UseMethod("kernel_density", dispatch_object(x, ...))
 
@@ -99,6 +141,7 @@ kernel_density.default <- function(
   logged <- check_transform(transform, design)
   request <- list(
     criterion = if (missing(criterion)) default_density_criterion(design, kernels) else criterion,
+    by_default = missing(criterion),
     search = check_choice(search, "search", c("auto", "each", "scaled", "common", "metric")),
     bounds = logged_bounds(bounds, logged)
   )
@@ -131,7 +174,7 @@ kernel_density.default <- function(
   })
 }
 
-# `request` has the user's `criterion` and `search`, and the `bounds` on the scale of the design.
+# `request` has the user's `search` and `criterion`, perhaps `by_default`, and the `bounds` on the scale of the design.
 choose_density <- function(design, kernels, bandwidth, request, job) {
   if (is_grouped(design)) {
     request["bounds"] <- list(request$bounds[, 1, drop = FALSE])
@@ -154,6 +197,9 @@ choose_density <- function(design, kernels, bandwidth, request, job) {
   }
   trials <- new_trials(job)
   chosen <- settle_density(design, kernels, bandwidth, criterion, search, request$bounds, trials)
+  if (search == "metric" && request$by_default && !is.null(chosen$criterion)) {
+    chosen <- widened_for_tails(chosen)
+  }
   if (counted) {
     chosen$multiples <- chosen$multiples[design$first]
   }

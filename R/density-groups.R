@@ -20,7 +20,11 @@ settle_groups <- function(design, kernels, bandwidth, settle) {
   settle_one <- function(g) {
     rows <- members[[g]]
     part <- design_subset(design, rows)
-    part[c("x", "terms", "counts")] <- list(part$x[, 1, drop = FALSE], NULL, design[["counts"]][rows])
+    part[c("x", "terms", "counts")] <- list(
+      part$x[, 1, drop = FALSE],
+      NULL,
+      design[["counts"]][rows]
+    )
     part$recipe$columns <- column_subset(design$recipe$columns, 1)
     if (is.numeric(given[[g]]) || min(part$x) < max(part$x)) settle(part, kernel, given[[g]])
   }
@@ -31,7 +35,12 @@ settle_groups <- function(design, kernels, bandwidth, settle) {
     unsplit(Map(function(one, rows) one$multiples %||% rep(1, length(rows)), chosen, members), of)
   }
   criterion <- Find(Negate(is.null), lapply(chosen, `[[`, "criterion"))
-  list(kernel = kernel, groups = groups, multiples = multiples, criterion = criterion[c("name", "label")])
+  list(
+    kernel = kernel,
+    groups = groups,
+    multiples = multiples,
+    criterion = criterion[c("name", "label")]
+  )
 }
 
 group_labels <- function(design, rows) {
@@ -53,9 +62,16 @@ group_bandwidths <- function(bandwidth, labels, design) {
     seq_along(labels)
   }
   if (is.null(places) || anyNA(places)) {
-    abort("argument", "`bandwidth` must be one number, or one for each of the groups ", list_names(labels, "\""), ".")
+    abort(
+      "argument",
+      "`bandwidth` must be one number, or one for each of the groups ",
+      list_names(labels, "\""),
+      "."
+    )
   }
-  lapply(places, function(place) unname(per_column(unname(bandwidth[place]), 1, design$recipe$columns)))
+  lapply(places, function(place) {
+    unname(per_column(unname(bandwidth[place]), 1, design$recipe$columns))
+  })
 }
 
 with_borrowed_widths <- function(widths) {

@@ -107,7 +107,10 @@ density_kernel <- function(kernel) {
   kernel <- smooth_profile(kernel)
   if (is_circular(kernel)) {
     if (is.null(kernel$period)) {
-      abort("argument", "A density on a circle needs its `period`, as in `k_periodic(period = 24)`.")
+      abort(
+        "argument",
+        "A density on a circle needs its `period`, as in `k_periodic(period = 24)`."
+      )
     }
     return(kernel)
   }

@@ -4,6 +4,11 @@
 #' density at the training rows. `quantile()` inverts the distribution function. `simulate()` draws
 #' from the estimate: a row of the data, plus noise from the kernel.
 #'
+#' For a conditional density these are all of the response, given the predictors. `predict()` needs
+#' both in `newdata`, and `quantile()` and `simulate()` only the predictors. Without `newdata`,
+#' `quantile()` has a row for each group or training row, and `simulate()` draws rows of the data's
+#' predictors. Each distinct row of predictors costs a pass over the data.
+#'
 #' The density of `~ log(r)` is that of the logarithms, and so are its `bounds`, quantiles and
 #' draws. `newdata` may have a column `r`, or one named `log(r)`. A bare vector is taken as `r`, and
 #' refused where it could as well be `log(r)`.
@@ -15,24 +20,29 @@
 #' @param newdata Data frame or matrix with the predictors, matched by name; a vector for a single
 #'   predictor; or `NULL` for the training rows.
 #' @param type String: `"response"` or `"density"` for the density, or `"cdf"` for the probability
-#'   of a value this small or smaller.
+#'   of a value this small or smaller. `fitted()` takes `"loo"` in place of that, for the density
+#'   without each row, or without one of its `counts`.
 #' @param log Logical. Whether to return logarithms. Those of the density stay accurate far from
 #'   the data, where the density itself underflows to 0.
 #' @param probs Numeric vector of probabilities.
 #' @param names Logical. Whether to name the quantiles by their percentages.
-#' @param nsim Whole number of rows to draw.
+#' @param nsim Whole number of rows to draw, for each row of any `newdata`.
 #' @param seed Number for [set.seed()], or `NULL`. R's random numbers go on afterwards as if it had
 #'   not been set.
 #' @param ... Not used.
 #' @inheritParams predict.kernfit_regression
 #' @return For `predict()`, a vector with one value per row, and `NA` where a predictor is missing.
-#'   For `simulate()`, a data frame with `nsim` rows and a column per predictor.
+#'   For `simulate()`, a data frame with `nsim` rows and a column per predictor. A conditional
+#'   density's quantiles are a matrix with a column per probability, or for dates a data frame.
 #' @examples
 #' fit <- kernel_density(~waiting, faithful)
 #' predict(fit, data.frame(waiting = c(55, 80)))
 #' predict(fit, 70, type = "cdf")
 #' quantile(fit, c(0.1, 0.9))
 #' simulate(fit, 3, seed = 1)
+#'
+#' given <- kernel_density(eruptions ~ waiting, faithful)
+#' quantile(given, c(0.1, 0.5, 0.9), newdata = data.frame(waiting = c(55, 80)))
 #' @export
 predict.kernel_density <- function(
   object,
@@ -160,7 +170,15 @@ quantile.kernel_density <- function(x, probs = seq(0, 1, 0.25), names = TRUE, ..
     values <- restore_rows(values[, -1, drop = FALSE], points)
     colnames(values) <- labels
     # A matrix cannot hold dates.
-    if (is.numeric(decode(0))) values else replace(as.data.frame(values), seq_along(probs), lapply(asplit(values, 2), function(column) decode(c(column))))
+    if (is.numeric(decode(0))) {
+      values
+    } else {
+      replace(
+        as.data.frame(values),
+        seq_along(probs),
+        lapply(asplit(values, 2), function(column) decode(c(column)))
+      )
+    }
   })
 }
 

@@ -80,7 +80,13 @@ tune_metric <- function(task, criterion, job) {
     law <- kernel_law(plan$kernel, d)
     ratio <- 1 / gaussian_equivalent(law, d)
     least <- ratio * scales$step / scales$scale / (1 + by_rule)
-    search <- metric_search(plan$kernel, design$recipe$columns$name, scales$scale, least, task$trials)
+    search <- metric_search(
+      plan$kernel,
+      design$recipe$columns$name,
+      scales$scale,
+      least,
+      task$trials
+    )
     rule <- function(kernel, covariance) {
       within <- crossprod(sphered$map, covariance %*% sphered$map)
       log_metric_amise(within, law, curvature, n) + sphered$log_volume
@@ -93,7 +99,21 @@ tune_metric <- function(task, criterion, job) {
     score <- validation_score(task, criterion, rows, job)
     search(function(kernel, covariance) score(kernel), best$factor, TRUE, 0.01 / length(rows))
   })
-  c(tuned, list(criterion = criterion, rows = if (by_rule) curvature$rows else min(nrow(design$x), most_metric_rows)))
+  c(
+    tuned,
+    list(
+      criterion = criterion,
+      rows = if (by_rule) curvature$rows else min(nrow(design$x), most_metric_rows)
+    )
+  )
+}
+
+# The squared error heeds the peaks, and leaves the tails too rough for new rows' log density. This
+# much more width mends some of that, for 1% more error (docs/benchmarks.md).
+widened_for_tails <- function(tuned) {
+  tuned$kernel$bandwidth <- 1.05 * tuned$kernel$bandwidth
+  tuned$criterion$label <- paste0(tuned$criterion$label, ", widened by 5% for the tails")
+  tuned
 }
 
 # A function that minimises `score(kernel, covariance)` from a `start`, which is a factor of the
@@ -102,7 +122,10 @@ metric_search <- function(kernel, names, scales, least, trials) {
   d <- length(names)
   lower <- which(lower.tri(diag(d), diag = TRUE))
   pairs <- which(lower.tri(diag(d)), arr.ind = TRUE)
-  labels <- c(paste0("bandwidth.", names), paste("correlation", names[pairs[, 2]], names[pairs[, 1]], sep = "."))
+  labels <- c(
+    paste0("bandwidth.", names),
+    paste("correlation", names[pairs[, 2]], names[pairs[, 1]], sep = ".")
+  )
   function(score, start, logs, precision) {
     trial_at <- function(point) {
       change <- replace(diag(d), lower, point / 2)

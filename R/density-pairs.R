@@ -20,13 +20,12 @@ pair_differences <- function(design, used, scales, bounds, job, signed = FALSE) 
   pairs <- if (gridded) {
     grid_pairs(first, second, scales, signed)
   } else {
-    listed_pairs(first, second, scales$scale, job)
+    listed_pairs(first, second, scales$scale, job, signed)
   }
-  pairs$squares <- pmin(pairs$differences^2, 1e30)
-  c(pairs[signed | names(pairs) != "differences"], rows = nrow(x), effective = effective_rows(design))
+  c(pairs, rows = nrow(x), effective = effective_rows(design))
 }
 
-listed_pairs <- function(first, second, scale, job) {
+listed_pairs <- function(first, second, scale, job, signed = FALSE) {
   n <- nrow(first$x)
   all <- second %||% first
   count <- nrow(all$x)
@@ -37,8 +36,10 @@ listed_pairs <- function(first, second, scale, job) {
   right <- sequence(count - seq_len(n) + 1, seq_len(n))
   weights <- all$weights %||% rep(1, count)
   difference <- function(j) (all$x[left, j] - all$x[right, j]) / scale[j]
+  differences <- vapply(seq_along(scale), difference, numeric(length(left)))
   list(
-    differences = vapply(seq_along(scale), difference, numeric(length(left))),
+    differences = if (signed) differences,
+    squares = pmin(differences^2, 1e30),
     mass = weights[left] * weights[right] * (1 + (right > left & right <= n)) / n^2,
     spacing = 0
   )
@@ -46,7 +47,7 @@ listed_pairs <- function(first, second, scale, job) {
 
 # Binned rows differ by whole steps of the grid, and the Fourier transform counts those all at once
 # (Wand 1994). The grid leaves out far tails, which hold no curvature to speak of.
-grid_pairs <- function(first, second, scales, signed) {
+grid_pairs <- function(first, second, scales, signed = FALSE) {
   d <- ncol(first$x)
   x <- (second %||% first)$x
   extent <- if (d == 1) cbind(c(min(x), max(x))) else apply(x, 2, range)
@@ -73,8 +74,10 @@ grid_pairs <- function(first, second, scales, signed) {
   for (j in seq_len(if (signed) 0 else d)) {
     mass <- t(rowsum(mass, pmin(lags, 2 * size - lags)))
   }
+  differences <- unname(as.matrix(expand.grid(Map(`*`, steps, spacing / scales$scale))))
   list(
-    differences = unname(as.matrix(expand.grid(Map(`*`, steps, spacing / scales$scale)))),
+    differences = if (signed) differences,
+    squares = differences^2,
     mass = pmax(as.vector(mass), 0),
     spacing = spacing / scales$scale
   )

@@ -25,7 +25,11 @@ plot_groups <- function(fit, job, ...) {
   labels <- list(xlab = recipe$columns$name[1], ylab = "Density")
   style <- open_frame(decode_column(recipe, 1, all("x")), c(0, all("density")), labels, ...)
   colours <- draw_group_curves(curves, style)
-  Map(function(curve, colour) draw_band(curve$x, 0 * curve$x, curve$density, colour), curves, colours)
+  Map(
+    function(curve, colour) draw_band(curve$x, 0 * curve$x, curve$density, colour),
+    curves,
+    colours
+  )
   draw_key(names(curves), colours, lwd = 2.5)
 }
 
@@ -40,18 +44,37 @@ conditional_slice <- function(fit, column, job, limits = list(NULL, NULL), shade
   design <- fit$design
   sample <- design$x[scored_rows(design$x, 1e4), , drop = FALSE]
   usual <- function(j) {
-    if (design$recipe$columns$kind[j] == "numeric") stats::median(sample[, j]) else which.max(tabulate(sample[, j]))
+    if (design$recipe$columns$kind[j] == "numeric") {
+      stats::median(sample[, j])
+    } else {
+      which.max(tabulate(sample[, j]))
+    }
   }
   along <- grid_axis(range(as.double(limits[[1]] %||% without_far_outliers(sample[, column]))), 101)
   x <- matrix(vapply(seq_len(ncol(sample)), usual, 0), 101, ncol(sample), byrow = TRUE)
   x[, column] <- along
   quietly <- function(code) suppressWarnings(code, classes = "kernfit_warning_empty")
-  held <- vapply(setdiff(seq_len(ncol(x)), c(1, column)), function(j) {
-    value <- decode_column(design$recipe, j, x[1, j])
-    paste(design$recipe$columns$name[j], "=", if (is.numeric(value)) format_number(value) else format(value))
-  }, "")
-  label <- paste(c(design$recipe$columns$name[column], toString(held, width = 40)[length(held) > 0]), collapse = ", at ")
-  slice <- list(label = label, along = along, quantiles = conditional_quantiles(fit, x, drawn_probs, job, TRUE))
+  held <- vapply(
+    setdiff(seq_len(ncol(x)), c(1, column)),
+    function(j) {
+      value <- decode_column(design$recipe, j, x[1, j])
+      paste(
+        design$recipe$columns$name[j],
+        "=",
+        if (is.numeric(value)) format_number(value) else format(value)
+      )
+    },
+    ""
+  )
+  label <- paste(
+    c(design$recipe$columns$name[column], toString(held, width = 40)[length(held) > 0]),
+    collapse = ", at "
+  )
+  slice <- list(
+    label = label,
+    along = along,
+    quantiles = conditional_quantiles(fit, x, drawn_probs, job, TRUE)
+  )
   if (shaded) {
     ends <- limits[[2]] %||% curve_ends(fit_mixture(fit), 1, bulk = TRUE)
     slice$across <- grid_axis(range(as.double(ends)), 201)
@@ -84,7 +107,13 @@ plot_conditional <- function(fit, column, job, ...) {
     ...
   )
   shares <- replace(slice$shares, is.na(slice$shares), 0)
-  graphics::.filled.contour(slice$along, slice$across, shares, seq(0, 1.001, length.out = 65), density_shades())
+  graphics::.filled.contour(
+    slice$along,
+    slice$across,
+    shares,
+    seq(0, 1.001, length.out = 65),
+    density_shades()
+  )
   x <- fit$design$x[evenly_spaced(nrow(fit$design$x), 2000), c(column, 1), drop = FALSE]
   draw_points(x[, 1], x[, 2], "black", list(pch = style$pch, cex = style$cex %||% 0.55))
   draw_quantiles(slice, style)
@@ -98,7 +127,12 @@ plot_conditionals <- function(fit, job, ...) {
     return(plot_groups(fit, job, ...))
   }
   columns <- condition_columns(fit)
-  with_panels(length(columns), for (j in columns) plot_conditional(fit, j, job, ...))
+  with_panels(
+    length(columns),
+    for (j in columns) {
+      plot_conditional(fit, j, job, ...)
+    }
+  )
 }
 
 add_conditional_lines <- function(fit, job, style) {

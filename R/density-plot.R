@@ -5,6 +5,11 @@
 #' first 12, with that predictor smoothed by itself at its bandwidth. `lines()` adds the curve or
 #' the regions' outlines to a plot, such as a histogram.
 #'
+#' A density for each group gives a curve for each of the first 24. Given a numeric predictor, the
+#' density is shaded as a share of its peak at each value, under its median and its 10% and 90%
+#' quantiles. Up to six predictors get a panel each, with the others at their medians or commonest
+#' levels.
+#'
 #' @param x A fit from [kernel_density()].
 #' @param which String: `"fit"`, or `"tuning"` for the criterion with the choice marked.
 #' @param ... Graphical arguments, such as `main`, `xlim`, `col` and `lwd`.
@@ -97,7 +102,11 @@ mixture_curve <- function(mixture, column, job, limits) {
     near <- exp(peak_points(seq(logs[1], logs[2], length.out = 512), values, widths))
     along <- sort(c(along, near[near > ends[1] & near < ends[2]]))
   } else {
-    along <- peak_points(along, if (is_circular(mixture$kernel)) wrapped(values, circle_ends(mixture, column)) else values, widths)
+    along <- peak_points(
+      along,
+      if (is_circular(mixture$kernel)) wrapped(values, circle_ends(mixture, column)) else values,
+      widths
+    )
   }
   at <- without_logs(mixture$x[rep(1, length(along)), , drop = FALSE], mixture$logged)
   at[, column] <- along
@@ -168,7 +177,11 @@ density_regions <- function(fit, levels, job, limits = list(NULL, NULL)) {
   axes <- Map(
     function(j, given) {
       ends <- range(as.double(given %||% curve_ends(mixture, j, bulk = TRUE)))
-      if (isTRUE(mixture$logged[j]) && ends[1] > 0) exp(grid_axis(log(ends), 151)) else grid_axis(ends, 151)
+      if (isTRUE(mixture$logged[j]) && ends[1] > 0) {
+        exp(grid_axis(log(ends), 151))
+      } else {
+        grid_axis(ends, 151)
+      }
     },
     columns,
     limits

@@ -59,16 +59,27 @@ refuse_mixed_forms <- function(design, kernels, bandwidth, request, logged) {
     "a given full matrix and a list as `kernel`" = (root | correlated) & length(kernels) > 1,
     "a matrix `bandwidth` and a `kernel` with its own" = root & !is.null(kernels[[1]]$bandwidth),
     "a numeric predictor and `bw_neighbors()`" = given & neighbors,
-    "`bw_neighbors()` and so many `counts`" = neighbors & sum(design[["counts"]]) > most_repeated_rows
+    "`bw_neighbors()` and so many `counts`" = neighbors &
+      sum(design[["counts"]]) > most_repeated_rows
   )
   if (any(clashes)) {
-    abort("unsupported", "A density cannot have both ", names(which(clashes))[1], ". Leave one out.")
+    abort(
+      "unsupported",
+      "A density cannot have both ",
+      names(which(clashes))[1],
+      ". Leave one out."
+    )
   }
   if (given) {
     lapply(kernels, require_product_kernel)
   }
   names <- colnames(kernels[[1]]$correlation)
   if (correlated && !identical(names, design$recipe$columns$name)) {
-    abort("argument", "`kernel` has a full bandwidth matrix for ", list_names(names), ", in that order.")
+    abort(
+      "argument",
+      "`kernel` has a full bandwidth matrix for ",
+      list_names(names),
+      ", in that order."
+    )
   }
 }

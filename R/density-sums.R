@@ -123,7 +123,11 @@ plain_sums <- function(mixture, at, job, log, without) {
     }
   }
   x <- place(mixture$x)
-  columns <- list(name = paste0("x", seq_len(ncol(x))), kind = rep("numeric", ncol(x)), named = FALSE)
+  columns <- list(
+    name = paste0("x", seq_len(ncol(x))),
+    kind = rep("numeric", ncol(x)),
+    named = FALSE
+  )
   plain <- if (is_circular(kernel)) k_gaussian(1) else replace(kernel, "bandwidth", 1)
   kernel_sums(plain, columns, x, place(at), job, mixture$weights, log, without)
 }

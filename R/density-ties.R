@@ -3,7 +3,8 @@
 # Kish's (1965) number of equal rows that are worth as much.
 effective_rows <- function(design) {
   weights <- design$weights
-  design[["effective"]] %||% if (is.null(weights)) nrow(design$x) else sum(weights)^2 / sum(weights^2)
+  design[["effective"]] %||%
+    if (is.null(weights)) nrow(design$x) else sum(weights)^2 / sum(weights^2)
 }
 
 # Ties, outliers and samples are judged by counting rows. So rows are set aside if together they

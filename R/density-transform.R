@@ -70,7 +70,7 @@ density_in_units <- function(mixture, at, job, log = FALSE, without = NULL) {
   if (log) values else exp(values)
 }
 
-# Tells of a positive, skewed column with over 3% of its estimate below 0.
+# Tells of a positive, skewed column with over 5% of its estimate below 0.
 warn_of_mass_below_zero <- function(fit) {
   design <- fit$design
   columns <- if (is_conditional(design)) 1 else density_columns(fit)
@@ -78,7 +78,7 @@ warn_of_mass_below_zero <- function(fit) {
   for (j in columns[open[columns] & is.null(fit$kernel$period)]) {
     values <- if (ncol(design$x) == 1) design$x else design$x[, j]
     share <- if (min(values) >= 0) mass_below_zero(fit, j) else 0
-    if (share > 0.03) {
+    if (share > 0.05) {
       warn(
         "bounds",
         "`",

@@ -11,7 +11,9 @@ tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, 
   scales <- density_scales(design)
   plans <- parameter_plans(kernels, bandwidth, design, search, scales$scale)
   # A bandwidth of Inf removes a predictor, and densities of different dimension do not compare.
-  used <- unique(lapply(plans, function(plan) !is.infinite(plan$table$value[plan$table$role == "bandwidth"])))
+  used <- unique(lapply(plans, function(plan) {
+    !is.infinite(plan$table$value[plan$table$role == "bandwidth"])
+  }))
   if (length(used) > 1 || any(is.infinite(unlist(lapply(plans, `[[`, "candidates"))))) {
     abort("argument", "A density cannot choose whether a `bandwidth` is Inf. Give finite ones.")
   }
@@ -123,7 +125,8 @@ tune_by_validation <- function(task, criterion, job) {
   }
   design <- task$design
   d <- sum(task$used)
-  flat <- d * (1 + is_circular(task$plans[[1]]$kernel)) <= 2 && all(design$recipe$columns$kind == "numeric")
+  flat <- d * (1 + is_circular(task$plans[[1]]$kernel)) <= 2 &&
+    all(design$recipe$columns$kind == "numeric")
   most <- if (flat) 1e5 else max(2000, 4e7 %/% nrow(design$x))
   score <- validation_score(task, criterion, validation_rows(design, criterion, most), job)
   widest <- effective_rows(design)^(1 / (d + 4))

@@ -115,8 +115,10 @@ in_column_units <- function(values, index, columns, name) {
 #' @return A numeric vector in the predictors' units, named by predictor in a fit. For a kernel
 #'   with several parts that have bandwidths, a list of such vectors; with none, `NULL`. Where they
 #'   follow the neighbours, it is the median over the rows. Where [kernel_ridge()] chose a kernel
-#'   other than the Gaussian, the vector carries it in an attribute, so that passing it back as
-#'   `bandwidth`, with the fit's `lambda`, gives the same fit. `c()` drops that.
+#'   other than the Gaussian, or [kernel_smooth()] protects thin windows, the vector carries that in
+#'   an attribute, so that passing it back as `bandwidth`, with any `lambda` of the fit, gives the
+#'   same fit. `c()` drops that. A density for each group has one bandwidth per group, and one with
+#'   a full matrix gives that matrix's symmetric square root.
 #' @examples
 #' bandwidth(kernel_ridge(mpg ~ wt + hp, mtcars))
 #' bandwidth(k_gaussian(2) + k_periodic(1, period = 12))
@@ -133,7 +135,11 @@ bandwidth.kernfit <- function(object, ...) {
   object <- upgrade_fit(object)
   values <- if (!is.null(object$kernel)) bandwidth(object$kernel, ...)
   carries <- isTRUE(object$chose_kernel) && object$kernel$type != "gaussian"
-  if (carries || is_protected_smoother(object) && is.numeric(values)) with_carried_kernel(values, object$kernel) else values
+  if (carries || is_protected_smoother(object) && is.numeric(values)) {
+    with_carried_kernel(values, object$kernel)
+  } else {
+    values
+  }
 }
 
 #' @export

@@ -212,6 +212,9 @@ with_carried_kernel <- function(values, kernel) {
 
 #' @export
 print.kernfit_form <- function(x, ...) {
-  writeLines(paste0(kernel_label(x$kernel, bandwidths = FALSE), if (is_protected(x$kernel)) ", with thin windows protected"))
+  writeLines(paste0(
+    kernel_label(x$kernel, bandwidths = FALSE),
+    if (is_protected(x$kernel)) ", with thin windows protected"
+  ))
   invisible(x)
 }

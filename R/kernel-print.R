@@ -51,7 +51,15 @@ kernel_label <- function(kernel, bandwidths = TRUE) {
 }
 
 leaf_label <- function(leaf, bandwidths) {
-  hidden <- c("type", "nonnegative", "positive_definite", "format", "limits", "least_rows", "correlation")
+  hidden <- c(
+    "type",
+    "nonnegative",
+    "positive_definite",
+    "format",
+    "limits",
+    "least_rows",
+    "correlation"
+  )
   hidden <- c(hidden, if (!bandwidths) c("bandwidth", "stretch"))
   parameters <- Filter(is.atomic, Filter(length, unclass(leaf)[setdiff(names(leaf), hidden)]))
   if (identical(parameters$metric, "euclidean")) {

@@ -14,19 +14,39 @@
 #' Where a window holds too few distinct rows for the degree, the degree drops there. Where it is
 #' empty, which only a compact kernel allows, the estimate is `NA`. `deriv = 1` in
 #' [predict()][predict.kernfit_regression] gives the local polynomial's slopes, and at degree 0
-#' those of the fitted curve. Several bandwidths from any data, a polynomial extrapolates and can
-#' leave the range of the response; `degree = 0` never does, and [bw_neighbors()] seldom.
+#' those of the fitted curve.
 #'
 #' A factor response is smoothed as one 0/1 column per level. These are its scores; its
 #' probabilities are the scores cut to lie between 0 and 1 and rescaled to sum to 1. With a
 #' `family`, each local fit is a generalised linear model. Its means stay a little inside their
 #' range (probabilities by `1e-9`), so a fit exists also where the classes are separated.
 #'
+#' # Thin windows
+#'
+#' In a gap or a sparse tail, a local polynomial extrapolates from a few rows, and can go anywhere.
+#' So where the package searches for the bandwidth, or for `k` in [bw_neighbors()], it also protects
+#' thin windows. Each of these sets in gradually, and leaves well-filled windows exactly as they are:
+#'
+#' * What the polynomial adds to the window's mean levels off once its leverage passes 1, and then
+#'   fades with the window. Its slopes shrink alike.
+#' * A window with no row within about four bandwidths is widened to reach some. Along one numeric
+#'   predictor, windows are widened to hold a quarter of the usual rows, up to 8, if that lowers the
+#'   criterion. A compact kernel is not widened, so its windows can still be empty.
+#' * Standard errors and intervals grow, up to the variation of the whole curve.
+#'
+#' The fit stays linear in the response. `fit$kernel` and `bandwidth(fit)` carry the protection, and
+#' reproduce the fit. Plain numbers, such as `c(bandwidth(fit))`, and [bw_grid()] give the textbook
+#' estimator. `predict()` then warns where the squares of an estimate's weights add up to over 10.
+#'
 #' # Choosing the bandwidth
 #'
 #' The search scans a logarithmic grid and refines the best point; `fit$tuning` lists every setting
-#' tried. From 9,000 rows, the scan scores a sample of the rows, and is listed rescaled to the
-#' scores of all. The criterion is the mean squared error, or with a `family` the mean deviance.
+#' tried. From 9,000 rows, or 1,000 with three numeric predictors, the scan scores a sample of the
+#' rows, and is listed rescaled to the scores of all. Of three or more, a predictor that does not
+#' help gets the bandwidth `Inf`. The criterion is that of the protected fit; where that matters by
+#' less than one part in the number of rows, a single bandwidth is the textbook criterion's.
+#'
+#' The criterion is the mean squared error, or with a `family` the mean deviance.
 #' `"gcv"` divides the training error by `(1 - df / n)^2`, and `"aicc"` is the exponential of
 #' Hurvich, Simonoff and Tsai's criterion, less its constant. Far outliers among the predictors are
 #' not scored, and a row whose window is empty counts twice the error of the overall mean.
@@ -48,11 +68,14 @@
 #' * one numeric predictor, with a Gaussian, exponential, Matern or compact kernel;
 #' * two or three, with the Gaussian kernel;
 #'
-#' and factors with up to 20 combinations of levels. Otherwise, and with a `family` or
-#' [bw_neighbors()], each estimate visits the rows that its kernel reaches. The criterion is then
-#' averaged over as few as 1,000 of the rows, and `print()` says so. With a `family`, one numeric
-#' predictor and over 1,000 distinct rows, the search and its score use that predictor rounded to
-#' an eighth of the bandwidth or finer.
+#' and factors with up to 20 combinations of levels. Otherwise, and with [bw_neighbors()] or in a
+#' widened window, each estimate visits the rows that its kernel reaches. The criterion is then
+#' averaged over as few as 1,000 of the rows, and `print()` says so.
+#'
+#' So it is with a `family`, but for one numeric predictor and no offset. From 300 distinct rows that
+#' is tuned on a grid, and rows are left out by one Newton step unless that is long. From 1,000, a
+#' Gaussian kernel's fit is on a finer grid, whose means are within about 200 times `tolerance` of
+#' exact, in the response's standard deviations. A `tolerance` below `1e-9` turns the grids off.
 #'
 #' @inheritParams kernel_knn
 #' @param data Data frame with the formula's variables, or [kernel_shards()].

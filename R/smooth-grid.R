@@ -9,7 +9,10 @@ likelihood_grid <- function(data, setting, job) {
     return(NULL)
   }
   column <- which(data$columns$kind == "numeric")
-  width <- min(1 / composed_reach(setting$kernel, data$columns)$scales[column], data$spreads[column])
+  width <- min(
+    1 / composed_reach(setting$kernel, data$columns)$scales[column],
+    data$spreads[column]
+  )
   shares <- if (!isTRUE(data$coarse)) {
     min(16 * sqrt(job$tolerance), 1 / 16) * c(1, 8)
   } else if (profile_type(setting$kernel) == "gaussian") {
@@ -39,7 +42,11 @@ grid_places <- function(x, grid, step) {
   places <- (x[, grid$column] - grid$origin) / step
   x[, grid$column] <- floor(places)
   id <- distinct_row_ids(x)
-  list(cells = x[match(seq_len(max(id)), id), , drop = FALSE], id = id, share = places - floor(places))
+  list(
+    cells = x[match(seq_len(max(id)), id), , drop = FALSE],
+    id = id,
+    share = places - floor(places)
+  )
 }
 
 # The distinct `points` that lie these `offsets` from the cells, and their `ids`: a row per cell.
@@ -59,7 +66,10 @@ binned_data <- function(data, noise, grid) {
   values <- cbind(data$totals, noise, deparse.level = 0)
   shared <- rowsum(cbind(values * (1 - places$share), values * places$share), places$id)
   lower <- seq_len(ncol(values))
-  sums <- unname(rowsum(rbind(shared[, lower, drop = FALSE], shared[, -lower, drop = FALSE]), c(bins$ids)))
+  sums <- unname(rowsum(
+    rbind(shared[, lower, drop = FALSE], shared[, -lower, drop = FALSE]),
+    c(bins$ids)
+  ))
   kept <- sums[, 1] > 0
   data$points <- bins$points[kept, , drop = FALSE]
   data$totals <- sums[kept, 1:2, drop = FALSE]
@@ -83,7 +93,9 @@ fits_on_grid <- function(data, setting, at, job, wanted, noise, grid) {
   inner <- (u + 1) * (u - 2) / 2
   weights <- list(-outer * (u - 2), inner * (u - 1), -inner * u, outer * (u + 1))
   join <- function(values) {
-    term <- function(k) weights[[k]] * values[nodes$ids[, k], , drop = FALSE][places$id, , drop = FALSE]
+    term <- function(k) {
+      weights[[k]] * values[nodes$ids[, k], , drop = FALSE][places$id, , drop = FALSE]
+    }
     term(1) + term(2) + term(3) + term(4)
   }
   parts <- setdiff(names(fits), c("axes", setdiff("support", wanted)))

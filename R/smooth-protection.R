@@ -54,9 +54,11 @@ search_protected <- function(plan, search, score, count, trials) {
 # `rows` has the rows in each scored row's window.
 with_filled_tails <- function(tuned, data, rows, score) {
   searched <- length(searched_rows(tuned$plan)) > 0
-  curve <- searched && sum(data$columns$kind == "numeric") == 1 && isTRUE(tuned$kernel[["least_rows"]] > 0)
+  curve <- searched &&
+    sum(data$columns$kind == "numeric") == 1 &&
+    isTRUE(tuned$kernel[["least_rows"]] > 0)
   least <- if (curve) min(stats::median(rows[evenly_spaced(length(rows), 1000)]) / 4, 8)
-  if (!isTRUE(least >= 2 && min(rows) < 2 * least)) {
+  if (!curve || !isTRUE(least >= 2 && min(rows) < 2 * least)) {
     return(NULL)
   }
   kernel <- with_protection(tuned$kernel, least)
@@ -100,6 +102,9 @@ warn_of_wild_weights <- function(data, setting, x, support, job) {
 protection_fact <- function(kernel) {
   if (is_protected(kernel)) {
     least <- kernel$least_rows
-    paste0("protected", if (least >= 1) paste(", and widened to hold", format_number(least, 2), "rows"))
+    paste0(
+      "protected",
+      if (least >= 1) paste(", and widened to hold", format_number(least, 2), "rows")
+    )
   }
 }

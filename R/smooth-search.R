@@ -23,7 +23,9 @@ search_bandwidths <- function(data, plan, searcher, counts, trials) {
   }
   first <- length(trials$entries) + 1
   sampled <- explore(TRUE)
-  doubtful <- if (each && may_drop(plan)) doubtful_bandwidths(searcher(plan, TRUE), sampled, counts[2])
+  doubtful <- if (each && may_drop(plan)) {
+    doubtful_bandwidths(searcher(plan, TRUE), sampled, counts[2])
+  }
   scanned <- first:length(trials$entries)
   # A gain of less than one part in the number of rows is noise.
   search <- searcher(plan, FALSE, 0.5 / counts[1])
@@ -35,15 +37,26 @@ search_bandwidths <- function(data, plan, searcher, counts, trials) {
   }
   # A factor's bandwidth has no slope once the levels are apart.
   lifted <- pmax(start$setting, if (each) narrowest_starts(plan) else 0)
-  refined <- refine_from(search, if (identical(lifted, start$setting)) start else list(setting = lifted), if (each) "each" else "leaf")
+  refined <- refine_from(
+    search,
+    if (identical(lifted, start$setting)) start else list(setting = lifted),
+    if (each) "each" else "leaf"
+  )
   refined <- best_trial(list(start, refined))
   # Where a few rows outside the sample dominate the criterion, the sample was no guide.
-  best_trial(c(list(refined), if (refined$score > (1.2 + 3 / sqrt(counts[2])) * sampled$score) list(explore(FALSE))))
+  best_trial(c(
+    list(refined),
+    if (refined$score > (1.2 + 3 / sqrt(counts[2])) * sampled$score) list(explore(FALSE))
+  ))
 }
 
 refine_from <- function(search, start, ties) {
   axes <- search_axes(search$plan, ties, start$setting)
-  if (any(axes > 0)) refine(search, start$setting, axes, 60, if (!is.null(start$loss)) start) else search$try(start$setting)
+  if (any(axes > 0)) {
+    refine(search, start$setting, axes, 60, if (!is.null(start$loss)) start)
+  } else {
+    search$try(start$setting)
+  }
 }
 
 # Each further predictor makes the sums dearer, so from three on, one may get the bandwidth Inf.

@@ -28,7 +28,13 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
     tuned$score <- accurate
   }
   tuned$rows <- count
-  fits <- fit_rows(data, setting, rows, search_job(data, job), if (is_protected(tuned$kernel)) "support")
+  fits <- fit_rows(
+    data,
+    setting,
+    rows,
+    search_job(data, job),
+    if (is_protected(tuned$kernel)) "support"
+  )
   score <- function(kernel) scorers$all(replace(setting, "kernel", list(kernel)))
   filled <- with_filled_tails(tuned, data, fits$held, score)
   if (!is.null(filled)) {

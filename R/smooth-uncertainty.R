@@ -45,7 +45,9 @@ local_uncertainty <- function(data, setting, x, noise, fitted, job, ...) {
   list(
     se = plain$se,
     # Other fits have more to say of their estimates: empty windows, wild weights or classes.
-    estimates = if (!is.null(signal) && !isTRUE(data$partial) && !anyNA(plain$estimates)) unstandardise(data, plain$estimates),
+    estimates = if (!is.null(signal) && !isTRUE(data$partial) && !anyNA(plain$estimates)) {
+      unstandardise(data, plain$estimates)
+    },
     centre = nan_as_na(unstandardise(data, corrected$estimates)),
     centre_se = corrected$se,
     ...

@@ -46,7 +46,10 @@ tidy.kernfit <- function(x, ..., conf.int = FALSE, conf.level = 0.95) {
   x <- upgrade_fit(x)
   widths <- bandwidth(x)
   if (is.matrix(widths)) {
-    widths <- stats::setNames(c(widths), outer(rownames(widths), colnames(widths), paste, sep = ":"))
+    widths <- stats::setNames(
+      c(widths),
+      outer(rownames(widths), colnames(widths), paste, sep = ":")
+    )
   }
   widths <- if (is.list(widths)) widths else list(widths)
   others <- unlist(Filter(is_number, x[c("lambda", "degree", "k", "neighbors", "rank", "epochs")]))

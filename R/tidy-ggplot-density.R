@@ -45,14 +45,23 @@ stat_kernel_density <- function(
     abort("unsupported", "`stat_kernel_density()` needs ggplot2. Install it first.")
   }
   lapply(as_kernel_list(kernel), density_kernel)
-  settings <- list(kernel = kernel, bandwidth = bandwidth, criterion = criterion, bounds = bounds, transform = transform)
+  settings <- list(
+    kernel = kernel,
+    bandwidth = bandwidth,
+    criterion = criterion,
+    bounds = bounds,
+    transform = transform
+  )
   stat <- ggplot2::ggproto(
     "StatKernelDensity",
     ggplot2::Stat,
     required_aes = "x",
     non_missing_aes = "weight",
     dropped_aes = "weight",
-    default_aes = do.call(ggplot2::aes, list(y = quote(ggplot2::after_stat(density)), weight = NULL)),
+    default_aes = do.call(
+      ggplot2::aes,
+      list(y = quote(ggplot2::after_stat(density)), weight = NULL)
+    ),
     compute_group = density_of_group
   )
   ggplot2::layer(
@@ -78,7 +87,13 @@ density_of_group <- function(data, scales, settings) {
   ends <- pmin(pmax(scales$x$dimension(), fit$bounds[1] %||% -Inf), fit$bounds[2] %||% Inf)
   curve <- with_fit_job(fit, function(job) density_curve(fit, 1, job, ends))
   heights <- curve$density
-  data.frame(x = curve$x, density = heights, count = heights * length(x), scaled = heights / max(heights), n = length(x))
+  data.frame(
+    x = curve$x,
+    density = heights,
+    count = heights * length(x),
+    scaled = heights / max(heights),
+    n = length(x)
+  )
 }
 
 gg_conditionals <- function(fit, job) {
@@ -104,12 +119,21 @@ gg_conditionals <- function(fit, job) {
   layers <- lapply(columns, function(column) {
     slice <- slices[[match(column, columns)]]
     place <- function(x, y) {
-      c(panel_place(recipe, column, x, if (several) columns), list(y = decode_column(recipe, 1, c(y))))
+      c(
+        panel_place(recipe, column, x, if (several) columns),
+        list(y = decode_column(recipe, 1, c(y)))
+      )
     }
-    cells <- place(rep(slice$along, length(slice$across)), rep(slice$across, each = length(slice$along)))
+    cells <- place(
+      rep(slice$along, length(slice$across)),
+      rep(slice$across, each = length(slice$along))
+    )
     probs <- rep(drawn_probs, each = length(slice$along))
     kinds <- factor(probs != 0.5, c(FALSE, TRUE), c("median", "10% and 90%"))
-    lines <- c(place(rep(slice$along, length(drawn_probs)), slice$quantiles), list(group = probs, linetype = kinds))
+    lines <- c(
+      place(rep(slice$along, length(drawn_probs)), slice$quantiles),
+      list(group = probs, linetype = kinds)
+    )
     list(
       gg_layer(ggplot2::geom_raster, c(cells, list(fill = c(slice$shares)))),
       gg_points(place(fit$design$x[, column], fit$design$x[, 1]), "black", size = 1),

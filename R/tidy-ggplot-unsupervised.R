@@ -56,7 +56,14 @@ gg_regions <- function(fit, columns, levels, job) {
     names[1],
     names[2],
     gg_layer(ggplot2::geom_contour_filled, cells, breaks = bands$breaks),
-    gg_points(design_points(replace(design, "x", list(drawn_values(fit, seq_len(ncol(design$x)), 1e5))), columns), "black", size = 1),
+    gg_points(
+      design_points(
+        replace(design, "x", list(drawn_values(fit, seq_len(ncol(design$x)), 1e5))),
+        columns
+      ),
+      "black",
+      size = 1
+    ),
     ggplot2::scale_fill_manual(
       "Share",
       values = shades[1 + bands$shown],

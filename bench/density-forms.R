@@ -20,8 +20,18 @@ conditional <- function() {
         loadNamespace("np")
         train <- data$train
         run <- timed(np::npcdensbw(xdat = train["x"], ydat = train["y"]))
-        fit <- np::npcdens(run$value, train["x"], train["y"], exdat = data$test["x"], eydat = data$test["y"])
-        list(seconds = run$seconds, bandwidth = c(run$value$ybw, run$value$xbw), held_out = sprintf("%.5f", mean(log(fit$condens))))
+        fit <- np::npcdens(
+          bws = run$value,
+          txdat = train["x"],
+          tydat = train["y"],
+          exdat = data$test["x"],
+          eydat = data$test["y"]
+        )
+        list(
+          seconds = run$seconds,
+          bandwidth = c(run$value$ybw, run$value$xbw),
+          held_out = sprintf("%.5f", mean(log(fit$condens)))
+        )
       },
       data,
       np_rscript()
@@ -31,7 +41,11 @@ conditional <- function() {
         loadNamespace("kernfit")
         run <- timed(kernfit::kernel_density(y ~ x, data$train), 3)
         held_out <- mean(predict(run$value, data$test, log = TRUE))
-        list(seconds = run$seconds, bandwidth = unname(kernfit::bandwidth(run$value)), held_out = sprintf("%.5f", held_out))
+        list(
+          seconds = run$seconds,
+          bandwidth = unname(kernfit::bandwidth(run$value)),
+          held_out = sprintf("%.5f", held_out)
+        )
       },
       data
     )
@@ -75,7 +89,10 @@ mammals <- function() {
   without <- function(rows) list(train = x[-rows, ], test = x[rows, , drop = FALSE])
   beside_ks("log(mammals), each row held out of the tuning too", lapply(seq_len(nrow(x)), without))
   set.seed(1)
-  beside_ks("log(mammals), 50 random thirds held out", replicate(50, without(sample(62, 21)), FALSE))
+  beside_ks(
+    "log(mammals), 50 random thirds held out",
+    replicate(50, without(sample(62, 21)), FALSE)
+  )
 }
 
 correlated <- function() {

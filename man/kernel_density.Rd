@@ -29,7 +29,7 @@ kernel_density(x, ...)
 
 \item{...}{The arguments below, by name.}
 
-\item{formula}{One-sided formula, such as \code{~ a + b}.}
+\item{formula}{Formula: \code{~ a + b} for a joint density, or \code{y ~ x} for a conditional one.}
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
 
@@ -40,10 +40,12 @@ not matter, and a row of weight 0 has no effect.}
 
 \item{na.action}{Function that deals with missing values, as in \code{\link[=lm]{lm()}}.}
 
+\item{counts}{Whole numbers: how many rows each stands for. With a formula, they may be in \code{data}.}
+
 \item{kernel}{A kernel such as \code{\link[=k_gaussian]{k_gaussian()}}, its name, or a list of kernels to choose among.}
 
-\item{bandwidth}{Numeric, in the predictors' units: one number, or one per predictor. Or
-\code{\link[=bw_grid]{bw_grid()}}, \code{\link[=bw_neighbors]{bw_neighbors()}}, or \code{NULL} to choose it by \code{criterion}.}
+\item{bandwidth}{Numeric, in the predictors' units: one number, one per predictor, or a symmetric
+matrix. Or \code{\link[=bw_grid]{bw_grid()}}, \code{\link[=bw_neighbors]{bw_neighbors()}}, or \code{NULL} to choose it by \code{criterion}.}
 
 \item{criterion}{String: \code{"plugin"}, \code{"normal"}, \code{"loo"} or \code{"lscv"}; or an object from
 \code{\link[=cv_folds]{cv_folds()}}.}
@@ -52,9 +54,12 @@ not matter, and a row of weight 0 has no effect.}
 per predictor. Either may be infinite. Mass that crosses a bound is reflected until it is
 inside.}
 
+\item{transform}{String: \code{"identity"} or \code{"log"}; or one for each predictor, or for some by name.}
+
 \item{search}{String: the shape of the bandwidths. \code{"each"} chooses one per predictor, \code{"scaled"}
 one multiple of each predictor's spread, and \code{"common"} one for all. \code{"auto"} is \code{"each"}, but
-\code{"scaled"} for neighbours, and for cross-validation with more than four predictors.}
+\code{"scaled"} for neighbours, and for cross-validation with more than four predictors. \code{"metric"}
+chooses a full matrix.}
 
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
 }
@@ -67,8 +72,36 @@ Estimates a density in one or more dimensions as the weighted mean of one kernel
 scaled to integrate to 1. Values are within \code{tolerance} of that formula, as a share of the
 density's peak, and logarithms are within \code{tolerance} everywhere.
 }
+\section{Conditional and grouped densities}{
+
+\code{y ~ x} gives the density of \code{y} given \code{x}: the joint density over that of the predictors. All
+the bandwidths maximise the likelihood of left-out responses (Hall, Racine and Li 2004), so a
+predictor with no effect gets a wide one. A factor beside a numeric predictor has a bandwidth as
+in \code{\link[=kernel_smooth]{kernel_smooth()}}. The kernel must be Gaussian or compact.
+
+If no predictor is numeric, each group has the density that it would have alone, and \code{bandwidth}
+is one number or one per group. In both forms, \code{bounds} and an unnamed \code{transform} are for \code{y}.
+}
+
+\section{Skewed data, tilted data and circles}{
+
+A chosen bandwidth may put much of the mass of positive, skewed data below 0. Above 5\% there is a
+warning. \code{transform = "log"} smooths the logarithms, so the bandwidth is on their scale; all else
+is in the data's units. With zeros, use \code{bounds}.
+
+\code{search = "metric"} chooses a full bandwidth matrix for up to six predictors, whose kernel follows
+their correlation. \code{\link[=bandwidth]{bandwidth()}} gives the symmetric square root of that matrix. The rule is that
+of Duong and Hazelton (2003); unless \code{criterion} is given, its choice is widened by 5\%.
+
+\code{k_periodic(period = )} gives a density on a circle, which integrates to 1 over a period. Its
+kernel is von Mises's, with the concentration \code{(period / (2 * pi * bandwidth))^2}. Probabilities,
+quantiles and draws start at a multiple of the period, or for data around 0 at minus half of it.
+}
+
 \section{Choosing the bandwidth}{
 
+The default is \code{"plugin"}. A circle, or a numeric predictor after \code{~}, needs \code{"loo"} or folds, and
+takes \code{"loo"}.
 \itemize{
 \item \code{"plugin"} estimates the density's curvature in two stages, and minimises the asymptotic
 integrated squared error (Sheather and Jones 1991). In one dimension this is the rule of
@@ -91,7 +124,8 @@ rounding, and where copies of a row would reward a spike, they are left out toge
 with over five times the copies of those beside it, such as the 0 of dry days, is a point mass,
 and cross-validation keeps only as many copies as they have.
 
-\code{weights} are sampling weights: the rules count the rows as \code{sum(w)^2 / sum(w^2)}.
+\code{weights} are sampling weights: the rules count the rows as \code{sum(w)^2 / sum(w^2)}. \code{counts} give
+the fit of the repeated rows; of more than 5 million, tuning sees an even share.
 
 With \code{\link[=bw_neighbors]{bw_neighbors()}}, each row's bandwidth is its distance to the \code{k}-th other row, \code{k} is
 chosen by likelihood, and \code{\link[=bandwidth]{bandwidth()}} gives the median.
@@ -99,10 +133,10 @@ chosen by likelihood, and \code{\link[=bandwidth]{bandwidth()}} gives the median
 
 \section{Limits}{
 
-Predictors must be numbers or dates, and the kernel one non-negative profile, not a composed
-one. There is one bandwidth per predictor, with no rotation. A constant column gets the bandwidth
-\code{Inf}, which leaves the density of the others. \code{k_cauchy()} has an integral only in one
-dimension, and cannot be reflected between two bounds.
+A density's columns must be numbers or dates, and the kernel one non-negative profile, not a
+composed one. Shards take no response, \code{counts}, \code{transform} or full matrix. A constant column
+gets the bandwidth \code{Inf}, which leaves the density of the others. \code{k_cauchy()} has an integral
+only in one dimension, and cannot be reflected between two bounds.
 }
 
 \examples{
@@ -112,4 +146,18 @@ plot(fit)
 
 plot(kernel_density(faithful))
 plot(kernel_density(rivers, bounds = c(0, Inf), bandwidth = bw_neighbors()))
+plot(kernel_density(rivers, transform = "log"))
+plot(kernel_density(~ Girth + Volume, trees, search = "metric"))
+
+plot(kernel_density(eruptions ~ waiting, faithful))
+plot(kernel_density(Petal.Length ~ Species, iris))
+
+deaths <- data.frame(month = 1:12, n = tapply(ldeaths, cycle(ldeaths), sum))
+plot(kernel_density(~month, deaths, counts = n, kernel = k_periodic(1, period = 12)))
+}
+\references{
+Duong, T. and Hazelton, M. L. (2003). \emph{Journal of Nonparametric Statistics}, 15, 17-30.
+
+Hall, P., Racine, J. and Li, Q. (2004). \emph{Journal of the American Statistical Association}, 99,
+1015-1026.
 }

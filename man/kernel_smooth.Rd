@@ -86,8 +86,7 @@ huge one, which an irrelevant predictor tends to get, leaves a global polynomial
 Where a window holds too few distinct rows for the degree, the degree drops there. Where it is
 empty, which only a compact kernel allows, the estimate is \code{NA}. \code{deriv = 1} in
 \link[=predict.kernfit_regression]{predict()} gives the local polynomial's slopes, and at degree 0
-those of the fitted curve. Several bandwidths from any data, a polynomial extrapolates and can
-leave the range of the response; \code{degree = 0} never does, and \code{\link[=bw_neighbors]{bw_neighbors()}} seldom.
+those of the fitted curve.
 
 A factor response is smoothed as one 0/1 column per level. These are its scores; its
 probabilities are the scores cut to lie between 0 and 1 and rescaled to sum to 1. With a
@@ -95,10 +94,32 @@ probabilities are the scores cut to lie between 0 and 1 and rescaled to sum to 1
 range (probabilities by \code{1e-9}), so a fit exists also where the classes are separated.
 }
 
+\section{Thin windows}{
+In a gap or a sparse tail, a local polynomial extrapolates from a few rows, and can go anywhere.
+So where the package searches for the bandwidth, or for \code{k} in \code{\link[=bw_neighbors]{bw_neighbors()}}, it also protects
+thin windows. Each of these sets in gradually, and leaves well-filled windows exactly as they are:
+\itemize{
+\item What the polynomial adds to the window's mean levels off once its leverage passes 1, and then
+fades with the window. Its slopes shrink alike.
+\item A window with no row within about four bandwidths is widened to reach some. Along one numeric
+predictor, windows are widened to hold a quarter of the usual rows, up to 8, if that lowers the
+criterion. A compact kernel is not widened, so its windows can still be empty.
+\item Standard errors and intervals grow, up to the variation of the whole curve.
+}
+
+The fit stays linear in the response. \code{fit$kernel} and \code{bandwidth(fit)} carry the protection, and
+reproduce the fit. Plain numbers, such as \code{c(bandwidth(fit))}, and \code{\link[=bw_grid]{bw_grid()}} give the textbook
+estimator. \code{predict()} then warns where the squares of an estimate's weights add up to over 10.
+}
+
 \section{Choosing the bandwidth}{
 The search scans a logarithmic grid and refines the best point; \code{fit$tuning} lists every setting
-tried. From 9,000 rows, the scan scores a sample of the rows, and is listed rescaled to the
-scores of all. The criterion is the mean squared error, or with a \code{family} the mean deviance.
+tried. From 9,000 rows, or 1,000 with three numeric predictors, the scan scores a sample of the
+rows, and is listed rescaled to the scores of all. Of three or more, a predictor that does not
+help gets the bandwidth \code{Inf}. The criterion is that of the protected fit; where that matters by
+less than one part in the number of rows, a single bandwidth is the textbook criterion's.
+
+The criterion is the mean squared error, or with a \code{family} the mean deviance.
 \code{"gcv"} divides the training error by \code{(1 - df / n)^2}, and \code{"aicc"} is the exponential of
 Hurvich, Simonoff and Tsai's criterion, less its constant. Far outliers among the predictors are
 not scored, and a row whose window is empty counts twice the error of the overall mean.
@@ -121,11 +142,14 @@ Up to 1,000 rows the fit is exact. Past that it is within the \code{tolerance} o
 \item two or three, with the Gaussian kernel;
 }
 
-and factors with up to 20 combinations of levels. Otherwise, and with a \code{family} or
-\code{\link[=bw_neighbors]{bw_neighbors()}}, each estimate visits the rows that its kernel reaches. The criterion is then
-averaged over as few as 1,000 of the rows, and \code{print()} says so. With a \code{family}, one numeric
-predictor and over 1,000 distinct rows, the search and its score use that predictor rounded to
-an eighth of the bandwidth or finer.
+and factors with up to 20 combinations of levels. Otherwise, and with \code{\link[=bw_neighbors]{bw_neighbors()}} or in a
+widened window, each estimate visits the rows that its kernel reaches. The criterion is then
+averaged over as few as 1,000 of the rows, and \code{print()} says so.
+
+So it is with a \code{family}, but for one numeric predictor and no offset. From 300 distinct rows that
+is tuned on a grid, and rows are left out by one Newton step unless that is long. From 1,000, a
+Gaussian kernel's fit is on a finer grid, whose means are within about 200 times \code{tolerance} of
+exact, in the response's standard deviations. A \code{tolerance} below \code{1e-9} turns the grids off.
 }
 
 \examples{

@@ -27,6 +27,12 @@ smallest that hold given shares of the data (Hyndman 1996). More give one panel 
 first 12, with that predictor smoothed by itself at its bandwidth. \code{lines()} adds the curve or
 the regions' outlines to a plot, such as a histogram.
 }
+\details{
+A density for each group gives a curve for each of the first 24. Given a numeric predictor, the
+density is shaded as a share of its peak at each value, under its median and its 10\% and 90\%
+quantiles. Up to six predictors get a panel each, with the others at their medians or commonest
+levels.
+}
 \examples{
 hist(faithful$eruptions, breaks = 20, freq = FALSE)
 lines(kernel_density(faithful$eruptions))

@@ -29,7 +29,8 @@
 predictor; or \code{NULL} for the training rows.}
 
 \item{type}{String: \code{"response"} or \code{"density"} for the density, or \code{"cdf"} for the probability
-of a value this small or smaller.}
+of a value this small or smaller. \code{fitted()} takes \code{"loo"} in place of that, for the density
+without each row, or without one of its \code{counts}.}
 
 \item{log}{Logical. Whether to return logarithms. Those of the density stay accurate far from
 the data, where the density itself underflows to 0.}
@@ -43,14 +44,15 @@ the data, where the density itself underflows to 0.}
 
 \item{names}{Logical. Whether to name the quantiles by their percentages.}
 
-\item{nsim}{Whole number of rows to draw.}
+\item{nsim}{Whole number of rows to draw, for each row of any \code{newdata}.}
 
 \item{seed}{Number for \code{\link[=set.seed]{set.seed()}}, or \code{NULL}. R's random numbers go on afterwards as if it had
 not been set.}
 }
 \value{
 For \code{predict()}, a vector with one value per row, and \code{NA} where a predictor is missing.
-For \code{simulate()}, a data frame with \code{nsim} rows and a column per predictor.
+For \code{simulate()}, a data frame with \code{nsim} rows and a column per predictor. A conditional
+density's quantiles are a matrix with a column per probability, or for dates a data frame.
 }
 \description{
 \code{predict()} gives the density or, in one dimension, the distribution function. \code{fitted()} is the
@@ -58,6 +60,11 @@ density at the training rows. \code{quantile()} inverts the distribution functio
 from the estimate: a row of the data, plus noise from the kernel.
 }
 \details{
+For a conditional density these are all of the response, given the predictors. \code{predict()} needs
+both in \code{newdata}, and \code{quantile()} and \code{simulate()} only the predictors. Without \code{newdata},
+\code{quantile()} has a row for each group or training row, and \code{simulate()} draws rows of the data's
+predictors. Each distinct row of predictors costs a pass over the data.
+
 The density of \code{~ log(r)} is that of the logarithms, and so are its \code{bounds}, quantiles and
 draws. \code{newdata} may have a column \code{r}, or one named \code{log(r)}. A bare vector is taken as \code{r}, and
 refused where it could as well be \code{log(r)}.
@@ -71,4 +78,7 @@ predict(fit, data.frame(waiting = c(55, 80)))
 predict(fit, 70, type = "cdf")
 quantile(fit, c(0.1, 0.9))
 simulate(fit, 3, seed = 1)
+
+given <- kernel_density(eruptions ~ waiting, faithful)
+quantile(given, c(0.1, 0.5, 0.9), newdata = data.frame(waiting = c(55, 80)))
 }

@@ -22,8 +22,10 @@ kernfit::Smoother as_smoother(const Rcpp::List& model, const kernfit::Runtime& r
   smoother.tolerance = model["tolerance"];
   smoother.protects = model["protects"];
   smoother.least_rows = model["least_rows"];
-  smoother.kernel.kernel->diagonal(runtime.instructions, {smoother.points, {0, 1}}, &smoother.row_weight);
-  smoother.row_weight *= Rcpp::as<double>(model["row_weight"]);
+  smoother.kernel.kernel->diagonal(runtime.instructions, {smoother.points, {0, 1}},
+                                   &smoother.row_weight);
+  smoother.log_peak = smoother.row_weight > 0 ? std::log(smoother.row_weight) : 0;
+  smoother.row_weight = std::exp(smoother.log_peak) * Rcpp::as<double>(model["row_weight"]);
   const std::vector<Index> axes = kernfit::as_indices(model["axes"]);
   const Rcpp::NumericVector units = model["units"];
   const Rcpp::NumericVector periods = model["periods"];
@@ -44,7 +46,8 @@ kernfit::Smoother as_smoother(const Rcpp::List& model, const kernfit::Runtime& r
 
 }  // namespace
 
-// `wanted` says whether to find influences, slopes, weights and support. Given `noise`, so are variances.
+// `wanted` says whether to find influences, slopes, weights and support. Given `noise`, so are
+// variances.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List core_fit_locally(const Rcpp::List& model, const Rcpp::NumericMatrix& at, SEXP multiples,
                             const Rcpp::LogicalVector& wanted, SEXP noise, const Rcpp::List& job) {
@@ -64,9 +67,8 @@ Rcpp::List core_fit_locally(const Rcpp::List& model, const Rcpp::NumericMatrix& 
       output("variances", 1, Rf_isNull(noise) == 0).data,
       optional_values(noise),
       output("weights", smoother.points.rows, wanted[2] != 0),
- output("support", 3, wanted[3] != 0)};
-  kernfit::fit_locally(runtime, smoother,
-                       {kernfit::as_rows(at), optional_values(multiples)}, out);
+      output("support", 3, wanted[3] != 0)};
+  kernfit::fit_locally(runtime, smoother, {kernfit::as_rows(at), optional_values(multiples)}, out);
   return results;
 }
 
@@ -79,10 +81,9 @@ Rcpp::List core_fit_leaving_out(const Rcpp::List& model, const Rcpp::IntegerVect
   const kernfit::Smoother smoother = as_smoother(model, runtime);
   Rcpp::NumericMatrix estimates = new_r_matrix(totals.nrow(), smoother.responses());
   Rcpp::NumericMatrix gradients = new_r_matrix(slots, totals.nrow());
-  kernfit::fit_leaving_out(runtime, smoother,
-                           {points.begin(), kernfit::as_view(totals), optional_values(multiples)},
-                           as_output(estimates),
-                           slots > 0 ? as_output(gradients) : kernfit::View<double>{});
+  kernfit::fit_leaving_out(
+      runtime, smoother, {points.begin(), kernfit::as_view(totals), optional_values(multiples)},
+      as_output(estimates), slots > 0 ? as_output(gradients) : kernfit::View<double>{});
   return Rcpp::List::create(Rcpp::Named("estimates") = estimates,
                             Rcpp::Named("gradients") = gradients);
 }

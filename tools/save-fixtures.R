@@ -49,6 +49,11 @@ fits <- c(
     ),
     gaps = kernel_ridge(y ~ a + b, within(rows, b[1:4] <- NA), na.action = na.pass),
     noisy = kernel_ridge(I(y * a^3) ~ a, rows, noise = noise_varying(~ log(a))),
+    filled = kernel_smooth(y ~ I(exp(3 * a)), ordinary_rows(200)),
+    conditional = kernel_density(y ~ a + g, rows),
+    grouped = kernel_density(b ~ g, rows, transform = "log"),
+    tilted = kernel_density(~ a + y, rows, search = "metric", counts = as.integer(g)),
+    circle = kernel_density(~a, rows, kernel = k_periodic(period = 2)),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
   )
 )

@@ -118,8 +118,8 @@ void lane_gradients(const LanePairs<T>& pairs, const T* adjoints, T* sums) {
       KERNFIT_UNROLL
       for (int i = 0; i < kGroup; ++i) {
         const Vec<T> s = sensitivity[i];
-        const Vec<T> by_weight = s * (s * load(c + kLaneTargets) - fitted[i] * load(c)) +
-                                 load(c + 2 * kLaneTargets);
+        const Vec<T> by_weight =
+            s * (s * load(c + kLaneTargets) - fitted[i] * load(c)) + load(c + 2 * kLaneTargets);
         const Vec<T> by_total = s * load(c) + load(c + 3 * kLaneTargets);
         kernel[i] *= by_weight * pairs.values.column(0)[first + i] +
                      by_total * pairs.values.column(1)[first + i];

@@ -252,6 +252,6 @@ inline void solve(const MomentSystems& systems) {
 }
 
 inline constexpr MomentOps kMomentOps = {
-    &rescale,     &roots,     &largest_magnitude,  &total_magnitude,
-    &add_moments, &adjoints, &chebyshev, &add_cross_products, &add_image,
-    &row_dots,    &solve};
+    &rescale,  &roots,     &largest_magnitude,  &total_magnitude, &add_moments,
+    &adjoints, &chebyshev, &add_cross_products, &add_image,       &row_dots,
+    &solve};

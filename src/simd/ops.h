@@ -68,8 +68,8 @@ constexpr Index kLaneTargets = 16;
 constexpr Index kLaneSources = 8;
 
 // kLaneTargets targets and a multiple of kLaneSources sources, which differ by
-// u_j = (source_j - target_j) * per_unit_j. The kernel is exp(sum_j rate_j u_j^2). Columns after the
-// first `axes` are codes of factors, which differ by at most 1.
+// u_j = (source_j - target_j) * per_unit_j. The kernel is exp(sum_j rate_j u_j^2). Columns after
+// the first `axes` are codes of factors, which differ by at most 1.
 template <typename T>
 struct LanePairs {
   View<const T> sources;

@@ -24,6 +24,9 @@ constexpr Ops<T> kOps = {&product_workspace<T>,
                          &add_scaled<T>,
                          &multiply_each<T>,
                          &scale<T>,
-                         &dot<T>, &pack<T>, &lane_moments<T>, &lane_gradients<T>};
+                         &dot<T>,
+                         &pack<T>,
+                         &lane_moments<T>,
+                         &lane_gradients<T>};
 
 inline constexpr Table kTable = {kOps<float>, kOps<double>, kMomentOps};

@@ -145,7 +145,8 @@ void Adjoints::add_gradients(const Runtime& runtime, const Smoother& smoother,
       targets.push_back({omissions.point(listed[i]), listed[i]});
     double* gradient = gradients.column(targets[0].omission);
     if (by_lanes) {
-      const auto add = smoother.tolerance >= kSingleTolerance ? add_by_lanes<float> : add_by_lanes<double>;
+      const auto add =
+          smoother.tolerance >= kSingleTolerance ? add_by_lanes<float> : add_by_lanes<double>;
       return add(runtime.instructions, smoother, tree, columns_, targets, gradient);
     }
     BlockGradient sums(runtime.instructions, smoother, tree, columns_, gradients.rows);

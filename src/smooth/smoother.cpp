@@ -68,7 +68,8 @@ std::vector<Index> fit_by_moments(const Runtime& runtime, const Smoother& smooth
       const double share = smoother.protects ? kept_share(leverage).value : 1;
       const double of_mean = (1 - share) / mass;
       for (Index c = 0; c < out.estimates.cols; ++c)
-        out.estimates(target, c) = share * solved.coefs(i, c * size) + of_mean * fit.sum(block, i, c);
+        out.estimates(target, c) =
+            share * solved.coefs(i, c * size) + of_mean * fit.sum(block, i, c);
       if (out.influences != nullptr)
         out.influences[target] = (share * solved.inverse(i, 0) + of_mean) * diagonal[target];
       if (out.support.data != nullptr) {
@@ -112,8 +113,12 @@ std::vector<Index> leave_out_by_moments(const Runtime& runtime, const Smoother& 
     for (Index i = 0; i < block.count; ++i) {
       const Index target = block.targets[i];
       for (Index c = 0; c < responses; ++c) sums(0, c) = fit.sum(block, i, c);
-      const PointFit whole{{&solved.coefs(i, 0), 1, responses, step}, sums, fit.mass(block, i),
-                           solved.inverse(i, 0), diagonal[target], solved.bounds[i] * strictness};
+      const PointFit whole{{&solved.coefs(i, 0), 1, responses, step},
+                           sums,
+                           fit.mass(block, i),
+                           solved.inverse(i, 0),
+                           diagonal[target],
+                           solved.bounds[i] * strictness};
       const Range run = rule.run(target);
       bool all = true;
       for (Index omission = run.first; omission < run.end() && all; ++omission) {

@@ -32,8 +32,9 @@ struct Smoother {
   // Whether thin windows get what smooth/protection.h describes.
   bool protects = false;
   double least_rows = 0;
-  // The k w of an average row that lies at the target.
+  // The k w of an average row that lies at the target, and the log of that k.
   double row_weight = 1;
+  double log_peak = 0;
 
   Index responses() const { return totals.cols - 1; }
   // Whether a window with this sum of k w is to be widened.
@@ -77,8 +78,8 @@ struct Omissions {
   Index point(Index i) const { return points[i] - 1; }
 };
 
-// `gradients` may be absent. Its columns, one per omission, add up to the derivative of the weighted
-// sum of squared errors in every log bandwidth. It needs a single response.
+// `gradients` may be absent. Its columns, one per omission, add up to the derivative of the
+// weighted sum of squared errors in every log bandwidth. It needs a single response.
 void fit_leaving_out(const Runtime& runtime, const Smoother& smoother, const Omissions& omissions,
                      View<double> estimates, View<double> gradients);
 

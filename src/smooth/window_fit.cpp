@@ -39,10 +39,14 @@ void WindowFit::fit_window(WindowSearch::Query query, const Adjust& adjust) {
   const double wanted = filled_rows(rows_, smoother_.least_rows).value;
   if (wanted > rows_ && window_.size() > 0) {
     // First too wide, so that the window has every source that will count.
-    const double nearest = window_.log_largest;
-    query.power = std::min(1.0, std::log(std::min(wanted, 0.5)) / std::min(nearest, -1e-9));
-    for (find(); rows_held() < wanted && window_.size() + 1 < smoother_.points.rows && query.power > 1e-200; find())
+    query.log_peak = smoother_.log_peak;
+    query.power = std::min(1.0, std::log(std::min(wanted, 0.5)) / std::min(log_nearest(), -1e-9));
+    find();
+    while (rows_held() < wanted && window_.size() + 1 < smoother_.points.rows &&
+           query.power > 1e-200) {
       query.power /= 4;
+      find();
+    }
     query.power = power_to_hold(wanted, query.power);
     find();
   }
@@ -52,11 +56,12 @@ void WindowFit::fit_window(WindowSearch::Query query, const Adjust& adjust) {
 
 double WindowFit::rows_held() const {
   const auto total = simd::table(instructions_).moments.total_magnitude;
-  return total(weights_.data(), window_.size()) * std::exp(window_.log_largest) / smoother_.row_weight;
+  return total(weights_.data(), window_.size()) * std::exp(window_.log_largest) /
+         smoother_.row_weight;
 }
 
-// From a window that has this `power`. The log of the rows is convex in the power, so Newton's steps
-// converge from anywhere.
+// From a window that has this `power`. The log of the rows is convex in the power, so Newton's
+// steps converge from anywhere.
 double WindowFit::power_to_hold(double rows, double power) {
   const simd::Ops<double>& ops = simd::ops<double>(instructions_);
   const Index count = window_.size();
@@ -64,12 +69,14 @@ double WindowFit::power_to_hold(double rows, double power) {
   for (Index i = 0; i < count; ++i) predictors_[i] = std::log(window_.kernel[i]);
   double ratio = 2;
   for (int iteration = 0; iteration < 100; ++iteration) {
-    simd::table(instructions_).moments.rescale(predictors_.data(), 0, ratio - 1, steps_.data(), count);
+    simd::table(instructions_)
+        .moments.rescale(predictors_.data(), 0, ratio - 1, steps_.data(), count);
     ops.map(simd::Map::kExp, steps_.data(), count);
     const double mass = ops.dot(weights_.data(), steps_.data(), count);
     ops.multiply_each(1, predictors_.data(), steps_.data(), count);
-    const double slope = ops.dot(weights_.data(), steps_.data(), count) / mass + window_.log_largest;
-    const double surplus = std::log(mass / (rows * smoother_.row_weight)) + ratio * window_.log_largest;
+    const double slope = ops.dot(weights_.data(), steps_.data(), count) / mass + log_nearest();
+    const double surplus =
+        std::log(mass / (rows * smoother_.row_weight)) + smoother_.log_peak + ratio * log_nearest();
     if (!(slope < 0)) break;
     ratio = std::max(ratio - surplus / slope, ratio / 2);
     if (std::abs(surplus) < 1e-6 || ratio < 1e-6) break;
@@ -119,7 +126,8 @@ void WindowFit::solve() {
   basis_.choose(sources(), target_, weights_.data());
   // Rows that were fetched from afar do not license a long extrapolation.
   counted_ = filled_rows(rows_, std::min(smoother_.least_rows, 1.0));
-  if (const double own = basis_.leverage() * basis_.mass(); own > 0) leverage_ = own / counted_.value;
+  if (const double own = basis_.leverage() * basis_.mass(); own > 0)
+    leverage_ = own / counted_.value;
   if (smoother_.protects) share_ = kept_share(leverage_);
   if (smoother_.family) return maximise_likelihood();
   for (Index c = 0; c < smoother_.responses(); ++c) {
@@ -147,7 +155,8 @@ PointFit WindowFit::as_point_fit() {
   const Index count = smoother_.responses();
   for (Index c = 0; c < count; ++c) sums_[c] = means_[c] * mass;
   const double inverse = usable ? (1 + basis_.leverage() * basis_.mass()) / mass : kMissing;
-  return {{estimates_.data(), 1, count, 1}, {sums_.data(), 1, count, 1}, mass, inverse, diagonal(), 0};
+  return {
+      {estimates_.data(), 1, count, 1}, {sums_.data(), 1, count, 1}, mass, inverse, diagonal(), 0};
 }
 
 // Moves the linear predictors by a share of `steps_`, and returns the slope of the log likelihood
@@ -228,7 +237,7 @@ void WindowFit::write(const LocalFits& out, Index row) {
   if (out.support.data != nullptr) {
     out.support(row, 0) = count > 0 ? counted_.value : 0;
     out.support(row, 1) = leverage_;
-    out.support(row, 2) = power_ < 1 ? std::exp(window_.log_largest * (1 - power_)) : 1;
+    out.support(row, 2) = power_ < 1 ? std::exp(log_nearest() * (1 - power_)) : 1;
   }
   if (out.influences == nullptr && out.variances == nullptr && out.weights.data == nullptr) return;
 
@@ -255,7 +264,7 @@ void WindowFit::write(const LocalFits& out, Index row) {
 // the mean likewise. It also moves the leverage and the rows held, on which the protection depends.
 void WindowFit::add_gradient(const Omissions& omissions, Index omission, View<double> gradient) {
   const Index count = window_.size();
-  if (count == 0 || window_.log_largest / power_ < -600) return;
+  if (count == 0 || log_nearest() / power_ < -600) return;
   for (auto* values : {&predictors_, &sensitivities_, &residuals_}) values->resize(count);
   basis_.evaluate(coefs_.data, predictors_.data());
   const double own = basis_.sensitivities(sensitivities_.data());
@@ -264,7 +273,7 @@ void WindowFit::add_gradient(const Omissions& omissions, Index omission, View<do
   const double by_leverage = share_.slope == 0 ? 0 : by_log_leverage / (basis_.leverage() * mass);
   // First in the logarithm of each widened kernel value.
   double by_power = 0;
-  double mean_log = window_.log_largest;
+  double mean_log = log_nearest();
   for (Index i = 0; i < count; ++i) {
     const double y = responses(0)[i];
     const double sensitivity = sensitivities_[i];
@@ -284,12 +293,13 @@ void WindowFit::add_gradient(const Omissions& omissions, Index omission, View<do
   const double by_mass = by_log_rows / (rows_ * smoother_.row_weight);
   const double pull =
       2 * (omissions.totals(omission, 0) * estimate(0) - omissions.totals(omission, 1));
-  const double largest = std::exp(window_.log_largest / power_);
+  const double largest = std::exp(smoother_.log_peak + log_nearest() / power_);
   for (Index i = 0; i < count; ++i) {
     const double relative = window_.kernel[i];
     const double kernel = largest * (power_ < 1 ? std::pow(relative, 1 / power_) : relative);
     const double by_log = power_ * (residuals_[i] - by_filling * weights_[i] / mass);
-    residuals_[i] = pull * ((kernel > 1e-290 ? by_log / kernel : 0) + by_mass * weights_[i] / relative);
+    residuals_[i] =
+        pull * ((kernel > 1e-290 ? by_log / kernel : 0) + by_mass * weights_[i] / relative);
   }
   const Blocks runs{count, 1024};
   for (Index run = 0; run < runs.count(); ++run) {

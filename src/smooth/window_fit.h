@@ -33,6 +33,7 @@ class WindowFit {
   void fit_window(WindowSearch::Query query, const Adjust& adjust);
   void load();
   double rows_held() const;
+  double log_nearest() const { return window_.log_largest - smoother_.log_peak; }
   double power_to_hold(double rows, double power);
   void solve();
   double estimate(Index response) const;

@@ -24,9 +24,12 @@ class LaneBlock {
   static constexpr Index kTargets = simd::kLaneTargets;
 
   // `power` is that of the kernel.
-  LaneBlock(InstructionSet instructions, const Shape& shape, const std::vector<Axis>& axes, View<const double> sources,
-            View<const double> values, double power)
-      : ops_(simd::ops<T>(instructions)), sources_(sources), values_(values), axes_(static_cast<Index>(axes.size())) {
+  LaneBlock(InstructionSet instructions, const Shape& shape, const std::vector<Axis>& axes,
+            View<const double> sources, View<const double> values, double power)
+      : ops_(simd::ops<T>(instructions)),
+        sources_(sources),
+        values_(values),
+        axes_(static_cast<Index>(axes.size())) {
     for (const auto* part : {&shape.numeric, &shape.factors}) {
       for (const Column& column : *part) {
         const double unit = part == &shape.numeric ? axes[columns_.size()].unit : 1;
@@ -83,10 +86,11 @@ class LaneBlock {
     const Index count = lanes_.cols;
     for (Index j = 0; j < packed_.cols; ++j) {
       const bool coordinate = j < count;
-      const double* from = coordinate ? sources_.column(columns_[j].index) : values_.column(j - count);
+      const double* from =
+          coordinate ? sources_.column(columns_[j].index) : values_.column(j - count);
       T* to = packed_.column(j);
       ops_.pack(from + leaf.first, coordinate ? origin_[j] : 0, coordinate ? scales_[j] : 1, to,
-                   leaf.count);
+                leaf.count);
       std::fill(to + leaf.count, to + rows, coordinate ? to[0] : T{0});
     }
     return {packed_.block({0, rows}, {0, count}),

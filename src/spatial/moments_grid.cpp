@@ -149,7 +149,9 @@ class GridPass {
     const int axes = layout_.grid.axes();
     const auto count = static_cast<double>(problem.sources.rows);
     // Lanes are quicker than tiles, but prune for several targets at once.
-    const double haste = axes < 3 || !has_lane_moments(problem) ? 1 : problem.tolerance >= kSingleTolerance ? 6 : 3;
+    const double haste = axes < 3 || !has_lane_moments(problem)  ? 1
+                         : problem.tolerance >= kSingleTolerance ? 6
+                                                                 : 3;
     const double pair_cost = (20 + 2 * static_cast<double>(problem.monomials.count())) / haste;
     const bool prunable = axes > 1 || plan_.sources.were_in_order();
     const double widening[] = {3, 6, 10};

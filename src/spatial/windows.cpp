@@ -64,7 +64,8 @@ void WindowSearch::raise_floor(Index node, Probe& probe) const {
 
 void WindowSearch::collect(Index node, Probe& probe) const {
   const double bound = tree_.gap(node, probe.target, 0, probe.query.multiple).log_kernel;
-  if (std::isinf(bound) || bound < probe.floor + std::log(Window::kFaintest) / probe.query.power) return;
+  if (std::isinf(bound) || bound < probe.floor + std::log(Window::kFaintest) / probe.query.power)
+    return;
   if (!tree_.is_leaf(node)) {
     collect(2 * node + 1, probe);
     return collect(2 * node + 2, probe);
@@ -115,7 +116,7 @@ void WindowSearch::find(const Rows& targets, const Query& query, Window& window)
     double* values = window.kernel.data();
     if (!std::isfinite(window.log_largest)) probe.runs.clear();
     ops.moments.rescale(values, window.log_largest, query.power, values, count);
-    window.log_largest *= query.power;
+    window.log_largest = query.log_peak + query.power * (window.log_largest - query.log_peak);
     ops.full.map(simd::Map::kExp, values, count);
     largest = 1;
   }

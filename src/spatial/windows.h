@@ -28,8 +28,9 @@ class WindowSearch {
     Index without = -1;
     // Multiplies every bandwidth. Other than 1, it needs a kernel with a shape.
     double multiple = 1;
-    // The kernel is raised to this power.
+    // The kernel's share of its peak is raised to this power.
     double power = 1;
+    double log_peak = 0;
   };
 
   WindowSearch(const Runtime& runtime, LocalKernel kernel, View<const double> sources);

@@ -35,3 +35,30 @@ oracle_basis <- function(x, target, degree) {
   powers <- as.matrix(powers[rowSums(powers) <= degree, , drop = FALSE])
   apply(powers, 1, function(power) Reduce(`*`, asplit(sweep(differences, 2, power, `^`), 2)))
 }
+
+# The weights of a protected local linear fit at one target, from the logs of the kernel's values.
+oracle_protected <- function(x, target, logs, least, weights = 1) {
+  weights <- rep_len(weights, length(logs))
+  filled <- function(rows, least) if (rows >= 2 * least) rows else least + rows^2 / (4 * least)
+  rows <- sum(weights * exp(logs))
+  log_rows <- function(power) {
+    power * max(logs) + log(sum(weights * exp(power * (logs - max(logs)))))
+  }
+  power <- 1
+  if (filled(rows, least) > rows) {
+    power <- exp(
+      uniroot(function(p) log_rows(exp(p)) - log(filled(rows, least)), c(-30, 0), tol = 1e-14)$root
+    )
+  }
+  shares <- proportions(weights * exp(power * (logs - max(logs))))
+  centred <- sweep(as.matrix(x), 2, colSums(shares * as.matrix(x)))
+  away <- target - colSums(shares * as.matrix(x))
+  direction <- solve(crossprod(centred * sqrt(shares)), away)
+  root <- sqrt(sum(away * direction) / filled(rows, min(least, 1)))
+  kept <- if (root > 1) (1 + (root - 1) / (1 + 4 * (root - 1))) / root else 1
+  shares * (1 + kept * c(centred %*% direction))
+}
+
+allowing_wild_weights <- function(code) {
+  suppressWarnings(code, classes = "kernfit_warning_extrapolation")
+}

@@ -48,7 +48,10 @@ test_that("the plug-in rule does not take a bound for a feature", {
   withr::local_seed(2)
   for (shape in list(c(100, 2), c(2000, 2), c(200, 3))) {
     x <- matrix(stats::runif(prod(shape)), shape[1])
-    expect_gt(prod(bandwidth(kernel_density(x, bounds = 0:1))), prod(bandwidth(kernel_density(x))))
+    expect_gt(
+      prod(bandwidth(kernel_density(x, bounds = 0:1))),
+      prod(bandwidth(kernel_density(x - 1)))
+    )
   }
 })
 

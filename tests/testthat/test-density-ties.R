@@ -40,11 +40,11 @@ test_that("a point mass leaves the bandwidth to the other rows", {
     withr::local_seed(seed)
     rest <- round(stats::rnorm(400, 5), if (seed > 2) 1 else 9)
     for (criterion in list("loo", "lscv", cv_folds(5))) {
-      found <- bandwidth(kernel_density(c(numeric(600), rest), criterion = criterion))
+      found <- bandwidth(kernel_density(c(numeric(600), rest) - 1, criterion = criterion))
       expect_gt(found, 0.05)
       expect_lt(found, 1)
     }
   }
   both <- rbind(matrix(0, 300, 2), 5 + random_points(200, 2))
-  expect_lt(max(bandwidth(kernel_density(both, criterion = "loo"))), 1)
+  expect_lt(max(bandwidth(kernel_density(both - 1, criterion = "loo"))), 1)
 })

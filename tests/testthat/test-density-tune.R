@@ -86,7 +86,7 @@ test_that("ties, rounding, copies and an outlier leave the bandwidth sensible", 
   x <- 3 * stats::rnorm(1000)
   for (criterion in criteria) {
     expect_within(log(chosen(c(rep(3, 7), 8), criterion = criterion)), log(2), log(3))
-    expect_within(log(chosen(c(rep(0, 8), 1, 2), criterion = criterion)), log(0.6), log(3))
+    expect_within(log(chosen(c(rep(0, 8), 1, 2) - 1, criterion = criterion)), log(0.6), log(3))
     for (awkward in list(round(x), rep(x, 2), c(x, 1e7))) {
       expect_within(log(chosen(awkward, criterion = criterion)), log(0.8), log(3))
     }

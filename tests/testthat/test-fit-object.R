@@ -12,7 +12,12 @@ for (file in files) {
     withr::local_pdf(NULL)
     for (name in names(saved$fits)) {
       fit <- saved$fits[[name]]
-      expect_equal(predict(fit, saved$at), saved$predictions[[name]], tolerance = 1e-6, info = name)
+      expect_equal(
+        allowing_wild_weights(predict(fit, saved$at)),
+        saved$predictions[[name]],
+        tolerance = 1e-6,
+        info = name
+      )
       expect_output(print(fit))
       if (inherits(fit, "kernfit")) {
         expect_output(print(summary(fit)))

@@ -6,6 +6,9 @@ test_that("the solution is the harmonic one, for classes and numbers", {
     classes <- replace(gl(6, 1, shape[1]), hidden, NA)
     fit <- label_propagate(x, classes, bandwidth = if (shape[2] == 1) 0.3)
     exact <- oracle_harmonic(edge_matrix(fit), diag(6)[classes, ])
+    if (shape[2] > 1) {
+      exact <- proportions(t(t(exact) / colSums(exact)^(1 - 12 / shape[1])), 1)
+    }
     expect_within(predict(fit, type = "prob"), exact, 1e-6)
     expect_identical(as.integer(fitted(fit)), max.col(exact, "first"))
     values <- replace(1e3 + x[, 1], hidden, NA)
@@ -72,4 +75,21 @@ test_that("awkward labels get an answer or a reason", {
   expect_equal(fitted(both)[2, ], c(a = 1, b = 6))
   expect_data_error(label_propagate(1:3, rep(NA, 3)), "NA in every row")
   expect_data_error(predict(both, type = "prob"), "factor response")
+})
+
+test_that("rare classes in many dimensions are recalled as often as by the nearest label", {
+  recalls <- vapply(
+    1:5,
+    function(seed) {
+      withr::local_seed(seed)
+      classes <- factor(c(1:4, sample(4, 1496, TRUE, c(0.6, 0.25, 0.1, 0.05))))
+      x <- matrix(rnorm(120, sd = 0.55), 4)[classes, ] + random_points(1500, 30)
+      rare <- setdiff(which(classes %in% 3:4), 1:40)
+      spread <- fitted(label_propagate(x, replace(classes, -(1:40), NA)))
+      nearest <- classes[max.col(oracle_gaussian(x, x[1:40, ], 5), "first")]
+      c(mean(spread[rare] == classes[rare]), mean(nearest[rare] == classes[rare]))
+    },
+    numeric(2)
+  )
+  expect_true(all(recalls[1, ] >= recalls[2, ]))
 })

@@ -41,7 +41,7 @@ for (file in list.files(test_path("fixtures"), "^release-", full.names = TRUE)) 
     saved <- readRDS(test_path("fixtures", sprintf("format-%d.rds", record$format)))
     expect_gt(length(record$standard_errors), 10)
     for (name in names(record$standard_errors)) {
-      found <- standard_errors(saved$fits[[name]], saved$at)
+      found <- allowing_wild_weights(standard_errors(saved$fits[[name]], saved$at))
       expected <- record$standard_errors[[name]]
       if (name %in% wrong_df[[release]]) {
         expect_gt(found$df, expected$df)

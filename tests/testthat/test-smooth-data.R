@@ -6,7 +6,10 @@ fast_and_direct <- function(fit, at) {
 }
 
 expect_fast_sums <- function(fit, at, tolerance = 1e-6) {
-  both <- suppressWarnings(fast_and_direct(fit, at), classes = "kernfit_warning_empty")
+  both <- suppressWarnings(
+    fast_and_direct(fit, at),
+    classes = paste0("kernfit_warning_", c("empty", "extrapolation"))
+  )
   expect_identical(is.na(both$fast), is.na(both$direct))
   # A wild extrapolation is right to its own size.
   scale <- pmax(sd(fit$design$y), abs(both$direct) / 100)

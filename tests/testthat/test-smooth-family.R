@@ -119,7 +119,7 @@ test_that("a response that does not suit the family is refused", {
   )
 })
 
-test_that("a large likelihood is tuned on a rounded predictor, with all its rows", {
+test_that("a large likelihood is tuned on a grid, with all its rows", {
   set.seed(4)
   x <- runif(1500)
   y <- rbinom(1500, 1, plogis(2 * sin(7 * x)))

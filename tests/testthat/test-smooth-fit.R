@@ -26,12 +26,14 @@ test_that("every degree and kernel agrees with weighted least squares", {
 
 test_that("mcycle gives the known bandwidths and scores", {
   linear <- kernel_smooth(accel ~ times, MASS::mcycle)
-  expect_equal(bandwidth(linear), c(times = 1.475794), tolerance = 1e-5)
-  expect_equal(linear$score, 561.3395, tolerance = 1e-7)
+  expect_equal(c(bandwidth(linear)), c(times = 1.475794), tolerance = 1e-5)
+  textbook <- update(linear, bandwidth = c(bandwidth(linear)))
+  expect_equal(mean(residuals(textbook, "loo")^2), 561.3395, tolerance = 1e-7)
+  expect_equal(fitted(linear), fitted(textbook))
   expect_equal(mean(residuals(linear, "loo")^2), linear$score)
   expect_equal(sum(hatvalues(linear)), linear$df)
   constant <- update(linear, degree = 0)
-  expect_equal(bandwidth(constant), c(times = 0.913829), tolerance = 1e-5)
+  expect_equal(c(bandwidth(constant)), c(times = 0.913829), tolerance = 1e-5)
   expect_equal(constant$score, 595.9363, tolerance = 1e-7)
   expect_identical(fitted(update(linear, kernel = linear$kernel)), fitted(linear))
 })
@@ -54,10 +56,9 @@ test_that("extreme bandwidths and far targets have their limits", {
   expect_equal(predict(kernel_smooth(x, 2 * x, kernel = k_tricube(3)), 1000), 2000)
   expect_equal(predict(kernel_smooth(rep(1:2, each = 6), 1:12, kernel = k_box(0.1)), 1), 3.5)
   far <- data.frame(speed = c(10, 1e4))
-  expect_equal(
-    predict(kernel_smooth(dist ~ speed, cars, bandwidth = 1e10, degree = 2), far),
-    predict(lm(dist ~ poly(speed, 2), cars), far)
-  )
+  global <- kernel_smooth(dist ~ speed, cars, bandwidth = 1e10, degree = 2)
+  expect_warning(values <- predict(global, far), "^1 estimate rests on wild weights")
+  expect_equal(values, predict(lm(dist ~ poly(speed, 2), cars), far))
 })
 
 test_that("a window keeps as much of the polynomial as it can hold", {
@@ -183,7 +184,7 @@ test_that("a fit prints, survives a file, and runs in a forked child", {
   fit <- kernel_smooth(accel ~ times, MASS::mcycle)
   expect_output(
     print(fit),
-    "Local linear regression of accel.*1.476.*leave-one-out.*561.3395.*exact"
+    "Local linear regression of accel.*1.476.*leave-one-out.*560.6.*exact"
   )
   expect_output(
     print(summary(update(fit, bandwidth = 2, degree = 0))),
