@@ -40,12 +40,12 @@ unrolled_design <- function(design, kernel) {
 }
 
 # The period that is drawn, and in which the distribution function, quantiles and draws lie: that
-# around 0 if the data do, and else the one with the least value.
+# around 0 if the data do, and else the one with their median.
 circle_ends <- function(mixture, column) {
   period <- mixture_periods(mixture)[column]
   ends <- mixture$extent[, column]
   centred <- ends[1] < 0 && max(abs(ends)) <= period / 2
-  period * ((if (centred) -0.5 else floor(ends[1] / period)) + 0:1)
+  period * ((if (centred) -0.5 else floor(ends[2] / period)) + 0:1)
 }
 
 # Values moved by whole periods to lie between the `ends`.

@@ -9,8 +9,8 @@ require_product_kernel <- function(kernel) {
   ) {
     abort(
       "kernel",
-      "A density given a numeric predictor needs a kernel that is a product over the columns, which ",
-      "`kernel` = ",
+      "A density given a numeric predictor needs a kernel that is a product over the columns, ",
+      "which `kernel` = ",
       kernel_label(kernel),
       " is not. Use `k_gaussian()` or `k_epanechnikov()`."
     )

@@ -18,17 +18,17 @@
 #' warning. `transform = "log"` smooths the logarithms, so the bandwidth is on their scale; all else
 #' is in the data's units. With zeros, use `bounds`.
 #'
-#' `search = "metric"` chooses a full bandwidth matrix for up to six predictors, whose kernel follows
-#' their correlation. [bandwidth()] gives the symmetric square root of that matrix. The rule is that
-#' of Duong and Hazelton (2003); unless `criterion` is given, its choice is widened by 5%.
+#' `search = "metric"` chooses a full bandwidth matrix for up to six predictors, whose kernel
+#' follows their correlation. [bandwidth()] gives the symmetric square root of that matrix. The rule
+#' is that of Duong and Hazelton (2003); unless `criterion` is given, its choice is widened by 5%.
 #'
 #' `k_periodic(period = )` gives a density on a circle, which integrates to 1 over a period. Its
 #' kernel is von Mises's, with the concentration `(period / (2 * pi * bandwidth))^2`. Probabilities,
 #' quantiles and draws start at a multiple of the period, or for data around 0 at minus half of it.
 #'
 #' @section Choosing the bandwidth:
-#' The default is `"plugin"`. A circle, or a numeric predictor after `~`, needs `"loo"` or folds, and
-#' takes `"loo"`.
+#' The default is `"plugin"`. A circle, or a numeric predictor after `~`, needs `"loo"` or folds,
+#' and takes `"loo"`.
 #'
 #' * `"plugin"` estimates the density's curvature in two stages, and minimises the asymptotic
 #'   integrated squared error (Sheather and Jones 1991). In one dimension this is the rule of
@@ -64,7 +64,8 @@
 #'
 #' @inheritParams kernel_knn
 #' @param formula Formula: `~ a + b` for a joint density, or `y ~ x` for a conditional one.
-#' @param counts Whole numbers: how many rows each stands for. With a formula, they may be in `data`.
+#' @param counts Whole numbers: how many rows each stands for. With a formula, they may be in
+#'   `data`.
 #' @param transform String: `"identity"` or `"log"`; or one for each predictor, or for some by name.
 #' @param data Data frame with the formula's variables, or [kernel_shards()].
 #' @param x Vector, matrix or data frame of numbers or dates.
@@ -174,7 +175,8 @@ kernel_density.default <- function(
   })
 }
 
-# `request` has the user's `search` and `criterion`, perhaps `by_default`, and the `bounds` on the scale of the design.
+# `request` has the user's `search` and `criterion`, perhaps `by_default`, and the `bounds` on the
+# scale of the design.
 choose_density <- function(design, kernels, bandwidth, request, job) {
   if (is_grouped(design)) {
     request["bounds"] <- list(request$bounds[, 1, drop = FALSE])
@@ -182,25 +184,20 @@ choose_density <- function(design, kernels, bandwidth, request, job) {
       choose_density(group, list(kernel), bandwidth, request, job)
     }))
   }
-  if (is.matrix(bandwidth) && min(dim(bandwidth)) > 1) {
+  if (is_metric_root(bandwidth)) {
     return(list(kernel = given_metric(kernels[[1]], bandwidth, design$recipe$columns)))
   }
-  counted <- !is.null(design[["counts"]])
   if (!is.numeric(bandwidth) || length(kernels) > 1) {
     design <- repeated_design(design)
   }
   criterion <- resolve_criterion(request$criterion, design, density_criteria(design, kernels))
-  search <- request$search
-  if (search == "auto" || search == "metric" && ncol(design$x) == 1) {
-    cheap <- criterion$name %in% c("plugin", "normal") || ncol(design$x) <= 4
-    search <- if (cheap || is_conditional(design)) "each" else "scaled"
-  }
+  search <- density_search(request$search, design, criterion)
   trials <- new_trials(job)
   chosen <- settle_density(design, kernels, bandwidth, criterion, search, request$bounds, trials)
-  if (search == "metric" && request$by_default && !is.null(chosen$criterion)) {
+  if (all(search == "metric", request$by_default, !is.null(chosen$criterion))) {
     chosen <- widened_for_tails(chosen)
   }
-  if (counted) {
+  if (!is.null(design[["first"]])) {
     chosen$multiples <- chosen$multiples[design$first]
   }
   c(chosen, list(tuning = trial_table(trials)))

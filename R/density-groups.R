@@ -102,8 +102,11 @@ group_mixtures <- function(fit) {
   members <- split(seq_along(fit$groups$of), fit$groups$of)
   function(x) {
     lapply(groups_of(fit, x), function(g) {
-      response$kernel$bandwidth <- unname(fit$kernel$bandwidth[g])
-      if (!is.na(g)) mixture_subset(response, members[[g]])
+      if (!is.na(g)) {
+        mixture <- mixture_subset(response, members[[g]])
+        mixture$kernel$bandwidth <- fit$kernel$bandwidth[[g]]
+        mixture
+      }
     })
   }
 }

@@ -1,5 +1,5 @@
-# A full bandwidth matrix. The kernel holds it as one `bandwidth` per column and their `correlation`,
-# which is free of the columns' units. H is the covariance that these make.
+# A full bandwidth matrix. The kernel holds it as one `bandwidth` per column and their
+# `correlation`, which is free of the columns' units. H is the covariance that these make.
 
 most_metric_columns <- 6
 
@@ -25,10 +25,12 @@ metric_root <- function(kernel) {
   `dimnames<-`(root[order(sorted), order(sorted)], dimnames(kernel$correlation))
 }
 
+is_metric_root <- function(bandwidth) is.matrix(bandwidth) && min(dim(bandwidth)) > 1
+
 # The kernel whose `metric_root()` is the user's `bandwidth`.
 given_metric <- function(kernel, root, columns) {
   d <- length(columns$name)
-  usable <- is.numeric(root) && all(dim(root) == d) && all(is.finite(root)) && all(diag(root) > 0)
+  usable <- is.numeric(root) && all(dim(root) == d, is.finite(root), diag(root) > 0)
   if (usable && !is.null(colnames(root))) {
     places <- per_column(stats::setNames(seq_len(d), colnames(root)), seq_len(d), columns)
     root <- root[places, places]
@@ -154,8 +156,8 @@ sphered_design <- function(design, scales) {
   if (!is_definite(covariance / tcrossprod(sqrt(diag(covariance))))) {
     abort(
       "data",
-      "The rows lie in fewer dimensions than there are predictors, so `search = \"metric\"` has no ",
-      "density to find. Leave out a predictor that repeats the others."
+      "The rows lie in fewer dimensions than there are predictors, so `search = \"metric\"` has ",
+      "no density to find. Leave out a predictor that repeats the others."
     )
   }
   map <- matrix_power(stats::cov2cor(covariance), -1 / 2) / sqrt(diag(covariance))

@@ -39,7 +39,8 @@ condition_columns <- function(fit) {
 }
 
 # Along one predictor, with the others at their medians or commonest levels: the `quantiles`, and if
-# `shaded`, the density `across` the response as `shares` of its peak at each value of the predictor.
+# `shaded`, the density `across` the response as `shares` of its peak at each value of the
+# predictor.
 conditional_slice <- function(fit, column, job, limits = list(NULL, NULL), shaded = TRUE) {
   design <- fit$design
   sample <- design$x[scored_rows(design$x, 1e4), , drop = FALSE]

@@ -41,10 +41,18 @@ density_criteria <- function(design, kernels) {
 
 default_density_criterion <- function(design, kernels) density_criteria(design, kernels)[1]
 
+density_search <- function(search, design, criterion) {
+  if (search != "auto" && (search != "metric" || ncol(design$x) > 1)) {
+    return(search)
+  }
+  cheap <- criterion$name %in% c("plugin", "normal") || ncol(design$x) <= 4
+  if (cheap || is_conditional(design)) "each" else "scaled"
+}
+
 refuse_mixed_forms <- function(design, kernels, bandwidth, request, logged) {
   circular <- vapply(kernels, is_circular, NA)
   correlated <- any(lengths(lapply(kernels, `[[`, "correlation")) > 0)
-  root <- is.matrix(bandwidth) && min(dim(bandwidth)) > 1
+  root <- is_metric_root(bandwidth)
   full <- any(request$search == "metric" & ncol(design$x) > 1, root, correlated)
   given <- is_conditional(design) && !is_grouped(design)
   neighbors <- is_neighbor_bandwidth(bandwidth)

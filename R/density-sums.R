@@ -3,7 +3,7 @@
 # A mixture holds what that needs: the `kernel` with its bandwidths, the `columns`, the centres `x`
 # with their `weights` (or NULL), the `bounds` (or NULL), and each centre's `multiples` of the
 # bandwidths (or NULL). A fit's also says which columns are `logged`, and on a circle has the data's
-# `extent`.
+# `extent`: each column's least, median and greatest value.
 new_mixture <- function(design, kernel, bounds, multiples = NULL) {
   list(
     kernel = kernel,
@@ -18,7 +18,7 @@ new_mixture <- function(design, kernel, bounds, multiples = NULL) {
 fit_mixture <- function(fit) {
   design <- logged_design(cell_design(fit), fit$logged)
   mixture <- new_mixture(design, fit$kernel, logged_bounds(fit$bounds, fit$logged), fit$multiples)
-  extent <- if (is_circular(fit$kernel)) apply(design$x, 2, range)
+  extent <- if (is_circular(fit$kernel)) apply(design$x, 2, stats::quantile, 0:2 / 2, names = FALSE)
   c(mixture, list(logged = fit$logged, extent = extent))
 }
 

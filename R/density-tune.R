@@ -10,17 +10,7 @@ tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, 
   }
   scales <- density_scales(design)
   plans <- parameter_plans(kernels, bandwidth, design, search, scales$scale)
-  # A bandwidth of Inf removes a predictor, and densities of different dimension do not compare.
-  used <- unique(lapply(plans, function(plan) {
-    !is.infinite(plan$table$value[plan$table$role == "bandwidth"])
-  }))
-  if (length(used) > 1 || any(is.infinite(unlist(lapply(plans, `[[`, "candidates"))))) {
-    abort("argument", "A density cannot choose whether a `bandwidth` is Inf. Give finite ones.")
-  }
-  used <- used[[1]]
-  if (!any(used[if (is_conditional(design)) 1 else TRUE]) || any(scales$scale[used] == 0)) {
-    refuse_constant(design)
-  }
+  used <- used_columns(plans, design, scales)
   lapply(kernels, require_integrable, sum(used))
   task <- list(design = design, plans = plans, used = used, scales = scales, bounds = bounds)
   task$trials <- trials
@@ -38,6 +28,21 @@ tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, 
     report_tuning(tuned)
   }
   tuned
+}
+
+# A bandwidth of Inf removes a predictor, and densities of different dimension do not compare.
+used_columns <- function(plans, design, scales) {
+  used <- unique(lapply(plans, function(plan) {
+    !is.infinite(plan$table$value[plan$table$role == "bandwidth"])
+  }))
+  if (length(used) > 1 || any(is.infinite(unlist(lapply(plans, `[[`, "candidates"))))) {
+    abort("argument", "A density cannot choose whether a `bandwidth` is Inf. Give finite ones.")
+  }
+  used <- used[[1]]
+  if (!any(used[if (is_conditional(design)) 1 else TRUE]) || any(scales$scale[used] == 0)) {
+    refuse_constant(design)
+  }
+  used
 }
 
 refuse_constant <- function(design) {

@@ -19,10 +19,10 @@ is_formula <- function(x) {
   inherits(x, "formula") || is.character(x) && length(x) == 1 && grepl("~", x, fixed = TRUE)
 }
 
-# Reads the arguments `formula`, `data`, `weights`, `subset`, `na.action` and any `offset` or `counts`
-# of the formula method whose environment is `method`. `response` is "required"; "none"; "partial",
-# where a missing response marks an unlabelled row; or "joint", where any response is the first of
-# the predictors.
+# Reads the arguments `formula`, `data`, `weights`, `subset`, `na.action` and any `offset` or
+# `counts` of the formula method whose environment is `method`. `response` is "required"; "none";
+# "partial", where a missing response marks an unlabelled row; or "joint", where any response is the
+# first of the predictors.
 formula_design <- function(call, method, generic, response = "required") {
   given <- function(name) !eval(call("missing", as.name(name)), method)
   formula <- method$formula
@@ -91,7 +91,7 @@ sharded_response <- function(response, formula, code) {
   if (response == "joint" && (length(formula) == 3 || "counts" %in% names(code))) {
     abort(
       "unsupported",
-      "With `kernel_shards()`, a density can have neither a response nor `counts`. Fit a data frame."
+      "With `kernel_shards()`, a density takes no response and no `counts`. Fit a data frame."
     )
   }
   if (response == "joint") "none" else response

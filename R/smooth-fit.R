@@ -25,7 +25,8 @@
 #'
 #' In a gap or a sparse tail, a local polynomial extrapolates from a few rows, and can go anywhere.
 #' So where the package searches for the bandwidth, or for `k` in [bw_neighbors()], it also protects
-#' thin windows. Each of these sets in gradually, and leaves well-filled windows exactly as they are:
+#' thin windows. Each of these sets in gradually, and leaves well-filled windows exactly as they
+#' are:
 #'
 #' * What the polynomial adds to the window's mean levels off once its leverage passes 1, and then
 #'   fades with the window. Its slopes shrink alike.
@@ -72,10 +73,11 @@
 #' widened window, each estimate visits the rows that its kernel reaches. The criterion is then
 #' averaged over as few as 1,000 of the rows, and `print()` says so.
 #'
-#' So it is with a `family`, but for one numeric predictor and no offset. From 300 distinct rows that
-#' is tuned on a grid, and rows are left out by one Newton step unless that is long. From 1,000, a
-#' Gaussian kernel's fit is on a finer grid, whose means are within about 200 times `tolerance` of
-#' exact, in the response's standard deviations. A `tolerance` below `1e-9` turns the grids off.
+#' So it is with a `family`, but for one numeric predictor and no offset. From 300 distinct rows
+#' that is tuned on a grid, and rows are left out by one Newton step unless that is long. From
+#' 1,000, a Gaussian kernel's fit is on a finer grid, whose means are within about 200 times
+#' `tolerance` of exact, in the response's standard deviations. A `tolerance` below `1e-9` turns the
+#' grids off.
 #'
 #' @inheritParams kernel_knn
 #' @param data Data frame with the formula's variables, or [kernel_shards()].

@@ -79,8 +79,8 @@ basis_powers <- function(highest, degree, mixed_degree = degree) {
 }
 
 # The local fits at the rows of `at`, on the standardised scale. `wanted` names any of
-# "influences", "slopes", "weights" and "support"; `noise` asks for variances. See
-# src/smooth/smoother.h.
+# "influences", "slopes", "weights" and "support"; `noise` asks for variances. These are
+# described in src/smooth/smoother.h.
 local_fits <- function(data, setting, at, job, wanted = NULL, noise = NULL) {
   grid <- if (nrow(at) > 0) likelihood_grid(data, setting, job)
   fits <- if (!is.null(grid)) fits_on_grid(data, setting, at, job, wanted, noise, grid)

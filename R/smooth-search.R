@@ -23,13 +23,23 @@ search_bandwidths <- function(data, plan, searcher, counts, trials) {
   }
   first <- length(trials$entries) + 1
   sampled <- explore(TRUE)
+  # A gain of less than one part in the number of rows is noise. Where not all of the data's rows
+  # are scored, each bandwidth can gain that much on those alone.
+  noise <- 0.5 / counts[1] * if (each && 2 * counts[1] < length(data$point)) length(rows) else 1
+  best <- refine_on_all_rows(plan, sampled, searcher, counts, noise, each, first, trials)
+  # Where a few rows outside the sample dominate the criterion, the sample was no guide.
+  misled <- best$score > (1.2 + 3 / sqrt(counts[2])) * sampled$score
+  if (misled) best_trial(list(best, explore(FALSE))) else best
+}
+
+# From the trial that was best when `sampled`, whose search began at the entry `first`.
+refine_on_all_rows <- function(plan, sampled, searcher, counts, noise, each, first, trials) {
   doubtful <- if (each && may_drop(plan)) {
     doubtful_bandwidths(searcher(plan, TRUE), sampled, counts[2])
   }
   scanned <- first:length(trials$entries)
-  # A gain of less than one part in the number of rows is noise.
-  search <- searcher(plan, FALSE, 0.5 / counts[1])
-  start <- search$try(sampled$setting)
+  search <- searcher(plan, FALSE, noise)
+  start <- search$try(sampled$setting, search$gradient && length(doubtful) == 0)
   rescale_trials(trials, scanned, sampled$score, start$score)
   if (length(doubtful) > 0) {
     start <- Reduce(function(best, rows) review_doubtful(search, best, rows), doubtful, start)
@@ -42,12 +52,7 @@ search_bandwidths <- function(data, plan, searcher, counts, trials) {
     if (identical(lifted, start$setting)) start else list(setting = lifted),
     if (each) "each" else "leaf"
   )
-  refined <- best_trial(list(start, refined))
-  # Where a few rows outside the sample dominate the criterion, the sample was no guide.
-  best_trial(c(
-    list(refined),
-    if (refined$score > (1.2 + 3 / sqrt(counts[2])) * sampled$score) list(explore(FALSE))
-  ))
+  best_trial(list(start, refined))
 }
 
 refine_from <- function(search, start, ties) {
@@ -70,11 +75,12 @@ moving_together <- function(plan) {
   unname(split(rows, search_axes(plan, "each")[rows]))
 }
 
-# Those that are wide, or whose predictor a sample of `count` rows hardly misses.
+# Those that are wide, or might as well be for all that a sample of `count` rows can tell.
 doubtful_bandwidths <- function(search, best, count) {
   is_doubtful <- function(rows) {
     best$setting[rows[1]] > 3 * search$plan$table$unit[rows[1]] ||
-      search$try(replace(best$setting, rows, Inf))$loss < best$loss + 10 / count
+      search$try(replace(best$setting, rows, search$plan$table$upper[rows]))$loss <
+        best$loss + 10 / count
   }
   Filter(is_doubtful, moving_together(search$plan))
 }
@@ -140,13 +146,18 @@ search_each <- function(search, compact, sampled) {
   narrowest <- narrowest_starts(search$plan)
   start <- scan_inwards(search, lapply(scanned_settings(search$plan), pmax, narrowest))
   ratios <- c(1 / 3, if (!sampled || !search$gradient) 3, if (compact) c(0.8, 1.25))
-  drop <- !sampled && may_drop(search$plan)
+  # After a sample, `review_doubtful()` tries the widest.
+  widest <- if (!may_drop(search$plan)) {
+    1
+  } else if (!sampled) {
+    c(1, Inf)
+  }
   for (round in seq_len(if (compact) 8 else 3)) {
     best <- refine_from(search, start, "each")
     distant <- lapply(moving_together(search$plan), function(together) {
       j <- together[1]
       near <- min(best$setting[j], 3 * table$unit[j]) * ratios
-      values <- setdiff(c(near, table$upper[j], if (drop) Inf), best$setting[j])
+      values <- setdiff(c(near, table$upper[j] * widest), best$setting[j])
       combined_settings(list(best$setting), together, values)
     })
     start <- tune(search, do.call(c, distant), NULL)

@@ -71,7 +71,7 @@ last_response <- function(data) {
 left_out_residuals <- function(data, estimates) {
   family <- data$family
   scores <- data$y - estimates
-  if (!is.null(family)) {
+  if (!is.null(family) && !all(is.na(estimates))) {
     link <- estimates + (data$offsets[data$point] %||% 0)
     known <- !is.na(link)
     mean <- valid_mean(family, link[known])

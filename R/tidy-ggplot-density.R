@@ -1,8 +1,8 @@
 #' A density layer for ggplot2
 #'
-#' Draws the [kernel_density()] of the `x` aesthetic, for each group with its own bandwidth. It takes
-#' the place of `geom_density()`. The `weight` aesthetic gives sampling weights. A curve runs over
-#' the range of the `x` scale, within any `bounds`.
+#' Draws the [kernel_density()] of the `x` aesthetic, for each group with its own bandwidth. It
+#' takes the place of `geom_density()`. The `weight` aesthetic gives sampling weights. A curve runs
+#' over the range of the `x` scale, within any `bounds`.
 #'
 #' `after_stat()` can use `density`, which is the default `y`; `count`, which is that times the
 #' group's rows `n`; and `scaled`, whose largest value is 1.
@@ -16,6 +16,7 @@
 #' @param criterion String, or `NULL` for the default of [kernel_density()].
 #' @param bounds Numeric: a lower and an upper bound, or `NULL`.
 #' @param transform String: `"identity"` or `"log"`.
+#' @param n Whole number of points on each curve.
 #' @param na.rm Logical. Whether missing values are dropped without a warning.
 #' @param show.legend,inherit.aes Logical, as for any layer.
 #' @return A layer, to add to a ggplot.
@@ -37,7 +38,8 @@ stat_kernel_density <- function(
   criterion = NULL,
   bounds = NULL,
   transform = "identity",
-  na.rm = FALSE,
+  n = 512,
+  na.rm = FALSE, # nolint: object_name_linter. ggplot2's name.
   show.legend = NA, # nolint: object_name_linter. ggplot2's name.
   inherit.aes = TRUE # nolint: object_name_linter. ggplot2's name.
 ) {
@@ -70,13 +72,18 @@ stat_kernel_density <- function(
     data = data,
     mapping = mapping,
     position = position,
-    params = list(settings = Filter(length, settings), na.rm = na.rm, ...),
+    params = list(
+      settings = Filter(length, settings),
+      n = check_whole(n, "n", 2, 1e6),
+      na.rm = na.rm,
+      ...
+    ),
     inherit.aes = inherit.aes,
     show.legend = show.legend
   )
 }
 
-density_of_group <- function(data, scales, settings) {
+density_of_group <- function(data, scales, settings, n) {
   x <- as.double(data$x)
   if (min(x) == max(x) && !is.numeric(settings$bandwidth)) {
     warn("rows", "A group whose values are all equal has no density. Give `bandwidth` to draw it.")
@@ -85,10 +92,11 @@ density_of_group <- function(data, scales, settings) {
   fit_rows <- function(...) kernel_density(x, data[["weight"]], ...)
   fit <- do.call(fit_rows, settings)
   ends <- pmin(pmax(scales$x$dimension(), fit$bounds[1] %||% -Inf), fit$bounds[2] %||% Inf)
-  curve <- with_fit_job(fit, function(job) density_curve(fit, 1, job, ends))
-  heights <- curve$density
+  # Groups share their points, so that they can be stacked.
+  along <- seq(ends[1], ends[2], length.out = n)
+  heights <- stats::predict(fit, along)
   data.frame(
-    x = curve$x,
+    x = along,
     density = heights,
     count = heights * length(x),
     scaled = heights / max(heights),

@@ -93,13 +93,15 @@ refine <- function(search, setting, axes, steps, best = NULL) {
   down <- pmin.int(log(table$lower / setting[rows]), 0)
   up <- pmax.int(log(table$upper / setting[rows]), 0)
   known <- if (!gradient) best$loss
+  first <- if (gradient && is.function(best$gradient)) best
   loss <- function(point) {
     if (!is.null(known) && all(point == 0)) {
       return(known)
     }
     wanted <- c(moves %*% point)
     change <- pmin.int(pmax.int(wanted, down), up)
-    trial <- search$try(replace(setting, rows, setting[rows] * exp(change)), gradient)
+    moved <- replace(setting, rows, setting[rows] * exp(change))
+    trial <- if (identical(moved, first$setting)) first else search$try(moved, gradient)
     if (trial$loss <= (best$loss %||% Inf)) {
       best <<- without_derivatives(trial)
     }

@@ -21,23 +21,34 @@ void pack(const double* in, double origin, double scale, T* out, Index count) {
   }
 }
 
+template <typename T, bool kFactor>
+KERNFIT_INLINE void add_lane_column(const LanePairs<T>& pairs, Index lane, Index first, Index j,
+                                    Vec<T>* u, Vec<T>* logs) {
+  const Vec<T> targets = load(pairs.targets + j * kLaneTargets + lane);
+  const T* sources = pairs.sources.column(j) + first;
+  const T per_unit = pairs.per_unit[j];
+  const T rate = pairs.rates[j];
+  KERNFIT_UNROLL
+  for (int i = 0; i < kGroup; ++i) {
+    Vec<T> difference = sources[i] - targets;
+    if constexpr (kFactor) difference = smaller(magnitude(difference), splat(T{1}));
+    // Single precision comes scaled.
+    if constexpr (!kFactor && std::is_same_v<T, double>) difference *= per_unit;
+    u[j * kGroup + i] = difference;
+    logs[i] += difference * difference * rate;
+  }
+}
+
 // The kernel between one vector of targets and a group of sources, and in `u` their differences.
 template <typename T>
 KERNFIT_INLINE void lane_kernels(const LanePairs<T>& pairs, Index lane, Index first, Vec<T>* u,
                                  Vec<T>* kernel) {
   KERNFIT_UNROLL
   for (int i = 0; i < kGroup; ++i) kernel[i] = Vec<T>{};
-  for (Index j = 0; j < pairs.sources.cols; ++j) {
-    const Vec<T> targets = load(pairs.targets + j * kLaneTargets + lane);
-    const T* sources = pairs.sources.column(j) + first;
-    KERNFIT_UNROLL
-    for (int i = 0; i < kGroup; ++i) {
-      Vec<T> difference = (sources[i] - targets) * pairs.per_unit[j];
-      if (j >= pairs.axes) difference = smaller(magnitude(difference), splat(T{1}));
-      u[j * kGroup + i] = difference;
-      kernel[i] += difference * difference * pairs.rates[j];
-    }
-  }
+  for (Index j = 0; j < pairs.axes; ++j)
+    add_lane_column<T, false>(pairs, lane, first, j, u, kernel);
+  for (Index j = pairs.axes; j < pairs.sources.cols; ++j)
+    add_lane_column<T, true>(pairs, lane, first, j, u, kernel);
   // In single precision, products of fainter values would be subnormal.
   constexpr T kLowest = std::is_same_v<T, double> ? -700 : -50;
   KERNFIT_UNROLL
