@@ -25,10 +25,13 @@ likelihood_grid <- function(data, setting, job) {
 }
 
 suits_grid <- function(data, setting) {
+  if (is_least_squares(data)) {
+    return(FALSE)
+  }
   kernel <- setting$kernel
   numeric <- data$columns$kind == "numeric"
   plain <- is.null(c(data$offsets[1], setting$neighbors, kernel$period)) && sum(numeric) == 1
-  if (is_least_squares(data) || !plain || !has_shape(kernel, data$columns)) {
+  if (!plain || !has_shape(kernel, data$columns)) {
     return(FALSE)
   }
   coarse <- isTRUE(data$coarse)

@@ -40,7 +40,8 @@ not matter, and a row of weight 0 has no effect.}
 
 \item{na.action}{Function that deals with missing values, as in \code{\link[=lm]{lm()}}.}
 
-\item{counts}{Whole numbers: how many rows each stands for. With a formula, they may be in \code{data}.}
+\item{counts}{Whole numbers: how many rows each stands for. With a formula, they may be in
+\code{data}.}
 
 \item{kernel}{A kernel such as \code{\link[=k_gaussian]{k_gaussian()}}, its name, or a list of kernels to choose among.}
 
@@ -89,9 +90,9 @@ A chosen bandwidth may put much of the mass of positive, skewed data below 0. Ab
 warning. \code{transform = "log"} smooths the logarithms, so the bandwidth is on their scale; all else
 is in the data's units. With zeros, use \code{bounds}.
 
-\code{search = "metric"} chooses a full bandwidth matrix for up to six predictors, whose kernel follows
-their correlation. \code{\link[=bandwidth]{bandwidth()}} gives the symmetric square root of that matrix. The rule is that
-of Duong and Hazelton (2003); unless \code{criterion} is given, its choice is widened by 5\%.
+\code{search = "metric"} chooses a full bandwidth matrix for up to six predictors, whose kernel
+follows their correlation. \code{\link[=bandwidth]{bandwidth()}} gives the symmetric square root of that matrix. The rule
+is that of Duong and Hazelton (2003); unless \code{criterion} is given, its choice is widened by 5\%.
 
 \code{k_periodic(period = )} gives a density on a circle, which integrates to 1 over a period. Its
 kernel is von Mises's, with the concentration \code{(period / (2 * pi * bandwidth))^2}. Probabilities,
@@ -100,8 +101,8 @@ quantiles and draws start at a multiple of the period, or for data around 0 at m
 
 \section{Choosing the bandwidth}{
 
-The default is \code{"plugin"}. A circle, or a numeric predictor after \code{~}, needs \code{"loo"} or folds, and
-takes \code{"loo"}.
+The default is \code{"plugin"}. A circle, or a numeric predictor after \code{~}, needs \code{"loo"} or folds,
+and takes \code{"loo"}.
 \itemize{
 \item \code{"plugin"} estimates the density's curvature in two stages, and minimises the asymptotic
 integrated squared error (Sheather and Jones 1991). In one dimension this is the rule of

@@ -97,7 +97,8 @@ range (probabilities by \code{1e-9}), so a fit exists also where the classes are
 \section{Thin windows}{
 In a gap or a sparse tail, a local polynomial extrapolates from a few rows, and can go anywhere.
 So where the package searches for the bandwidth, or for \code{k} in \code{\link[=bw_neighbors]{bw_neighbors()}}, it also protects
-thin windows. Each of these sets in gradually, and leaves well-filled windows exactly as they are:
+thin windows. Each of these sets in gradually, and leaves well-filled windows exactly as they
+are:
 \itemize{
 \item What the polynomial adds to the window's mean levels off once its leverage passes 1, and then
 fades with the window. Its slopes shrink alike.
@@ -146,10 +147,11 @@ and factors with up to 20 combinations of levels. Otherwise, and with \code{\lin
 widened window, each estimate visits the rows that its kernel reaches. The criterion is then
 averaged over as few as 1,000 of the rows, and \code{print()} says so.
 
-So it is with a \code{family}, but for one numeric predictor and no offset. From 300 distinct rows that
-is tuned on a grid, and rows are left out by one Newton step unless that is long. From 1,000, a
-Gaussian kernel's fit is on a finer grid, whose means are within about 200 times \code{tolerance} of
-exact, in the response's standard deviations. A \code{tolerance} below \code{1e-9} turns the grids off.
+So it is with a \code{family}, but for one numeric predictor and no offset. From 300 distinct rows
+that is tuned on a grid, and rows are left out by one Newton step unless that is long. From
+1,000, a Gaussian kernel's fit is on a finer grid, whose means are within about 200 times
+\code{tolerance} of exact, in the response's standard deviations. A \code{tolerance} below \code{1e-9} turns the
+grids off.
 }
 
 \examples{

@@ -15,6 +15,7 @@ stat_kernel_density(
   criterion = NULL,
   bounds = NULL,
   transform = "identity",
+  n = 512,
   na.rm = FALSE,
   show.legend = NA,
   inherit.aes = TRUE
@@ -39,6 +40,8 @@ stat_kernel_density(
 
 \item{transform}{String: \code{"identity"} or \code{"log"}.}
 
+\item{n}{Whole number of points on each curve.}
+
 \item{na.rm}{Logical. Whether missing values are dropped without a warning.}
 
 \item{show.legend, inherit.aes}{Logical, as for any layer.}
@@ -47,9 +50,9 @@ stat_kernel_density(
 A layer, to add to a ggplot.
 }
 \description{
-Draws the \code{\link[=kernel_density]{kernel_density()}} of the \code{x} aesthetic, for each group with its own bandwidth. It takes
-the place of \code{geom_density()}. The \code{weight} aesthetic gives sampling weights. A curve runs over
-the range of the \code{x} scale, within any \code{bounds}.
+Draws the \code{\link[=kernel_density]{kernel_density()}} of the \code{x} aesthetic, for each group with its own bandwidth. It
+takes the place of \code{geom_density()}. The \code{weight} aesthetic gives sampling weights. A curve runs
+over the range of the \code{x} scale, within any \code{bounds}.
 }
 \details{
 \code{after_stat()} can use \code{density}, which is the default \code{y}; \code{count}, which is that times the

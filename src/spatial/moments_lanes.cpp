@@ -31,7 +31,7 @@ void sum_blocks(InstructionSet instructions, const MomentPass& pass, const BoxTr
   const MomentProblem& problem = pass.problem;
   const MomentReader read = pass.readers();
   const std::vector<Index> places = places_of(problem);
-  const auto axes = static_cast<Index>(problem.axes.size());
+  const Index axes = problem.monomials.degree() > 0 ? static_cast<Index>(problem.axes.size()) : 0;
   const Matrix<T> sums(kTargets, (problem.values.cols + axes) * (1 + axes), 0);
   const Matrix<double> moments(simd::kMomentPadding, problem.monomials.count());
   std::vector<double> errors(simd::kMomentPadding);
@@ -75,6 +75,8 @@ void sum_blocks(InstructionSet instructions, const MomentPass& pass, const BoxTr
 }  // namespace
 
 bool has_lane_moments(const MomentProblem& problem) {
+  // Then the distances are all the work, and a tile gets them from a matrix product.
+  if (problem.monomials.degree() == 0 && problem.axes.size() >= 16) return false;
   for (Index term = 0; term < problem.monomials.count(); ++term) {
     const int highest = problem.monomials.column(term) == 0 ? 2 : 1;
     if (degree_of(problem.monomials.powers(term)) > highest) return false;
