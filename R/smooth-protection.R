@@ -76,7 +76,7 @@ variance_of_gaps <- function(support, signal) {
 }
 
 # Weights are wild if their squares add up to more than this, so that the estimate is over three
-# times as noisy as a single row. That sum is at most the leverage.
+# times as noisy as a single row. In a thin window that sum is at most about the leverage.
 wild_variance <- 10
 
 warn_of_wild_weights <- function(data, setting, x, support, job) {

@@ -15,7 +15,8 @@ search_bandwidths <- function(data, plan, searcher, counts, trials) {
     if (each) {
       search_each(searcher(plan, sampled, if (sampled) 1 / counts[2] else 1e-6), compact, sampled)
     } else {
-      tune(searcher(plan, sampled), ties = if (!sampled) "leaf")
+      search <- searcher(plan, sampled)
+      or_widest(search, tune(search, ties = if (!sampled) "leaf"))
     }
   }
   if (!has_sample) {
@@ -53,6 +54,16 @@ refine_on_all_rows <- function(plan, sampled, searcher, counts, noise, each, fir
     if (each) "each" else "leaf"
   )
   best_trial(list(start, refined))
+}
+
+# Beyond the scan the criterion may be flat, and then the polynomial is best made global.
+or_widest <- function(search, best) {
+  table <- search$plan$table
+  rows <- searched_rows(search$plan)
+  if (!all(best$setting[rows] > 4.01 * table$unit[rows])) {
+    return(best)
+  }
+  best_trial(list(best, search$try(replace(best$setting, rows, table$upper[rows]))))
 }
 
 refine_from <- function(search, start, ties) {

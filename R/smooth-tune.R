@@ -67,7 +67,7 @@ tune_plan <- function(data, plan, degree, criterion, scorers, trials) {
     criterion$name == "loo",
     is_least_squares(data),
     ncol(data$y) == 1,
-    length(searched_rows(plan)) >= 3
+    length(searched_rows(plan)) >= 2 + (length(data$point) > most_exact_rows)
   )
   searcher <- function(plan, sampled = FALSE, precision = 1e-7, kernel = plan$kernel) {
     score <- if (sampled) scorers$sample else scorers$all

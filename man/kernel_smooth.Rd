@@ -101,7 +101,8 @@ thin windows. Each of these sets in gradually, and leaves well-filled windows ex
 are:
 \itemize{
 \item What the polynomial adds to the window's mean levels off once its leverage passes 1, and then
-fades with the window. Its slopes shrink alike.
+fades with the window. Its slopes shrink alike. A bandwidth so wide that the polynomial is
+global extrapolates as \code{\link[=lm]{lm()}} does.
 \item A window with no row within about four bandwidths is widened to reach some. Along one numeric
 predictor, windows are widened to hold a quarter of the usual rows, up to 8, if that lowers the
 criterion. A compact kernel is not widened, so its windows can still be empty.

@@ -26,6 +26,9 @@ kernfit::Smoother as_smoother(const Rcpp::List& model, const kernfit::Runtime& r
                                    &smoother.row_weight);
   smoother.log_peak = smoother.row_weight > 0 ? std::log(smoother.row_weight) : 0;
   smoother.row_weight = std::exp(smoother.log_peak) * Rcpp::as<double>(model["row_weight"]);
+  smoother.whole_mass = std::exp(smoother.log_peak) *
+                        kernfit::simd::table(runtime.instructions)
+                            .moments.total_magnitude(smoother.totals.data, smoother.totals.rows);
   const std::vector<Index> axes = kernfit::as_indices(model["axes"]);
   const Rcpp::NumericVector units = model["units"];
   const Rcpp::NumericVector periods = model["periods"];

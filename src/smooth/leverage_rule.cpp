@@ -12,7 +12,11 @@ struct LeverageRule::Rest {
   double mass;
   // That of the polynomial's addition to the mean, for a row of weight 1.
   double leverage;
+  Graded outside;
 
+  Graded share(double row_weight) const {
+    return kept_share(leverage * row_weight * outside.value);
+  }
   double estimate(Index c) const {
     return (fit.estimates(0, c) - fit.inverse * fit.diagonal * omitted(0, 1 + c)) / complement;
   }
@@ -41,8 +45,12 @@ inline LeverageRule::Rest LeverageRule::without(Index omission, const PointFit& 
   const double weight = fit.diagonal * omissions_.totals(omission, 0);
   const double complement = 1 - fit.inverse * weight;
   const double mass = fit.mass - weight;
-  return {fit, omissions_.totals.row_block({omission, 1}), complement, mass,
-          (fit.inverse * mass - complement) / (complement * mass)};
+  return {fit,
+          omissions_.totals.row_block({omission, 1}),
+          complement,
+          mass,
+          (fit.inverse * mass - complement) / (complement * mass),
+          share_outside(mass, smoother_.whole_mass - weight)};
 }
 
 bool LeverageRule::apply(Index omission, const PointFit& fit) const {
@@ -51,7 +59,7 @@ bool LeverageRule::apply(Index omission, const PointFit& fit) const {
   double share = 1;
   if (smoother_.protects) {
     if (smoother_.widens(rest.mass)) return false;
-    share = kept_share(rest.leverage * smoother_.row_weight).value;
+    share = rest.share(smoother_.row_weight).value;
   }
   for (Index c = 0; c < estimates_.cols; ++c) {
     const double estimate = rest.estimate(c);
@@ -63,8 +71,7 @@ bool LeverageRule::apply(Index omission, const PointFit& fit) const {
 void LeverageRule::differentiate(Index omission, const PointFit& fit, View<const double> inverse,
                                  View<const double> coefs, double* adjoint) const {
   const Rest rest = without(omission, fit);
-  const Graded share =
-      smoother_.protects ? kept_share(rest.leverage * smoother_.row_weight) : Graded{};
+  const Graded share = smoother_.protects ? rest.share(smoother_.row_weight) : Graded{};
   const double weight = rest.omitted(0, 0);
   const double pull = 2 * (weight * estimates_(omission, 0) - rest.omitted(0, 1));
   const double residual = fit.diagonal * (rest.omitted(0, 1) - weight * fit.estimates(0, 0));
@@ -80,7 +87,8 @@ void LeverageRule::differentiate(Index omission, const PointFit& fit, View<const
   double* numbers = adjoint + 2 * size;
   numbers[0] = pull * share.value;
   numbers[1] = -by_leverage;
-  numbers[2] = by_leverage / (rest.mass * rest.mass) - level * rest.mean(0);
+  numbers[2] = by_leverage * (1 / rest.mass + rest.leverage * rest.outside.slope) / rest.mass -
+               level * rest.mean(0);
   numbers[3] = level;
 }
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-// What is done for a thin window. Both parts are exactly off in a well-filled one, and set in with
-// a continuous derivative. Neither looks at the response, so the fit stays linear in it.
+// What is done for a thin window. It is exactly off in a well-filled one, and sets in with
+// a continuous derivative. It does not look at the response, so the fit stays linear in it.
 namespace kernfit {
 
 // A value and its derivative.
@@ -22,6 +22,13 @@ inline Graded kept_share(double leverage) {
   const double damping = 1 / (1 + 4 * (root - 1));
   const double share = (1 + (root - 1) * damping) / root;
   return {share, (damping * damping - share) / 2};
+}
+
+// A leverage counts by the share of all the data that lies outside the window. So a polynomial that
+// is global extrapolates as it does in lm(). The slope is that of its log in the log of `mass`.
+inline Graded share_outside(double mass, double whole_mass) {
+  const double outside = whole_mass - mass;
+  return outside > 0 ? Graded{outside / whole_mass, -mass / outside} : Graded{0, 0};
 }
 
 // A window that holds fewer than twice the `least` rows is widened until it holds this many. The

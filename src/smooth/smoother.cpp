@@ -64,7 +64,8 @@ std::vector<Index> fit_by_moments(const Runtime& runtime, const Smoother& smooth
       if (smoother.widens(mass)) continue;
       const Index target = block.targets[i];
       settled[target] = 1;
-      const double leverage = (solved.inverse(i, 0) - 1 / mass) * smoother.row_weight;
+      const double leverage = (solved.inverse(i, 0) - 1 / mass) * smoother.row_weight *
+                              share_outside(mass, smoother.whole_mass).value;
       const double share = smoother.protects ? kept_share(leverage).value : 1;
       const double of_mean = (1 - share) / mass;
       for (Index c = 0; c < out.estimates.cols; ++c)

@@ -36,6 +36,9 @@ struct Smoother {
   double row_weight = 1;
   double log_peak = 0;
 
+  // The sum of k w in a window that held every row in full.
+  double whole_mass = 0;
+
   Index responses() const { return totals.cols - 1; }
   // Whether a window with this sum of k w is to be widened.
   bool widens(double mass) const { return !(mass >= 2 * least_rows * row_weight); }

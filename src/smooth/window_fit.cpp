@@ -28,7 +28,7 @@ WindowFit::WindowFit(InstructionSet instructions, const Smoother& smoother,
       sums_(smoother.responses()) {}
 
 template <typename Adjust>
-void WindowFit::fit_window(WindowSearch::Query query, const Adjust& adjust) {
+void WindowFit::fit_window(WindowSearch::Query query, double omitted, const Adjust& adjust) {
   const auto find = [&] {
     search_.find(target_, query, window_);
     load();
@@ -36,6 +36,8 @@ void WindowFit::fit_window(WindowSearch::Query query, const Adjust& adjust) {
   };
   find();
   rows_ = rows_held();
+  outside_ = share_outside(rows_ * smoother_.row_weight,
+                           smoother_.whole_mass - omitted * std::exp(smoother_.log_peak));
   const double wanted = filled_rows(rows_, smoother_.least_rows).value;
   if (wanted > rows_ && window_.size() > 0) {
     // First too wide, so that the window has every source that will count.
@@ -86,7 +88,7 @@ double WindowFit::power_to_hold(double rows, double power) {
 
 void WindowFit::fit(const Targets& targets, Index target) {
   target_ = targets.rows.slice({target, 1});
-  fit_window({0, -1, targets.multiples != nullptr ? targets.multiples[target] : 1}, [] {});
+  fit_window({0, -1, targets.multiples != nullptr ? targets.multiples[target] : 1}, 0, [] {});
 }
 
 void WindowFit::fit_without(const Omissions& omissions, Index omission) {
@@ -97,7 +99,7 @@ void WindowFit::fit_without(const Omissions& omissions, Index omission) {
   const bool emptied = left(0) <= 1e-12 * smoother_.totals(point, 0);
   const double multiple = omissions.multiples != nullptr ? omissions.multiples[omission] : 1;
   target_ = {smoother_.points, {point, 1}};
-  fit_window({0, emptied ? point : -1, multiple}, [&] {
+  fit_window({0, emptied ? point : -1, multiple}, omissions.totals(omission, 0), [&] {
     const auto own = std::lower_bound(window_.sources.begin(), window_.sources.end(), point);
     if (own == window_.sources.end() || *own != point) return;
     const Index i = own - window_.sources.begin();
@@ -127,7 +129,7 @@ void WindowFit::solve() {
   // Rows that were fetched from afar do not license a long extrapolation.
   counted_ = filled_rows(rows_, std::min(smoother_.least_rows, 1.0));
   if (const double own = basis_.leverage() * basis_.mass(); own > 0)
-    leverage_ = own / counted_.value;
+    leverage_ = own * outside_.value / counted_.value;
   if (smoother_.protects) share_ = kept_share(leverage_);
   if (smoother_.family) return maximise_likelihood();
   for (Index c = 0; c < smoother_.responses(); ++c) {
@@ -288,8 +290,8 @@ void WindowFit::add_gradient(const Omissions& omissions, Index omission, View<do
   // The power moves so that the window still holds its rows.
   const double by_filling = mean_log < 0 ? by_power / mean_log : 0;
   const Graded filled = filled_rows(rows_, smoother_.least_rows);
-  const double by_log_rows =
-      by_filling * filled.slope / filled.value - by_log_leverage * counted_.slope / counted_.value;
+  const double by_log_rows = by_filling * filled.slope / filled.value +
+                             by_log_leverage * (outside_.slope - counted_.slope / counted_.value);
   const double by_mass = by_log_rows / (rows_ * smoother_.row_weight);
   const double pull =
       2 * (omissions.totals(omission, 0) * estimate(0) - omissions.totals(omission, 1));

@@ -28,9 +28,10 @@ class WindowFit {
   void add_gradient(const Omissions& omissions, Index omission, View<double> gradient);
 
  private:
-  // Finds the window, which `adjust()` may change, widens it if need be, and solves.
+  // Finds the window, from which `adjust()` may take the weight `omitted`, widens it if need be,
+  // and solves.
   template <typename Adjust>
-  void fit_window(WindowSearch::Query query, const Adjust& adjust);
+  void fit_window(WindowSearch::Query query, double omitted, const Adjust& adjust);
   void load();
   double rows_held() const;
   double log_nearest() const { return window_.log_largest - smoother_.log_peak; }
@@ -61,6 +62,7 @@ class WindowFit {
   double rows_ = 0;
   double power_ = 1;
   Graded counted_;
+  Graded outside_;
   double leverage_ = 0;
   Graded share_;
   // For each source in the window.

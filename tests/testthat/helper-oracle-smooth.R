@@ -54,7 +54,7 @@ oracle_protected <- function(x, target, logs, least, weights = 1) {
   centred <- sweep(as.matrix(x), 2, colSums(shares * as.matrix(x)))
   away <- target - colSums(shares * as.matrix(x))
   direction <- solve(crossprod(centred * sqrt(shares)), away)
-  root <- sqrt(sum(away * direction) / filled(rows, min(least, 1)))
+  root <- sqrt(sum(away * direction) * (1 - rows / sum(weights)) / filled(rows, min(least, 1)))
   kept <- if (root > 1) (1 + (root - 1) / (1 + 4 * (root - 1))) / root else 1
   shares * (1 + kept * c(centred %*% direction))
 }

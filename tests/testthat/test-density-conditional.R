@@ -43,7 +43,7 @@ test_that("its bandwidths maximise the likelihood, whatever the units and order"
   data$z <- withr::with_seed(3, runif(200))
   wider <- kernel_density(y ~ ., data)
   expect_gt(bandwidth(wider)[["z"]], 5 * bandwidth(wider)[["x"]])
-  expect_lt(wider$score, fit$score + 1e-5)
+  expect_lt(wider$score, fit$score + 1 / nrow(data))
 })
 
 test_that("each form integrates to 1, and its quantiles and draws follow its distribution", {

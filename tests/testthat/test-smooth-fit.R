@@ -56,9 +56,10 @@ test_that("extreme bandwidths and far targets have their limits", {
   expect_equal(predict(kernel_smooth(x, 2 * x, kernel = k_tricube(3)), 1000), 2000)
   expect_equal(predict(kernel_smooth(rep(1:2, each = 6), 1:12, kernel = k_box(0.1)), 1), 3.5)
   far <- data.frame(speed = c(10, 1e4))
-  global <- kernel_smooth(dist ~ speed, cars, bandwidth = 1e10, degree = 2)
-  expect_warning(values <- predict(global, far), "^1 estimate rests on wild weights")
-  expect_equal(values, predict(lm(dist ~ poly(speed, 2), cars), far))
+  expect_equal(
+    predict(kernel_smooth(dist ~ speed, cars, bandwidth = 1e10, degree = 2), far),
+    predict(lm(dist ~ poly(speed, 2), cars), far)
+  )
 })
 
 test_that("a window keeps as much of the polynomial as it can hold", {
@@ -184,7 +185,7 @@ test_that("a fit prints, survives a file, and runs in a forked child", {
   fit <- kernel_smooth(accel ~ times, MASS::mcycle)
   expect_output(
     print(fit),
-    "Local linear regression of accel.*1.476.*leave-one-out.*560.6.*exact"
+    "Local linear regression of accel.*1.476.*leave-one-out.*560.5696.*exact"
   )
   expect_output(
     print(summary(update(fit, bandwidth = 2, degree = 0))),
