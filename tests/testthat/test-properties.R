@@ -9,7 +9,11 @@ test_every_fitter("the order of the rows does not matter", but = sampling, funct
   for (seed in 1:2) {
     data <- ordinary_rows(seed = seed)
     shuffled <- data[withr::with_seed(seed, sample(nrow(data))), ]
-    expect_same_fit(fit_tuned(entry, data), fit_tuned(entry, shuffled), at, tolerance = 1e-4)
+    # `b` is positive and skewed, which a density may remark on.
+    fit <- function(rows) {
+      suppressWarnings(fit_tuned(entry, rows), classes = "kernfit_warning_bounds")
+    }
+    expect_same_fit(fit(data), fit(shuffled), at, tolerance = 1e-4)
   }
 })
 
