@@ -9,8 +9,7 @@ search_bandwidths <- function(data, plan, searcher, counts, trials) {
   }
   compact <- any(vapply(distance_leaves(plan$kernel), profile_type, "") %in% compact_profiles)
   each <- plan$search == "each" && length(rows) > 1
-  # A compact kernel's criterion is rough, until the rows are many.
-  plan <- with_smoother_range(plan, data, compact, each, if (compact && !has_sample) 1.25 else 1.9)
+  plan <- with_smoother_range(plan, data, compact, each, rough = compact & !has_sample)
   explore <- function(sampled) {
     if (each) {
       search_each(searcher(plan, sampled, if (sampled) 1 / counts[2] else 1e-6), compact, sampled)
@@ -107,14 +106,16 @@ review_doubtful <- function(search, best, rows) {
   if (dropped$loss <= best$loss + search$precision) dropped else best
 }
 
-with_smoother_range <- function(plan, data, compact, each, ratio) {
+# A compact kernel's criterion is `rough`, until the rows are many.
+with_smoother_range <- function(plan, data, compact, each, rough) {
+  ratio <- if (rough) 1.25 else 1.9
   rows <- searched_rows(plan)
   floors <- bandwidth_floors(data, plan$table$column[rows], compact)
   tied <- plan$table$tied[rows]
   floors[tied] <- min(floors[tied], Inf) * kilometres_per_degree
   lowest <- min(floors / plan$table$unit[rows])
   # A box's criterion is flat between steps, so no refinement would lead below the scan.
-  steps <- ratio < 1.5 && !each && "box" %in% leaf_types(plan$kernel)
+  steps <- rough && !each && "box" %in% leaf_types(plan$kernel)
   from <- min(max(if (!steps) finest_multiple(data) * (1 + 1.5 * compact), lowest), 0.5)
   scan <- log_grid(from, 4, ceiling(log(4 / from) / log(ratio)) + 1)
   plan <- with_range(plan, "bandwidth", scan, min(lowest, from), 1e3)
