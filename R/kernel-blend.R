@@ -205,8 +205,15 @@ carried_kernel <- function(bandwidth, protected = FALSE) {
   }
 }
 
+without_bandwidths <- function(kernel) {
+  if (is.null(kernel$parts)) {
+    return(if (has_bandwidth(kernel)) replace(kernel, "bandwidth", list(NULL)) else kernel)
+  }
+  replace(kernel, "parts", list(lapply(kernel$parts, without_bandwidths)))
+}
+
 with_carried_kernel <- function(values, kernel) {
-  form <- list(kernel = replace(kernel, "bandwidth", list(NULL)))
+  form <- list(kernel = without_bandwidths(kernel))
   structure(values, kernel = structure(form, class = "kernfit_form"))
 }
 

@@ -115,7 +115,7 @@ test_that("well-filled windows give the textbook fit", {
 test_that("the kernel and the bandwidth carry the protection, and plain numbers warn", {
   data <- gappy_rows(1)
   along <- data.frame(x = seq(0, 10, 0.1))
-  for (kernel in c("gaussian", "matern")) {
+  for (kernel in list("gaussian", 2 * k_gaussian(), k_on(k_gaussian(), "x"), "matern")) {
     fit <- kernel_smooth(y ~ x, data, kernel = kernel)
     expected <- expect_no_warning(predict(fit, along))
     expect_identical(predict(kernel_smooth(y ~ x, data, kernel = fit$kernel), along), expected)
