@@ -3,6 +3,16 @@
 
 is_conditional <- function(design) is_joint(design$terms)
 
+# Whether some predictor is numeric, so that the rows are weighted and not merely split.
+is_weighted_conditional <- function(design) is_conditional(design) && !is_grouped(design)
+
+# The design of the response's own density.
+response_design <- function(design) {
+  design[c("x", "terms")] <- list(design$x[, 1, drop = FALSE], NULL)
+  design$recipe$columns <- column_subset(design$recipe$columns, 1)
+  design
+}
+
 require_product_kernel <- function(kernel) {
   if (
     is_circular(kernel) || !profile_type(kernel) %in% c("gaussian", "manhattan", compact_profiles)
@@ -82,24 +92,24 @@ note_no_conditions <- function(values) {
   values
 }
 
-# The mixture of one column.
-mixture_column <- function(mixture, column) {
-  mixture$columns <- column_subset(mixture$columns, column)
-  mixture$x <- mixture$x[, column, drop = FALSE]
-  mixture$kernel$bandwidth <- mixture$kernel$bandwidth[column]
-  mixture["bounds"] <- list(mixture$bounds[, column, drop = FALSE])
-  mixture["logged"] <- list(mixture$logged[column])
+# The mixture of the response alone.
+response_mixture <- function(mixture) {
+  mixture$columns <- column_subset(mixture$columns, 1)
+  mixture$x <- mixture$x[, 1, drop = FALSE]
+  mixture$kernel$bandwidth <- mixture$kernel$bandwidth[1]
+  mixture["bounds"] <- list(mixture$bounds[, 1, drop = FALSE])
+  mixture["logged"] <- list(mixture$logged[1])
   mixture
 }
 
 column_subset <- function(columns, kept) {
-  per_column <- intersect(c("name", "kind", "variable", "seconds", "sphere"), names(columns))
-  replace(columns, per_column, lapply(columns[per_column], `[`, kept))
+  fields <- intersect(c("name", "kind", "variable", "seconds", "sphere"), names(columns))
+  replace(columns, fields, lapply(columns[fields], `[`, kept))
 }
 
-# Calls `work(mixture, rows)` with the response's mixture at each distinct row of the predictors in
-# `x`, whose first column is not read. Its result has a row for each of those `rows`, and `width`
-# columns. They are NA where the data say nothing.
+# Calls `work(mixture, rows, job)` with the response's mixture at each distinct row of the
+# predictors in `x`, whose first column is not read. Its result has a row for each of those `rows`,
+# and `width` columns. They are NA where the data say nothing.
 map_conditions <- function(fit, x, width, job, work) {
   results <- matrix(NA_real_, nrow(x), width)
   if (nrow(x) == 0) {
@@ -127,7 +137,7 @@ weighted_mixtures <- function(fit, job) {
   design <- replace(fit$design, c("x", "y"), list(joint$x, numeric(nrow(joint$x))))
   data <- smoother_data(design, NULL, job)
   setting <- list(kernel = without_response(joint)$kernel, degree = 0)
-  response <- mixture_column(joint, 1)
+  response <- response_mixture(joint)
   response$x <- data$points[, 1, drop = FALSE]
   function(x) {
     x[, 1] <- 1

@@ -141,7 +141,7 @@ kernel_density.default <- function(
   bounds <- check_density_bounds(bounds, design)
   logged <- check_transform(transform, design)
   request <- list(
-    criterion = if (missing(criterion)) default_density_criterion(design, kernels) else criterion,
+    criterion = if (missing(criterion)) density_criteria(design, kernels)[1] else criterion,
     by_default = missing(criterion),
     search = check_choice(search, "search", c("auto", "each", "scaled", "common", "metric")),
     bounds = logged_bounds(bounds, logged)

@@ -11,21 +11,15 @@ settle_groups <- function(design, kernels, bandwidth, settle) {
     abort("argument", "Groups share their kernel. Give one `kernel`.")
   }
   of <- distinct_row_ids(design$x[, -1, drop = FALSE])
-  groups <- list(of = of, first = match(seq_len(max(of)), of))
+  groups <- list(of = of, first = first_rows(of))
   labels <- group_labels(design, groups$first)
   kernel <- kernels[[1]]
   given <- group_bandwidths(bandwidth %||% kernel$bandwidth, labels, design)
   kernel["bandwidth"] <- list(NULL)
   members <- split(seq_along(of), of)
+  response <- response_design(design)
   settle_one <- function(g) {
-    rows <- members[[g]]
-    part <- design_subset(design, rows)
-    part[c("x", "terms", "counts")] <- list(
-      part$x[, 1, drop = FALSE],
-      NULL,
-      design[["counts"]][rows]
-    )
-    part$recipe$columns <- column_subset(design$recipe$columns, 1)
+    part <- design_subset(response, members[[g]])
     if (is.numeric(given[[g]]) || min(part$x) < max(part$x)) settle(part, kernel, given[[g]])
   }
   chosen <- lapply(seq_along(labels), settle_one)
@@ -91,14 +85,12 @@ with_borrowed_widths <- function(widths) {
 
 # The group of each row of `x`, or NA.
 groups_of <- function(fit, x) {
-  known <- fit$design$x[fit$groups$first, -1, drop = FALSE]
-  ids <- distinct_row_ids(rbind(known, x[, -1, drop = FALSE]))
-  match(ids[-seq_len(nrow(known))], ids[seq_len(nrow(known))])
+  match_rows(x[, -1, drop = FALSE], fit$design$x[fit$groups$first, -1, drop = FALSE])
 }
 
 # A function from rows to their groups' mixtures.
 group_mixtures <- function(fit) {
-  response <- mixture_column(fit_mixture(fit), 1)
+  response <- response_mixture(fit_mixture(fit))
   members <- split(seq_along(fit$groups$of), fit$groups$of)
   function(x) {
     lapply(groups_of(fit, x), function(g) {

@@ -44,15 +44,8 @@ condition_columns <- function(fit) {
 conditional_slice <- function(fit, column, job, limits = list(NULL, NULL), shaded = TRUE) {
   design <- fit$design
   sample <- design$x[scored_rows(design$x, 1e4), , drop = FALSE]
-  usual <- function(j) {
-    if (design$recipe$columns$kind[j] == "numeric") {
-      stats::median(sample[, j])
-    } else {
-      which.max(tabulate(sample[, j]))
-    }
-  }
   along <- grid_axis(range(as.double(limits[[1]] %||% without_far_outliers(sample[, column]))), 101)
-  x <- matrix(vapply(seq_len(ncol(sample)), usual, 0), 101, ncol(sample), byrow = TRUE)
+  x <- matrix(typical_row(replace(design, "x", list(sample))), 101, ncol(sample), byrow = TRUE)
   x[, column] <- along
   quietly <- function(code) suppressWarnings(code, classes = "kernfit_warning_empty")
   held <- vapply(

@@ -25,21 +25,18 @@ check_density_bounds <- function(bounds, design) {
     return(check_bounds(bounds, design))
   }
   names <- design$recipe$columns$name
-  design$x <- design$x[, 1, drop = FALSE]
-  design$recipe$columns <- column_subset(design$recipe$columns, 1)
-  bounds <- check_bounds(bounds, design)
+  bounds <- check_bounds(bounds, response_design(design))
   if (!is.null(bounds)) {
     `colnames<-`(cbind(bounds, matrix(c(-Inf, Inf), 2, length(names) - 1)), names)
   }
 }
 
-# The rules and the squared error are known only for a joint density on a flat space.
+# The rules and the squared error are known only for a joint density on a flat space. The first is
+# the default.
 density_criteria <- function(design, kernels) {
-  given <- is_conditional(design) && !is_grouped(design)
+  given <- is_weighted_conditional(design)
   if (given || is_circular(kernels[[1]])) "loo" else c("plugin", "normal", "loo", "lscv")
 }
-
-default_density_criterion <- function(design, kernels) density_criteria(design, kernels)[1]
 
 density_search <- function(search, design, criterion) {
   if (search != "auto" && (search != "metric" || ncol(design$x) > 1)) {
@@ -54,7 +51,7 @@ refuse_mixed_forms <- function(design, kernels, bandwidth, request, logged) {
   correlated <- any(lengths(lapply(kernels, `[[`, "correlation")) > 0)
   root <- is_metric_root(bandwidth)
   full <- any(request$search == "metric" & ncol(design$x) > 1, root, correlated)
-  given <- is_conditional(design) && !is_grouped(design)
+  given <- is_weighted_conditional(design)
   neighbors <- is_neighbor_bandwidth(bandwidth)
   clashes <- c(
     "`k_periodic()` and `bounds`" = any(circular) & !is.null(request$bounds),

@@ -130,7 +130,7 @@ check_formula <- function(formula, generic, response, caller) {
     abort("argument", "`formula` must be a formula, such as `y ~ x`.")
   }
   if (response == "joint") {
-    return(with_protected_response(formula))
+    return(with_insulated_response(formula))
   }
   if (response != "none" && length(formula) != 3) {
     abort("argument", "`formula` needs a response on its left, as in `y ~ x`.")
@@ -142,7 +142,7 @@ check_formula <- function(formula, generic, response, caller) {
 }
 
 # Among the predictors, arithmetic needs `I()`.
-with_protected_response <- function(formula) {
+with_insulated_response <- function(formula) {
   left <- if (length(formula) == 3) formula[[2]]
   if (is.call(left) && deparse1(left[[1]]) %in% c("+", "-", "*", "/", "^", ":", "(", "%in%")) {
     formula[[2]] <- call("I", left)

@@ -44,6 +44,15 @@ central_range <- function(values) {
   sort.int(values, partial = ranks)[ranks]
 }
 
+# The first row with each of the `ids`, which count from 1.
+first_rows <- function(ids) match(seq_len(max(ids)), ids)
+
+# `match()` for the rows of two matrices.
+match_rows <- function(x, table) {
+  ids <- distinct_row_ids(rbind(table, x))
+  match(ids[-seq_len(nrow(table))], ids[seq_len(nrow(table))])
+}
+
 # Numbers the distinct rows of a matrix from 1, in their sorted order.
 distinct_row_ids <- function(x) {
   ids <- rep(1L, nrow(x))

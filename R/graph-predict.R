@@ -37,8 +37,7 @@ matrix_means <- function(fit, x, values, job) {
   }
   sums <- do.call(rbind, lapply(blocks, sum_block))
   means <- sums[, -ncol(sums), drop = FALSE] / sums[, ncol(sums)]
-  ids <- distinct_row_ids(rbind(design$x, x))
-  twins <- match(ids[-seq_len(nrow(terms))], ids[seq_len(nrow(terms))])
+  twins <- match_rows(x, design$x)
   means[!is.na(twins), ] <- values[twins[!is.na(twins)], ]
   cbind(means, !is.na(twins))
 }

@@ -89,5 +89,5 @@ centre_monomials <- function(terms, centre, spread, factors) {
   values <- lapply(entries, `[[`, "values")
   loadings <- matrix(0, length(entries), max(ids))
   loadings[cbind(rep(seq_along(values), lengths(values)), ids)] <- unlist(values)
-  list(powers = powers[match(seq_len(max(ids)), ids), , drop = FALSE], loadings = loadings)
+  list(powers = powers[first_rows(ids), , drop = FALSE], loadings = loadings)
 }

@@ -55,7 +55,7 @@ check_block_response <- function(block, family) {
 merge_cells <- function(index, sums, level) {
   ids <- distinct_row_ids(index)
   list(
-    index = index[match(seq_len(max(ids)), ids), , drop = FALSE],
+    index = index[first_rows(ids), , drop = FALSE],
     sums = unname(rowsum(sums, ids)),
     level = level
   )

@@ -2,10 +2,13 @@
 # nearest bins (Fan and Marron 1994), the bins are fitted at nodes, and cubics join the nodes. A
 # target whose nodes have thin windows is fitted from the rows themselves.
 
+# Below this the bins would be too many to save anything.
+finest_grid_tolerance <- 1e-9
+
 # The `column`, its `origin`, and the steps of the `bins` and `nodes`; or NULL for no grid. With
 # `data$coarse` it is good only for scores, which average its errors.
 likelihood_grid <- function(data, setting, job) {
-  if (!suits_grid(data, setting) || job$tolerance < 1e-9) {
+  if (!suits_grid(data, setting) || job$tolerance < finest_grid_tolerance) {
     return(NULL)
   }
   column <- which(data$columns$kind == "numeric")
@@ -46,7 +49,7 @@ grid_places <- function(x, grid, step) {
   x[, grid$column] <- floor(places)
   id <- distinct_row_ids(x)
   list(
-    cells = x[match(seq_len(max(id)), id), , drop = FALSE],
+    cells = x[first_rows(id), , drop = FALSE],
     id = id,
     share = places - floor(places)
   )
@@ -57,7 +60,7 @@ grid_points <- function(cells, grid, step, offsets) {
   points <- cells[rep(seq_len(nrow(cells)), length(offsets)), , drop = FALSE]
   points[, grid$column] <- points[, grid$column] + rep(offsets, each = nrow(cells))
   ids <- distinct_row_ids(points)
-  points <- points[match(seq_len(max(ids)), ids), , drop = FALSE]
+  points <- points[first_rows(ids), , drop = FALSE]
   points[, grid$column] <- grid$origin + step * points[, grid$column]
   list(points = points, ids = matrix(ids, nrow(cells)))
 }
@@ -110,7 +113,7 @@ fits_on_grid <- function(data, setting, at, job, wanted, noise, grid) {
   c(joined, list(axes = fits$axes, open = which(!filled[places$id] | is.na(u))))
 }
 
-# One Newton step away from the fit with all the rows (Loader 1999, section 4.3). An omission is
+# One Newton step away from the fit with all the rows (Loader 1999). An omission is
 # still `open` where that step is long.
 leave_out_on_grid <- function(data, setting, omissions, job, grid) {
   at <- data$points[omissions$point, , drop = FALSE]

@@ -188,7 +188,7 @@ smoother_accuracy_fact <- function(fit) {
   design <- fit$design
   outline <- list(columns = design$recipe$columns, family = fit$family, offsets = design$offset)
   outline[c("points", "spreads")] <- list(design$x, rep(1, ncol(design$x)))
-  if (suits_grid(outline, fit_setting(fit)) && tolerance >= 1e-9) {
+  if (suits_grid(outline, fit_setting(fit)) && tolerance >= finest_grid_tolerance) {
     paste("a grid, within about", format(200 * tolerance), "standard deviations of exact")
   } else if (nrow(fit$design$x) <= most_exact_rows || !is_least_squares(fit)) {
     "exact"

@@ -49,16 +49,18 @@ search_protected <- function(plan, search, score, count, trials) {
   best
 }
 
+has_tails_to_fill <- function(tuned, data) {
+  length(searched_rows(tuned$plan)) > 0 &&
+    sum(data$columns$kind == "numeric") == 1 &&
+    isTRUE(tuned$kernel[["least_rows"]] > 0)
+}
+
 # In a curve's sparse tail, the bandwidth that suits the bulk would chase single rows. So windows
 # get at least a quarter of the usual rows, up to 8, if that lowers the score by more than noise.
 # `rows` has the rows in each scored row's window.
 with_filled_tails <- function(tuned, data, rows, score) {
-  searched <- length(searched_rows(tuned$plan)) > 0
-  curve <- searched &&
-    sum(data$columns$kind == "numeric") == 1 &&
-    isTRUE(tuned$kernel[["least_rows"]] > 0)
-  least <- if (curve) min(stats::median(rows[evenly_spaced(length(rows), 1000)]) / 4, 8)
-  if (!curve || !isTRUE(least >= 2 && min(rows) < 2 * least)) {
+  least <- min(stats::median(rows[evenly_spaced(length(rows), 1000)]) / 4, 8)
+  if (!isTRUE(least >= 2 && min(rows) < 2 * least)) {
     return(NULL)
   }
   kernel <- with_protection(tuned$kernel, least)

@@ -47,11 +47,8 @@ refine_on_all_rows <- function(plan, sampled, searcher, counts, noise, each, fir
   }
   # A factor's bandwidth has no slope once the levels are apart.
   lifted <- pmax(start$setting, if (each) narrowest_starts(plan) else 0)
-  refined <- refine_from(
-    search,
-    if (identical(lifted, start$setting)) start else list(setting = lifted),
-    if (each) "each" else "leaf"
-  )
+  known <- if (identical(lifted, start$setting)) start
+  refined <- refine_from(search, lifted, if (each) "each" else "leaf", known)
   best_trial(list(start, refined))
 }
 
@@ -59,19 +56,16 @@ refine_on_all_rows <- function(plan, sampled, searcher, counts, noise, each, fir
 or_widest <- function(search, best) {
   table <- search$plan$table
   rows <- searched_rows(search$plan)
-  if (!all(best$setting[rows] > 4.01 * table$unit[rows])) {
+  if (!all(best$setting[rows] > 1.0025 * max(search$plan$scan$bandwidth) * table$unit[rows])) {
     return(best)
   }
   best_trial(list(best, search$try(replace(best$setting, rows, table$upper[rows]))))
 }
 
-refine_from <- function(search, start, ties) {
-  axes <- search_axes(search$plan, ties, start$setting)
-  if (any(axes > 0)) {
-    refine(search, start$setting, axes, 60, if (!is.null(start$loss)) start)
-  } else {
-    search$try(start$setting)
-  }
+# `known` is the trial at the `setting`, if there is one.
+refine_from <- function(search, setting, ties, known) {
+  axes <- search_axes(search$plan, ties, setting)
+  if (any(axes > 0)) refine(search, setting, axes, 60, known) else known %||% search$try(setting)
 }
 
 # Each further predictor makes the sums dearer, so from three on, one may get the bandwidth Inf.
@@ -165,7 +159,7 @@ search_each <- function(search, compact, sampled) {
     c(1, Inf)
   }
   for (round in seq_len(if (compact) 8 else 3)) {
-    best <- refine_from(search, start, "each")
+    best <- refine_from(search, start$setting, "each", start)
     distant <- lapply(moving_together(search$plan), function(together) {
       j <- together[1]
       near <- min(best$setting[j], 3 * table$unit[j]) * ratios

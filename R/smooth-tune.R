@@ -28,15 +28,10 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
     tuned$score <- accurate
   }
   tuned$rows <- count
-  fits <- fit_rows(
-    data,
-    setting,
-    rows,
-    search_job(data, job),
-    if (is_protected(tuned$kernel)) "support"
-  )
+  fills <- has_tails_to_fill(tuned, data)
+  fits <- fit_rows(data, setting, rows, search_job(data, job), if (fills) "support")
   score <- function(kernel) scorers$all(replace(setting, "kernel", list(kernel)))
-  filled <- with_filled_tails(tuned, data, fits$held, score)
+  filled <- if (fills) with_filled_tails(tuned, data, fits$held, score)
   if (!is.null(filled)) {
     rescale_trials(trials, first:length(trials$entries), tuned$score, filled$score)
     tuned <- filled

@@ -43,9 +43,7 @@ stat_kernel_density <- function(
   show.legend = NA, # nolint: object_name_linter. ggplot2's name.
   inherit.aes = TRUE # nolint: object_name_linter. ggplot2's name.
 ) {
-  if (!requireNamespace("ggplot2", quietly = TRUE)) {
-    abort("unsupported", "`stat_kernel_density()` needs ggplot2. Install it first.")
-  }
+  require_package("ggplot2", "stat_kernel_density()")
   lapply(as_kernel_list(kernel), density_kernel)
   settings <- list(
     kernel = kernel,

@@ -70,7 +70,7 @@ rare_duplicates <- function(design) {
 # Of the pairs of rows in cells that follow one another, the share with the same response. Rounded
 # responses agree more often there than anywhere, because they follow the predictors.
 adjacent_agreement <- function(cells, answers, rows) {
-  keys <- (as.double(max(cells) + 1) * answers + cells)[match(seq_len(max(rows)), rows)]
+  keys <- (as.double(max(cells) + 1) * answers + cells)[first_rows(rows)]
   sizes <- as.double(tabulate(rows))
   totals <- as.double(tabulate(cells))
   sum(sizes * sizes[match(keys + 1, keys)], na.rm = TRUE) / sum(totals[-1] * totals[-max(cells)])

@@ -43,7 +43,7 @@ void WindowFit::fit_window(WindowSearch::Query query, double omitted, const Adju
     // First too wide, so that the window has every source that will count.
     query.log_peak = smoother_.log_peak;
     query.power = std::min(1.0, std::log(std::min(wanted, 0.5)) / std::min(log_nearest(), -1e-9));
-    find();
+    if (query.power < 1) find();
     while (rows_held() < wanted && window_.size() + 1 < smoother_.points.rows &&
            query.power > 1e-200) {
       query.power /= 4;
@@ -135,7 +135,7 @@ void WindowFit::solve() {
   for (Index c = 0; c < smoother_.responses(); ++c) {
     basis_.regress(responses(c), coefs_.column(c));
     estimates_[c] = basis_.value(coefs_.column(c));
-    means_[c] = basis_.mean(responses(c));
+    if (share_.value < 1) means_[c] = basis_.mean(responses(c));
   }
 }
 
@@ -155,7 +155,7 @@ PointFit WindowFit::as_point_fit() {
   const bool usable = window_.size() > 0 && power_ == 1;
   const double mass = usable ? basis_.mass() * std::exp(window_.log_largest) : kMissing;
   const Index count = smoother_.responses();
-  for (Index c = 0; c < count; ++c) sums_[c] = means_[c] * mass;
+  for (Index c = 0; usable && c < count; ++c) sums_[c] = basis_.mean(responses(c)) * mass;
   const double inverse = usable ? (1 + basis_.leverage() * basis_.mass()) / mass : kMissing;
   return {
       {estimates_.data(), 1, count, 1}, {sums_.data(), 1, count, 1}, mass, inverse, diagonal(), 0};

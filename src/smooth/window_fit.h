@@ -53,7 +53,7 @@ class WindowFit {
   Window window_;
   WindowBasis basis_;
   Matrix<double> coefs_;
-  // For each response, the polynomial at the target and at the window's middle.
+  // For each response, the polynomial at the target and, if it is shrunk, at the window's middle.
   std::vector<double> estimates_;
   std::vector<double> means_;
   std::vector<double> sums_;
