@@ -49,6 +49,10 @@ core_gram_changes <- function(spec, x, z, coefs, parameters, job) {
     .Call(`_kernfit_core_gram_changes`, spec, x, z, coefs, parameters, job)
 }
 
+core_permuted_products <- function(x_spec, x, y_spec, y, orders, job) {
+    .Call(`_kernfit_core_permuted_products`, x_spec, x, y_spec, y, orders, job)
+}
+
 core_warp <- function(spec, x, slopes) {
     .Call(`_kernfit_core_warp`, spec, x, slopes)
 }
@@ -63,6 +67,10 @@ core_bind_columns <- function(parts, rows, cols) {
 
 core_multiply <- function(left, right, transpose_left, job) {
     .Call(`_kernfit_core_multiply`, left, right, transpose_left, job)
+}
+
+core_sparse_cross <- function(left, right, job) {
+    .Call(`_kernfit_core_sparse_cross`, left, right, job)
 }
 
 core_eigen <- function(matrix, with_vectors) {

@@ -50,6 +50,8 @@ formula_design <- function(call, method, generic, response = "required") {
     data <- as.data.frame(data)
   }
   formula <- without_geometry(formula, data)
+  additive <- read_terms(formula, data, generic)
+  formula <- additive$flat %||% formula
   if ("offset" %in% names(method) && given("offset")) {
     formula <- with_offset_argument(formula, substitute(offset, method), data)
   }
@@ -79,8 +81,10 @@ formula_design <- function(call, method, generic, response = "required") {
   design$call <- call
   design$response_name <- if (attr(terms, "response") == 1) names(frame)[1]
   design$required <- row_variables(terms, data, nrow(frame))
-  environment(terms) <- formula_environment(c(attr(terms, "predvars"), code), terms, data)
+  code <- c(attr(terms, "predvars"), code, additive$formula)
+  environment(terms) <- formula_environment(code, terms, data)
   design$terms <- terms
+  design <- with_inputs(with_terms(design, additive, frame), data)
   design$units <- formula_units(terms, data)
   design$recipe$columns$sphere <- geographic_columns(design)
   design["source"] <- list(data)
@@ -166,7 +170,7 @@ is_joint <- function(terms) isTRUE(attr(terms, "joint")) && attr(terms, "respons
 predictor_terms <- function(terms) {
   kept <- c(predictor_positions(terms), attr(terms, "offset"))
   variables <- as.list(attr(terms, "variables"))[kept + 1]
-  formula <- call("~", Reduce(function(left, right) call("+", left, right), variables))
+  formula <- call("~", sum_of(variables))
   reduced <- stats::terms(stats::as.formula(formula, environment(terms)))
   structure(reduced, predvars = attr(terms, "predvars")[c(1, kept + 1)])
 }

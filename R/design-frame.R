@@ -78,7 +78,6 @@ with_offset_argument <- function(formula, code, data) {
 
 without_offset_argument <- function(formula) {
   right <- formula[[3]]
-  is_call_of <- function(code, name) is.call(code) && identical(code[[1]], as.name(name))
   last <- if (is_call_of(right, "+")) right[[length(right)]]
   if (is_call_of(last, "offset") && is_call_of(last[[2]], "(")) {
     formula[[3]] <- right[[2]]

@@ -146,6 +146,7 @@ design_newdata <- function(design, newdata, control = NULL, na_action = NULL) {
   if (!is.null(design$recipe$fills) && keeps_missing(na_action %||% stats::na.pass)) {
     x <- filled(x, design$recipe)
   }
+  refuse_new_linear_levels(design, rows$variables)
   warn_of_unseen_levels(design$recipe, rows$variables)
   points <- list(
     x = x,

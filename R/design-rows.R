@@ -213,7 +213,7 @@ design_subset <- function(design, rows) {
   if (!is.null(design$weights)) {
     design$weights <- design$weights / mean(design$weights)
   }
-  design$zero_weight <- NULL
+  design[c("zero_weight", "correlation", "inputs")] <- NULL
   design
 }
 

@@ -4,8 +4,14 @@
 #' of the number of coefficients.
 #'
 #' * `deviance()` is the weighted sum of squared residuals, or with a `family` the deviance.
+#'   Correlated errors are made independent first.
 #' * `df.residual()` is the number of rows less the effective degrees of freedom.
 #' * `sigma()` is the root of their ratio: the noise's standard deviation at a row of weight 1.
+#'   Where the variance changes, it is the root of the mean variance.
+#' * `logLik()` is the response's likelihood at the fit, as in mgcv, and [AIC()] and [BIC()] follow.
+#'   Least squares takes the errors to be normal. Its `df` adds the noise's parameters to the
+#'   effective degrees of freedom, but not the tuning values, so small differences in AIC favour the
+#'   more flexible fit. Quasi-families have no likelihood.
 #' * `terms()` and `model.frame()` need a fit from a formula. The frame has the variables as the fit
 #'   saw them, so text has become factors, and several offsets their sum.
 #'
@@ -20,17 +26,25 @@
 #' fit <- kernel_ridge(dist ~ speed, cars)
 #' c(sigma(fit), deviance(fit), df.residual(fit))
 #' head(model.frame(fit))
-#' @importFrom stats deviance df.residual model.frame sigma terms
+#' @importFrom stats deviance df.residual logLik model.frame sigma terms
 #' @export
 sigma.kernfit <- function(object, ...) {
   check_dots_empty(...)
   object <- require_regression(object, "sigma")
-  squares <- deviance(object)
+  if (!is.null(object$noise[["variance"]])) {
+    return(sqrt(object$noise$variance * mean_prior_weight(object$design)))
+  }
+  squares <- deviance(object) * mean(noise_multiples(object))
   df <- df.residual(object)
   if (!isTRUE(df > 1e-10 * nobs(object))) {
     abort("unsupported", "The fit interpolates, so its residuals show no noise. Smooth more.")
   }
   sqrt(squares / df)
+}
+
+# Ridge's weights under `noise_varying()` are the given ones over these.
+noise_multiples <- function(fit) {
+  if (is.null(fit$noise$relative) || is.null(fit$noise$precision)) 1 else fit$noise$relative * fit$noise$precision
 }
 
 require_regression <- function(fit, method) {
@@ -53,7 +67,11 @@ deviance.kernfit <- function(object, ...) {
   }
   estimates <- with_fit_job(object, function(job) estimate_training(object, job))
   loss <- as_loss(object$family)
-  totals <- colSums(as.matrix(loss$value(loss$rows(design), estimates)))
+  totals <- if (is.null(design$correlation)) {
+    colSums(as.matrix(loss$value(loss$rows(design), estimates)))
+  } else {
+    sum(decorrelated(design, response_less_offset(design) - estimates)^2)
+  }
   mean_prior_weight(design) * totals * if (loss$quadratic) 1 else mean_trials(design)
 }
 
@@ -67,6 +85,61 @@ df.residual.kernfit <- function(object, ...) {
 
 #' @rdname sigma.kernfit
 #' @export
+logLik.kernfit <- function(object, ...) {
+  object <- require_regression(object, "logLik")
+  deviance <- deviance(object)
+  design <- object$design
+  count <- nobs(object)
+  df <- count - df.residual(object)
+  if (is_least_squares(object)) {
+    weights <- design_weights(design)
+    if (inherits(object, "kernel_smooth") && !is.null(object$noise$relative)) {
+      weights <- weights / object$noise$relative
+      errors <- with_fit_job(object, function(job) estimate_training(object, job))
+      deviance <- sum(weights * (response_less_offset(design) - errors)^2)
+    } else {
+      deviance <- deviance / mean_prior_weight(design)
+    }
+    determinant <- correlation_log_determinant(design$correlation) - sum(log(weights))
+    value <- -sum(count * (log(2 * pi * deviance / count) + 1) + determinant) / 2
+    noise <- object$noise
+    df <- length(deviance) * (df + (noise$model$df %||% 1)) + (noise$estimated %||% 0)
+  } else if (is_multinomial(object$family)) {
+    value <- -deviance / 2
+    df <- df * (length(used_levels(design$y)) - 1)
+  } else {
+    scaled <- !object$family$family %in% c("binomial", "poisson")
+    value <- scaled - family_aic(object, deviance) / 2
+    df <- df + scaled
+  }
+  structure(value, df = df, nobs = count, class = "logLik")
+}
+
+# As `glm()` has it, before the coefficients are counted.
+family_aic <- function(fit, deviance) {
+  family <- fit$family
+  if (startsWith(family$family, "quasi")) {
+    abort("unsupported", "A quasi-family has no likelihood. Compare fits with `anova()`.")
+  }
+  design <- fit$design
+  trials <- if (is.matrix(design$y)) rowSums(design$y) else rep(1, nrow(design$x))
+  weights <- mean_prior_weight(design) * design_weights(design) * trials
+  y <- c(likelihood_response(design, family)$y)
+  if (family$family == "poisson" && has_fractions(y)) {
+    # Rates, whose weights are their exposures.
+    saturated <- weights * y
+    return(deviance - 2 * sum(saturated * log(pmax(saturated, 1e-300)) - saturated - lgamma(saturated + 1)))
+  }
+  family$aic(y, trials, with_fit_job(fit, function(job) training_means(fit, job)), weights, deviance)
+}
+
+# The fitted means of a single estimate, at the design's rows.
+training_means <- function(fit, job) {
+  c(inverse_link(fit, take_last_column(estimate_training(fit, job)) + c(fit$design$offset %||% 0)))
+}
+
+#' @rdname sigma.kernfit
+#' @export
 terms.kernfit <- function(x, ...) {
   x <- upgrade_fit(x)
   x$design$terms %||%
@@ -76,6 +149,9 @@ terms.kernfit <- function(x, ...) {
 #' @export
 formula.kernfit <- function(x, ...) {
   formula <- stats::formula(terms(x))
+  if (!is.null(x$design$additive)) {
+    return(`environment<-`(x$design$additive$formula, environment(formula)))
+  }
   # `update()` passes the argument again.
   if (is.null(x$call[["offset"]])) formula else without_offset_argument(formula)
 }

@@ -31,6 +31,12 @@ print.summary.kernfit <- function(x, digits = 4, ...) {
   for (name in names(x$tables)) {
     cat("\n", name, ":\n", sep = "")
     table <- x$tables[[name]]
+    if (is.matrix(table) && any(colnames(table) %in% c("Pr(>|t|)", "p-value"))) {
+      estimates <- if (ncol(table) == 4) 1:2
+      tests <- if (ncol(table) == 4) 3 else 1
+      stats::printCoefmat(table, digits, FALSE, cs.ind = estimates, tst.ind = tests, has.Pvalue = TRUE, P.values = TRUE)
+      next
+    }
     print(if (is.data.frame(table)) utils::head(table, 20) else table, digits = digits)
     if (is.data.frame(table) && nrow(table) > 20) {
       cat("and", count_of(nrow(table) - 20, "more row"), "\n")
@@ -123,7 +129,7 @@ tuning_fact <- function(fit) {
 chosen_names <- function(tuning) {
   varied <- names(Filter(function(column) length(unique(column)) > 1, tuning))
   roles <- sub(
-    "^(bandwidth|period|weight|correlation).*",
+    "^(bandwidth|period|weight).*",
     "\\1",
     setdiff(varied, c("score", "rows", "criterion"))
   )

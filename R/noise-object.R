@@ -1,37 +1,95 @@
-#' How the noise varies
+#' What is assumed of the errors
 #'
-#' The `noise` of [kernel_ridge()] says what is assumed of the errors, which are independent.
+#' The `noise` of [kernel_ridge()] and [kernel_smooth()] enters the tuning, the standard errors and
+#' the intervals. The fit's `noise` holds what was estimated, and can be passed to another fit.
 #'
-#' * `NULL`, the default, fits as if they had one variance. Where the residuals show that the
-#'   variance changes with the predictors or the fitted value, standard errors and intervals follow
-#'   it. The estimates stay as they are.
+#' * `NULL`, the default, takes the errors to be independent. Where the residuals show that their
+#'   variance changes, standard errors and intervals follow it. The estimates stay as they are.
 #' * `noise_constant()` holds the variance inversely proportional to the weights throughout.
-#' * `noise_varying()` estimates a smooth log variance, and then tunes and fits again with each
-#'   row's weight divided by its variance. It needs one numeric response, no `family`, and data in
-#'   memory. The fit's `noise` holds the estimate, and can be passed to another fit.
+#' * `noise_varying()` estimates a smooth log variance. Ridge then tunes and fits again with each
+#'   row's weight divided by its variance.
+#' * `noise_ar1()` gives two rows of a series the correlation `rho` if they are the median step
+#'   apart, and its powers at other distances. Tied times are an error.
+#' * `noise_groups()` gives any two rows of a group the correlation `rho`.
 #'
-#' The log variance is a sum of smooth functions of each variable's ranks, and an effect for each
+#' The last three need one numeric response, no `family`, and data in memory. With a `family`, fit
+#' groups as a random intercept, `k(id)`; see [kernfit_terms].
+#'
+#' @section A variance that changes:
+#' Its logarithm is a sum of smooth functions of each variable's ranks, and an effect for each
 #' level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, and
-#' stays level beyond the data. In every case, prediction intervals take their limits from the
-#' quantiles of those residuals where a Shapiro-Wilk test at 1% finds that they are not normal.
+#' stays level beyond the data. With independent errors, ridge's prediction intervals take their
+#' limits from the quantiles of those residuals where a Shapiro-Wilk test at 1% finds that they are
+#' not normal.
 #'
-#' @param formula One-sided formula of the variables that the variance depends on, or `NULL` for the
-#'   predictors. For prediction intervals, `newdata` must hold any that are not predictors.
-#' @return An object for the `noise` argument of [kernel_ridge()].
+#' @section Correlated errors:
+#' They are normal, with a variance inversely proportional to the weights. `rho` maximises the
+#' restricted likelihood about a smooth function. Ridge is then generalised least squares, tuned as
+#' [kernfit_terms] describes. The smoother keeps its local fits, and is tuned by GCV in which the
+#' degrees of freedom count the correlation (Francisco-Fernandez and Opsomer 2005). A prediction is
+#' of the function alone, as for a new group or a distant time.
+#'
+#' Slow noise and a wiggly function look alike, and a fit absorbs the first, so its residuals do not
+#' show it. A default fit of one numeric or date predictor therefore compares the two likelihoods,
+#' on up to 400 neighbouring rows, and warns where AR(1) errors along that predictor are much the
+#' likelier. It still follows the detail. `noise_constant()` says that you want that.
+#'
+#' @param formula One-sided formula. For `noise_varying()`, the variables that the variance depends
+#'   on, or `NULL` for the predictors; for prediction intervals, `newdata` must hold them. For
+#'   `noise_ar1()`, the time, as in `~ time`, or with several series `~ time | id`. For
+#'   `noise_groups()`, the variables whose combinations are the groups.
+#' @param rho Number from 0 to below 1, or `NULL` to estimate it.
+#' @return An object for a fitter's `noise` argument.
+#' @references
+#' Francisco-Fernandez, M. and Opsomer, J. D. (2005). Smoothing parameter selection methods for
+#' nonparametric regression with spatially correlated errors. *Canadian Journal of Statistics* 33,
+#' 279-295.
 #' @examples
-#' fit <- kernel_ridge(accel ~ times, MASS::mcycle, noise = noise_varying(~times))
-#' predict(fit, data.frame(times = c(5, 30)), interval = "prediction")
+#' fit <- kernel_ridge(dist ~ speed, cars, noise = noise_varying(~speed))
+#' predict(fit, data.frame(speed = c(5, 25)), interval = "prediction")
+#'
+#' lake <- data.frame(year = 1875:1972, level = c(LakeHuron))
+#' kernel_ridge(level ~ year, lake, noise = noise_ar1(~year))$noise
+#' kernel_smooth(weight ~ Time, ChickWeight, noise = noise_groups(~Chick))$noise
 #' @export
 noise_constant <- function() new_noise("constant")
 
 #' @rdname noise_constant
 #' @export
 noise_varying <- function(formula = NULL) {
-  one_sided <- inherits(formula, "formula") && length(formula) == 2 && length(all.vars(formula)) > 0
-  if (!is.null(formula) && !one_sided) {
+  if (!is.null(formula) && !is_one_sided(formula)) {
     abort("argument", "`formula` must be one-sided, such as `~ x`, or NULL for the predictors.")
   }
   new_noise("varying", formula = formula)
+}
+
+#' @rdname noise_constant
+#' @export
+noise_ar1 <- function(formula, rho = NULL) {
+  correlated_noise("ar1", if (!missing(formula)) formula, rho, "`~ time` or `~ time | id`")
+}
+
+#' @rdname noise_constant
+#' @export
+noise_groups <- function(formula, rho = NULL) {
+  correlated_noise("groups", if (!missing(formula)) formula, rho, "`~ id`")
+}
+
+correlated_noise <- function(type, formula, rho, example) {
+  right <- if (is_one_sided(formula)) formula[[2]]
+  time <- if (is_call_of(right, "|")) right[[2]] else right
+  misread <- if (type == "ar1") is_call_of(time, "+") else is_call_of(right, "|")
+  if (is.null(right) || misread || "." %in% all.vars(right)) {
+    abort("argument", "`formula` must be one-sided, such as ", example, ".")
+  }
+  if (!is.null(rho) && !(is_number(rho) && rho >= 0 && rho < 1)) {
+    abort("argument", "`rho` must be one number from 0 to below 1, or NULL to estimate it.")
+  }
+  new_noise(type, formula = formula, rho = rho)
+}
+
+is_one_sided <- function(formula) {
+  inherits(formula, "formula") && length(formula) == 2 && length(all.vars(formula)) > 0
 }
 
 new_noise <- function(type, ...) structure(list(type = type, ...), class = "kernfit_noise")
@@ -40,6 +98,11 @@ is_varying <- function(noise) identical(noise$type, "varying")
 
 #' @export
 format.kernfit_noise <- function(x, ...) {
+  if (is_correlated(x)) {
+    kind <- if (x$type == "ar1") "AR(1) along " else "equally correlated within "
+    rho <- if (!is.null(x$rho)) paste(", with rho =", format_number(x$rho, 3))
+    return(paste0(kind, deparse1(x$formula[[2]]), rho))
+  }
   if (!is_varying(x)) {
     return("constant variance")
   }
@@ -56,14 +119,17 @@ print.kernfit_noise <- function(x, ...) {
 
 check_noise <- function(noise, model, design) {
   if (!is.null(noise) && !inherits(noise, "kernfit_noise")) {
-    abort("argument", "`noise` must be NULL, `noise_constant()` or `noise_varying()`.")
+    abort("argument", "`noise` must be NULL, or come from a function such as `noise_ar1()`.")
   }
   plain <- c(is_least_squares(model), is.vector(design$y, "numeric"), is.null(design$shards))
-  if (is_varying(noise) && !all(plain)) {
+  if ((is_varying(noise) || is_correlated(noise)) && !all(plain)) {
     abort(
       "argument",
-      "`noise_varying()` needs one numeric response, no `family`, and `data` in memory. Leave out ",
-      "`noise`."
+      "`noise_",
+      noise$type,
+      "()` needs one numeric response, no `family`, and `data` in memory. Leave out `noise`",
+      if (noise$type == "groups") ", and write the groups as `k(id)` in `kernel_ridge()`",
+      "."
     )
   }
   noise
@@ -99,7 +165,7 @@ with_noise_variables <- function(noise, design) {
 noise_covariates <- function(noise, design, x, data, rows, name) {
   if (is.null(noise$recipe)) {
     columns <- design$recipe$columns
-    index <- unlist(lapply(noise$labels, function(label) which(columns$variable == label)))
+    index <- variable_columns(design, noise$labels)
     if (!all(noise$labels %in% columns$variable)) {
       abort(
         "argument",
@@ -124,4 +190,17 @@ with_new_noise <- function(fit, newdata, points) {
     fit$noise[c("newdata", "rows")] <- list(newdata, points$present)
   }
   fit
+}
+
+# The variance at the rows `x` under `noise_varying()`, as a multiple of the average one.
+relative_noise_at <- function(fit, x) {
+  noise <- fit$noise
+  if (is.null(noise$model) || nrow(x) == 0) {
+    return(1)
+  }
+  if (!is.null(noise$recipe) && is.null(noise$newdata)) {
+    abort("argument", "A prediction interval needs `newdata` with ", list_names(noise$labels), ".")
+  }
+  at <- noise_covariates(noise, fit$design, x, noise$newdata, noise$rows, "newdata")
+  relative_variances(noise$model, at$x)
 }

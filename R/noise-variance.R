@@ -25,7 +25,7 @@ fit_variance_model <- function(squares, x, kinds, shares, least_evidence, job) {
   best <- fits[[which.max(vapply(fits, `[[`, 0, "evidence"))]]
   constant <- -length(squares) * (1 + log(mean(squares))) / dispersion
   if (isTRUE(best$evidence - constant > least_evidence)) {
-    c(list(terms = terms), best[c("coefs", "covariance")])
+    c(list(terms = terms), best[c("coefs", "covariance", "df")])
   }
 }
 

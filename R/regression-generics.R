@@ -51,6 +51,21 @@ uncertainty_at.kernfit_regression <- function(fit, x, job) {
   )
 }
 
+# A *functional* is the sum of a single estimate at the rows `x`, with the coefficients in each column
+# of `coefs`, or with no `coefs` those values themselves. For a list of them, this gives their
+# `covariances` and the `df` of a t distribution. Where intervals allow for bias by moving, it also
+# has the `shifts` to their centres, and those centres' `centre_covariances`.
+covariances_of <- function(fit, functionals, job) UseMethod("covariances_of")
+
+#' @export
+covariances_of.kernfit_regression <- function(fit, functionals, job) {
+  abort(
+    "unsupported",
+    "Standard errors for this need a fit from `kernel_ridge()`, or from `kernel_smooth()` with ",
+    "`data` in memory."
+  )
+}
+
 #' @export
 slopes_at.kernfit_regression <- function(fit, x, job) {
   abort("unsupported", "`", class(fit)[1], "()` has no slopes. Leave out `deriv`.")

@@ -15,6 +15,9 @@ predict_uncertainty <- function(fit, points, type, interval, level, job) {
   eta <- eta[, ncol(eta)]
   to_scale <- function(values) if (type == "link") values else inverse_link(fit, values)
   estimate <- to_scale(eta)
+  if (interval == "simultaneous") {
+    level <- simultaneous_level(fit, points$x, level, spread, job)
+  }
   if (interval != "none") {
     estimate <- interval_limits(eta, spread, points$offset, to_scale, interval, level)
   }

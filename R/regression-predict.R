@@ -4,8 +4,12 @@
 #' and `NA` where a predictor is missing, unless a ridge fit had `na.action = na.pass`. A level that
 #' the fit never saw counts as equally far from all the others, with a warning.
 #'
-#' Intervals are pointwise and allow for smoothing bias. They need not be symmetric about the
-#' estimate, but they always contain it. Each fitter's page says how they are made.
+#' Intervals allow for smoothing bias. They need not be symmetric about the estimate, but they always
+#' contain it. Each fitter's page says how they are made. They are pointwise, but for
+#' `"simultaneous"`: a band that holds the whole mean at all the rows of `newdata` at once, which may
+#' be at most 5,000 distinct ones. It widens the confidence intervals by one factor, from 10,000
+#' draws of normal errors with their correlations. The draws are always the same, and leave R's
+#' random numbers alone. This is the one prediction that depends on the other rows.
 #'
 #' Standard errors, intervals and slopes need one numeric response or two classes. For two classes
 #' they describe the second, and `type` defaults to `"response"`. Prediction intervals need a
@@ -16,10 +20,11 @@
 #'   predictor; or `NULL` for the training rows.
 #' @param type String. `"response"` is the default for numbers, and `"link"` is its value before a
 #'   family's inverse link. For a factor the default is `"class"`; `"score"` and, for ridge or any
-#'   fit that has probabilities, `"prob"` give one named column per level.
+#'   fit that has probabilities, `"prob"` give one named column per level. For a fit with
+#'   [`k()` terms][kernfit_terms], `"terms"` gives one column per term, as [predict.lm()] does.
 #' @param se.fit Logical. Whether to return standard errors too.
-#' @param interval String: `"none"`, `"confidence"` for the mean, or `"prediction"` for a new
-#'   response of average weight.
+#' @param interval String: `"none"`, `"confidence"` or `"simultaneous"` for the mean, or
+#'   `"prediction"` for a new response of average weight.
 #' @param level Number between 0 and 1: the intervals' coverage.
 #' @param deriv Number: 0 for values, or 1 for one column of slopes per numeric predictor.
 #' @param ... Not used.
@@ -45,11 +50,11 @@ predict.kernfit_regression <- function(
 ) {
   object <- upgrade_fit(object)
   check_dots_empty(...)
-  interval <- check_choice(interval, "interval", c("none", "confidence", "prediction"))
+  interval <- check_choice(interval, "interval", c("none", "confidence", "prediction", "simultaneous"))
   uncertain <- check_flag(se.fit, "se.fit") | interval != "none"
   deriv <- check_whole(deriv, "deriv", 0, 1)
   level <- check_share(level, "level")
-  one_curve <- uncertain | deriv == 1
+  one_curve <- uncertain | deriv == 1 | is_terms_type(type)
   if (one_curve) {
     object <- as_two_classes(object)
   }
@@ -71,22 +76,37 @@ predict.kernfit_regression <- function(
       design_newdata(object$design, newdata, job, na.action)
     }
     object <- with_new_noise(with_new_objects(object, points), newdata, points)
-    if (deriv == 1) {
-      return(restore_rows(predict_slopes(object, points, type, job), points))
-    }
-    if (!uncertain) {
-      return(restore_rows(from_eta(object, eta_at(object, points, job), type), points))
-    }
-    result <- predict_uncertainty(object, points, type, interval, level, job)
-    result[c("fit", "se.fit")] <- lapply(result[c("fit", "se.fit")], restore_rows, points)
-    if (se.fit) result else result$fit
+    predict_points(object, points, type, se.fit, interval, level, deriv, job)
   })
 }
 
+predict_points <- function(fit, points, type, with_se, interval, level, deriv, job) {
+  if (type == "terms") {
+    return(predict_terms(fit, points, with_se, interval, level, deriv, job))
+  }
+  if (deriv == 1) {
+    return(restore_rows(predict_slopes(fit, points, type, job), points))
+  }
+  if (!with_se && interval == "none") {
+    return(restore_rows(from_eta(fit, eta_at(fit, points, job), type), points))
+  }
+  result <- predict_uncertainty(fit, points, type, interval, level, job)
+  result[c("fit", "se.fit")] <- lapply(result[c("fit", "se.fit")], restore_rows, points)
+  if (with_se) result else result$fit
+}
+
+is_terms_type <- function(type) {
+  is.character(type) && length(type) == 1 && !is.na(pmatch(tolower(type), "terms"))
+}
+
 check_type <- function(fit, type, numeric_only) {
+  if (is_terms_type(type)) {
+    require_terms(fit, "`type = \"terms\"`")
+    return("terms")
+  }
   classes <- is.factor(fit$design$y)
   type <- type %||% if (classes && !numeric_only) "class" else "response"
-  type <- check_choice(type, "type", c("response", "link", "class", "prob", "score"))
+  type <- check_choice(type, "type", c("response", "link", "class", "prob", "score", "terms"))
   if (!classes && type %in% c("class", "prob", "score")) {
     abort("argument", "`type = \"", type, "\"` needs a factor response. Use \"response\".")
   }

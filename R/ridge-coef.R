@@ -9,7 +9,8 @@
 #' That takes as long as `solver = "cg"` does.
 #'
 #' @param object,fit A fit from [kernel_ridge()].
-#' @param type String: `"dual"` or `"primal"`.
+#' @param type String: `"dual"`, `"primal"`, or for a fit with [`k()` terms][kernfit_terms] its
+#'   default, `"linear"`.
 #' @param ... Not used.
 #' @return `coef()` returns a vector, or a matrix with a column per response or class. `rkhs_norm()`
 #'   returns the kernel's norm of the penalised part, not its square, for each of them.
@@ -20,11 +21,19 @@
 #' @export
 coef.kernel_ridge <- function(object, type = "dual", ...) {
   check_dots_empty(...)
-  object <- with_coefficients(upgrade_fit(object))
-  type <- check_choice(type, "type", c("dual", "primal"))
+  object <- upgrade_fit(object)
+  type <- check_choice(type, "type", c("dual", "primal", "linear"))
+  if (type == "linear") {
+    return(linear_coefficients(object))
+  }
+  object <- with_coefficients(object)
   design <- object$design
   beta <- object$beta
-  rownames(beta) <- colnames(unpenalised_basis(object$basis, design$x[1, , drop = FALSE]))
+  if (is.null(design$additive)) {
+    rownames(beta) <- colnames(unpenalised_basis(object$basis, design$x[1, , drop = FALSE]))
+  } else {
+    beta <- `rownames<-`(object$basis$to_coefficients %*% beta, object$basis$names[object$basis$kept])
+  }
   if (object$intercept) {
     beta[1, ] <- beta[1, ] + object$centre - absorbed_constant(object)
   }

@@ -101,7 +101,7 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
   score <- settled$score %||% tuned$score
   saw_all <- !is.null(settled$score) || scored_all_rows(problem, tuned)
   cross_validated <- isTRUE(settled$held > 0) ||
-    saw_all && problem$criterion$name %in% c("loo", "folds")
+    saw_all && isTRUE(problem$criterion$name %in% c("loo", "folds"))
   searched <- list(rows = tuned$rows, held = settled$held, guessed = tuned$guessed)
   searched$neighbours <- if (isTRUE(tuned$by_neighbours)) tuned$proposed$likelihood_rows
   searched$proposal <- tuned$proposed_by
@@ -135,7 +135,7 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
     chose_kernel = model$chose_kernel,
     noise = model$noise,
     searched = searched,
-    tuned = list(score = score, tuning = trial_table(problem$trials)),
+    tuned = list(score = score, tuning = tuned[["tuning"]] %||% trial_table(problem$trials)),
     criterion = if (!is.null(score)) problem$criterion
   )
 }

@@ -46,7 +46,7 @@ unseen_residuals <- function(fit, system, y, job) {
 fit_key <- function(fit, job) {
   c(
     fit[c("algorithm", "alpha", "beta", "lambda", "count", "map", "rank", "pool", "searched")],
-    fit$design[c("x", "y", "weights", "prior_weights", "offset")],
+    fit$design[c("x", "y", "weights", "prior_weights", "offset", "correlation")],
     list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
   )
 }

@@ -6,8 +6,8 @@ estimate_at.kernel_ridge <- function(fit, x, job) {
 }
 
 # Runs `work(system, y)` on the fit's linear system. For a loss that is not quadratic, that is the
-# weighted least-squares problem of the last Newton step.
-with_fit_system <- function(fit, job, work) {
+# weighted least-squares problem of the last Newton step. Another `model` may take the fit's place.
+with_fit_system <- function(fit, job, work, model = fit) {
   design <- fit$design
   require_solver_memory(fit, nrow(design$x), job, "Factorising")
   loss <- as_loss(fit$family)
@@ -19,7 +19,7 @@ with_fit_system <- function(fit, job, work) {
   }
   # A preconditioner draws random numbers, which a method of a fit must not use up.
   with_preserved_seed(
-    with_system(fit, design, fit$count * fit$lambda, job, function(system) work(system, y)),
+    with_system(model, design, fit$count * fit$lambda, job, function(system) work(system, y)),
     seed = 1
   )
 }
@@ -92,11 +92,7 @@ newton_scales <- function(fit, system, y, job) {
 
 #' @export
 uncertainty_at.kernel_ridge <- function(fit, x, job) {
-  if (
-    isTRUE(job$at_a_glance) && fit$algorithm %in% c("direct", "cg") && fit$count > most_banded_rows
-  ) {
-    abort("unsupported", "The band would take longer than the fit.")
-  }
+  refuse_slow_band(fit, job)
   fit <- asked_about(fit, job, nrow(x))
   with_fit_system(fit, job, function(system, y) {
     scales <- ridge_scales(fit, job, system, y)

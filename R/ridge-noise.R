@@ -16,7 +16,9 @@ standardised_residuals <- function(unseen, weights) {
 # value, the noise's `shape`, and the share of a `usual` row's predictive variance that is noise.
 residual_noise <- function(fit, system, y, job) {
   design <- fit$design
-  found <- standardised_residuals(unseen_residuals(fit, system, y, job), design_weights(design))
+  found <- if (is.null(design$correlation)) {
+    standardised_residuals(unseen_residuals(fit, system, y, job), design_weights(design))
+  }
   if (is.null(found)) {
     return(list(usual = 1))
   }
@@ -36,6 +38,17 @@ residual_noise <- function(fit, system, y, job) {
   c(noise, list(shape = noise_shape(found$z)))
 }
 
+known_noise <- function(fit, system, y, job) {
+  remembered(c("noise", fit$noise$type, fit_key(fit, job)), residual_noise(fit, system, y, job))
+}
+
+# Each row's variance over the average one, or NULL where they are alike.
+row_variances <- function(fit, noise, job) {
+  if (!is.null(noise$model)) {
+    relative_variances(noise$model, variance_covariates(fit, noise$columns, fit$design$x, job))
+  }
+}
+
 # Along one predictor, the fitted value would add nothing.
 variance_covariates <- function(fit, columns, x, job, estimates = estimate_at(fit, x, job)) {
   alone <- ncol(x) == 1 && length(columns) == 1
@@ -44,20 +57,14 @@ variance_covariates <- function(fit, columns, x, job, estimates = estimate_at(fi
 
 # What `uncertainty_at()` gives for least squares.
 noisy_uncertainty <- function(fit, system, y, x, scales, job) {
-  noise <- remembered(
-    c("noise", fit$noise$type, fit_key(fit, job)),
-    residual_noise(fit, system, y, job)
-  )
+  noise <- known_noise(fit, system, y, job)
   df <- min(if (scales$noise > 0) scales$interval_df, fit$noise$df, Inf)
   relative <- rep(1, nrow(x))
   local_df <- df
   varies <- !is.null(noise$model) && nrow(x) > 0
   # Among many rows, a point's neighbours have about its own variance.
   if (varies && !(solver_class(fit)$local && fit$count > most_noise_rows)) {
-    scales$relative <- relative_variances(
-      noise$model,
-      variance_covariates(fit, noise$columns, fit$design$x, job)
-    )
+    scales$relative <- row_variances(fit, noise, job)
   }
   constant <- system$variance(x, scales)
   estimates <- attr(constant, "values")
@@ -124,15 +131,7 @@ estimate_variances <- function(fit, constant, x, scales, relative, job) {
 
 # The variance of a new response over that of a row of average weight, under `noise_varying()`.
 varying_noise_at <- function(fit, x) {
-  noise <- fit$noise
-  if (is.null(noise$model) || nrow(x) == 0) {
-    return(1)
-  }
-  if (!is.null(noise$recipe) && is.null(noise$newdata)) {
-    abort("argument", "A prediction interval needs `newdata` with ", list_names(noise$labels), ".")
-  }
-  at <- noise_covariates(noise, fit$design, x, noise$newdata, noise$rows, "newdata")
-  noise$precision * relative_variances(noise$model, at$x)
+  if (is.null(fit$noise$model)) 1 else fit$noise$precision * relative_noise_at(fit, x)
 }
 
 # `fit_with(design)` fits. The second estimate of the variance has the residuals of a weighted fit,
@@ -145,6 +144,7 @@ fit_with_varying_noise <- function(noise, design, fit_with, job) {
     precisions <- weights /
       if (is.null(noise$model)) 1 else relative_variances(noise$model, along$x)
     noise$precision <<- mean(precisions)
+    noise$relative <<- weights / precisions
     fit_with(
       if (is.null(noise$model)) {
         design

@@ -37,26 +37,12 @@ scattered_settings <- function(plan, setting = plan$table$value) {
   })
 }
 
-# The plan with a periodogram's `peaks` for each period that is unknown, and the first as its value.
 with_first_periods <- function(problem, plan) {
   for (row in searched_rows(plan, "period")) {
     design <- least_squares_problem(problem)$design
-    column <- plan$table$column[row]
-    if (plan$columns$kind[column] != "numeric" || plan$table$spread[row] == 0) {
-      plan$table$searched[row] <- FALSE
-    } else {
-      y <- response_less_offset(design)
-      plan$peaks[[row]] <- periodogram_peaks(design$x[, column], y, design_weights(design))
-      plan <- with_period(plan, row, plan$peaks[[row]][1])
-    }
+    plan <- with_peaks(plan, row, design, response_less_offset(design))
   }
   plan
-}
-
-# A period matters once it moves the last cycle by a fraction of its length.
-with_period <- function(plan, row, period) {
-  step <- min(period / (40 * plan$table$spread[row]), 0.1)
-  with_rows(plan, row, value = period, step = step, lower = period / 1.5, upper = period * 1.5)
 }
 
 # One period at a time takes the peak at which a short search does best.

@@ -17,37 +17,7 @@ with_ridge_ranges <- function(problem, plan, unit = typical_bandwidths(plan)) {
   with_lambda_range(problem, with_weight_range(problem, plan))
 }
 
-# Around a circle, rows are no further apart than its diameter. Other rows of the table get Inf.
-circle_radii <- function(plan) {
-  table <- plan$table
-  types <- vapply(distance_leaves(plan$kernel), `[[`, "", "type")
-  periodic <- table$role == "bandwidth" & types[table$node] %in% "periodic"
-  periods <- replace(Inf * table$step, periodic, table$value[table$role == "period"])
-  replace(periods, which(plan$columns$kind[table$column] != "numeric"), Inf) / (2 * pi)
-}
-
 most_sampled <- function(problem) min(problem$count, tuning_rows(TRUE)[["last"]])
-
-# A weight's unit gives its part a mean diagonal of 1. Lambda is searched too, so no weight needs to
-# be larger, and the least lambda holds for all of them.
-with_weight_range <- function(problem, plan) {
-  rows <- searched_rows(plan, "weight")
-  if (length(rows) == 0) {
-    return(plan)
-  }
-  units <- plan$table$value
-  kernel <- planned_kernel(plan)
-  normalised <- function(spec) {
-    spec$parts <- if (!is.null(spec$parts)) lapply(spec$parts, normalised)
-    if (isTRUE(spec$weight_position %in% rows)) {
-      spec$coefs[2] <- units[spec$weight_position] <<- 1 / kernel_size_on(problem, spec$parts[[1]])
-    }
-    spec
-  }
-  origin <- if (problem$model$intercept) linear_origin(kernel, problem$design, FALSE)
-  normalised(with_origin(kernel_spec(kernel, plan$columns, roles = plan$table$role), origin))
-  with_range(with_rows(plan, rows, step = 2), "weight", 1, 1e-12, 1, units[rows])
-}
 
 # The least lambda keeps the rounding error of a prediction below 1e-8 of the noise.
 with_lambda_range <- function(problem, plan) {
@@ -85,13 +55,6 @@ with_spline_range <- function(plan, knots) {
     abort("numerical", "The predictor's units are too extreme. Give `k_spline()` a `scale`.")
   }
   with_range(plan, "lambda", log_grid(narrow / 10, wide, 16), 1e-8 * narrow, 1e6 * wide, 1)
-}
-
-# The scale on which the penalty competes with a kernel's values.
-kernel_size_on <- function(problem, spec) {
-  x <- problem$design$x[scattered(nrow(problem$design$x), 5000), , drop = FALSE]
-  size <- sum(abs(core_gram_diagonal(spec, x, problem$job))) / nrow(x)
-  if (isTRUE(size > 0)) size else 1
 }
 
 # A fit that found no signal has no gradient to follow, so a search must not start from it.

@@ -271,21 +271,33 @@ kernel_ridge.default <- function(
   )
   require_rows(design)
   model$chose_kernel <- if (is.null(kernel)) TRUE
-  kernel <- kernel %||% carried_kernel(bandwidth) %||% default_kernel(model, request)
-  request$kernels <- lapply(as_kernel_list(kernel), place_splines, design)
+  request$kernel <- kernel %||% carried_kernel(bandwidth)
   request$criterion <- ridge_criterion(criterion, model, request, design)
-  check_ridge_request(model, request, design)
   model$noise <- check_noise(noise, model, design)
+  fitter <- if (!is.null(design$additive) || is_correlated(noise)) mixed_fitter else joint_fitter
+  fit_with <- fitter(data_source, design, model, request, control)
   with_job(control, function(job) {
-    fit_with <- function(design) {
-      fit_ridge(ridge_problem(data_source, design, model, request, job), control)
-    }
     if (is_varying(noise)) {
-      fit_with_varying_noise(noise, design, fit_with, job)
+      fit_with_varying_noise(noise, design, function(design) fit_with(design, job), job)
     } else {
-      fit_with(design)
+      fit_with(design, job)
     }
   })
+}
+
+# Checks a request, and gives the function that fits a design to it.
+joint_fitter <- function(data_source, design, model, request, control) {
+  is_default <- is.null(c(request[["kernel"]], request$bandwidth, request$lambda, model$noise))
+  kernel <- request[["kernel"]] %||% default_kernel(model, request)
+  request$kernels <- lapply(as_kernel_list(kernel), place_splines, design)
+  check_ridge_request(model, request, design)
+  function(design, job) {
+    fit <- fit_ridge(ridge_problem(data_source, design, model, request, job), control)
+    if (is_default && isTRUE(request$criterion$auto)) {
+      warn_if_autocorrelated(fit, job)
+    }
+    fit
+  }
 }
 
 # One prediction factorises a matrix of this size, which cannot be interrupted.

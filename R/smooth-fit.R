@@ -60,7 +60,8 @@
 #' the next even degree at the same bandwidth, take that fit's standard error, and are widened if
 #' need be to hold the estimate. A prediction interval adds a local average of the squared
 #' residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
-#' Weights count as precisions here, not as numbers of rows.
+#' Weights count as precisions here, not as numbers of rows. With a `noise`, its model of the errors
+#' takes the place of the squared residuals.
 #'
 #' # Speed and accuracy
 #'
@@ -95,6 +96,7 @@
 #' @param search String. `"each"` (and `"auto"`) chooses one bandwidth per predictor, `"scaled"`
 #'   one multiple of each predictor's spread, and `"common"` one bandwidth for all. With
 #'   [bw_neighbors()], distances are in spreads unless it is `"common"`.
+#' @param noise `NULL`, or what is assumed of the errors, such as [noise_ar1()].
 #' @aliases coef.kernel_smooth
 #' @return A [fit][kernfit_fits], for [predict()][predict.kernfit_regression],
 #'   [plot()][plot.kernfit_regression], [fitted()][fitted.kernfit_regression], [bandwidth()] and
@@ -140,9 +142,11 @@ kernel_smooth.default <- function(
   family = NULL,
   criterion = "loo",
   search = "auto",
-  control = kernel_control()
+  control = kernel_control(),
+  noise = NULL
 ) {
   check_dots_empty(...)
+  is_default <- all(missing(kernel), missing(criterion), is.null(bandwidth), is.null(noise))
   carried <- carried_kernel(bandwidth, protected = TRUE)
   kernels <- as_kernel_list(if (missing(kernel)) carried %||% kernel else kernel)
   if (!is.null(carried)) {
@@ -170,7 +174,14 @@ kernel_smooth.default <- function(
   require_rows(design)
   refuse_class_offset(design, family)
   criterion <- resolve_criterion(criterion, design)
+  check_noise(noise, list(family = family), design)
   with_job(control, function(job) {
+    if (is_correlated(noise)) {
+      settled <- settle_correlation(design, noise, job)
+      design$correlation <- settled$correlation
+      noise <- settled$noise
+      criterion <- with_correlated_criterion(criterion, design)
+    }
     chosen <- choose_smoother(design, kernels, bandwidth, degree, family, criterion, search, job)
     fit <- new_fit(
       c("kernel_smooth", "kernfit_regression"),
@@ -189,9 +200,15 @@ kernel_smooth.default <- function(
       df = chosen$df,
       cv_error = chosen$error,
       scored_rows = chosen$rows,
+      noise = noise,
       tuned = chosen,
       criterion = chosen$criterion
     )
+    if (is_varying(noise)) {
+      fit$noise <- smoother_variance(fit, design, job)
+    } else if (is_default) {
+      warn_if_autocorrelated(fit, job)
+    }
     with_cells(fit, data_source, kernels, bandwidth, job)
   })
 }
@@ -227,7 +244,7 @@ choose_smoother <- function(design, kernels, bandwidth, degree, family, criterio
     spreads
   )
   # With few ties among the predictors there cannot be many copies.
-  if (nrow(data$points) < 0.98 * nrow(design$x)) {
+  if (nrow(data$points) < 0.98 * nrow(design$x) && is.null(design$correlation)) {
     criterion <- guard_against_duplicates(criterion, design)
   }
   trials <- new_trials(job)
@@ -236,6 +253,7 @@ choose_smoother <- function(design, kernels, bandwidth, degree, family, criterio
     return(c(rule_of_thumb(plan, data), degree = degree))
   }
   report_smoother_tuning(tuned, data)
+  criterion$correlated <- NULL
   c(tuned, list(degree = degree, criterion = criterion, tuning = trial_table(trials)))
 }
 

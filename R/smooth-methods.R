@@ -176,6 +176,7 @@ describe_fit.kernel_smooth <- function(fit) {
         paste("the distance to neighbour k =", format_count(fit$neighbors))
       },
       "Thin windows" = protection_fact(fit$kernel),
+      Noise = if (!is.null(fit$noise)) format(fit$noise),
       Tuning = paste0(tuning_fact(fit), scored_rows_note(fit)),
       accuracy_facts(fit),
       Accuracy = smoother_accuracy_fact(fit)

@@ -136,7 +136,8 @@ smoother_scorer <- function(data, criterion, rows, job) {
     folds = fold_scorer(data, criterion$groups, rows, loss, job),
     function(setting, parameters) {
       fits <- fit_rows(data, setting, rows, job)
-      penalised_error(loss(fits$estimates), count * mean(fits$leverages), count, criterion$name)
+      df <- if (is.null(criterion$correlated)) count * mean(fits$leverages) else criterion$correlated(setting)
+      penalised_error(loss(fits$estimates), df, count, criterion$name)
     }
   )
   # Scores that differ only by rounding must tie, so that the smoothest of those fits wins.

@@ -4,6 +4,9 @@
 # the effective degrees of freedom `df` and the cross-validated `error`.
 tune_smoother <- function(data, plans, degree, criterion, trials) {
   job <- trials$job
+  if (!is.null(criterion$correlated)) {
+    criterion$correlated <- correlated_df(data, criterion$correlated, job)
+  }
   first <- length(trials$entries) + 1
   data$coarse <- TRUE
   affordable <- vapply(plans, function(plan) affordable_rows(data, c(plan, degree = degree)), 0)
@@ -41,7 +44,7 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
   tuned$df <- length(data$point) * mean(fits$leverages)
   tuned$error <- if (criterion$name %in% c("loo", "folds")) {
     tuned$score
-  } else {
+  } else if (is.null(criterion$correlated)) {
     smoother_scorer(data, list(name = "loo"), rows, job)(setting)
   }
   tuned

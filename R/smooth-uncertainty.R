@@ -9,34 +9,42 @@ uncertainty_at.kernel_smooth <- function(fit, x, job) {
   if (isTRUE(job$at_a_glance) && count > 1e4 && count > 20 * affordable_rows(data, setting)) {
     abort("unsupported", "A band needs every row's residual, which would take long.")
   }
-  residuals <- left_out_residuals(data, left_out_rows(fit, data, job))
-  noise <- as.vector(sum_runs((data$terms[, 1] * residuals$scores)^2, data$point))
-
-  training <- fit_rows(data, setting, NULL, job)
-  df <- max(length(data$point) - sum(training$leverages, na.rm = TRUE), 1)
+  errors <- smoother_errors(fit, data, job)
+  noise <- if (is.null(fit$design$correlation)) {
+    as.vector(sum_runs(cbind(errors$sizes^2), data$point))
+  } else {
+    function(weights) colSums(weights * score_covariance_times(fit, data, errors$sizes, weights))
+  }
   local_uncertainty(
     data,
     setting,
     x,
     noise,
-    training$estimates,
+    errors$fitted,
     job,
     noise_sd = function() {
-      data$scale * sqrt(local_variance(data, setting, residuals$squares, x, job))
+      data$scale *
+        sqrt(if (is.null(errors$variance)) {
+          local_variance(data, setting, errors$squares, x, job)
+        } else {
+          errors$variance * rep_len(relative_noise_at(fit, x), nrow(x))
+        })
     },
-    # Left-out residuals do not vanish as a fit nears interpolation. They become differences of
-    # neighbours, worth half as many independent values on a grid, and fewer on uneven rows.
-    df = max(df, count / 4),
-    scale = sqrt(loss_function(data, NULL)(training$estimates) * length(data$point) / df)
+    df = errors$df,
+    scale = errors$scale
   )
 }
 
-# The standard errors at `x`, from each point's sum of squared scores and the `fitted` values, and
-# the fields in `...`.
+# The standard errors at `x`, from the `fitted` values and the `noise`: each point's sum of squared
+# scores, or a function that gives the variances of columns of weights. It adds the fields in `...`.
 local_uncertainty <- function(data, setting, x, noise, fitted, job, ...) {
   signal <- if (is_protected(setting$kernel)) mean((fitted - mean(fitted))^2)
   fit_with <- function(setting) {
-    fits <- local_fits_anywhere(data, setting, x, job, if (!is.null(signal)) "support", noise)
+    wanted <- if (!is.null(signal)) "support"
+    fits <- local_fits_anywhere(data, setting, x, job, wanted, if (!is.function(noise)) noise)
+    if (is.function(noise)) {
+      fits$variances <- unlist(over_weights(data, setting, x, job, function(weights, rows) noise(t(weights))))
+    }
     gaps <- if (is.null(signal)) 0 else variance_of_gaps(fits$support, signal)
     list(estimates = fits$estimates, se = nan_as_na(data$scale * sqrt(fits$variances + gaps)))
   }
@@ -51,6 +59,48 @@ local_uncertainty <- function(data, setting, x, noise, fitted, job, ...) {
     centre = nan_as_na(unstandardise(data, corrected$estimates)),
     centre_se = corrected$se,
     ...
+  )
+}
+
+#' @export
+covariances_of.kernel_smooth <- function(fit, functionals, job) {
+  if (inherits(fit, "kernfit_binned")) {
+    return(NextMethod())
+  }
+  data <- last_response(fit_data(fit, job))
+  setting <- fit_setting(fit)
+  points <- sum(vapply(functionals, function(one) nrow(one$x), 0))
+  terms <- ncol(new_smoother(data, bias_corrected(data, setting), job)$powers)
+  if (isTRUE(job$at_a_glance) && points * nrow(data$points) * (40 + terms^2) > 1e10) {
+    abort("unsupported", "The band would take long.")
+  }
+  errors <- smoother_errors(fit, data, job)
+  moments_with <- function(functional, setting) {
+    coefs <- functional$coefs
+    require_memory(
+      4 * 8 * length(data$point) * (ncol(coefs) %||% nrow(functional$x)),
+      job,
+      "The covariance of these estimates",
+      "Ask for fewer"
+    )
+    found <- over_weights(data, setting, functional$x, job, function(weights, rows) {
+      if (is.null(coefs)) t(weights) else cross_multiply(weights, coefs[rows, , drop = FALSE], job)
+    })
+    weights <- if (is.null(coefs)) do.call(cbind, found) else Reduce(`+`, found)
+    spread <- score_covariance_times(fit, data, errors$sizes, weights)
+    estimates <- attr(found, "estimates") * data$scale
+    list(
+      covariance = data$scale^2 * cross_multiply(weights, spread, job),
+      value = if (is.null(coefs)) estimates else c(crossprod(coefs, estimates))
+    )
+  }
+  plain <- lapply(functionals, moments_with, setting)
+  corrected <- lapply(functionals, moments_with, bias_corrected(data, setting))
+  list(
+    covariances = lapply(plain, `[[`, "covariance"),
+    centre_covariances = lapply(corrected, `[[`, "covariance"),
+    shifts = Map(function(plain, corrected) corrected$value - plain$value, plain, corrected),
+    df = errors$df
   )
 }
 

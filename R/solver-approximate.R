@@ -20,6 +20,9 @@ features_class <- function() {
 approximate_class <- function(name, title, new_map, ...) {
   label <- function(fit) {
     rank <- format_count(fit$rank)
+    if (isTRUE(fit$map$exact)) {
+      return(paste0(title, "; exact, as the kernel matrix has rank ", rank))
+    }
     paste0(title, "; approximate, of rank ", rank, convergence_fact(fit, ", solved to"))
   }
   with_rank <- function(model, design, rank, job) {

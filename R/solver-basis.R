@@ -1,4 +1,5 @@
-# The functions that the penalty leaves alone: the intercept, and a spline's other polynomials.
+# The functions that the penalty leaves alone: the intercept, a spline's other polynomials, and
+# a formula's linear terms (R/solver-linear.R).
 
 # A spline's are monomials, with a row of `powers` each, in the design's `columns` mapped onto
 # -1 to 1.
@@ -52,6 +53,9 @@ basis_coordinates <- function(recipe, x) {
 
 # One row per row of `x`, and one named column per function.
 unpenalised_basis <- function(recipe, x) {
+  if (!is.null(recipe$linear)) {
+    return(linear_columns(recipe, x) %*% recipe$to_orthonormal)
+  }
   if (is.null(recipe$powers)) {
     names <- if (recipe$intercept) "(Intercept)"
     return(matrix(1, nrow(x), length(names), dimnames = list(NULL, names)))
@@ -62,6 +66,9 @@ unpenalised_basis <- function(recipe, x) {
 
 # The slopes of `unpenalised_basis(recipe, x) %*% beta`, with one column per column of `x`.
 basis_slopes <- function(recipe, x, beta) {
+  if (!is.null(recipe$linear)) {
+    return(linear_slopes(recipe, x, beta))
+  }
   slopes <- matrix(0, nrow(x), ncol(x))
   for (j in seq_along(recipe$columns)) {
     lowered <- recipe$powers

@@ -47,6 +47,8 @@ solver_classes <- new.env(parent = emptyenv())
 #   variance(x, scales)     the variance of f(x). Its optional attribute "noise" has the part that
 #                           is due to the noise, and that part if the rows' variances are multiplied
 #                           by `scales$relative`. A local system is a fit's, and adds its "values";
+#   functionals, sums_at    for a primal system; see R/solver-functionals.R;
+#   part_df(gram)           for Nystrom's, the share in `df()` of a part with this matrix of centres;
 #   reml(y)                 optional, for a primal system that is exact: the restricted likelihood;
 #   close().
 new_solver_class <- function(name, label, open, ...) {
@@ -63,11 +65,11 @@ open_solver <- function(model, design, job, rows = estimated_rows(design)) {
   solver_class(model)$open(model, design, job, rows)
 }
 
-# Runs `work(system)` on the system of one penalty.
+# Runs `work(system)` on the system of one penalty, which also has its `design`.
 with_system <- function(model, design, mu, job, work) {
   solver <- open_solver(model, design, job)
   on.exit(solver$close())
   system <- solver$system(mu)
   on.exit(system$close(), add = TRUE)
-  work(system)
+  work(c(system, list(design = design)))
 }

@@ -22,6 +22,9 @@ with_rank <- function(model, design, rank, job) {
   }
 }
 
+# A model with terms or correlated errors, which R/ridge-mixed.R fits.
+is_mixed <- function(model) !is.null(model[["mixed"]])
+
 is_primal <- function(model) solver_class(model)$primal
 
 kernel_columns <- function(model, design, x) {

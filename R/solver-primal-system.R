@@ -27,6 +27,9 @@ primal_system <- function(state, design, moments, mu, job) {
     x <- design$x[rows, , drop = FALSE]
     y[rows, , drop = FALSE] - evaluate_solution(state$model, design, solution, x, job)
   }
+  weights_of <- function(v) {
+    precision_times(design, evaluate_solution(state$model, design, space$solution(v), design$x, job))
+  }
 
   list(
     solve = function(y, start = NULL, alone = FALSE) {
@@ -52,6 +55,9 @@ primal_system <- function(state, design, moments, mu, job) {
     },
     left_out = function(y, groups = NULL) {
       plain <- residuals(y, space$solution(coefficients(y)), seq_len(nrow(y)))
+      if (!is.null(design$correlation)) {
+        return(correlated_left_out(design, whitened(space$at(design$x)), plain))
+      }
       if (is.null(groups)) {
         leverages <- weights *
           over_chunks(design$x, function(z, rows) cbind(rowSums(whitened(z)^2)))
@@ -67,9 +73,30 @@ primal_system <- function(state, design, moments, mu, job) {
     },
     weights = function(x) {
       v <- solve_primal(state, state$gram, t(space$at(x)), mu, job, job$cg_tolerance)
-      t(weights * evaluate_solution(state$model, design, space$solution(v), design$x, job))
+      t(weights_of(v))
     },
-    # The model is a fit here, and its own coefficients residual_share a pass over the rows.
+    functionals = function(loadings, with_weights) {
+      z <- space$whiten(rbind(loadings$cross, loadings$basis))
+      v <- solve_factor(factor(), z, job)
+      top <- seq_len(space$rank)
+      list(
+        by_noise = function(own) cross_multiply(z[, own, drop = FALSE], v[, own, drop = FALSE], job),
+        explained = function(own) {
+          part <- z[top, own, drop = FALSE]
+          cross_multiply(part, part, job)
+        },
+        weights = if (with_weights) weights_of(v)
+      )
+    },
+    sums_at = space$sums_at,
+    # The part's kernel among the whitened functions, times each one's share of the fit.
+    part_df = function(gram) {
+      top <- seq_len(space$rank)
+      padded <- function(v) rbind(v, matrix(0, length(shifts) - space$rank, ncol(v)))
+      part <- space$whiten(padded(t(space$whiten(padded(gram))[top, , drop = FALSE])))
+      sum(diag(part) - shifts[top] * diag(solve_factor(factor(), part, job)))
+    },
+    # The model is a fit here, and its own coefficients save a pass over the rows.
     scales = function(y, noise = NULL) {
       fit <- state$model
       fit[c("alpha", "beta")] <- lapply(fit[c("alpha", "beta")], function(v) {
@@ -79,17 +106,16 @@ primal_system <- function(state, design, moments, mu, job) {
       t_df <- NULL
       if (is.null(noise)) {
         t_df <- interval_df(state$rows$count - df, state$rows$count, function() {
-          z <- t(sqrt(weights) * whitened(space$at(design$x)))
+          z <- t(decorrelated(design, whitened(space$at(design$x))))
           sum((diag(ncol(z)) - cross_multiply(z, z, job))^2)
         })
-        rows <- scattered(nrow(y), 50000)
-        residual_share <- max(1 - df / state$rows$count, 1e-8)
-        noise <- sum(weights[rows] * residuals(y, fit, rows)^2) /
-          sum(weights[rows]) /
-          residual_share
+        rows <- scattered(nrow(y), if (is_mixed(fit)) Inf else 50000)
+        errors <- residuals(y, fit, rows)
+        squares <- if (is_mixed(fit)) decorrelated(design, errors)^2 else weights[rows] * errors^2
+        noise <- sum(squares) / sum(weights[rows]) / max(1 - df / state$rows$count, 1e-8)
       }
       norm <- sum(solver_class(fit)$norms(fit, job))
-      signal <- min(noise / shifts[1], norm / max(df - nrow(fit$beta), 1))
+      signal <- min(noise / shifts[1], if (!is_mixed(fit)) norm / max(df - nrow(fit$beta), 1))
       list(noise = noise, signal = signal, df = df, interval_df = t_df)
     },
     variance = function(x, scales) {
@@ -100,6 +126,15 @@ primal_system <- function(state, design, moments, mu, job) {
     },
     close = function() if (!is.null(kept)) core_release(kept)
   )
+}
+
+# To leave a row out is to replace it by what the others predict of it, error and all. The smoother
+# matrix is z z' times the errors' precision.
+correlated_left_out <- function(design, z, residuals) {
+  weighted <- precision_times(design, z)
+  leverages <- rowSums(z * weighted)
+  surprises <- precision_times(design, residuals) / (precision_diagonal(design) - rowSums(weighted^2))
+  list(residuals = residuals + leverages * surprises, leverages = leverages)
 }
 
 # The prior variance at `x` that Nystrom's centres cannot express, which grows away from the data.

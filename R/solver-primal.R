@@ -26,7 +26,7 @@ polynomial_class <- function() {
 primal_solver <- function(model, design, job, rows) {
   space <- whitened_space(model, design, job)
   size <- sample_rows_per_function * space$rank
-  exact <- space$rank <= most_formed_rank || rows$count <= size || model$penalty == "coef"
+  exact <- any(space$rank <= most_formed_rank, rows$count <= size, model$penalty == "coef", is_mixed(model))
   job$stage("Forming the normal equations")
   gram <- if (exact) {
     rows$sum(sum_normal_matrix, job, model)
@@ -74,6 +74,16 @@ whitened_space <- function(model, design, job) {
     solution = function(v) {
       v <- unwhiten(v)
       list(alpha = v[top, , drop = FALSE], beta = v[-top, , drop = FALSE])
+    },
+    # The sums of the functions at `x` with each column of `coefs`, as columns. `spec` may be that of
+    # one part of the kernel.
+    sums_at = function(x, coefs, spec = NULL) {
+      sums <- lapply(row_chunks(nrow(x), max(192, 2^22 %/% rank)), function(rows) {
+        columns <- solver_class(model)$columns(model, design, x[rows, , drop = FALSE])
+        values <- core_gram(spec %||% columns$spec, columns$x, columns$centres, job)
+        if (is.null(coefs)) t(values) else cross_multiply(values, coefs[rows, , drop = FALSE], job)
+      })
+      if (is.null(coefs)) do.call(cbind, sums) else Reduce(`+`, sums)
     },
     at = function(x) {
       columns <- solver_class(model)$columns(model, design, x)

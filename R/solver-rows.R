@@ -1,5 +1,6 @@
 # All that the approximate solvers ask of the rows are sums over them, so the rows may be in memory,
-# on a cluster's workers or in shards. With B the model's columns and W the weights, `rows` has
+# on a cluster's workers or in shards. With B the model's columns and W the weights, or the
+# inverse covariance of correlated errors, `rows` has
 #   count              the number of rows;
 #   sum(task, ...)     the total of `task(design, job, ...)` over blocks of rows, for a task below;
 #   whole              whether the design that comes with them holds all the rows, or a sample.
@@ -35,7 +36,19 @@ sum_normal_matrix <- function(design, job, model, whitener = map_whitener(model,
   if (missing(whitener) && !is.null(whitener)) {
     on.exit(core_release(whitener))
   }
-  core_normal_matrix(regressors(model, design), whitener, job)
+  columns <- regressors(model, design)
+  if (is.null(design$correlation)) {
+    return(core_normal_matrix(columns, whitener, job))
+  }
+  require_memory(
+    5 * 8 * nrow(design$x) * nrow(columns$centres),
+    job,
+    paste("Correlated noise at a rank of", format_count(nrow(columns$centres))),
+    "Use a lower `rank`"
+  )
+  values <- core_whiten_rows(whitener, core_gram(columns$spec, columns$x, columns$centres, job), job)
+  values <- decorrelated(design, cbind(values, unname(columns$further)))
+  cross_multiply(values, values, job)
 }
 
 # B' W B v
@@ -46,6 +59,10 @@ sum_normal_product <- function(design, job, model, v) {
 # B' W y
 sum_normal_response <- function(design, job, model, y = centred_response(model, design)) {
   columns <- regressors(model, design)
+  if (!is.null(design$correlation)) {
+    y <- precision_times(design, y)
+    columns$weights <- NULL
+  }
   none <- no_columns(nrow(columns$centres) + ncol(columns$further))
   core_normal_product(columns, none, y, job)
 }

@@ -88,6 +88,33 @@ most_mapped_rows <- 800
 # Ranking more rows would cost more than the search that samples them.
 most_ranked_rows <- 100000
 
+# Mixed models ------------------------------------------------------------------------------------
+
+# The nodes that each of so many curves starts with. They show about a quarter as many cycles.
+curve_node_count <- function(parts) max(600 %/% (parts + 1), 60)
+# A curve that needs more takes up to these, at which a trial can take a second.
+most_curve_nodes <- 1500
+# A surface is dense in its nodes, so every row costs their square.
+most_surface_nodes <- 500
+# A trial costs the cube of all the nodes and levels: several seconds here.
+most_nodes <- 5000
+# Pivoting among more rows than these finds no better centres.
+most_pivoted_rows <- 3000
+# Up to here, centres that span the whole kernel matrix cost little.
+most_spanned_rows <- 600
+# A kernel that needs more centres is rough, and the fit is then approximate.
+most_spanning_centres <- 2000
+
+# Questions put to a fit --------------------------------------------------------------------------
+
+# An average's variance costs the square of its rows, or for a smoother a pass over the data for each.
+most_averaged_rows <- c(ridge = 5000, smoother = 2000)
+# The covariance of so many rows takes 200 MB, and a few seconds to factorise.
+most_joint_rows <- 5000
+# Fewer rows cannot tell correlated errors from a function, and more than these add only time.
+least_serial_rows <- 30
+most_serial_rows <- 400
+
 # Other fitters -----------------------------------------------------------------------------------
 
 # Up to here a local sum is cheap, so it is as good as exact whatever the tolerance.

@@ -8,14 +8,16 @@
 #'   neither, the rows are those that the fit used, with the predictors as it saw them. In `data`,
 #'   the rows that `na.exclude` left out of the fit get `NA`.
 #' @param se_fit Logical. Whether a regression adds standard errors.
-#' @param interval String: `"none"`, `"confidence"` or `"prediction"`, for a regression.
-#' @param conf.int Logical. It must be `FALSE`, because tuning values have no intervals.
+#' @param interval String: `"none"`, `"confidence"`, `"simultaneous"` or `"prediction"`, for a regression.
+#' @param type String: `"tuning"`, or `"linear"` for the linear [terms][kernfit_terms] of a fit.
+#' @param conf.int Logical. Whether linear terms get intervals. Tuning values have none.
 #' @param conf.level Number between 0 and 1: the interval's coverage.
 #' @param ... Not used.
 #' @return A tibble.
 #'
 #' * `tidy()` has a row per tuning value: its `parameter`, the predictor that it belongs to
-#'   (`term`), the `part` of the kernel, and the `estimate`.
+#'   (`term`), the `part` of the kernel, and the `estimate`. With `"linear"` it has
+#'   a row per coefficient, as for [lm()].
 #' * `glance()` has one row: `nobs`, the number of `predictors`, the `kernel`, the `criterion` and
 #'   its `score`, the effective `df`, the `cv_error` and the `solver`. What a fit lacks is `NA`.
 #' * `augment()` adds `.fitted` to the rows, or `.density` or `.cluster`. Predictions with several
@@ -33,14 +35,19 @@ NULL
 
 #' @rdname tidiers
 #' @exportS3Method generics::tidy
-tidy.kernfit <- function(x, ..., conf.int = FALSE, conf.level = 0.95) {
+tidy.kernfit <- function(x, type = "tuning", conf.int = FALSE, conf.level = 0.95, ...) {
   check_dots_empty(...)
   check_share(conf.level, "conf.level")
-  if (check_flag(conf.int, "conf.int")) {
+  check_flag(conf.int, "conf.int")
+  if (check_choice(type, "type", c("tuning", "linear")) == "linear") {
+    table <- linear_table(upgrade_fit(x), conf.level, "`type = \"linear\"`")
+    return(tidy_table(as.list(table)[seq_len(5 + 2 * conf.int)]))
+  }
+  if (conf.int) {
     abort(
       "unsupported",
       "Tuning values have no confidence intervals, so leave out `conf.int`. For the fit's own, ",
-      "use `augment(interval = \"confidence\")`."
+      "use `augment(interval = \"confidence\")`, or for linear terms `type = \"linear\"`."
     )
   }
   x <- upgrade_fit(x)

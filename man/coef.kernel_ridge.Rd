@@ -12,7 +12,8 @@ rkhs_norm(fit)
 \arguments{
 \item{object, fit}{A fit from \code{\link[=kernel_ridge]{kernel_ridge()}}.}
 
-\item{type}{String: \code{"dual"} or \code{"primal"}.}
+\item{type}{String: \code{"dual"}, \code{"primal"}, or for a fit with  its
+default, \code{"linear"}.}
 
 \item{...}{Not used.}
 }

@@ -22,7 +22,8 @@ kernel_smooth(x, ...)
   family = NULL,
   criterion = "loo",
   search = "auto",
-  control = kernel_control()
+  control = kernel_control(),
+  noise = NULL
 )
 }
 \arguments{
@@ -66,6 +67,8 @@ one multiple of each predictor's spread, and \code{"common"} one bandwidth for a
 \code{\link[=bw_neighbors]{bw_neighbors()}}, distances are in spreads unless it is \code{"common"}.}
 
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
+
+\item{noise}{\code{NULL}, or what is assumed of the errors, such as \code{\link[=noise_ar1]{noise_ar1()}}.}
 }
 \value{
 A \link[=kernfit_fits]{fit}, for \link[=predict.kernfit_regression]{predict()},
@@ -133,7 +136,8 @@ change with the predictors. Intervals use robust bias correction: they are centr
 the next even degree at the same bandwidth, take that fit's standard error, and are widened if
 need be to hold the estimate. A prediction interval adds a local average of the squared
 residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
-Weights count as precisions here, not as numbers of rows.
+Weights count as precisions here, not as numbers of rows. With a \code{noise}, its model of the errors
+takes the place of the squared residuals.
 }
 
 \section{Speed and accuracy}{

@@ -3,39 +3,81 @@
 \name{noise_constant}
 \alias{noise_constant}
 \alias{noise_varying}
-\title{How the noise varies}
+\alias{noise_ar1}
+\alias{noise_groups}
+\title{What is assumed of the errors}
 \usage{
 noise_constant()
 
 noise_varying(formula = NULL)
+
+noise_ar1(formula, rho = NULL)
+
+noise_groups(formula, rho = NULL)
 }
 \arguments{
-\item{formula}{One-sided formula of the variables that the variance depends on, or \code{NULL} for the
-predictors. For prediction intervals, \code{newdata} must hold any that are not predictors.}
+\item{formula}{One-sided formula. For \code{noise_varying()}, the variables that the variance depends
+on, or \code{NULL} for the predictors; for prediction intervals, \code{newdata} must hold them. For
+\code{noise_ar1()}, the time, as in \code{~ time}, or with several series \code{~ time | id}. For
+\code{noise_groups()}, the variables whose combinations are the groups.}
+
+\item{rho}{Number from 0 to below 1, or \code{NULL} to estimate it.}
 }
 \value{
-An object for the \code{noise} argument of \code{\link[=kernel_ridge]{kernel_ridge()}}.
+An object for a fitter's \code{noise} argument.
 }
 \description{
-The \code{noise} of \code{\link[=kernel_ridge]{kernel_ridge()}} says what is assumed of the errors, which are independent.
+The \code{noise} of \code{\link[=kernel_ridge]{kernel_ridge()}} and \code{\link[=kernel_smooth]{kernel_smooth()}} enters the tuning, the standard errors and
+the intervals. The fit's \code{noise} holds what was estimated, and can be passed to another fit.
 }
 \details{
 \itemize{
-\item \code{NULL}, the default, fits as if they had one variance. Where the residuals show that the
-variance changes with the predictors or the fitted value, standard errors and intervals follow
-it. The estimates stay as they are.
+\item \code{NULL}, the default, takes the errors to be independent. Where the residuals show that their
+variance changes, standard errors and intervals follow it. The estimates stay as they are.
 \item \code{noise_constant()} holds the variance inversely proportional to the weights throughout.
-\item \code{noise_varying()} estimates a smooth log variance, and then tunes and fits again with each
-row's weight divided by its variance. It needs one numeric response, no \code{family}, and data in
-memory. The fit's \code{noise} holds the estimate, and can be passed to another fit.
+\item \code{noise_varying()} estimates a smooth log variance. Ridge then tunes and fits again with each
+row's weight divided by its variance.
+\item \code{noise_ar1()} gives two rows of a series the correlation \code{rho} if they are the median step
+apart, and its powers at other distances. Tied times are an error.
+\item \code{noise_groups()} gives any two rows of a group the correlation \code{rho}.
 }
 
-The log variance is a sum of smooth functions of each variable's ranks, and an effect for each
-level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, and
-stays level beyond the data. In every case, prediction intervals take their limits from the
-quantiles of those residuals where a Shapiro-Wilk test at 1\% finds that they are not normal.
+The last three need one numeric response, no \code{family}, and data in memory. With a \code{family}, fit
+groups as a random intercept, \code{k(id)}; see \link{kernfit_terms}.
 }
+\section{A variance that changes}{
+
+Its logarithm is a sum of smooth functions of each variable's ranks, and an effect for each
+level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, and
+stays level beyond the data. With independent errors, ridge's prediction intervals take their
+limits from the quantiles of those residuals where a Shapiro-Wilk test at 1\% finds that they are
+not normal.
+}
+
+\section{Correlated errors}{
+
+They are normal, with a variance inversely proportional to the weights. \code{rho} maximises the
+restricted likelihood about a smooth function. Ridge is then generalised least squares, tuned as
+\link{kernfit_terms} describes. The smoother keeps its local fits, and is tuned by GCV in which the
+degrees of freedom count the correlation (Francisco-Fernandez and Opsomer 2005). A prediction is
+of the function alone, as for a new group or a distant time.
+
+Slow noise and a wiggly function look alike, and a fit absorbs the first, so its residuals do not
+show it. A default fit of one numeric or date predictor therefore compares the two likelihoods,
+on up to 400 neighbouring rows, and warns where AR(1) errors along that predictor are much the
+likelier. It still follows the detail. \code{noise_constant()} says that you want that.
+}
+
 \examples{
-fit <- kernel_ridge(accel ~ times, MASS::mcycle, noise = noise_varying(~times))
-predict(fit, data.frame(times = c(5, 30)), interval = "prediction")
+fit <- kernel_ridge(dist ~ speed, cars, noise = noise_varying(~speed))
+predict(fit, data.frame(speed = c(5, 25)), interval = "prediction")
+
+lake <- data.frame(year = 1875:1972, level = c(LakeHuron))
+kernel_ridge(level ~ year, lake, noise = noise_ar1(~year))$noise
+kernel_smooth(weight ~ Time, ChickWeight, noise = noise_groups(~Chick))$noise
+}
+\references{
+Francisco-Fernandez, M. and Opsomer, J. D. (2005). Smoothing parameter selection methods for
+nonparametric regression with spatially correlated errors. \emph{Canadian Journal of Statistics} 33,
+279-295.
 }

@@ -28,12 +28,13 @@ predictor; or \code{NULL} for the training rows.}
 
 \item{type}{String. \code{"response"} is the default for numbers, and \code{"link"} is its value before a
 family's inverse link. For a factor the default is \code{"class"}; \code{"score"} and, for ridge or any
-fit that has probabilities, \code{"prob"} give one named column per level.}
+fit that has probabilities, \code{"prob"} give one named column per level. For a fit with
+, \code{"terms"} gives one column per term, as \code{\link[=predict.lm]{predict.lm()}} does.}
 
 \item{se.fit}{Logical. Whether to return standard errors too.}
 
-\item{interval}{String: \code{"none"}, \code{"confidence"} for the mean, or \code{"prediction"} for a new
-response of average weight.}
+\item{interval}{String: \code{"none"}, \code{"confidence"} or \code{"simultaneous"} for the mean, or
+\code{"prediction"} for a new response of average weight.}
 
 \item{level}{Number between 0 and 1: the intervals' coverage.}
 
@@ -54,8 +55,12 @@ and \code{NA} where a predictor is missing, unless a ridge fit had \code{na.acti
 the fit never saw counts as equally far from all the others, with a warning.
 }
 \details{
-Intervals are pointwise and allow for smoothing bias. They need not be symmetric about the
-estimate, but they always contain it. Each fitter's page says how they are made.
+Intervals allow for smoothing bias. They need not be symmetric about the estimate, but they always
+contain it. Each fitter's page says how they are made. They are pointwise, but for
+\code{"simultaneous"}: a band that holds the whole mean at all the rows of \code{newdata} at once, which may
+be at most 5,000 distinct ones. It widens the confidence intervals by one factor, from 10,000
+draws of normal errors with their correlations. The draws are always the same, and leave R's
+random numbers alone. This is the one prediction that depends on the other rows.
 
 Standard errors, intervals and slopes need one numeric response or two classes. For two classes
 they describe the second, and \code{type} defaults to \code{"response"}. Prediction intervals need a

@@ -4,6 +4,7 @@
 \alias{sigma.kernfit}
 \alias{deviance.kernfit}
 \alias{df.residual.kernfit}
+\alias{logLik.kernfit}
 \alias{terms.kernfit}
 \alias{model.frame.kernfit}
 \title{A fit's terms, frame and residual scale}
@@ -13,6 +14,8 @@
 \method{deviance}{kernfit}(object, ...)
 
 \method{df.residual}{kernfit}(object, ...)
+
+\method{logLik}{kernfit}(object, ...)
 
 \method{terms}{kernfit}(x, ...)
 
@@ -34,8 +37,14 @@ of the number of coefficients.
 \details{
 \itemize{
 \item \code{deviance()} is the weighted sum of squared residuals, or with a \code{family} the deviance.
+Correlated errors are made independent first.
 \item \code{df.residual()} is the number of rows less the effective degrees of freedom.
 \item \code{sigma()} is the root of their ratio: the noise's standard deviation at a row of weight 1.
+Where the variance changes, it is the root of the mean variance.
+\item \code{logLik()} is the response's likelihood at the fit, as in mgcv, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow.
+Least squares takes the errors to be normal. Its \code{df} adds the noise's parameters to the
+effective degrees of freedom, but not the tuning values, so small differences in AIC favour the
+more flexible fit. Quasi-families have no likelihood.
 \item \code{terms()} and \code{model.frame()} need a fit from a formula. The frame has the variables as the fit
 saw them, so text has become factors, and several offsets their sum.
 }

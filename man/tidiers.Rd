@@ -8,7 +8,7 @@
 \alias{augment.kernfit_regression}
 \title{Tidy a fit}
 \usage{
-tidy.kernfit(x, ..., conf.int = FALSE, conf.level = 0.95)
+tidy.kernfit(x, type = "tuning", conf.int = FALSE, conf.level = 0.95, ...)
 
 glance.kernfit(x, ...)
 
@@ -27,11 +27,13 @@ augment.kernfit_regression(
 \arguments{
 \item{x}{A fit, such as from \code{\link[=kernel_smooth]{kernel_smooth()}} or \code{\link[=kernel_ridge]{kernel_ridge()}}.}
 
-\item{...}{Not used.}
+\item{type}{String: \code{"tuning"}, or \code{"linear"} for the linear \link[=kernfit_terms]{terms} of a fit.}
 
-\item{conf.int}{Logical. It must be \code{FALSE}, because tuning values have no intervals.}
+\item{conf.int}{Logical. Whether linear terms get intervals. Tuning values have none.}
 
 \item{conf.level}{Number between 0 and 1: the interval's coverage.}
+
+\item{...}{Not used.}
 
 \item{data, newdata}{Data frame of rows to predict and add columns to. \code{newdata} comes first. With
 neither, the rows are those that the fit used, with the predictors as it saw them. In \code{data},
@@ -39,13 +41,14 @@ the rows that \code{na.exclude} left out of the fit get \code{NA}.}
 
 \item{se_fit}{Logical. Whether a regression adds standard errors.}
 
-\item{interval}{String: \code{"none"}, \code{"confidence"} or \code{"prediction"}, for a regression.}
+\item{interval}{String: \code{"none"}, \code{"confidence"}, \code{"simultaneous"} or \code{"prediction"}, for a regression.}
 }
 \value{
 A tibble.
 \itemize{
 \item \code{tidy()} has a row per tuning value: its \code{parameter}, the predictor that it belongs to
-(\code{term}), the \code{part} of the kernel, and the \code{estimate}.
+(\code{term}), the \code{part} of the kernel, and the \code{estimate}. With \code{"linear"} it has
+a row per coefficient, as for \code{\link[=lm]{lm()}}.
 \item \code{glance()} has one row: \code{nobs}, the number of \code{predictors}, the \code{kernel}, the \code{criterion} and
 its \code{score}, the effective \code{df}, the \code{cv_error} and the \code{solver}. What a fit lacks is \code{NA}.
 \item \code{augment()} adds \code{.fitted} to the rows, or \code{.density} or \code{.cluster}. Predictions with several

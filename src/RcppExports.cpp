@@ -175,6 +175,21 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_permuted_products
+std::vector<double> core_permuted_products(const Rcpp::List& x_spec, const Rcpp::NumericMatrix& x, const Rcpp::List& y_spec, const Rcpp::NumericMatrix& y, const Rcpp::IntegerMatrix& orders, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_permuted_products(SEXP x_specSEXP, SEXP xSEXP, SEXP y_specSEXP, SEXP ySEXP, SEXP ordersSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type x_spec(x_specSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type y_spec(y_specSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type orders(ordersSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_permuted_products(x_spec, x, y_spec, y, orders, job));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_warp
 Rcpp::NumericMatrix core_warp(const Rcpp::List& spec, const Rcpp::NumericMatrix& x, bool slopes);
 RcppExport SEXP _kernfit_core_warp(SEXP specSEXP, SEXP xSEXP, SEXP slopesSEXP) {
@@ -221,6 +236,18 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type transpose_left(transpose_leftSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
     rcpp_result_gen = Rcpp::wrap(core_multiply(left, right, transpose_left, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_sparse_cross
+Rcpp::NumericMatrix core_sparse_cross(const Rcpp::List& left, const Rcpp::List& right, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_sparse_cross(SEXP leftSEXP, SEXP rightSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type right(rightSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_sparse_cross(left, right, job));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -782,10 +809,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_gram_times", (DL_FUNC) &_kernfit_core_gram_times, 5},
     {"_kernfit_core_gram_slopes", (DL_FUNC) &_kernfit_core_gram_slopes, 5},
     {"_kernfit_core_gram_changes", (DL_FUNC) &_kernfit_core_gram_changes, 6},
+    {"_kernfit_core_permuted_products", (DL_FUNC) &_kernfit_core_permuted_products, 6},
     {"_kernfit_core_warp", (DL_FUNC) &_kernfit_core_warp, 3},
     {"_kernfit_core_gram_diagonal", (DL_FUNC) &_kernfit_core_gram_diagonal, 3},
     {"_kernfit_core_bind_columns", (DL_FUNC) &_kernfit_core_bind_columns, 3},
     {"_kernfit_core_multiply", (DL_FUNC) &_kernfit_core_multiply, 4},
+    {"_kernfit_core_sparse_cross", (DL_FUNC) &_kernfit_core_sparse_cross, 3},
     {"_kernfit_core_eigen", (DL_FUNC) &_kernfit_core_eigen, 2},
     {"_kernfit_core_store", (DL_FUNC) &_kernfit_core_store, 2},
     {"_kernfit_core_release", (DL_FUNC) &_kernfit_core_release, 1},

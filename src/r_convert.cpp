@@ -40,6 +40,10 @@ View<const double> view_of(const Rcpp::List& list, const char* name) {
   return {REAL(values), Rf_nrows(values), cols, Rf_nrows(values)};
 }
 
+View<const int> as_integer_view(const Rcpp::IntegerMatrix& matrix) {
+  return {matrix.begin(), matrix.nrow(), matrix.ncol(), matrix.nrow()};
+}
+
 View<double> as_output(Rcpp::NumericMatrix& matrix) {
   return {matrix.begin(), matrix.nrow(), matrix.ncol(), matrix.nrow()};
 }

@@ -28,6 +28,7 @@ std::optional<Profile> profile_named(std::string_view name);
 View<const double> as_view(const Rcpp::NumericMatrix& matrix);
 // A double vector or matrix that the list keeps alive. NULL is a matrix with no columns.
 View<const double> view_of(const Rcpp::List& list, const char* name);
+View<const int> as_integer_view(const Rcpp::IntegerMatrix& matrix);
 View<double> as_output(Rcpp::NumericMatrix& matrix);
 Rows as_rows(const Rcpp::NumericMatrix& matrix);
 

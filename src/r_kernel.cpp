@@ -1,4 +1,5 @@
 #include "kernel/operator.h"
+#include "kernel/permuted.h"
 #include "r_convert.h"
 
 using kernfit::as_kernel;
@@ -54,6 +55,15 @@ Rcpp::NumericMatrix core_gram_changes(const Rcpp::List& spec, const Rcpp::Numeri
   Rcpp::NumericMatrix out = new_r_matrix(x.nrow(), parameters);
   as_operator(spec, x, z).differentiate(as_runtime(job), coefs.begin(), {{}, as_output(out)});
   return out;
+}
+
+// [[Rcpp::export(rng = false)]]
+std::vector<double> core_permuted_products(const Rcpp::List& x_spec, const Rcpp::NumericMatrix& x,
+                                           const Rcpp::List& y_spec, const Rcpp::NumericMatrix& y,
+                                           const Rcpp::IntegerMatrix& orders,
+                                           const Rcpp::List& job) {
+  return permuted_products(as_runtime(job), as_operator(x_spec, x, R_NilValue),
+                           as_operator(y_spec, y, R_NilValue), kernfit::as_integer_view(orders));
 }
 
 // The rows as a warped kernel's part sees them, or the `slopes` of those coordinates.

@@ -4,6 +4,7 @@
 #include "linalg/eigen.h"
 #include "linalg/inverse.h"
 #include "linalg/multiply.h"
+#include "linalg/sparse.h"
 #include "r_stored.h"
 
 namespace kernfit {
@@ -48,6 +49,20 @@ Rcpp::NumericMatrix core_multiply(const Rcpp::NumericMatrix& left, const Rcpp::N
   kernfit::multiply(runtime, first, as_view(right), as_output(out), kernfit::Update::kAssign,
                     symmetric ? kernfit::Part::kLower : kernfit::Part::kAll);
   if (symmetric) kernfit::mirror_lower(runtime, as_output(out));
+  return out;
+}
+
+// Each side has the `places` and `values` of src/linalg/sparse.h, and its number of columns `size`.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix core_sparse_cross(const Rcpp::List& left, const Rcpp::List& right,
+                                      const Rcpp::List& job) {
+  const Rcpp::IntegerMatrix left_places = left["places"];
+  const Rcpp::IntegerMatrix right_places = right["places"];
+  const kernfit::SparseRows first{kernfit::as_integer_view(left_places), kernfit::view_of(left, "values")};
+  const kernfit::SparseRows second{kernfit::as_integer_view(right_places), kernfit::view_of(right, "values")};
+  require_equal(first.values.rows, second.values.rows);
+  Rcpp::NumericMatrix out = new_r_matrix(Rcpp::as<int>(left["size"]), Rcpp::as<int>(right["size"]));
+  cross_multiply(as_runtime(job), first, second, as_output(out));
   return out;
 }
 

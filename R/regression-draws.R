@@ -1,0 +1,166 @@
+#' Simulate from a regression
+#'
+#' `type = "response"` draws new responses about the fitted means, as [simulate()] does for [lm()] and
+#' [glm()]. Least squares has normal errors of the fit's [sigma()], with its weights and
+#' [noise][noise_constant()]. Classes are drawn from their probabilities. Quasi-families and the
+#' inverse Gaussian have no distribution to draw from.
+#'
+#' `type = "function"` draws whole curves from the posterior of a ridge fit, on the response's scale.
+#' It is the Gaussian process's at the fit's tuning values, or with a `family` Laplace's
+#' approximation. The rows may be at most 5,000 distinct ones.
+#'
+#' @param object A regression fit, such as from [kernel_ridge()].
+#' @param nsim Whole number of draws.
+#' @param seed Whole number for [set.seed()], or `NULL`. With one, R's random numbers are left as
+#'   they were.
+#' @param ... Not used.
+#' @param newdata Rows as for [predict()][predict.kernfit_regression], or `NULL` for the training
+#'   rows. New rows get independent responses of average weight.
+#' @param type String: `"response"` or `"function"`.
+#' @return A data frame with a row for each row and a column for each draw.
+#' @examples
+#' fit <- kernel_ridge(dist ~ speed, cars)
+#' head(simulate(fit, 2, seed = 1))
+#'
+#' grid <- data.frame(speed = seq(0, 30, 0.5))
+#' curves <- simulate(fit, 20, seed = 1, newdata = grid, type = "function")
+#' matplot(grid$speed, curves, type = "l", lty = 1, col = "grey50", xlab = "speed", ylab = "dist")
+#' @export
+simulate.kernfit_regression <- function(object, nsim = 1, seed = NULL, ..., newdata = NULL, type = "response") {
+  check_dots_empty(...)
+  object <- upgrade_fit(object)
+  nsim <- check_whole(nsim, "nsim")
+  curves <- check_choice(type, "type", c("response", "function")) == "function"
+  if (curves && !inherits(object, "kernel_ridge")) {
+    abort("unsupported", "Only `kernel_ridge()` has a posterior, which `type = \"function\"` needs.")
+  }
+  if (curves || !is.factor(object$design$y)) {
+    object <- as_two_classes(object)
+    require_one_curve(object, "`simulate()`")
+  }
+  draw <- function(job) {
+    design <- object$design
+    points <- if (is.null(newdata)) training_points(design) else design_newdata(design, newdata, job)
+    require_memory(4 * 8 * points$count * nsim, job, count_of(nsim, "draw"), "Use a smaller `nsim`")
+    fit <- with_new_noise(with_new_objects(object, points), newdata, points)
+    draws <- if (curves) draw_curves(fit, points, nsim, job) else draw_responses(fit, points, nsim, is.null(newdata), job)
+    draws <- lapply(draws, function(values) name_rows(restore_rows(values, points), NULL))
+    structure(draws, names = paste0("sim_", seq_len(nsim)), row.names = points$names %||% seq_len(points$count), class = "data.frame")
+  }
+  if (is.null(seed)) {
+    return(with_fit_job(object, draw))
+  }
+  seed <- check_whole(seed, "seed", -.Machine$integer.max)
+  structure(with_preserved_seed(with_fit_job(object, draw), seed), seed = seed)
+}
+
+draw_curves <- function(fit, points, nsim, job) {
+  eta <- take_last_column(eta_at(fit, points, job))
+  joint <- joint_errors(fit, points$x, job)
+  errors <- normal_draws(joint$correlation, nsim, job)[joint$ids, , drop = FALSE]
+  errors <- errors * uncertainty_at(fit, points$x, job)$se
+  lapply(seq_len(nsim), function(k) unname(inverse_link(fit, eta + errors[, k])))
+}
+
+# A list of draws. The `training` rows have their own weights and correlation.
+draw_responses <- function(fit, points, nsim, training, job) {
+  design <- fit$design
+  eta <- eta_at(fit, points, job)
+  count <- nrow(eta)
+  if (is.factor(design$y)) {
+    chances <- from_eta(fit, eta, check_type(fit, "prob", FALSE))
+    below <- chances %*% upper.tri(diag(ncol(chances)))
+    classes <- factor(colnames(chances), colnames(chances), ordered = is.ordered(design$y))
+    return(lapply(seq_len(nsim), function(k) classes[rowSums(stats::runif(count) >= below)]))
+  }
+  # Rows of weight 0 are drawn as new ones are.
+  own <- if (training) setdiff(seq_len(count), design$zero_weight$positions)
+  of_rows <- function(values, others) replace(rep_len(others, count), own, values)
+  weights <- mean_prior_weight(design) * of_rows(design_weights(design), 1)
+  means <- c(inverse_link(fit, eta))
+  if (!is_least_squares(fit)) {
+    trials <- of_rows(if (is.matrix(design$y)) rowSums(design$y) else 1, 1)
+    return(family_draws(fit, means, weights, trials, nsim, job))
+  }
+  errors <- matrix(stats::rnorm(count * nsim), count)
+  if (training) {
+    errors[own, ] <- correlated_draws(design$correlation, errors[own, , drop = FALSE])
+  }
+  relative <- if (training) of_rows(fit$noise$relative %||% 1, 1) else relative_noise_at(fit, points$x)
+  variances <- relative / mean(fit$noise$relative %||% 1) / (weights * of_rows(noise_multiples(fit), 1))
+  errors <- sigma(fit) * sqrt(variances) * errors
+  lapply(seq_len(nsim), function(k) means + errors[, k])
+}
+
+family_draws <- function(fit, means, weights, trials, nsim, job) {
+  y <- fit$design$y
+  count <- length(means)
+  sizes <- if (has_fractions(y)) weights else trials
+  name <- fit$family$family
+  dispersion <- if (name %in% c("Gamma", "gaussian")) sigma(fit)^2 / weights
+  draw <- switch(
+    name,
+    binomial = function(k) {
+      successes <- stats::rbinom(count, round(sizes), means)
+      if (is.matrix(y)) `colnames<-`(cbind(successes, sizes - successes), colnames(y)) else successes / pmax(round(sizes), 1)
+    },
+    poisson = function(k) stats::rpois(count, sizes * means) / sizes,
+    Gamma = function(k) stats::rgamma(count, 1 / dispersion, scale = means * dispersion),
+    gaussian = function(k) stats::rnorm(count, means, sqrt(dispersion)),
+    abort("unsupported", "`family` = ", name, " has no distribution to draw responses from.")
+  )
+  lapply(seq_len(nsim), draw)
+}
+
+# The `correlation` of the errors at the distinct rows of `x`, and each row's place among those as
+# `ids`. An interval that moves to allow for bias has the errors of its centre.
+joint_errors <- function(fit, x, job) {
+  if (nrow(x) == 0) {
+    return(list(correlation = diag(1), ids = integer()))
+  }
+  ids <- distinct_row_ids(x)
+  if (max(ids) > most_joint_rows) {
+    abort(
+      "limit",
+      "A simultaneous band or a drawn function takes at most ",
+      count_of(most_joint_rows, "distinct row"),
+      ", not ",
+      format_count(max(ids)),
+      ". Give a grid as `newdata`."
+    )
+  }
+  job$stage("Computing joint errors")
+  found <- covariances_of(fit, list(list(x = x[first_rows(ids), , drop = FALSE])), job)
+  covariance <- (found$centre_covariances %||% found$covariances)[[1]]
+  scales <- 1 / sqrt(pmax(diag(covariance), 0))
+  correlation <- scales * scale_columns(covariance, scales)
+  list(correlation = pmin(pmax(replace(correlation, !is.finite(correlation), 0), -1), 1), ids = ids)
+}
+
+# Columns with this correlation, which is usually singular to within its rounding errors. With
+# L L' = C + d I, C solve(t(L)) z has the covariance C but for a term of the size of d.
+normal_draws <- function(correlation, count, job, summarise = identity) {
+  for (shift in 10^seq(-10, 4, 2)) {
+    factor <- cholesky(correlation, job, shift)
+    if (!is.null(factor)) break
+  }
+  on.exit(core_release(factor))
+  root <- core_whiten_rows(factor, correlation, job)
+  root <- root[, colSums(root^2) > 1e-10, drop = FALSE]
+  draws <- lapply(row_chunks(count, 1000), function(chunk) {
+    z <- matrix(stats::rnorm(ncol(root) * length(chunk)), ncol(root), length(chunk))
+    summarise(multiply(root, z, job))
+  })
+  do.call(cbind, draws)
+}
+
+# The pointwise level at which the band of `spread` holds all the rows of `x` at once.
+simultaneous_level <- function(fit, x, level, spread, job) {
+  correlation <- joint_errors(fit, x, job)$correlation
+  largest <- function(draws) {
+    draws <- t(abs(draws))
+    rbind(draws[cbind(seq_len(nrow(draws)), max.col(draws, "first"))])
+  }
+  maxima <- with_preserved_seed(normal_draws(correlation, 10000, job, largest), 1, c("default", "default"))
+  max(level, 2 * stats::pnorm(stats::quantile(maxima, level, names = FALSE)) - 1)
+}

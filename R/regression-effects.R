@@ -1,0 +1,186 @@
+#' Average effects
+#'
+#' How much the fitted mean changes with each predictor, on average over the rows of the fit, with
+#' the other predictors as they are in each row. A number has its average slope. A factor has the
+#' average change from its first level to each other, and so has a number with only two values.
+#' Effects are on the response's scale, so for two classes they are changes in a probability.
+#'
+#' Where a formula has `log(a)` or `poly(a, 2)`, the effect is that of `a` itself. Name `"log(a)"` for
+#' the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000 for a
+#' smoother, the average is over that many, spread through the fitted values.
+#'
+#' The uncertainty is that of the fit, for these rows' predictors. It allows for smoothing bias and
+#' for the fit's [noise][noise_constant()], unequal variance included, and takes the tuning values as
+#' known. For ridge it is the Gaussian process's posterior. A smoother's slopes are those of its
+#' curve, and its tests and intervals are centred on the fit of the next even degree, as in
+#' `predict()`. A fit by Vecchia's solver takes its errors from the exact model, up to 75,000 rows.
+#' An effect is causal only if the data's design makes it so.
+#'
+#' @param fit A fit from [kernel_ridge()] or [kernel_smooth()], of one numeric response or two
+#'   classes.
+#' @param variables Character vector or one-sided formula of predictors, or `NULL` for all.
+#' @param by The same, of predictors within whose values the averages are taken, or `NULL`. There may
+#'   be at most 100 groups.
+#' @param level Number between 0 and 1: the intervals' coverage.
+#' @return A data frame with `term`, `contrast`, any columns of `by`, `estimate`, `std.error`,
+#'   `statistic`, `p.value`, `conf.low` and `conf.high`.
+#' @seealso [partial_dependence()] for the whole curve.
+#' @examples
+#' fit <- kernel_ridge(mpg ~ wt + hp + am, mtcars)
+#' average_effects(fit)
+#' average_effects(fit, "wt", by = "am")
+#' @export
+average_effects <- function(fit, variables = NULL, by = NULL, level = 0.95) {
+  fit <- questioned_fit(fit, "`average_effects()`")
+  level <- check_share(level, "level")
+  all <- effect_variables(fit$design)
+  variables <- chosen_variables(all, variables, "variables")
+  by <- if (!is.null(by)) chosen_variables(all, by, "by")
+  with_fit_job(fit, function(job) {
+    job$stage("Averaging the effects")
+    groups <- effect_groups(fit, by, job)
+    effects <- do.call(c, unname(Map(variable_effects, variables, names(variables), list(fit), list(groups), list(job))))
+    gather <- function(name) unlist(lapply(effects, `[[`, name))
+    count <- ncol(groups$shares)
+    labels <- lapply(c(term = "term", contrast = "contrast"), function(name) rep(gather(name), each = count))
+    labels <- c(labels, lapply(groups$values, rep, length(effects)))
+    table <- functional_table(fit, labels, gather("estimate"), lapply(effects, `[[`, "functional"), level, job)
+    `names<-`(table, unique_labels(names(table), length(labels)))
+  })
+}
+
+questioned_fit <- function(fit, what) {
+  if (!inherits(fit, c("kernel_ridge", "kernel_smooth"))) {
+    abort("argument", "`fit` must come from `kernel_ridge()` or `kernel_smooth()`.")
+  }
+  fit <- as_two_classes(upgrade_fit(fit))
+  require_one_curve(fit, what)
+  if (all(fit$design$recipe$columns$kind == "object")) {
+    abort("unsupported", what, " needs a predictor that is a number, a date or a factor.")
+  }
+  fit
+}
+
+# Where a predictor has the name of one of the results, the predictor's gives way.
+unique_labels <- function(names, labels) {
+  own <- setdiff(seq_len(labels), which(names %in% c("term", "contrast") & !duplicated(names)))
+  replace(names, own, utils::tail(make.unique(c(names[-own], names[own])), length(own)))
+}
+
+functional_table <- function(fit, labels, estimates, functionals, level, job) {
+  found <- covariances_of(fit, functionals, job)
+  variances <- function(covariances) unlist(lapply(covariances, diag))
+  estimate_table(
+    labels,
+    estimates,
+    variances(found$covariances),
+    found$df,
+    level,
+    unlist(found$shifts) %||% 0,
+    variances(found$centre_covariances %||% found$covariances)
+  )
+}
+
+# At most `most` of the `rows`, whose mean fit is nearly that of all, whatever their order.
+averaged_rows <- function(fit, rows, most, job) {
+  if (length(rows) <= most) {
+    return(rows)
+  }
+  x <- fit$design$x
+  rows <- rows[order(distinct_row_ids(x[rows, , drop = FALSE]))][scattered(length(rows), 10 * most)]
+  fitted <- suppressWarnings(estimate_at(fit, x[rows, , drop = FALSE], job), classes = "kernfit_warning")
+  rows[order(signif(take_last_column(fitted), 9))][middles_of_runs(length(rows), most)]
+}
+
+# The `rows` to average, their `shares` in each group's mean, and the groups' `values` of `by`.
+effect_groups <- function(fit, by, job) {
+  count <- nrow(fit$design$x)
+  ids <- distinct_row_ids(do.call(cbind, c(list(numeric(count)), lapply(by, `[[`, "values"))))
+  if (max(ids) > 100) {
+    abort("limit", "`by` makes ", count_of(max(ids), "group"), ", and the limit is 100. Use a factor.")
+  }
+  most <- most_averaged_rows[[if (inherits(fit, "kernel_smooth")) "smoother" else "ridge"]]
+  most <- if (count <= most) most else max(most %/% max(ids), 100)
+  rows <- unlist(lapply(split(seq_len(count), ids), averaged_rows, fit = fit, most = most, job = job))
+  members <- outer(ids[rows], seq_len(max(ids)), `==`)
+  list(
+    rows = unname(rows),
+    shares = scale_columns(members, 1 / colSums(members)),
+    values = lapply(by, function(variable) variable$decode(variable$values[first_rows(ids)]))
+  )
+}
+
+# The fitted means at the rows `x`, which have the offsets of the design's `rows`, with their "slopes"
+# in the linear predictor.
+means_at <- function(fit, x, rows, job) {
+  eta <- take_last_column(estimate_at(fit, x, job)) + (fit$design$offset[rows] %||% 0)
+  if (is_least_squares(fit)) {
+    return(structure(eta, slopes = 1))
+  }
+  structure(fit$family$linkinv(eta), slopes = fit$family$mu.eta(eta))
+}
+
+# A list of effects, each with its labels, an `estimate` for each group, and their `functional`.
+variable_effects <- function(variable, name, fit, groups, job) {
+  rows <- groups$rows
+  change <- function(contrast, from, to, steps = 1) {
+    x <- rbind(from, to)
+    means <- means_at(fit, x, c(rows, rows), job)
+    coefs <- rbind(-groups$shares / steps, groups$shares / steps)
+    functional <- list(x = x, coefs = attr(means, "slopes") * coefs)
+    list(term = name, contrast = contrast, estimate = colSums(c(means) * coefs), functional = functional)
+  }
+  if (variable$categorical) {
+    values <- sort(unique(variable$values))
+    labels <- as.character(variable$decode(values))
+    first <- variable$set(rows, values[1])
+    return(lapply(seq(min(2, length(values)), length(values)), function(k) {
+      change(paste(labels[k], "-", labels[1]), first, variable$set(rows, values[k]))
+    }))
+  }
+  x <- fit$design$x[rows, , drop = FALSE]
+  direction <- effect_direction(variable, name, rows, fit$design)
+  steps <- effect_steps(fit, direction)
+  effect <- change("slope", x - steps * direction, x + steps * direction, 2 * steps)
+  if (has_exact_slopes(fit)) {
+    slopes <- rowSums(slopes_at(fit, x, job) * direction)
+    effect$estimate <- colSums(slopes * attr(means_at(fit, x, rows, job), "slopes") * groups$shares)
+  }
+  list(effect)
+}
+
+# How fast each design column moves with the variable, at each row.
+effect_direction <- function(variable, name, rows, design) {
+  if (identical(design$recipe$columns$name[variable$columns], name)) {
+    return(`[<-`(0 * design$x[rows, , drop = FALSE], , variable$columns, 1))
+  }
+  values <- variable$values[rows]
+  spread <- robust_spread(variable$values)
+  steps <- 1e-5 * ifelse(values == 0, spread, pmin(abs(values), spread))
+  direction <- (variable$set(rows, values + steps) - variable$set(rows, values - steps)) / (2 * steps)
+  if (!all(is.finite(direction))) {
+    made <- list_names(design$recipe$columns$name[variable$columns])
+    abort("data", made, " has no slope in `", name, "` at some rows. Name ", made, " in `variables`.")
+  }
+  direction
+}
+
+# A step moves no column by more than a tenth of its bandwidth or spread. A much shorter one would
+# lose the variance to rounding, and a rough kernel has no variance in the limit.
+effect_steps <- function(fit, direction) {
+  design <- fit$design
+  scales <- column_spreads(design)
+  widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
+  for (row in which(!is.na(widths$value))) {
+    scales[widths$column[row]] <- min(scales[widths$column[row]], widths$value[row])
+  }
+  speeds <- scale_columns(abs(direction), ifelse(scales > 0, 1 / scales, 0))
+  fastest <- do.call(pmax, asplit(speeds, 2))
+  0.1 / pmax(c(fastest), 1e-3 * max(fastest), 1e-300)
+}
+
+# A kernel with a kink has one at every row, so there a slope is taken over a short step.
+has_exact_slopes <- function(fit) {
+  kinked <- function(leaf) leaf$type %in% c("exponential", "triangular") || isTRUE(leaf$nu == 0.5) || has_second_part(leaf)
+  inherits(fit, "kernel_ridge") && !any(vapply(kernel_leaves(fit$kernel), kinked, NA))
+}

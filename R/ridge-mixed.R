@@ -1,0 +1,177 @@
+# A ridge fit with `k()` terms or correlated errors. It is tuned as a mixed model (R/mixed-search.R),
+# and then solved on all the rows by Nystrom's method, at the rank that its kernel needs.
+
+# As `joint_fitter()`.
+mixed_fitter <- function(data_source, design, model, request, control) {
+  kernel <- request[["kernel"]]
+  request <- check_mixed_request(model, request, kernel)
+  refuse_class_offset(design, model$family)
+  if (is_spread(data_source)) {
+    decline_source(data_source, "`k()` terms or correlated `noise`", "They are fitted here")
+  }
+  kernel <- if (!is.null(kernel)) as_kernel_list(kernel)[[1]]
+  if (!is.null(kernel[["terms"]]) && is.numeric(request$bandwidth)) {
+    # One variable may be in several terms, so these go by their order.
+    kernel <- with_bandwidths(kernel, design$recipe$columns, unname(c(request$bandwidth)))
+    request$bandwidth <- NULL
+  } else if (!is.null(c(request$bandwidth, request$lambda))) {
+    kernel <- kernel %||% k_gaussian()
+  }
+  function(design, job) fit_mixed(design, model, request, kernel, job, control)
+}
+
+fit_mixed <- function(design, model, request, kernel, job, control) {
+  noise <- model$noise
+  if (is_correlated(noise)) {
+    design <- with_correlation(design, noise)
+  }
+  parts <- mixed_parts(design, kernel)
+  model <- with_response(c(model, mixed = TRUE, algorithm = "nystrom"), design)
+  model$basis <- mixed_basis(compose_kernel("sum", lapply(parts, `[[`, "kernel")), model, design)
+  require_rows(design, ncol(unpenalised_basis(model$basis, design$x[1, , drop = FALSE])) + 3)
+  tuned <- tune_ridge_as_mixed(design, parts, model, request, job)
+  design$correlation <- tuned$correlation
+  model[c("kernel", "origin")] <- list(tuned$kernel, tuned$origin)
+  count <- nrow(design$x)
+  model$map <- spanning_centres(model, design, tuned, request$rank, job)
+  if (is.null(request$lambda) && !request$by_likelihood) {
+    tuned <- with_scored_lambda(model, design, tuned, request$criterion, job)
+    model$map <- spanning_centres(model, design, tuned, request$rank, job)
+  }
+  model$rank <- nrow(model$map$centres)
+  model$noise <- if (is_correlated(noise)) settled_noise(noise, design) else noise
+  problem <- list(design = design, rows = local_rows(design), count = count, job = job)
+  settled <- list(model = model, lambda = tuned$lambda, start = tuned$eta)
+  solution <- solve_ridge(problem, settled, describe = TRUE)
+  problem[c("criterion", "search")] <- list(tuned$criterion, request$search)
+  fit <- new_ridge_fit(problem, c(tuned, rows = count), settled, solution, control)
+  fit$mixed <- list(parts = lapply(parts, function(part) part[!names(part) %in% c("kernel", "forms")]))
+  `class<-`(fit, c(if (!is.null(design$additive)) "kernfit_additive", class(fit)))
+}
+
+check_mixed_request <- function(model, request, kernel) {
+  refuse_if <- function(wrong, ...) {
+    if (wrong) abort("argument", "With `k()` terms or correlated `noise`, ", ...)
+  }
+  refuse_if(!model$solver %in% c("auto", "direct", "nystrom"), "leave out `solver`.")
+  refuse_if(model$penalty != "rkhs", "leave out `penalty`.")
+  refuse_if(!request$search %in% c("auto", "each"), "leave out `search`.")
+  refuse_if(any(request$lambda == 0), "`lambda` must be above 0.")
+  refuse_if(!is.null(kernel) && length(as_kernel_list(kernel)) > 1, "`kernel` must be one kernel.")
+  criterion <- request$criterion
+  named <- !isTRUE(criterion$auto) && criterion$name != "reml"
+  refuse_if(named && is_correlated(model$noise), "the likelihood tunes. Leave out `criterion`.")
+  request$prior <- criterion$name != "reml"
+  c(request, by_likelihood = !named && !is_multinomial(model$family))
+}
+
+mixed_basis <- function(kernel, model, design) {
+  splines <- basis_recipe(kernel, model$intercept, design)
+  if (is.null(design$additive)) splines else linear_recipe(design, splines)
+}
+
+# The `kernel`, `lambda` and `correlation`, and what tuning found.
+tune_ridge_as_mixed <- function(design, parts, model, request, job) {
+  if (is_multinomial(model$family)) {
+    design$y <- as_loss(model$family)$rows(design)$start
+    model$family <- NULL
+  }
+  pools <- is_least_squares(model) && is.null(design$correlation) && request$prior
+  duplicates <- if (pools) duplicate_groups(design)
+  if (!is.null(duplicates)) {
+    design <- pooled_design(design, duplicates)
+  }
+  basis <- unpenalised_basis(model$basis, design$x)
+  problem <- mixed_problem(design, parts, basis, model, request, job)
+  plan <- mixed_plan(problem)
+  announce_constant_columns(plan)
+  found <- list(origin = problem$origin, correlation = design$correlation)
+  if (!has_choice(list(plan)) && (is.null(design$correlation) || !is.null(design$correlation$rho))) {
+    return(c(found, list(kernel = mixed_kernel(problem, plan), lambda = request$lambda)))
+  }
+  best <- tune_mixed(problem)
+  found$correlation <- best$design$correlation
+  found[c("score", "eta")] <- list(best$score, best$eta)
+  found$criterion <- list(name = "reml", label = criterion_labels[["reml"]], auto = request$criterion$auto)
+  c(found, mixed_settings(problem, best))
+}
+
+# Centres that leave no row with enough of the kernel's variance to matter beside the noise's. They
+# are pivots among rows that spread over each part's own columns.
+spanning_centres <- function(model, design, tuned, rank, job) {
+  job$stage("Choosing centres")
+  x <- design$x
+  count <- nrow(x)
+  spec <- model_spec(model, design)
+  sorted <- order(distinct_row_ids(x))
+  numeric <- design$recipe$columns$kind == "numeric"
+  pool <- sorted[scattered(count, max(most_pivoted_rows, 2 * rank))]
+  levels <- 0
+  for (columns in part_columns(model$kernel, design)[length(pool) < count]) {
+    cells <- distinct_row_ids(x[sorted, columns, drop = FALSE])
+    size <- if (any(numeric[columns])) 200 else most_nodes
+    levels <- levels + max(cells) * !any(numeric[columns])
+    ends <- lapply(columns[numeric[columns]], function(j) {
+      first_rows(distinct_row_ids(cbind(cut_evenly(x[sorted, j], 200))))
+    })
+    pool <- union(pool, sorted[c(first_rows(cells)[evenly_spaced(max(cells), size)], unlist(ends))])
+  }
+  most <- rank %||% if (count <= most_pivoted_rows) count else most_spanning_centres + levels
+  require_memory(
+    8 * min(most, count) * 2 * length(pool),
+    job,
+    paste("A rank of", format_count(min(most, count))),
+    "Use a lower `rank`"
+  )
+  matrix <- list(spec = spec, x = x[pool, , drop = FALSE])
+  size <- max(core_gram_diagonal(spec, matrix$x, job), .Machine$double.xmin)
+  loss <- as_loss(model$family)
+  rows <- loss$rows(design)
+  precision <- mean(loss$derivatives(rows, rows$start)$weights)
+  least <- if (count > most_spanned_rows) 1e-3 * tuned$lambda / precision else 0
+  tolerance <- min(max(least / size, 1e-11), 1e-4)
+  pivoted <- pivoted_cholesky(matrix, most, tolerance, job, random = FALSE)
+  require_semidefinite(pivoted, size)
+  pivots <- if (length(pivoted$rows) > 0) pivoted$rows else 1
+  list(centres = matrix$x[pivots, , drop = FALSE], exact = max(pivoted$residual) <= 1e-11 * size)
+}
+
+cut_evenly <- function(values, count) {
+  floor(count * (values - min(values)) / max(max(values) - min(values), .Machine$double.xmin))
+}
+
+# The design columns that each part of a sum sees.
+part_columns <- function(kernel, design) {
+  lapply(if (kernel$type == "sum") kernel$parts else list(kernel), function(part) {
+    seen <- NULL
+    map_leaves(part, design$recipe$columns, function(leaf, index) {
+      seen <<- union(seen, index)
+      leaf
+    })
+    seen
+  })
+}
+
+# The likelihood proposes the kernel, and a criterion that is named sets lambda.
+with_scored_lambda <- function(model, design, tuned, criterion, job) {
+  criterion <- guard_against_duplicates(criterion, design)
+  objective <- if (as_loss(model$family)$quadratic) {
+    solver <- open_solver(model, design, job)
+    on.exit(solver$close())
+    system_objective(model, design, criterion, job, solver)
+  } else {
+    newton_objective(model, design, criterion, job, 1e-7)
+  }
+  trials <- new_trials(job)
+  loss <- function(step) {
+    lambda <- tuned$lambda * exp(step)
+    score <- c(objective(model$kernel, nrow(design$x) * lambda))
+    log_trial(trials, list(lambda = lambda, score = score))
+    log(score)
+  }
+  minimise(loss, -12, 12, precision = 1e-6)
+  tuning <- trial_table(trials)
+  best <- last_minimum(tuning$score)
+  tuned[c("lambda", "score")] <- tuning[best, c("lambda", "score")]
+  replace(tuned, c("tuning", "criterion"), list(tuning, criterion))
+}

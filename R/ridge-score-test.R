@@ -1,0 +1,150 @@
+# The score test of a variance component: with P as in R/solver-exact.R for the model without it,
+# and K = Z Z' its kernel, y' P K P y is a sum of chi-squares weighted by the eigenvalues of Z' P Z.
+
+# What part `j` of a fit could add, for kernels that do not depend on the response: a list of one,
+# which has a Z for each of three bandwidths.
+probe_features <- function(fit, j, job) {
+  design <- fit$design
+  columns <- design$recipe$columns
+  kernel <- if (is.null(design$additive)) k_gaussian() else fit$kernel$parts[[j]]
+  spreads <- kernel_spreads(kernel, design)
+  spreads[spreads == 0] <- Inf
+  pool <- order(distinct_row_ids(design$x))[scattered(nrow(design$x), most_pivoted_rows)]
+  features <- function(multiple) {
+    probe <- map_leaves(kernel, columns, function(leaf, index) {
+      widths <- spreads[index] * sqrt(length(index))
+      if (leaf$type == "periodic") {
+        replace(leaf, "bandwidth", list(multiple * pmin(widths, per_column(leaf$period, index, columns, "period") / 8)))
+      } else if (has_bandwidth(leaf) || is_spline(leaf)) {
+        k_gaussian(multiple * widths, if (identical(leaf$metric, "sphere")) "sphere" else "euclidean")
+      } else {
+        leaf
+      }
+    })
+    matrix <- list(spec = with_origin(kernel_spec(probe, columns), fit[["origin"]]), x = design$x[pool, , drop = FALSE])
+    most <- if (length(distance_leaves(probe)) > 0) 200 else most_eigen_size
+    require_memory(5 * 8 * most * nrow(design$x) / 4, job, "Testing a term", "Use fewer rows")
+    centres <- matrix$x[pivoted_cholesky(matrix, most, 1e-3, job, random = FALSE)$rows, , drop = FALSE]
+    if (nrow(centres) == 0) {
+      return(matrix(0, nrow(design$x)))
+    }
+    gram <- core_gram(matrix$spec, centres, NULL, job)
+    factor <- primal_factor(gram, 1e-13 * max(gram), job)
+    core_whiten_rows(factor, core_gram(matrix$spec, design$x, centres, job), job)
+  }
+  widths <- any(vapply(kernel_leaves(kernel), function(leaf) has_bandwidth(leaf) || is_spline(leaf), NA))
+  list(lapply(if (widths) probe_multiples else 1, features))
+}
+
+# A trend, one bend or two, and a few waves.
+probe_multiples <- c(3, 0.8, 0.25)
+
+# The p-value for adding the `probes` and any `linear` columns to `null`, on the fit's least-squares
+# problem.
+score_test <- function(fit, null, probes, linear, job) {
+  if (fit$lambda == 0) {
+    abort("unsupported", "The fit interpolates, so its residuals show no noise. Smooth more.")
+  }
+  dispersion <- as_loss(fit$family)$dispersion(fit$design)
+  if (!is.null(dispersion)) {
+    warn_if_overdispersed(fit, ridge_scales(fit, job))
+  }
+  with_fit_system(fit, job, model = null, function(system, y) {
+    design <- system$design
+    project <- function(v) {
+      solution <- system$solve(v)
+      if (!is_primal(null)) {
+        return(null$count * null$lambda * solution$alpha)
+      }
+      precision_times(design, v - evaluate_solution(null, design, solution, design$x, job))
+    }
+    y <- y[, ncol(y), drop = FALSE]
+    residuals <- project(y)
+    free <- nrow(y) - ncol(unpenalised_basis(null$basis, design$x[1, , drop = FALSE]))
+    noise <- list(dispersion = dispersion, squares = sum(y * residuals), free = free)
+    fixed <- if (!is.null(linear)) list(standardised_probe(linear, project, design, job, TRUE))
+    probes <- lapply(probes, lapply, standardised_probe, project, design, job)
+    chances <- vapply(
+      seq_len(max(lengths(probes), 1)),
+      function(k) {
+        used <- c(fixed, lapply(probes, function(probe) probe[[min(k, length(probe))]]))
+        joined <- function(name) do.call(cbind, lapply(used, `[[`, name))
+        z <- joined("z")
+        if (ncol(z) == 0) {
+          return(1)
+        }
+        kept <- seq_len(min(ncol(z), most_eigen_size))
+        square <- cross_multiply(z[, kept, drop = FALSE], joined("projected")[, kept, drop = FALSE], job)
+        score_chance(sum(crossprod(z, residuals)[kept]^2), core_eigen(square, FALSE)$values, noise)
+      },
+      0
+    )
+    cauchy_combination(chances)
+  })
+}
+
+# The directions of `z` that the null model leaves free, and their `projected` values, scaled so that
+# each probe has the same say. Linear columns have no scale of their own, so they are made `alike`.
+standardised_probe <- function(z, project, design, job, alike = FALSE) {
+  projected <- project(z)
+  found <- core_eigen(cross_multiply(z, projected, job), TRUE)
+  kept <- found$values > 1e-9 * sum(z * precision_times(design, z))
+  values <- found$values[kept]
+  scales <- if (alike) 1 / sqrt(values * sqrt(length(values))) else rep(sum(values^2)^-0.25, length(values))
+  rotation <- scale_columns(found$vectors[, kept, drop = FALSE], scales)
+  list(z = multiply(z, rotation, job), projected = multiply(projected, rotation, job))
+}
+
+# An unknown dispersion is estimated from the same residuals, which makes the statistic a ratio.
+score_chance <- function(statistic, values, noise) {
+  values <- utils::head(values[values > 1e-10 * values[1]], noise$free)
+  count <- length(values)
+  alike <- values[count] > (1 - 1e-6) * values[1]
+  if (!is.null(noise$dispersion)) {
+    limit <- statistic / noise$dispersion
+    return(if (alike) {
+      stats::pchisq(limit / values[1], count, lower.tail = FALSE)
+    } else {
+      chi_square_tail(values, rep(1, count), limit)
+    })
+  }
+  ratio <- statistic / max(noise$squares, .Machine$double.xmin)
+  if (alike) {
+    stats::pbeta(ratio / values[1], count / 2, (noise$free - count) / 2, lower.tail = FALSE)
+  } else {
+    chi_square_tail(c(values, 0) - ratio, c(rep(1, count), noise$free - count), 0)
+  }
+}
+
+# The chance that a sum of chi-squares with these `weights` and `df` exceeds `limit`, by the
+# saddlepoint approximation (Kuonen 1999), which keeps its relative accuracy far into the tail.
+chi_square_tail <- function(weights, df, limit) {
+  weights <- weights[df > 0]
+  df <- df[df > 0]
+  if (max(weights) <= 0 || min(weights) >= 0 && limit <= 0) {
+    return(as.double(max(weights) > 0))
+  }
+  limit <- limit / max(weights)
+  weights <- weights / max(weights)
+  excess <- function(t) sum(df * weights / (1 - 2 * t * weights)) - limit
+  lowest <- if (min(weights) < 0) 0.5 / min(weights) else -sum(df) / limit
+  ends <- c(lowest, 0.5) * (1 - 1e-12)
+  if (excess(ends[1]) >= 0 || excess(ends[2]) <= 0) {
+    return(as.double(excess(ends[1]) >= 0))
+  }
+  t <- stats::uniroot(excess, ends, tol = 1e-13)$root
+  w <- sign(t) * sqrt(max(2 * t * limit + sum(df * log1p(-2 * t * weights)), 0))
+  v <- t * sqrt(2 * sum(df * (weights / (1 - 2 * t * weights))^2))
+  # At the mean the correction tends to a sixth of the skewness.
+  skew <- 8 * sum(df * weights^3) / (2 * sum(df * weights^2))^1.5
+  stats::pnorm(w + if (abs(w) < 1e-3) skew / 6 else log(v / w) / w, lower.tail = FALSE)
+}
+
+# Holds its level whatever the tests' dependence. A p-value near 1 must not cancel a small one.
+cauchy_combination <- function(chances) {
+  if (length(chances) == 1 || all(chances == 1)) {
+    return(chances[1])
+  }
+  scores <- stats::qcauchy(pmin(chances, 0.9), lower.tail = FALSE)
+  stats::pcauchy(mean(scores), lower.tail = FALSE)
+}
