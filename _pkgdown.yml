@@ -27,6 +27,7 @@ reference:
     desc: Methods that use a positive-definite kernel as an inner product.
     contents:
       - kernel_ridge
+      - kernfit_terms
       - rkhs_norm
       - kernel_features
       - matches("kernel_perceptron")
@@ -46,6 +47,12 @@ reference:
       - matches("kernfit_regression")
       - bandwidth
       - smoother_weights
+  - title: Effects and tests
+    contents:
+      - average_effects
+      - partial_dependence
+      - anova.kernfit
+      - kernel_test
   - title: Teaching
     contents:
       - kernel_explore
@@ -55,6 +62,7 @@ reference:
       - ggplots
       - stat_kernel_density
       - tidiers
+      - kernfit_margins
       - kernel_ridge_spec
 
 articles:

@@ -28,15 +28,7 @@ is_categorical <- function(design, column) {
 effect_variables <- function(design) {
   columns <- design$recipe$columns
   given <- which(columns$kind != "object" & columns$variable %in% given_labels(design$recipe))
-  variables <- lapply(stats::setNames(given, columns$name[given]), function(j) {
-    list(
-      values = design$x[, j],
-      categorical = is_categorical(design, j),
-      columns = j,
-      decode = function(values) decode_column(design$recipe, j, values),
-      set = function(rows, values) `[<-`(design$x[rows, , drop = FALSE], , j, values)
-    )
-  })
+  variables <- lapply(stats::setNames(given, columns$name[given]), column_effect_variable, design)
   for (name in names(design$inputs)) {
     input <- input_variable(design, name)
     if (!is.null(input)) {
@@ -45,6 +37,16 @@ effect_variables <- function(design) {
     }
   }
   variables[order(vapply(variables, function(variable) variable$columns[1], 0))]
+}
+
+column_effect_variable <- function(column, design) {
+  list(
+    values = design$x[, column],
+    categorical = is_categorical(design, column),
+    columns = column,
+    decode = function(values) decode_column(design$recipe, column, values),
+    set = function(rows, values) `[<-`(design$x[rows, , drop = FALSE], , column, values)
+  )
 }
 
 # NULL for one that is no number, or that is also made into a factor.

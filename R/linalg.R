@@ -36,3 +36,14 @@ row_chunks <- function(count, size) {
     seq.int(first, length.out = min(size, count - first + 1))
   })
 }
+
+# Z for which Z Z' is Nystrom's approximation to the kernel matrix of `x`, from pivots as `centres`.
+nystrom_features <- function(spec, x, centres, job) {
+  if (nrow(centres) == 0) {
+    return(matrix(0, nrow(x)))
+  }
+  gram <- core_gram(spec, centres, NULL, job)
+  factor <- cholesky(gram, job, 1e-12 * max(gram))
+  on.exit(core_release(factor))
+  core_whiten_rows(factor, core_gram(spec, x, centres, job), job)
+}

@@ -1,21 +1,27 @@
 # The fit along one predictor at a time: a list of `panels`, the `rows` that are drawn, and the
 # column `by` whose levels share a panel, where there is one numeric predictor and one small factor.
-# Where the panels are slices, `held` says at what the other predictors are.
-curve_panels <- function(fit, band, job, xlim = NULL) {
+# With more predictors the panels show partial dependence, or slices through the row `at`, and `note`
+# says which.
+curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
   design <- fit$design
   kinds <- design$recipe$columns$kind
-  grouped <- has_curve_per_group(fit)
+  grouped <- has_curve_per_group(fit) && is.null(at)
   columns <- if (grouped) which(kinds == "numeric") else relevant_columns(fit, 12)
   by <- if (grouped) which(kinds != "numeric")
-  typical <- typical_row(design)
-  size <- if (length(columns) == 1) 300 else 60
+  partial <- length(kinds) > 1 && !grouped
+  averaged <- partial && is.null(at)
+  typical <- at %||% typical_row(design)
+  size <- if (length(columns) == 1) 300 else if (averaged) 24 else 60
   grids <- lapply(columns, function(column) {
     curve_grid(design, typical, column, by, size, xlim)
   })
   # One call for all the panels, because a band may need a factorisation.
-  curves <- curve_estimates(fit, do.call(rbind, grids), band, job)
+  curves <- if (averaged) {
+    averaged_estimates(fit, columns, grids, band, job)
+  } else {
+    curve_estimates(fit, do.call(rbind, grids), band, job)
+  }
   panel <- rep(seq_along(grids), vapply(grids, nrow, 0L))
-  partial <- length(kinds) > 1 && !grouped
   # A probability plus a residual is no probability, so there the outcomes are drawn as they are.
   probability <- isTRUE(fit$probabilities) || !is_least_squares(fit) && is_binomial(fit$family)
   residuals <- partial & !probability
@@ -34,12 +40,12 @@ curve_panels <- function(fit, band, job, xlim = NULL) {
     }
     list(column = columns[i], curve = curve, dots = dots)
   })
-  held <- paste(c("medians", "modes")[c(TRUE, FALSE) %in% (kinds == "numeric")], collapse = " or ")
-  list(panels = panels, rows = rows, by = by, held = if (partial) held)
+  note <- if (averaged) "partial dependence" else if (partial) "slice: others held fixed"
+  list(panels = panels, rows = rows, by = by, note = note)
 }
 
-plot_curves <- function(fit, band, job, ...) {
-  drawn <- curve_panels(fit, band, job, list(...)$xlim)
+plot_curves <- function(fit, band, job, at, ...) {
+  drawn <- curve_panels(fit, band, job, list(...)$xlim, at)
   panels <- drawn$panels
   heights <- unlist(lapply(panels, function(panel) c(panel$curve$fit, panel$dots)))
   heights <- heights[is.finite(heights)]
@@ -96,30 +102,39 @@ curve_estimates <- function(fit, x, band, job) {
   if (!has_single_estimate(fit)) {
     return(list(fit = estimates))
   }
-  no_band <- function(error) NULL
-  job$at_a_glance <- is.null(band)
-  limits <- if (!isFALSE(band)) {
-    tryCatch(
-      suppressWarnings(
-        predict_uncertainty(
-          fit,
-          points,
-          "response",
-          "confidence",
-          0.95,
-          job
-        )$fit,
-        classes = "kernfit_warning"
-      ),
-      kernfit_error_unsupported = no_band,
-      kernfit_error_memory = no_band
-    )
-  }
+  limits <- optional_band(band, job, function(job) {
+    predict_uncertainty(fit, points, "response", "confidence", 0.95, job)$fit
+  })
   list(
     fit = estimates[, ncol(estimates), drop = FALSE],
     lower = limits[, "lwr"],
     upper = limits[, "upr"]
   )
+}
+
+averaged_estimates <- function(fit, columns, grids, band, job) {
+  variables <- lapply(columns, column_effect_variable, fit$design)
+  grids <- Map(function(grid, column) grid[, column], grids, columns)
+  curves <- function(level, job) dependence_curves(fit, variables, grids, 100, level, job)
+  banded <- if (has_single_estimate(fit)) optional_band(band, job, function(job) curves(0.95, job))
+  if (!is.null(banded)) {
+    return(list(fit = cbind(banded$estimate), lower = banded$conf.low, upper = banded$conf.high))
+  }
+  estimates <- suppressWarnings(curves(NULL, job)$estimate, classes = "kernfit_warning")
+  list(fit = if (has_single_estimate(fit)) cbind(take_last_column(estimates)) else estimates)
+}
+
+# `work(job)`, or NULL where the band is not wanted, or the fit has none or only a slow one.
+optional_band <- function(band, job, work) {
+  no_band <- function(error) NULL
+  job$at_a_glance <- is.null(band)
+  if (!isFALSE(band)) {
+    tryCatch(
+      suppressWarnings(work(job), classes = "kernfit_warning"),
+      kernfit_error_unsupported = no_band,
+      kernfit_error_memory = no_band
+    )
+  }
 }
 
 partial_residuals <- function(rows, curve, column) {
@@ -167,8 +182,8 @@ draw_panel <- function(fit, panel, drawn, heights, ...) {
   if (length(keys) > 1) {
     draw_key(keys, colours, lwd = 2.5, seg.len = 1)
   }
-  if (!is.null(drawn$held)) {
-    note <- paste("slice: others at", drawn$held)
+  note <- drawn$note
+  if (!is.null(note)) {
     size <- graphics::par("cex") *
       min(0.8, graphics::par("pin")[1] / graphics::strwidth(note, "inches"))
     graphics::mtext(

@@ -2,11 +2,12 @@
 #'
 #' * `"fit"` draws the data with the fitted curve and its 95% confidence band. Two numeric
 #'   predictors give a surface, left blank far from the data; factors beside them take the level of
-#'   the nearest rows. More give one panel for each of the 12 most relevant predictors, with the
-#'   others held at their medians or commonest levels, and the residuals added to the curve unless
-#'   it is a probability. These are slices, and are labelled so: a predictor can look flat in its
-#'   slice and matter greatly elsewhere.
-#' * `"se"` shows the fit's standard error in the same way. Its map is not left blank, so that it
+#'   the nearest rows. More give the [partial_dependence()] on each of the 12 most relevant
+#'   predictors, averaged over 100 rows, with the residuals added to the curve unless it is a
+#'   probability. With `at`, the panels are instead slices through that row: a predictor can look
+#'   flat in its slice and matter greatly elsewhere. A fit with [terms][kernfit_terms] has a
+#'   panel for each term but the linear interactions, on the link's scale.
+#' * `"se"` shows the fit's standard error, as a curve, a map or slices. Its map is not left blank, so that it
 #'   shows what is known across a gap.
 #' * `"tuning"` shows the criterion at every setting tried, with the choice marked. Where a ridge
 #'   fit's `"auto"` went by the likelihood, it shows the leave-one-out error around the choice, from
@@ -27,8 +28,9 @@
 #' @param ... Graphical arguments, such as `main`, `xlab`, `ylim`, `col` and `lwd`.
 #' @param band Logical. Whether curves get a confidence band, where the fit has one. `NULL` draws it
 #'   unless it would take long.
-#' @param at One row like `newdata` in [predict()]: the prediction whose weights are shown. By
-#'   default, the middle of the data.
+#' @param at One row like `newdata` in [predict()]: the prediction whose weights are shown,
+#'   by default in the middle of the data; or the row to slice through, in which a predictor that is
+#'   left out is at its median or commonest level.
 #' @return `x`, invisibly.
 #' @aliases plot.kernel_smooth plot.kernel_ridge plot.kernel_knn
 #' @examples
@@ -50,7 +52,7 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
     job$stage("Plotting")
     switch(
       which,
-      fit = plot_fit(as_two_classes(x), band, job, ...),
+      fit = plot_fit(as_two_classes(x), band, at, job, ...),
       se = plot_standard_error(as_two_classes(x), job, ...),
       tuning = plot_tuning(with_errors_around(x, job), ...),
       residuals = plot_residuals(as_two_classes(x), job, ...),
@@ -75,11 +77,13 @@ lines.kernfit_regression <- function(x, ...) {
   invisible(x)
 }
 
-plot_fit <- function(fit, band, job, ...) {
+plot_fit <- function(fit, band, at, job, ...) {
   if (any(fit$design$recipe$columns$kind == "object")) {
     plot_observed(fit, job, ...)
-  } else if (is.null(surface_columns(fit))) {
-    plot_curves(fit, band, job, ...)
+  } else if (is.null(at) && inherits(fit, "kernfit_additive") && has_single_estimate(fit)) {
+    plot_terms(fit, band, job, ...)
+  } else if (!is.null(at) || is.null(surface_columns(fit))) {
+    plot_curves(fit, band, job, if (!is.null(at)) held_row(fit$design, at), ...)
   } else {
     plot_surface(fit, job, ...)
   }
@@ -99,6 +103,21 @@ typical_row <- function(design) {
   rows <- evenly_spaced(nrow(design$x), 1e5)
   kinds <- design$recipe$columns$kind
   vapply(seq_along(kinds), function(j) typical_value(design$x[rows, j], kinds[j]), 0)
+}
+
+# `at` as a row of the design. A predictor that a table leaves out is at its typical value.
+held_row <- function(design, at) {
+  labels <- given_labels(design$recipe)
+  if (is.list(at) && all(names(at) %in% c(design$required, labels))) {
+    for (label in setdiff(intersect(labels, design$required %||% labels), names(at))) {
+      at[[label]] <- decode_variable(label, design$recipe, rbind(typical_row(design)))
+    }
+  }
+  x <- design_newdata(design, at)$x
+  if (nrow(x) != 1) {
+    abort("argument", "`at` must be one row with no missing predictor.")
+  }
+  c(x)
 }
 
 # Estimates on the scale of the response, at the median offset.

@@ -79,7 +79,7 @@ dependence_curves <- function(fit, variables, grids, most, level, job) {
     list(
       estimate = rowsum(as.matrix(from_eta(fit, eta, "response")), place) / length(rows),
       functionals = lapply(split(seq_along(place), place), function(own) {
-        list(x = x[own, , drop = FALSE], coefs = cbind(slopes[own] / length(rows)))
+        list(x = x[own, , drop = FALSE], coefs = cbind(slopes[own] / length(rows)), columns = variable$columns)
       })
     )
   }

@@ -119,22 +119,26 @@ joint_errors <- function(fit, x, job) {
     return(list(correlation = diag(1), ids = integer()))
   }
   ids <- distinct_row_ids(x)
-  if (max(ids) > most_joint_rows) {
-    abort(
-      "limit",
-      "A simultaneous band or a drawn function takes at most ",
-      count_of(most_joint_rows, "distinct row"),
-      ", not ",
-      format_count(max(ids)),
-      ". Give a grid as `newdata`."
-    )
-  }
+  require_joint_rows(max(ids))
   job$stage("Computing joint errors")
   found <- covariances_of(fit, list(list(x = x[first_rows(ids), , drop = FALSE])), job)
-  covariance <- (found$centre_covariances %||% found$covariances)[[1]]
+  covariance <- found$covariances[[1]]
   scales <- 1 / sqrt(pmax(diag(covariance), 0))
   correlation <- scales * scale_columns(covariance, scales)
   list(correlation = pmin(pmax(replace(correlation, !is.finite(correlation), 0), -1), 1), ids = ids)
+}
+
+require_joint_rows <- function(count) {
+  if (count > most_joint_rows) {
+    abort(
+      "limit",
+      "Joint errors take at most ",
+      count_of(most_joint_rows, "distinct row"),
+      ", not ",
+      format_count(count),
+      ". Give a smaller grid as `newdata`."
+    )
+  }
 }
 
 # Columns with this correlation, which is usually singular to within its rounding errors. With

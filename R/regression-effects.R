@@ -69,16 +69,8 @@ unique_labels <- function(names, labels) {
 
 functional_table <- function(fit, labels, estimates, functionals, level, job) {
   found <- covariances_of(fit, functionals, job)
-  variances <- function(covariances) unlist(lapply(covariances, diag))
-  estimate_table(
-    labels,
-    estimates,
-    variances(found$covariances),
-    found$df,
-    level,
-    unlist(found$shifts) %||% 0,
-    variances(found$centre_covariances %||% found$covariances)
-  )
+  variances <- unlist(lapply(found$covariances, diag))
+  estimate_table(labels, estimates, variances, found$df, level, found$shifts %||% 0)
 }
 
 # At most `most` of the `rows`, whose mean fit is nearly that of all, whatever their order.
@@ -127,7 +119,7 @@ variable_effects <- function(variable, name, fit, groups, job) {
     x <- rbind(from, to)
     means <- means_at(fit, x, c(rows, rows), job)
     coefs <- rbind(-groups$shares / steps, groups$shares / steps)
-    functional <- list(x = x, coefs = attr(means, "slopes") * coefs)
+    functional <- list(x = x, coefs = attr(means, "slopes") * coefs, columns = variable$columns)
     list(term = name, contrast = contrast, estimate = colSums(c(means) * coefs), functional = functional)
   }
   if (variable$categorical) {

@@ -21,7 +21,7 @@
 #' @param type String. `"response"` is the default for numbers, and `"link"` is its value before a
 #'   family's inverse link. For a factor the default is `"class"`; `"score"` and, for ridge or any
 #'   fit that has probabilities, `"prob"` give one named column per level. For a fit with
-#'   [`k()` terms][kernfit_terms], `"terms"` gives one column per term, as [predict.lm()] does.
+#'   [terms][kernfit_terms], `"terms"` gives one column per term, as [predict.lm()] does.
 #' @param se.fit Logical. Whether to return standard errors too.
 #' @param interval String: `"none"`, `"confidence"` or `"simultaneous"` for the mean, or
 #'   `"prediction"` for a new response of average weight.

@@ -65,20 +65,21 @@ predict_terms <- function(fit, points, with_se, interval, level, deriv, job) {
   c(result, list(df = found$df, residual.scale = scale))
 }
 
-# The `labels` with broom's columns. An interval or a test that allows for bias by a `shift` has the
-# variance of that centre, and the interval still holds the estimate.
-estimate_table <- function(labels, estimates, variances, df, level, shift = 0, centre_variances = variances) {
-  centre_se <- sqrt(pmax(centre_variances, 0))
-  centres <- estimates + shift
-  statistic <- replace(centres / centre_se, which(centres == 0), 0)
-  reach <- stats::qt((1 + level) / 2, df) * centre_se
+# The `labels` with broom's columns. A test and an interval may allow for bias by a `shift`, but the
+# interval still holds the estimate.
+estimate_table <- function(labels, estimates, variances, df, level, shift = NULL) {
+  se <- sqrt(pmax(variances, 0))
+  centres <- estimates + (shift %||% 0)
+  statistic <- replace(centres / se, which(se == 0 & estimates == 0), 0)
+  reach <- stats::qt((1 + level) / 2, df) * se
   columns <- list(
     estimate = estimates,
-    std.error = sqrt(pmax(variances, 0)),
+    std.error = se,
     statistic = statistic,
     p.value = 2 * stats::pt(-abs(statistic), df),
     conf.low = pmin(centres - reach, estimates),
     conf.high = pmax(centres + reach, estimates)
   )
+  columns$debiased <- if (!is.null(shift)) centres
   list2DF(c(labels, lapply(columns, nan_as_na)))
 }

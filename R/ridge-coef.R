@@ -9,7 +9,7 @@
 #' That takes as long as `solver = "cg"` does.
 #'
 #' @param object,fit A fit from [kernel_ridge()].
-#' @param type String: `"dual"`, `"primal"`, or for a fit with [`k()` terms][kernfit_terms] its
+#' @param type String: `"dual"`, `"primal"`, or for a fit with [terms][kernfit_terms] its
 #'   default, `"linear"`.
 #' @param ... Not used.
 #' @return `coef()` returns a vector, or a matrix with a column per response or class. `rkhs_norm()`

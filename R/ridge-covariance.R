@@ -13,9 +13,37 @@ covariances_of.kernel_ridge <- function(fit, functionals, job) {
     } else {
       warn_if_overdispersed(fit, scales)
     }
-    covariances <- functional_covariances(fit, system, functionals, scales, job)
-    list(covariances = covariances, df = min(df, fit$noise$df, Inf))
+    found <- functional_covariances(fit, system, y[, ncol(y)], functionals, scales, job)
+    list(
+      covariances = lapply(found, `[[`, "covariance"),
+      shifts = unlist(lapply(found, `[[`, "shift")),
+      df = min(df, fit$noise$df, Inf)
+    )
   })
+}
+
+# The posterior of the coefficients of a primal model, which for any other is Nystrom's.
+#' @export
+error_functions.kernel_ridge <- function(fit, job) {
+  design <- fit$design
+  scales <- ridge_scales(asked_about(fit, job), job)
+  if (as_loss(fit$family)$quadratic) {
+    noise <- with_fit_system(fit, job, function(system, y) known_noise(fit, system, y, job))
+    scales$relative <- row_variances(fit, noise, job)
+  }
+  model <- fit
+  if (!is_primal(fit)) {
+    pool <- design$x[scored_rows(design$x, most_pivoted_rows), , drop = FALSE]
+    matrix <- list(spec = fit_spec(fit), x = pool)
+    size <- max(core_gram_diagonal(matrix$spec, pool, job))
+    pivots <- pivoted_cholesky(matrix, most_eigen_size, min(max(1e-3 * fit$lambda / size, 1e-11), 1e-4), job, FALSE)
+    model[c("algorithm", "map")] <- list("nystrom", list(centres = pool[pivots$rows, , drop = FALSE]))
+  }
+  if (nrow(model$map$centres %||% design$x) > most_eigen_size) {
+    abort("limit", "The fit has too many coefficients for this. Use `vcov = FALSE`, or `average_effects()`.")
+  }
+  roots <- with_fit_system(fit, job, model = model, function(system, y) system$posterior(scales))
+  list(count = ncol(roots$alpha), at = function(x, job) evaluate_solution(model, design, roots, x, job))
 }
 
 refuse_slow_band <- function(fit, job, algorithms = c("direct", "cg")) {

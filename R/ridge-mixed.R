@@ -92,7 +92,7 @@ tune_ridge_as_mixed <- function(design, parts, model, request, job) {
   best <- tune_mixed(problem)
   found$correlation <- best$design$correlation
   found[c("score", "eta")] <- list(best$score, best$eta)
-  found$criterion <- list(name = "reml", label = criterion_labels[["reml"]], auto = request$criterion$auto)
+  found$criterion <- list(name = "reml", label = criterion_labels[["reml"]])
   c(found, mixed_settings(problem, best))
 }
 

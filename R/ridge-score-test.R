@@ -25,12 +25,7 @@ probe_features <- function(fit, j, job) {
     most <- if (length(distance_leaves(probe)) > 0) 200 else most_eigen_size
     require_memory(5 * 8 * most * nrow(design$x) / 4, job, "Testing a term", "Use fewer rows")
     centres <- matrix$x[pivoted_cholesky(matrix, most, 1e-3, job, random = FALSE)$rows, , drop = FALSE]
-    if (nrow(centres) == 0) {
-      return(matrix(0, nrow(design$x)))
-    }
-    gram <- core_gram(matrix$spec, centres, NULL, job)
-    factor <- primal_factor(gram, 1e-13 * max(gram), job)
-    core_whiten_rows(factor, core_gram(matrix$spec, design$x, centres, job), job)
+    nystrom_features(matrix$spec, design$x, centres, job)
   }
   widths <- any(vapply(kernel_leaves(kernel), function(leaf) has_bandwidth(leaf) || is_spline(leaf), NA))
   list(lapply(if (widths) probe_multiples else 1, features))
@@ -51,13 +46,7 @@ score_test <- function(fit, null, probes, linear, job) {
   }
   with_fit_system(fit, job, model = null, function(system, y) {
     design <- system$design
-    project <- function(v) {
-      solution <- system$solve(v)
-      if (!is_primal(null)) {
-        return(null$count * null$lambda * solution$alpha)
-      }
-      precision_times(design, v - evaluate_solution(null, design, solution, design$x, job))
-    }
+    project <- function(v) fit$count * fit$lambda * projected_by(null, system, v, job)
     y <- y[, ncol(y), drop = FALSE]
     residuals <- project(y)
     free <- nrow(y) - ncol(unpenalised_basis(null$basis, design$x[1, , drop = FALSE]))

@@ -62,48 +62,6 @@ local_uncertainty <- function(data, setting, x, noise, fitted, job, ...) {
   )
 }
 
-#' @export
-covariances_of.kernel_smooth <- function(fit, functionals, job) {
-  if (inherits(fit, "kernfit_binned")) {
-    return(NextMethod())
-  }
-  data <- last_response(fit_data(fit, job))
-  setting <- fit_setting(fit)
-  points <- sum(vapply(functionals, function(one) nrow(one$x), 0))
-  terms <- ncol(new_smoother(data, bias_corrected(data, setting), job)$powers)
-  if (isTRUE(job$at_a_glance) && points * nrow(data$points) * (40 + terms^2) > 1e10) {
-    abort("unsupported", "The band would take long.")
-  }
-  errors <- smoother_errors(fit, data, job)
-  moments_with <- function(functional, setting) {
-    coefs <- functional$coefs
-    require_memory(
-      4 * 8 * length(data$point) * (ncol(coefs) %||% nrow(functional$x)),
-      job,
-      "The covariance of these estimates",
-      "Ask for fewer"
-    )
-    found <- over_weights(data, setting, functional$x, job, function(weights, rows) {
-      if (is.null(coefs)) t(weights) else cross_multiply(weights, coefs[rows, , drop = FALSE], job)
-    })
-    weights <- if (is.null(coefs)) do.call(cbind, found) else Reduce(`+`, found)
-    spread <- score_covariance_times(fit, data, errors$sizes, weights)
-    estimates <- attr(found, "estimates") * data$scale
-    list(
-      covariance = data$scale^2 * cross_multiply(weights, spread, job),
-      value = if (is.null(coefs)) estimates else c(crossprod(coefs, estimates))
-    )
-  }
-  plain <- lapply(functionals, moments_with, setting)
-  corrected <- lapply(functionals, moments_with, bias_corrected(data, setting))
-  list(
-    covariances = lapply(plain, `[[`, "covariance"),
-    centre_covariances = lapply(corrected, `[[`, "covariance"),
-    shifts = Map(function(plain, corrected) corrected$value - plain$value, plain, corrected),
-    df = errors$df
-  )
-}
-
 nan_as_na <- function(values) as.vector(replace(values, is.na(values), NA_real_))
 
 # Of two classes, the second.

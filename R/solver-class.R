@@ -48,6 +48,8 @@ solver_classes <- new.env(parent = emptyenv())
 #                           is due to the noise, and that part if the rows' variances are multiplied
 #                           by `scales$relative`. A local system is a fit's, and adds its "values";
 #   functionals, sums_at    for a primal system; see R/solver-functionals.R;
+#   posterior(scales)       for a primal system, columns of coefficients whose squares sum to their
+#                           covariance;
 #   part_df(gram)           for Nystrom's, the share in `df()` of a part with this matrix of centres;
 #   reml(y)                 optional, for a primal system that is exact: the restricted likelihood;
 #   close().

@@ -2,14 +2,17 @@
 # averages. Beside those of R/regression-generics.R, a functional may be a sum of `pieces`, each with
 # `x`, `coefs` and the `spec` of one part of the kernel, plus the columns of `basis` times beta.
 
-# For each of the `functionals`, its covariance. `scales` are those of R/solver-class.R.
-functional_covariances <- function(model, system, functionals, scales, job) {
+# For each of the `functionals`, its `covariance` and any `shift`. `y` is the system's response, and
+# `scales` are those of R/solver-class.R.
+functional_covariances <- function(model, system, y, functionals, scales, job) {
   design <- system$design
+  trends <- free_trends(model, system, y, functionals, job)
   functionals <- lapply(functionals, in_pieces, model)
   sizes <- vapply(functionals, function(functional) ncol(functional$basis), 0L)
   varies <- !is.null(scales$relative)
+  weighs <- varies || !is.null(trends)
   require_memory(
-    6 * 8 * sum(sizes) * if (is_primal(model) && !varies) nrow(model$alpha) else nrow(design$x),
+    6 * 8 * sum(sizes) * if (is_primal(model) && !weighs) nrow(model$alpha) else nrow(design$x),
     job,
     paste("The covariance of", count_of(sum(sizes), "estimate")),
     "Ask for fewer"
@@ -20,7 +23,7 @@ functional_covariances <- function(model, system, functionals, scales, job) {
   cross <- lapply(functionals, over_pieces, function(piece) sums_at(piece$x, piece$coefs, piece$spec))
   loadings <- list(cross = do.call(cbind, cross), basis = do.call(cbind, lapply(functionals, `[[`, "basis")))
   solved <- if (is_primal(model)) {
-    system$functionals(loadings, varies)
+    system$functionals(loadings, weighs)
   } else {
     exact_functionals(model, system, loadings, job)
   }
@@ -36,13 +39,84 @@ functional_covariances <- function(model, system, functionals, scales, job) {
       })
       covariance <- covariance + scales$signal * (prior - solved$explained(own))
     }
+    weights <- solved$weights[, own, drop = FALSE]
+    freed <- if (!is.null(trends)) trends(functionals[[k]]$pieces[[1]], weights)
+    if (!is.null(freed)) {
+      covariance <- covariance + scales$signal * freed$covariance
+      weights <- freed$weights
+    }
     if (varies) {
-      weights <- solved$weights[, own, drop = FALSE]
       excess <- scales$noise * (scales$relative - 1) / design_weights(design)
       covariance <- covariance + cross_multiply(weights, excess * weights, job)
     }
-    (covariance + t(covariance)) / 2
+    list(covariance = (covariance + t(covariance)) / 2, shift = freed$shift)
   })
+}
+
+# The penalty draws an effect towards 0, and tuning may take a weak one for none at all, with no
+# doubt left. So an effect's interval is that of the fit in which the predictors also have linear
+# terms that are not penalised: all of them in a joint surface with enough rows, and otherwise
+# only the effect's own `columns`.
+#
+# For a functional with these `weights`, the result gives that fit's `weights`, its `shift`, and what
+# it adds to the `covariance`. NULL where no functional is an effect.
+free_trends <- function(model, system, y, functionals, job) {
+  asked <- unique(unlist(lapply(functionals, `[[`, "columns")))
+  if (length(asked) == 0) {
+    return(NULL)
+  }
+  design <- system$design
+  trends <- trend_columns(design, asked)
+  z <- trends$at(design$x)
+  projected <- projected_by(model, system, z, job)
+  square <- cross_multiply(z, projected, job)
+  plain <- sum(z * precision_times(design, z)) / ncol(z) / (model$count * model$lambda)
+  function(functional, weights) {
+    used <- which(trends$few | trends$columns %in% functional$columns)
+    found <- if (length(used) > 0) core_eigen(square[used, used, drop = FALSE], TRUE)
+    # A trend that the fit already leaves free has nothing to add.
+    kept <- which(found$values > 1e-9 * min(plain, 1e6 * max(diag(square))))
+    if (length(kept) == 0) {
+      return(list(weights = weights, covariance = 0, shift = numeric(ncol(weights))))
+    }
+    root <- scale_columns(found$vectors[, kept, drop = FALSE], found$values[kept]^-0.5)
+    missed <- crossprod(trends$at(functional$x), functional$coefs) - cross_multiply(z, weights, job)
+    missed <- crossprod(root, missed[used, , drop = FALSE])
+    more <- projected[, used, drop = FALSE] %*% (root %*% missed)
+    list(weights = weights + more, covariance = crossprod(missed), shift = c(crossprod(more, y)))
+  }
+}
+
+# `at(x)` has each number standardised, and an indicator for each level; `columns` says whose they are.
+# A factor of many levels stays penalised.
+trend_columns <- function(design, asked) {
+  kinds <- design$recipe$columns$kind
+  count <- nrow(design$x)
+  levels <- lapply(seq_along(kinds), function(j) if (kinds[j] != "numeric") sort(unique(design$x[, j])))
+  widths <- pmax(lengths(levels), 1)
+  usable <- which(kinds != "object" & widths <= min(count / 4, 50))
+  few <- is.null(design$additive) && sum(widths[usable]) <= min(count / 4, 200)
+  columns <- if (few) usable else intersect(usable, asked)
+  centres <- colMeans(design$x)
+  spreads <- column_spreads(design)
+  at <- function(x) {
+    values <- lapply(columns, function(j) {
+      if (kinds[j] == "numeric") (x[, j] - centres[j]) / (spreads[j] + (spreads[j] == 0)) else outer(x[, j], levels[[j]], `==`)
+    })
+    unname(do.call(cbind, c(list(numeric(nrow(x))), values)))
+  }
+  list(at = at, columns = c(0, rep(columns, widths[columns])), few = few)
+}
+
+# P v, in the notation of R/solver-exact.R.
+projected_by <- function(model, system, v, job) {
+  design <- system$design
+  solution <- system$solve(v)
+  if (!is_primal(model)) {
+    return(solution$alpha)
+  }
+  residuals <- v - evaluate_solution(model, design, solution, design$x, job)
+  precision_times(design, residuals) / max(model$count * model$lambda, 1e-100)
 }
 
 in_pieces <- function(functional, model) {

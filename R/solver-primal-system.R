@@ -89,6 +89,15 @@ primal_system <- function(state, design, moments, mu, job) {
       )
     },
     sums_at = space$sums_at,
+    posterior = function(scales) {
+      root <- solve_upper(factor(), diag(length(shifts)), job)
+      if (!is.null(scales$relative)) {
+        z <- weights_of(root)
+        more <- core_eigen(cross_multiply(z, (scales$relative - 1) / weights * z, job), TRUE)
+        root <- multiply(root, scale_columns(more$vectors, sqrt(pmax(1 + more$values, 0))), job)
+      }
+      space$solution(sqrt(scales$noise) * root)
+    },
     # The part's kernel among the whitened functions, times each one's share of the fit.
     part_df = function(gram) {
       top <- seq_len(space$rank)

@@ -111,6 +111,8 @@ most_spanning_centres <- 2000
 most_averaged_rows <- c(ridge = 5000, smoother = 2000)
 # The covariance of so many rows takes 200 MB, and a few seconds to factorise.
 most_joint_rows <- 5000
+# Up to here 999 exact permutations take about 15 seconds.
+most_tested_rows <- c(same = 20000, independent = 8000)
 # Fewer rows cannot tell correlated errors from a function, and more than these add only time.
 least_serial_rows <- 30
 most_serial_rows <- 400

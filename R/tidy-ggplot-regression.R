@@ -91,11 +91,7 @@ gg_curves <- function(fit, band, job) {
   })
   first <- drawn$panels[[1]]$curve
   gg_figure(
-    if (several) {
-      paste("Slices, with the other predictors at their", drawn$held)
-    } else {
-      recipe$columns$name[columns]
-    },
+    if (several) "Partial dependence on each predictor" else recipe$columns$name[columns],
     response_label(fit),
     layers,
     gg_groups(groups(first$x, first$fit), if (!is.null(drawn$by)) recipe$columns$name[drawn$by]),

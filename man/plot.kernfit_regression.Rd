@@ -25,8 +25,9 @@
 \item{band}{Logical. Whether curves get a confidence band, where the fit has one. \code{NULL} draws it
 unless it would take long.}
 
-\item{at}{One row like \code{newdata} in \code{\link[=predict]{predict()}}: the prediction whose weights are shown. By
-default, the middle of the data.}
+\item{at}{One row like \code{newdata} in \code{\link[=predict]{predict()}}: the prediction whose weights are shown,
+by default in the middle of the data; or the row to slice through, in which a predictor that is
+left out is at its median or commonest level.}
 }
 \value{
 \code{x}, invisibly.
@@ -35,11 +36,12 @@ default, the middle of the data.}
 \itemize{
 \item \code{"fit"} draws the data with the fitted curve and its 95\% confidence band. Two numeric
 predictors give a surface, left blank far from the data; factors beside them take the level of
-the nearest rows. More give one panel for each of the 12 most relevant predictors, with the
-others held at their medians or commonest levels, and the residuals added to the curve unless
-it is a probability. These are slices, and are labelled so: a predictor can look flat in its
-slice and matter greatly elsewhere.
-\item \code{"se"} shows the fit's standard error in the same way. Its map is not left blank, so that it
+the nearest rows. More give the \code{\link[=partial_dependence]{partial_dependence()}} on each of the 12 most relevant
+predictors, averaged over 100 rows, with the residuals added to the curve unless it is a
+probability. With \code{at}, the panels are instead slices through that row: a predictor can look
+flat in its slice and matter greatly elsewhere. A fit with  has a
+panel for each term but the linear interactions, on the link's scale.
+\item \code{"se"} shows the fit's standard error, as a curve, a map or slices. Its map is not left blank, so that it
 shows what is known across a gap.
 \item \code{"tuning"} shows the criterion at every setting tried, with the choice marked. Where a ridge
 fit's \code{"auto"} went by the likelihood, it shows the leave-one-out error around the choice, from
