@@ -5,7 +5,10 @@
 with_inputs <- function(design, data) {
   codes <- as.list(attr(design$terms, "variables"))[1 + predictor_positions(design$terms)]
   numeric <- vapply(design$recipe$variables[seq_along(codes)], `[[`, "", "type") == "numeric"
-  names <- intersect(unlist(lapply(codes[numeric & vapply(codes, is.call, NA)], all.vars)), design$required)
+  names <- intersect(
+    unlist(lapply(codes[numeric & vapply(codes, is.call, NA)], all.vars)),
+    design$required
+  )
   if (length(names) > 0 && !is.null(design$y) && is.null(design$recipe$fills)) {
     values <- lapply(stats::setNames(nm = names), function(name) {
       plain_column(eval(as.name(name), data, environment(design$terms)), name)
@@ -32,7 +35,9 @@ effect_variables <- function(design) {
   for (name in names(design$inputs)) {
     input <- input_variable(design, name)
     if (!is.null(input)) {
-      for (made in columns$name[input$columns]) variables[[made]]$hidden <- TRUE
+      for (made in columns$name[input$columns]) {
+        variables[[made]]$hidden <- TRUE
+      }
       variables[[name]] <- input
     }
   }
@@ -90,7 +95,14 @@ chosen_variables <- function(variables, names, argument) {
     names <- vapply(as.list(attr(stats::terms(names), "variables"))[-1], deparse1, "")
   }
   if (!is.character(names) || length(names) == 0 || !all(names %in% names(variables))) {
-    abort("argument", "`", argument, "` must name some of the predictors ", list_names(names(variables), most = 20), ".")
+    abort(
+      "argument",
+      "`",
+      argument,
+      "` must name some of the predictors ",
+      list_names(names(variables), most = 20),
+      "."
+    )
   }
   variables[unique(names)]
 }

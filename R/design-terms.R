@@ -36,7 +36,9 @@ read_terms <- function(formula, data, generic) {
   used <- c(linear, unlist(lapply(parts, `[`, c("variables", "by")), use.names = FALSE))
   flat <- formula
   flat[[3]] <- sum_of(c(unique(used), variables[attr(terms, "offset")]))
-  rest <- lapply(which(!own), function(j) Reduce(function(a, b) call(":", a, b), variables[uses[, j]]))
+  rest <- lapply(which(!own), function(j) {
+    Reduce(function(a, b) call(":", a, b), variables[uses[, j]])
+  })
   list(
     formula = stats::formula(terms),
     flat = flat,

@@ -44,7 +44,11 @@ sigma.kernfit <- function(object, ...) {
 
 # Ridge's weights under `noise_varying()` are the given ones over these.
 noise_multiples <- function(fit) {
-  if (is.null(fit$noise$relative) || is.null(fit$noise$precision)) 1 else fit$noise$relative * fit$noise$precision
+  if (is.null(fit$noise$relative) || is.null(fit$noise$precision)) {
+    1
+  } else {
+    fit$noise$relative * fit$noise$precision
+  }
 }
 
 require_regression <- function(fit, method) {
@@ -128,9 +132,18 @@ family_aic <- function(fit, deviance) {
   if (family$family == "poisson" && has_fractions(y)) {
     # Rates, whose weights are their exposures.
     saturated <- weights * y
-    return(deviance - 2 * sum(saturated * log(pmax(saturated, 1e-300)) - saturated - lgamma(saturated + 1)))
+    return(
+      deviance -
+        2 * sum(saturated * log(pmax(saturated, 1e-300)) - saturated - lgamma(saturated + 1))
+    )
   }
-  family$aic(y, trials, with_fit_job(fit, function(job) training_means(fit, job)), weights, deviance)
+  family$aic(
+    y,
+    trials,
+    with_fit_job(fit, function(job) training_means(fit, job)),
+    weights,
+    deviance
+  )
 }
 
 # The fitted means of a single estimate, at the design's rows.

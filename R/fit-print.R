@@ -34,7 +34,15 @@ print.summary.kernfit <- function(x, digits = 4, ...) {
     if (is.matrix(table) && any(colnames(table) %in% c("Pr(>|t|)", "p-value"))) {
       estimates <- if (ncol(table) == 4) 1:2
       tests <- if (ncol(table) == 4) 3 else 1
-      stats::printCoefmat(table, digits, FALSE, cs.ind = estimates, tst.ind = tests, has.Pvalue = TRUE, P.values = TRUE)
+      stats::printCoefmat(
+        table,
+        digits,
+        FALSE,
+        cs.ind = estimates,
+        tst.ind = tests,
+        has.Pvalue = TRUE,
+        P.values = TRUE
+      )
       next
     }
     print(if (is.data.frame(table)) utils::head(table, 20) else table, digits = digits)

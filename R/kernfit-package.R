@@ -17,7 +17,9 @@
   process_state$loaded_in <- Sys.getpid()
   # A parallel worker loads parsnip and kernfit in either order, and never calls the constructor.
   setHook(packageEvent("parsnip", "onLoad"), function(...) register_with_parsnip())
-  if (isNamespaceLoaded("parsnip")) register_with_parsnip()
+  if (isNamespaceLoaded("parsnip")) {
+    register_with_parsnip()
+  }
   setHook(packageEvent("marginaleffects", "onLoad"), function(...) register_with_marginaleffects())
   if (isNamespaceLoaded("marginaleffects")) register_with_marginaleffects()
 }

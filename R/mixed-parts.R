@@ -41,8 +41,8 @@ term_part <- function(part, own, shared, design) {
   replace(part, "kernel", list(times(list(part$kernel), part$by)))
 }
 
-# The part with its kernel placed on its columns. A blend that is left open starts Gaussian, and may
-# take a warp or less smoothness. Anything rougher would pass for correlated noise.
+# The part with its kernel placed on its columns. A blend that is left open starts as the Matern
+# 5/2, and may take a warp or become Gaussian. Anything rougher would pass for correlated noise.
 with_forms <- function(part, kernel, design) {
   kernel <- kernel %||% k_blend()
   if (is_open_blend(kernel)) {
@@ -50,9 +50,13 @@ with_forms <- function(part, kernel, design) {
     warped <- place_blend(replace(kernel, "warp", "skew"), design, part$columns, summaries)
     part$forms <- c(
       if (is.null(kernel$warp) && is_warped(warped)) list(warped[c("warp", "maps")]),
-      if (is.null(kernel$nu)) list(list(nu = 2.5))
+      if (is.null(kernel$nu)) list(list(nu = Inf))
     )
-    kernel[c("nu", "steps", "warp")] <- list(kernel$nu %||% Inf, kernel$steps %||% 0, kernel$warp %||% "none")
+    kernel[c("nu", "steps", "warp")] <- list(
+      kernel$nu %||% 2.5,
+      kernel$steps %||% 0,
+      kernel$warp %||% "none"
+    )
   }
   if (!is.null(design$additive)) {
     kernel <- k_on(kernel, design$recipe$columns$name[part$columns])
@@ -65,13 +69,20 @@ with_forms <- function(part, kernel, design) {
 # first, which leaves the likelihood as it is and saves its digits.
 mixed_problem <- function(design, parts, basis, model, request, job) {
   problem <- list(design = design, parts = parts, basis = unname(basis), model = model, job = job)
-  problem[c("bandwidth", "lambda", "prior")] <- list(request$bandwidth, request$lambda, request$prior)
+  problem[c("bandwidth", "lambda", "prior")] <- list(
+    request$bandwidth,
+    request$lambda,
+    request$prior
+  )
   problem$trials <- new_trials(job)
   problem$origin <- if (model$intercept) {
     linear_origin(compose_kernel("sum", lapply(parts, `[[`, "kernel")), design, FALSE)
   }
   if (is_least_squares(model)) {
-    problem$response <- qr.resid(qr(basis), unname(response_less_offset(with_balanced_responses(design))))
+    problem$response <- qr.resid(
+      qr(basis),
+      unname(response_less_offset(with_balanced_responses(design)))
+    )
   }
   problem
 }
@@ -104,17 +115,18 @@ mixed_kernel <- function(problem, plan, setting = plan$table$value) {
   }
   kernel$parts <- lapply(kernel$parts, function(part) {
     inner <- part$parts[[1]]
-    if (inner$type == "multiple") replace(inner, "multiple", inner$multiple * part$multiple) else part
+    if (inner$type == "multiple") {
+      replace(inner, "multiple", inner$multiple * part$multiple)
+    } else {
+      part
+    }
   })
   replace(kernel, "terms", list(vapply(problem$parts, `[[`, "", "label")))
 }
 
-# The design with the correlation of its errors about a smooth surface, by restricted likelihood.
-# The result is the best trial.
+# The best trial of one smooth surface, with any correlation of the errors about it.
 tune_about_surface <- function(design, job) {
   parts <- mixed_parts(design, NULL)
   basis <- matrix(1, nrow(design$x))
-  problem <- mixed_problem(design, parts, basis, list(intercept = TRUE), list(prior = TRUE), job)
-  best <- tune_mixed(problem)
-  c(best, residuals = function() problem$response - best$fitted())
+  tune_mixed(mixed_problem(design, parts, basis, list(intercept = TRUE), list(prior = TRUE), job))
 }

@@ -20,7 +20,10 @@ tune_mixed <- function(problem) {
       tune_parts(mixed_searcher(problem), plan)
     }
     if (!is.finite(best$score)) {
-      abort("numerical", "No setting has a finite likelihood. Use fewer terms, or a larger `lambda`.")
+      abort(
+        "numerical",
+        "No setting has a finite likelihood. Use fewer terms, or a larger `lambda`."
+      )
     }
     if (most >= most_curve_nodes || !outgrows_nodes(problem, best)) {
       return(best)
@@ -84,7 +87,7 @@ mixed_plan <- function(problem) {
   if (any(plan$table$role == "period")) {
     unit <- pmin(unit, circle_radii(plan)[rows])
   }
-  plan <- with_range(plan, "bandwidth", 1, 1e-4, 100, unit)
+  plan <- with_range(plan, "bandwidth", 1, 1e-4, 100, 3 * unit)
   plan <- with_range(with_range(plan, "stretch", 1, 1e-3, 1e3), "steps", 1, 1e-6, 1e3)
   with_range(with_weight_range(problem, plan), "weight", 1, 1e-7, 1e7)
 }
@@ -103,7 +106,7 @@ with_periodogram_peaks <- function(problem, plan) {
 mixed_prior <- function(plan, count) {
   table <- plan$table
   curved <- table$part %in% table$part[table$role == "bandwidth"]
-  spreads <- c(bandwidth = 1.5, weight = 3)[table$role]
+  spreads <- c(bandwidth = 1, weight = 3)[table$role]
   rows <- which(table$searched & curved & !is.na(spreads))
   precisions <- replace(numeric(length(spreads)), rows, spreads[rows]^-2) / count
   function(setting) {
@@ -174,7 +177,11 @@ restarted <- function(trial, part, multiple) {
   rows <- part_rows(trial$plan, part, "bandwidth")
   weights <- part_rows(trial$plan, part, "weight")
   sizes <- pmin(pmax(trial$setting / table$unit, 0.3), 10)[weights]
-  replace(trial$setting, c(rows, weights), table$unit[c(rows, weights)] * c(multiple + 0 * rows, sizes))
+  replace(
+    trial$setting,
+    c(rows, weights),
+    table$unit[c(rows, weights)] * c(multiple + 0 * rows, sizes)
+  )
 }
 
 with_other_periods <- function(searcher, best, part) {
@@ -199,7 +206,7 @@ with_finer_detail <- function(searcher, best, part) {
     return(best)
   }
   multiples <- min(best$setting[rows] / plan$table$unit[rows], 1) / 3.2^(1:5)
-  multiples <- multiples[multiples > 3 / min(best$rows, 500)^(1 / length(rows))]
+  multiples <- multiples[multiples > 1 / min(best$rows, 500)^(1 / length(rows))]
   settings <- lapply(multiples, restarted, trial = best, part = part)
   search <- searcher(plan)
   losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
@@ -207,18 +214,27 @@ with_finer_detail <- function(searcher, best, part) {
   if (length(dips) == 0) {
     return(best)
   }
-  best_trial(list(best, climb_parts(searcher, plan, settings[[dips[which.min(losses[dips])]]])))
+  preferred(best, climb_parts(searcher, plan, settings[[dips[which.min(losses[dips])]]]))
 }
 
-# A part's `forms` are changes to its leaf, each tried once. One must gain a unit of log likelihood.
+# A rival must gain half a unit of log likelihood, so that a near tie keeps the simpler fit.
+preferred <- function(best, rival) if (rival$loss < best$loss - 1 / best$rows) rival else best
+
+# A part's `forms` are changes to its leaf, each tried once.
 with_other_forms <- function(searcher, best, part) {
   for (form in best$plan$parts[[part]]$forms) {
     plan <- best$plan
-    plan$kernel$parts[[part]] <- map_leaves(plan$kernel$parts[[part]], plan$columns, function(leaf, index) {
-      if (is_blend(leaf)) replace(leaf, names(form), form) else leaf
-    })
-    rival <- climb_parts(searcher, plan, best$setting)
-    if (rival$loss < best$loss - 2 / best$rows) best <- rival
+    plan$kernel$parts[[part]] <- map_leaves(
+      plan$kernel$parts[[part]],
+      plan$columns,
+      function(leaf, index) {
+        if (is_blend(leaf)) replace(leaf, names(form), form) else leaf
+      }
+    )
+    # A smoother kernel needs a narrower bandwidth for the same curve.
+    rows <- part_rows(plan, part, "bandwidth")
+    start <- replace(best$setting, rows, best$setting[rows] * if (is.null(form$nu)) 1 else 0.6)
+    best <- preferred(best, climb_parts(searcher, plan, start))
   }
   best
 }
@@ -241,7 +257,12 @@ tune_with_correlation <- function(problem, plan) {
       trial$loss
     }
     first <- best$loss
-    minimise(loss, -7 - start, 7 - start, precision = (if (problem$prior) 0.02 else 1e-4) / best$rows)
+    minimise(
+      loss,
+      -7 - start,
+      7 - start,
+      precision = (if (problem$prior) 0.02 else 1e-4) / best$rows
+    )
     best
   }
   starts <- if (is.null(problem$design$correlation$ids)) c(-2, 1) else 0
@@ -259,7 +280,14 @@ tune_by_reweighting <- function(problem, plan) {
   own <- weights[plan$table$own[weights]]
   precision <- mean(working_problem(loss, rows, eta)$weights)
   units <- plan$table$unit[own] / precision
-  plan <- with_rows(plan, own, unit = units, value = units, lower = 1e-7 * units, upper = 1e7 * units)
+  plan <- with_rows(
+    plan,
+    own,
+    unit = units,
+    value = units,
+    lower = 1e-7 * units,
+    upper = 1e7 * units
+  )
   best <- list(plan = plan, setting = plan$table$value)
   explored <- FALSE
   for (round in seq_len(30)) {
@@ -267,7 +295,9 @@ tune_by_reweighting <- function(problem, plan) {
     design$weights <- working$weights[, 1]
     searcher <- mixed_searcher(problem, design, working$response, loss$dispersion(problem$design))
     best <- climb_parts(searcher, best$plan, best$setting)
-    if (!is.finite(best$loss)) break
+    if (!is.finite(best$loss)) {
+      break
+    }
     # In standard errors of the whole fit.
     length_of <- function(step) sqrt(sum(working$weights * step^2) / best$state$dispersion)
     if (!explored && (length_of(best$fitted() - eta) < 1 || round == 15)) {

@@ -12,7 +12,9 @@ with_correlation <- function(design, noise) {
   values <- function(code) noise_variable(code, noise$formula, design)
   ids_of <- function(code) {
     terms <- stats::terms(stats::as.formula(call("~", code)))
-    codes <- lapply(as.list(attr(terms, "variables"))[-1], function(code) xtfrm(factor(values(code))))
+    codes <- lapply(as.list(attr(terms, "variables"))[-1], function(code) {
+      xtfrm(factor(values(code)))
+    })
     distinct_row_ids(do.call(cbind, codes))
   }
   design$correlation <- if (noise$type == "groups") {
@@ -51,7 +53,10 @@ group_correlation <- function(ids) {
 
 series_correlation <- function(times, ids, step = NULL) {
   if (variable_type(times) %in% c("factor", "logical", "list", "other") || has_infinite(times)) {
-    abort("data", "The times of `noise_ar1()` must be finite numbers or dates, as in `~ time | id`.")
+    abort(
+      "data",
+      "The times of `noise_ar1()` must be finite numbers or dates, as in `~ time | id`."
+    )
   }
   times <- as.double(times)
   sorted <- order(ids, times)
@@ -62,7 +67,11 @@ series_correlation <- function(times, ids, step = NULL) {
     abort(
       "data",
       "`noise_ar1()` needs series of several rows at distinct times, but ",
-      if (all(opens)) "each has one row" else count_of(sum(gaps == 0), "time is tied", "times are tied"),
+      if (all(opens)) {
+        "each has one row"
+      } else {
+        count_of(sum(gaps == 0), "time is tied", "times are tied")
+      },
       ". Name the series, as in `~ time | id`, or use `noise_groups()`."
     )
   }
@@ -202,6 +211,10 @@ settled_noise <- function(noise, design) {
   noise$df <- if (is.null(noise$rho)) correlation_df(correlation) else noise$df
   noise$rho <- correlation$rho
   noise$step <- correlation[["step"]]
-  environment(noise$formula) <- formula_environment(list(noise$formula), noise$formula, design$source)
+  environment(noise$formula) <- formula_environment(
+    list(noise$formula),
+    noise$formula,
+    design$source
+  )
   noise
 }

@@ -42,24 +42,22 @@ predictor_series <- function(fit) {
   if (max(ids) >= 0.9 * length(ids)) pooled_design(design, ids)
 }
 
-# A quick screen. Under independent errors about a smooth curve, second differences over two steps
-# are as large as those over one, to within about 1.5 / sqrt(n) in the logarithm of their squares.
+# Under independent errors about a smooth curve, second differences over two steps are as large as
+# those over one. A `rho` of 0.3 makes their squares 40% larger, all along the series. Corners and
+# bursts of detail do so only in places, so this looks at the two quarters where it is least.
 has_serial_excess <- function(y) {
-  size <- function(lag) mean(diff(c(y), lag, 2)^2)
-  noisy <- size(1) > 1e-6 * stats::var(c(y))
-  noisy && log(size(2) / size(1)) > 1.5 / sqrt(length(y))
+  size <- function(y, lag) mean(diff(y, lag, 2)^2)
+  quarters <- split(c(y), ceiling(4 * seq_along(y) / length(y)))
+  ratios <- vapply(quarters, function(y) size(y, 2) / size(y, 1), 0)
+  size(c(y), 1) > 1e-6 * stats::var(c(y)) && isTRUE(prod(sort(ratios)[1:2]) > 1.2^2)
 }
 
-# `rho`, where the likelihood ratio is significant and the errors are correlated throughout. A curve
-# that is missed at a few corners also raises the ratio, but hardly moves the residuals' ranks.
+# `rho`, where the likelihood ratio is significant.
 likelier_correlation <- function(design, job) {
   independent <- tune_about_surface(design, job)
   design$correlation <- series_correlation(c(design$x), rep(1L, nrow(design$x)))
   correlated <- tune_about_surface(design, job)
-  count <- nrow(design$x)
-  ranks <- rank(correlated$residuals())
-  throughout <- stats::cor(ranks[-1], ranks[-count]) > 2.5 / sqrt(count)
-  if (count * (independent$loss - correlated$loss) > least_serial_ratio && isTRUE(throughout)) {
+  if (nrow(design$x) * (independent$loss - correlated$loss) > least_serial_ratio) {
     correlated$design$correlation$rho
   }
 }

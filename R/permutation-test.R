@@ -59,7 +59,11 @@ kernel_test.formula <- function(formula, data, subset, na.action, ...) {
   refuse_offset(design)
   labels <- unique(design$recipe$columns$variable)
   right <- lapply(stats::setNames(nm = labels), decode_variable, design$recipe, design$x)
-  right <- structure(right, row.names = seq_len(nrow(design$x)), class = c("kernfit_right_side", "data.frame"))
+  right <- structure(
+    right,
+    row.names = seq_len(nrow(design$x)),
+    class = c("kernfit_right_side", "data.frame")
+  )
   test <- kernel_test.default(design$y, right, ...)
   joiner <- if (names(test$statistic) == "HSIC") "and" else "by"
   replace(test, "data.name", paste(design$response_name, joiner, toString(labels)))
@@ -93,16 +97,32 @@ kernel_test.default <- function(
       "\"independent\", for variables of the same rows."
     )
   }
-  null <- check_choice(null %||% if (grouped) "same" else "independent", "null", c("same", "independent"))
-  sides <- if (null == "same" && !grouped) stacked_samples(x, y, kernel) else paired_sides(x, y, kernel)
-  bandwidths <- rep_len(if (is.list(bandwidth) && !is.object(bandwidth)) bandwidth else list(bandwidth), 2)
+  null <- check_choice(
+    null %||% if (grouped) "same" else "independent",
+    "null",
+    c("same", "independent")
+  )
+  sides <- if (null == "same" && !grouped) {
+    stacked_samples(x, y, kernel)
+  } else {
+    paired_sides(x, y, kernel)
+  }
+  bandwidths <- rep_len(
+    if (is.list(bandwidth) && !is.object(bandwidth)) bandwidth else list(bandwidth),
+    2
+  )
   test <- with_job(control, function(job) {
     job$stage("Permuting")
     first <- test_side(sides[[1]], kernel, bandwidths[[1]], job)
     if (null == "same") {
       discrepancy_test(first, distinct_row_ids(sides[[2]]$x), permutations, job)
     } else {
-      independence_test(first, test_side(sides[[2]], kernel, bandwidths[[2]], job), permutations, job)
+      independence_test(
+        first,
+        test_side(sides[[2]], kernel, bandwidths[[2]], job),
+        permutations,
+        job
+      )
     }
   })
   # Permutations that only rounding sets apart from the data's own are ties.
@@ -113,7 +133,10 @@ kernel_test.default <- function(
       parameter = c(permutations = permutations),
       p.value = reached / (permutations + 1),
       alternative = test$alternative,
-      method = paste0(test$method, if (!is.null(test$rank)) paste(", approximated at rank", test$rank)),
+      method = paste0(
+        test$method,
+        if (!is.null(test$rank)) paste(", approximated at rank", test$rank)
+      ),
       data.name = name,
       bandwidth = test$bandwidth
     ),
@@ -135,7 +158,14 @@ paired_sides <- function(x, y, kernel) {
   sides <- list(side_design(x, kernel), side_design(y, if (!is_grouping(y)) kernel))
   counts <- vapply(sides, `[[`, 0, "source_count")
   if (counts[1] != counts[2]) {
-    abort("data", "`y` has ", count_of(counts[2], "row"), ", but `x` has ", format_count(counts[1]), ".")
+    abort(
+      "data",
+      "`y` has ",
+      count_of(counts[2], "row"),
+      ", but `x` has ",
+      format_count(counts[1]),
+      "."
+    )
   }
   rows <- intersect(sides[[1]]$rows, sides[[2]]$rows)
   lapply(sides, function(side) design_subset(side, match(rows, side$rows)))

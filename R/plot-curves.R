@@ -11,7 +11,13 @@ curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
   partial <- length(kinds) > 1 && !grouped
   averaged <- partial && is.null(at)
   typical <- at %||% typical_row(design)
-  size <- if (length(columns) == 1) 300 else if (averaged) 24 else 60
+  size <- if (length(columns) == 1) {
+    300
+  } else if (averaged) {
+    24
+  } else {
+    60
+  }
   grids <- lapply(columns, function(column) {
     curve_grid(design, typical, column, by, size, xlim)
   })
@@ -40,7 +46,11 @@ curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
     }
     list(column = columns[i], curve = curve, dots = dots)
   })
-  note <- if (averaged) "partial dependence" else if (partial) "slice: others held fixed"
+  note <- if (averaged) {
+    "partial dependence"
+  } else if (partial) {
+    "slice: others held fixed"
+  }
   list(panels = panels, rows = rows, by = by, note = note)
 }
 

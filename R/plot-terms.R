@@ -11,7 +11,12 @@ plot_terms <- function(fit, band, job, ...) {
     length(shown),
     for (term in shown) {
       if (term > linear) {
-        plot_part(term_view(fit, term, fit$mixed$parts[[term - linear]], rows, residuals, job), band, job, ...)
+        plot_part(
+          term_view(fit, term, fit$mixed$parts[[term - linear]], rows, residuals, job),
+          band,
+          job,
+          ...
+        )
       } else {
         plot_linear_term(fit, term, rows, residuals, band, job, ...)
       }
@@ -25,17 +30,36 @@ plot_linear_term <- function(fit, term, rows, residuals, band, job, ...) {
   variables <- chosen_variables(effect_variables(design), NULL)
   place <- Position(function(variable) all(columns %in% variable$columns), variables, nomatch = 0)
   values <- if (place > 0) variables[[place]]$values[rows] else design$x[rows, columns[1]]
-  along <- if (place > 0) variables[[place]]$decode(values) else decode_column(design$recipe, columns[1], values)
+  along <- if (place > 0) {
+    variables[[place]]$decode(values)
+  } else {
+    decode_column(design$recipe, columns[1], values)
+  }
   along <- if (length(unique(along)) <= 2) factor(along) else along
   found <- terms_at(fit, design$x[rows, , drop = FALSE], TRUE, job, term)
   estimates <- c(found$values)
   reach <- if (!isFALSE(band)) stats::qt(0.975, found$df) * c(found$se)
-  labels <- list(xlab = c(names(variables)[place], design$recipe$columns$name[columns[1]])[1], ylab = colnames(found$values))
-  style <- open_frame(along, c(estimates + residuals, estimates, estimates - reach, estimates + reach), labels, ...)
+  labels <- list(
+    xlab = c(names(variables)[place], design$recipe$columns$name[columns[1]])[1],
+    ylab = colnames(found$values)
+  )
+  style <- open_frame(
+    along,
+    c(estimates + residuals, estimates, estimates - reach, estimates + reach),
+    labels,
+    ...
+  )
   draw_points(along, estimates + residuals, style = style)
   first <- first_rows(distinct_row_ids(cbind(values)))
   limits <- if (!isFALSE(band)) list((estimates - reach)[first], (estimates + reach)[first])
-  draw_estimate(along[first], estimates[first], limits[[1]], limits[[2]], style$col %||% plot_colours$fit, style)
+  draw_estimate(
+    along[first],
+    estimates[first],
+    limits[[1]],
+    limits[[2]],
+    style$col %||% plot_colours$fit,
+    style
+  )
 }
 
 plot_part <- function(view, band, job, ...) {
@@ -66,7 +90,13 @@ term_view <- function(fit, term, part, rows, residuals, job) {
   own <- list(x = design$x[, columns, drop = FALSE], recipe = recipe, response_name = part$label)
   own$y <- values + if (length(multiplier) > 0) NA else residuals
   structure(
-    list(design = own, whole = fit, term = term, columns = columns, row = replace(design$x[1, ], multiplier, 1)),
+    list(
+      design = own,
+      whole = fit,
+      term = term,
+      columns = columns,
+      row = replace(design$x[1, ], multiplier, 1)
+    ),
     class = c("kernfit_term", "kernfit_regression")
   )
 }

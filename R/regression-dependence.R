@@ -28,7 +28,9 @@ partial_dependence <- function(fit, variables = NULL, level = 0.95) {
   grids <- lapply(variables, dependence_grid)
   terms <- rep(names(variables), lengths(grids))
   columns <- Map(
-    function(variable, grid, name) variable$decode(grid)[match(seq_along(terms), which(terms == name))],
+    function(variable, grid, name) {
+      variable$decode(grid)[match(seq_along(terms), which(terms == name))]
+    },
     variables,
     grids,
     names(variables)
@@ -55,7 +57,10 @@ dependence_grid <- function(variable, limits = NULL) {
   }
   ends <- as.double(limits %||% range(values))
   shares <- seq(0, 1, length.out = 200)
-  candidates <- sort(c(ends[1] + shares * diff(ends), stats::quantile(values, shares, names = FALSE)))
+  candidates <- sort(c(
+    ends[1] + shares * diff(ends),
+    stats::quantile(values, shares, names = FALSE)
+  ))
   unique(candidates[evenly_spaced(length(candidates), 25)])
 }
 
@@ -71,15 +76,26 @@ dependence_curves <- function(fit, variables, grids, most, level, job) {
   along <- function(variable, grid) {
     x <- variable$set(rep(rows, length(grid)), rep(grid, each = length(rows)))
     if (!all(is.finite(x))) {
-      abort("data", "A term of the formula is not finite between the data. Name that in `variables`.")
+      abort(
+        "data",
+        "A term of the formula is not finite between the data. Name that in `variables`."
+      )
     }
     place <- rep(seq_along(grid), each = length(rows))
     eta <- eta_at(fit, list(x = x, offset = rep(offset, length(grid))), job)
-    slopes <- if (is.null(level) || is_least_squares(fit)) 1 + 0 * place else fit$family$mu.eta(c(eta))
+    slopes <- if (is.null(level) || is_least_squares(fit)) {
+      1 + 0 * place
+    } else {
+      fit$family$mu.eta(c(eta))
+    }
     list(
       estimate = rowsum(as.matrix(from_eta(fit, eta, "response")), place) / length(rows),
       functionals = lapply(split(seq_along(place), place), function(own) {
-        list(x = x[own, , drop = FALSE], coefs = cbind(slopes[own] / length(rows)), columns = variable$columns)
+        list(
+          x = x[own, , drop = FALSE],
+          coefs = cbind(slopes[own] / length(rows)),
+          columns = variable$columns
+        )
       })
     )
   }
@@ -90,8 +106,17 @@ dependence_curves <- function(fit, variables, grids, most, level, job) {
   }
   functionals <- unname(do.call(c, lapply(curves, `[[`, "functionals")))
   table <- functional_table(fit, NULL, unname(take_last_column(estimates)), functionals, level, job)
-  ends <- if (!is_least_squares(fit) && is_binomial(fit$family)) 0:1 else if (identical(fit$family$link, "log")) c(0, Inf) else c(-Inf, Inf)
-  table[c("conf.low", "conf.high")] <- list(pmax(table$conf.low, ends[1]), pmin(table$conf.high, ends[2]))
+  ends <- if (!is_least_squares(fit) && is_binomial(fit$family)) {
+    0:1
+  } else if (identical(fit$family$link, "log")) {
+    c(0, Inf)
+  } else {
+    c(-Inf, Inf)
+  }
+  table[c("conf.low", "conf.high")] <- list(
+    pmax(table$conf.low, ends[1]),
+    pmin(table$conf.high, ends[2])
+  )
   as.list(table[c("estimate", "std.error", "conf.low", "conf.high")])
 }
 
@@ -107,7 +132,14 @@ plot.kernfit_dependence <- function(x, ...) {
       along <- curve[[attr(x, "columns")[term] %||% term]]
       along <- if (length(along) <= 2) factor(along) else along
       style <- open_frame(along, heights, list(xlab = term, ylab = attr(x, "response")), ...)
-      draw_estimate(along, curve$estimate, curve$conf.low, curve$conf.high, style$col %||% plot_colours$fit, style)
+      draw_estimate(
+        along,
+        curve$estimate,
+        curve$conf.low,
+        curve$conf.high,
+        style$col %||% plot_colours$fit,
+        style
+      )
     }
   )
   invisible(x)

@@ -26,13 +26,23 @@
 #' curves <- simulate(fit, 20, seed = 1, newdata = grid, type = "function")
 #' matplot(grid$speed, curves, type = "l", lty = 1, col = "grey50", xlab = "speed", ylab = "dist")
 #' @export
-simulate.kernfit_regression <- function(object, nsim = 1, seed = NULL, ..., newdata = NULL, type = "response") {
+simulate.kernfit_regression <- function(
+  object,
+  nsim = 1,
+  seed = NULL,
+  ...,
+  newdata = NULL,
+  type = "response"
+) {
   check_dots_empty(...)
   object <- upgrade_fit(object)
   nsim <- check_whole(nsim, "nsim")
   curves <- check_choice(type, "type", c("response", "function")) == "function"
   if (curves && !inherits(object, "kernel_ridge")) {
-    abort("unsupported", "Only `kernel_ridge()` has a posterior, which `type = \"function\"` needs.")
+    abort(
+      "unsupported",
+      "Only `kernel_ridge()` has a posterior, which `type = \"function\"` needs."
+    )
   }
   if (curves || !is.factor(object$design$y)) {
     object <- as_two_classes(object)
@@ -40,12 +50,25 @@ simulate.kernfit_regression <- function(object, nsim = 1, seed = NULL, ..., newd
   }
   draw <- function(job) {
     design <- object$design
-    points <- if (is.null(newdata)) training_points(design) else design_newdata(design, newdata, job)
+    points <- if (is.null(newdata)) {
+      training_points(design)
+    } else {
+      design_newdata(design, newdata, job)
+    }
     require_memory(4 * 8 * points$count * nsim, job, count_of(nsim, "draw"), "Use a smaller `nsim`")
     fit <- with_new_noise(with_new_objects(object, points), newdata, points)
-    draws <- if (curves) draw_curves(fit, points, nsim, job) else draw_responses(fit, points, nsim, is.null(newdata), job)
+    draws <- if (curves) {
+      draw_curves(fit, points, nsim, job)
+    } else {
+      draw_responses(fit, points, nsim, is.null(newdata), job)
+    }
     draws <- lapply(draws, function(values) name_rows(restore_rows(values, points), NULL))
-    structure(draws, names = paste0("sim_", seq_len(nsim)), row.names = points$names %||% seq_len(points$count), class = "data.frame")
+    structure(
+      draws,
+      names = paste0("sim_", seq_len(nsim)),
+      row.names = points$names %||% seq_len(points$count),
+      class = "data.frame"
+    )
   }
   if (is.null(seed)) {
     return(with_fit_job(object, draw))
@@ -86,8 +109,14 @@ draw_responses <- function(fit, points, nsim, training, job) {
   if (training) {
     errors[own, ] <- correlated_draws(design$correlation, errors[own, , drop = FALSE])
   }
-  relative <- if (training) of_rows(fit$noise$relative %||% 1, 1) else relative_noise_at(fit, points$x)
-  variances <- relative / mean(fit$noise$relative %||% 1) / (weights * of_rows(noise_multiples(fit), 1))
+  relative <- if (training) {
+    of_rows(fit$noise$relative %||% 1, 1)
+  } else {
+    relative_noise_at(fit, points$x)
+  }
+  variances <- relative /
+    mean(fit$noise$relative %||% 1) /
+    (weights * of_rows(noise_multiples(fit), 1))
   errors <- sigma(fit) * sqrt(variances) * errors
   lapply(seq_len(nsim), function(k) means + errors[, k])
 }
@@ -102,7 +131,11 @@ family_draws <- function(fit, means, weights, trials, nsim, job) {
     name,
     binomial = function(k) {
       successes <- stats::rbinom(count, round(sizes), means)
-      if (is.matrix(y)) `colnames<-`(cbind(successes, sizes - successes), colnames(y)) else successes / pmax(round(sizes), 1)
+      if (is.matrix(y)) {
+        `colnames<-`(cbind(successes, sizes - successes), colnames(y))
+      } else {
+        successes / pmax(round(sizes), 1)
+      }
     },
     poisson = function(k) stats::rpois(count, sizes * means) / sizes,
     Gamma = function(k) stats::rgamma(count, 1 / dispersion, scale = means * dispersion),
@@ -112,11 +145,11 @@ family_draws <- function(fit, means, weights, trials, nsim, job) {
   lapply(seq_len(nsim), draw)
 }
 
-# The `correlation` of the errors at the distinct rows of `x`, and each row's place among those as
+# The `correlation` and `se` of the errors at the distinct rows of `x`, and each row's place among those as
 # `ids`. An interval that moves to allow for bias has the errors of its centre.
 joint_errors <- function(fit, x, job) {
   if (nrow(x) == 0) {
-    return(list(correlation = diag(1), ids = integer()))
+    return(list(correlation = diag(1), se = 1, ids = integer()))
   }
   ids <- distinct_row_ids(x)
   require_joint_rows(max(ids))
@@ -125,7 +158,11 @@ joint_errors <- function(fit, x, job) {
   covariance <- found$covariances[[1]]
   scales <- 1 / sqrt(pmax(diag(covariance), 0))
   correlation <- scales * scale_columns(covariance, scales)
-  list(correlation = pmin(pmax(replace(correlation, !is.finite(correlation), 0), -1), 1), ids = ids)
+  list(
+    correlation = pmin(pmax(replace(correlation, !is.finite(correlation), 0), -1), 1),
+    se = 1 / scales,
+    ids = ids
+  )
 }
 
 require_joint_rows <- function(count) {
@@ -158,13 +195,19 @@ normal_draws <- function(correlation, count, job, summarise = identity) {
   do.call(cbind, draws)
 }
 
-# The pointwise level at which the band of `spread` holds all the rows of `x` at once.
-simultaneous_level <- function(fit, x, level, spread, job) {
-  correlation <- joint_errors(fit, x, job)$correlation
+# How far the band of `spread` must reach to hold all the rows of `x` at once.
+simultaneous_reach <- function(fit, x, level, spread, job) {
+  joint <- joint_errors(fit, x, job)
+  correlation <- joint$correlation
   largest <- function(draws) {
     draws <- t(abs(draws))
     rbind(draws[cbind(seq_len(nrow(draws)), max.col(draws, "first"))])
   }
-  maxima <- with_preserved_seed(normal_draws(correlation, 10000, job, largest), 1, c("default", "default"))
-  max(level, 2 * stats::pnorm(stats::quantile(maxima, level, names = FALSE)) - 1)
+  maxima <- with_preserved_seed(
+    normal_draws(correlation, 10000, job, largest),
+    1,
+    c("default", "default")
+  )
+  pointwise <- max((1 + level) / 2, stats::pnorm(stats::quantile(maxima, level, names = FALSE)))
+  stats::qt(pointwise, spread$df) * pmax(spread$centre_se %||% spread$se, joint$se[joint$ids])
 }

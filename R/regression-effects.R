@@ -39,12 +39,24 @@ average_effects <- function(fit, variables = NULL, by = NULL, level = 0.95) {
   with_fit_job(fit, function(job) {
     job$stage("Averaging the effects")
     groups <- effect_groups(fit, by, job)
-    effects <- do.call(c, unname(Map(variable_effects, variables, names(variables), list(fit), list(groups), list(job))))
+    effects <- do.call(
+      c,
+      unname(Map(variable_effects, variables, names(variables), list(fit), list(groups), list(job)))
+    )
     gather <- function(name) unlist(lapply(effects, `[[`, name))
     count <- ncol(groups$shares)
-    labels <- lapply(c(term = "term", contrast = "contrast"), function(name) rep(gather(name), each = count))
+    labels <- lapply(c(term = "term", contrast = "contrast"), function(name) {
+      rep(gather(name), each = count)
+    })
     labels <- c(labels, lapply(groups$values, rep, length(effects)))
-    table <- functional_table(fit, labels, gather("estimate"), lapply(effects, `[[`, "functional"), level, job)
+    table <- functional_table(
+      fit,
+      labels,
+      gather("estimate"),
+      lapply(effects, `[[`, "functional"),
+      level,
+      job
+    )
     `names<-`(table, unique_labels(names(table), length(labels)))
   })
 }
@@ -80,7 +92,10 @@ averaged_rows <- function(fit, rows, most, job) {
   }
   x <- fit$design$x
   rows <- rows[order(distinct_row_ids(x[rows, , drop = FALSE]))][scattered(length(rows), 10 * most)]
-  fitted <- suppressWarnings(estimate_at(fit, x[rows, , drop = FALSE], job), classes = "kernfit_warning")
+  fitted <- suppressWarnings(
+    estimate_at(fit, x[rows, , drop = FALSE], job),
+    classes = "kernfit_warning"
+  )
   rows[order(signif(take_last_column(fitted), 9))][middles_of_runs(length(rows), most)]
 }
 
@@ -89,11 +104,22 @@ effect_groups <- function(fit, by, job) {
   count <- nrow(fit$design$x)
   ids <- distinct_row_ids(do.call(cbind, c(list(numeric(count)), lapply(by, `[[`, "values"))))
   if (max(ids) > 100) {
-    abort("limit", "`by` makes ", count_of(max(ids), "group"), ", and the limit is 100. Use a factor.")
+    abort(
+      "limit",
+      "`by` makes ",
+      count_of(max(ids), "group"),
+      ", and the limit is 100. Use a factor."
+    )
   }
   most <- most_averaged_rows[[if (inherits(fit, "kernel_smooth")) "smoother" else "ridge"]]
   most <- if (count <= most) most else max(most %/% max(ids), 100)
-  rows <- unlist(lapply(split(seq_len(count), ids), averaged_rows, fit = fit, most = most, job = job))
+  rows <- unlist(lapply(
+    split(seq_len(count), ids),
+    averaged_rows,
+    fit = fit,
+    most = most,
+    job = job
+  ))
   members <- outer(ids[rows], seq_len(max(ids)), `==`)
   list(
     rows = unname(rows),
@@ -120,7 +146,12 @@ variable_effects <- function(variable, name, fit, groups, job) {
     means <- means_at(fit, x, c(rows, rows), job)
     coefs <- rbind(-groups$shares / steps, groups$shares / steps)
     functional <- list(x = x, coefs = attr(means, "slopes") * coefs, columns = variable$columns)
-    list(term = name, contrast = contrast, estimate = colSums(c(means) * coefs), functional = functional)
+    list(
+      term = name,
+      contrast = contrast,
+      estimate = colSums(c(means) * coefs),
+      functional = functional
+    )
   }
   if (variable$categorical) {
     values <- sort(unique(variable$values))
@@ -134,6 +165,7 @@ variable_effects <- function(variable, name, fit, groups, job) {
   direction <- effect_direction(variable, name, rows, fit$design)
   steps <- effect_steps(fit, direction)
   effect <- change("slope", x - steps * direction, x + steps * direction, 2 * steps)
+  effect$functional$degree <- 3
   if (has_exact_slopes(fit)) {
     slopes <- rowSums(slopes_at(fit, x, job) * direction)
     effect$estimate <- colSums(slopes * attr(means_at(fit, x, rows, job), "slopes") * groups$shares)
@@ -149,10 +181,19 @@ effect_direction <- function(variable, name, rows, design) {
   values <- variable$values[rows]
   spread <- robust_spread(variable$values)
   steps <- 1e-5 * ifelse(values == 0, spread, pmin(abs(values), spread))
-  direction <- (variable$set(rows, values + steps) - variable$set(rows, values - steps)) / (2 * steps)
+  direction <- (variable$set(rows, values + steps) - variable$set(rows, values - steps)) /
+    (2 * steps)
   if (!all(is.finite(direction))) {
     made <- list_names(design$recipe$columns$name[variable$columns])
-    abort("data", made, " has no slope in `", name, "` at some rows. Name ", made, " in `variables`.")
+    abort(
+      "data",
+      made,
+      " has no slope in `",
+      name,
+      "` at some rows. Name ",
+      made,
+      " in `variables`."
+    )
   }
   direction
 }
@@ -173,6 +214,8 @@ effect_steps <- function(fit, direction) {
 
 # A kernel with a kink has one at every row, so there a slope is taken over a short step.
 has_exact_slopes <- function(fit) {
-  kinked <- function(leaf) leaf$type %in% c("exponential", "triangular") || isTRUE(leaf$nu == 0.5) || has_second_part(leaf)
+  kinked <- function(leaf) {
+    leaf$type %in% c("exponential", "triangular") || isTRUE(leaf$nu == 0.5) || has_second_part(leaf)
+  }
   inherits(fit, "kernel_ridge") && !any(vapply(kernel_leaves(fit$kernel), kinked, NA))
 }

@@ -16,7 +16,7 @@ predict_uncertainty <- function(fit, points, type, interval, level, job) {
   to_scale <- function(values) if (type == "link") values else inverse_link(fit, values)
   estimate <- to_scale(eta)
   if (interval == "simultaneous") {
-    level <- simultaneous_level(fit, points$x, level, spread, job)
+    spread$reach <- simultaneous_reach(fit, points$x, level, spread, job)
   }
   if (interval != "none") {
     estimate <- interval_limits(eta, spread, points$offset, to_scale, interval, level)
@@ -33,6 +33,8 @@ interval_limits <- function(eta, spread, offset, to_scale, interval, level) {
   centre <- if (is.null(spread$centre)) eta else spread$centre + as.vector(offset %||% 0)
   reach <- if (interval == "prediction" && !is.null(spread$predictive)) {
     spread$predictive(level)
+  } else if (interval == "simultaneous") {
+    rep(list(spread$reach), 2)
   } else {
     variance <- (spread$centre_se %||% spread$se)^2 +
       if (interval == "prediction") value_of(spread$noise_sd)^2 else 0

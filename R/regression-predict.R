@@ -50,7 +50,11 @@ predict.kernfit_regression <- function(
 ) {
   object <- upgrade_fit(object)
   check_dots_empty(...)
-  interval <- check_choice(interval, "interval", c("none", "confidence", "prediction", "simultaneous"))
+  interval <- check_choice(
+    interval,
+    "interval",
+    c("none", "confidence", "prediction", "simultaneous")
+  )
   uncertain <- check_flag(se.fit, "se.fit") | interval != "none"
   deriv <- check_whole(deriv, "deriv", 0, 1)
   level <- check_share(level, "level")

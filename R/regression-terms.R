@@ -48,7 +48,10 @@ require_one_curve <- function(fit, what) {
 
 predict_terms <- function(fit, points, with_se, interval, level, deriv, job) {
   if (deriv == 1 || !interval %in% c("none", "confidence")) {
-    abort("unsupported", "`type = \"terms\"` takes no `deriv`, and no `interval` but \"confidence\".")
+    abort(
+      "unsupported",
+      "`type = \"terms\"` takes no `deriv`, and no `interval` but \"confidence\"."
+    )
   }
   uncertain <- with_se || interval != "none"
   found <- terms_at(fit, points$x, uncertain, job)

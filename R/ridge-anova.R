@@ -51,8 +51,15 @@ anova.kernfit <- function(object, ..., test = NULL) {
   deviances <- vapply(fits, function(fit) if (has_calibration(fit)) NA else deviance(fit), 0)
   table <- data.frame(df, deviances, c(NA, -diff(df)), c(NA, -diff(deviances)), c(NA, chances))
   dimnames(table) <- list(seq_along(fits), c("Resid. Df", "Resid. Dev", "Df", "Deviance", "Pr(>Q)"))
-  labels <- vapply(fits, function(fit) deparse1(if (is.null(fit$design$terms)) fit$call else formula(fit)), "")
-  as_anova(table, c("Score tests of nested fits\n", paste0("Model ", seq_along(fits), ": ", labels)))
+  labels <- vapply(
+    fits,
+    function(fit) deparse1(if (is.null(fit$design$terms)) fit$call else formula(fit)),
+    ""
+  )
+  as_anova(
+    table,
+    c("Score tests of nested fits\n", paste0("Model ", seq_along(fits), ": ", labels))
+  )
 }
 
 as_anova <- function(table, heading) {
@@ -81,9 +88,13 @@ part_tests <- function(fit) {
   parts <- seq_along(fit$mixed$parts)
   with_fit_job(fit, function(job) {
     job$stage("Testing the terms")
-    chances <- vapply(parts, function(j) {
-      score_test(fit, without_part(fit, j, job), probe_features(fit, j, job), NULL, job)
-    }, 0)
+    chances <- vapply(
+      parts,
+      function(j) {
+        score_test(fit, without_part(fit, j, job), probe_features(fit, j, job), NULL, job)
+      },
+      0
+    )
     labels <- vapply(fit$mixed$parts, `[[`, "", "label")
     matrix(c(part_dfs(fit, job), chances), ncol = 2, dimnames = list(labels, c("df", "p-value")))
   })
@@ -97,7 +108,13 @@ without_part <- function(fit, j, job) {
     fit$basis <- mixed_basis(fit$kernel, fit, fit$design)
   }
   centres <- fit$map$centres
-  pivots <- pivoted_cholesky(list(spec = fit_spec(fit), x = centres), nrow(centres), 1e-11, job, FALSE)
+  pivots <- pivoted_cholesky(
+    list(spec = fit_spec(fit), x = centres),
+    nrow(centres),
+    1e-11,
+    job,
+    FALSE
+  )
   fit$map$centres <- centres[union(pivots$rows, if (length(pivots$rows) == 0) 1), , drop = FALSE]
   fit
 }
@@ -106,7 +123,9 @@ nested_test <- function(small, big) {
   require_comparable(small, big)
   inner <- term_variables(small$design)
   outer <- term_variables(big$design)
-  within <- function(variables, terms) any(vapply(terms, function(term) all(variables %in% term), NA))
+  within <- function(variables, terms) {
+    any(vapply(terms, function(term) all(variables %in% term), NA))
+  }
   # A surface over levels alone is no more than their linear interaction.
   is_discrete <- function(variables) {
     columns <- variable_columns(small$design, variables)
@@ -114,10 +133,18 @@ nested_test <- function(small, big) {
   }
   nested <- c(
     vapply(inner$linear, within, NA, c(outer$linear, outer$parts)),
-    vapply(inner$parts, function(part) within(part, c(outer$parts, if (is_discrete(part)) outer$linear)), NA)
+    vapply(
+      inner$parts,
+      function(part) within(part, c(outer$parts, if (is_discrete(part)) outer$linear)),
+      NA
+    )
   )
   added <- which(!part_keys(big) %in% part_keys(small))
-  more_linear <- !all(vapply(outer$linear, function(term) any(vapply(inner$linear, setequal, NA, term)), NA))
+  more_linear <- !all(vapply(
+    outer$linear,
+    function(term) any(vapply(inner$linear, setequal, NA, term)),
+    NA
+  ))
   if (!all(nested) || length(added) == 0 && !more_linear) {
     abort(
       "argument",
@@ -137,7 +164,11 @@ nested_test <- function(small, big) {
 part_keys <- function(fit) {
   kernels <- if (is.null(fit$design$additive)) list(fit$kernel) else fit$kernel$parts
   key <- function(variables, kernel) {
-    paste(toString(sort(variables)), sum(leaf_types(kernel) == "periodic"), all(leaf_types(kernel) == "linear"))
+    paste(
+      toString(sort(variables)),
+      sum(leaf_types(kernel) == "periodic"),
+      all(leaf_types(kernel) == "linear")
+    )
   }
   unlist(Map(key, term_variables(fit$design)$parts, kernels))
 }

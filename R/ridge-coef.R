@@ -32,7 +32,10 @@ coef.kernel_ridge <- function(object, type = "dual", ...) {
   if (is.null(design$additive)) {
     rownames(beta) <- colnames(unpenalised_basis(object$basis, design$x[1, , drop = FALSE]))
   } else {
-    beta <- `rownames<-`(object$basis$to_coefficients %*% beta, object$basis$names[object$basis$kept])
+    beta <- `rownames<-`(
+      object$basis$to_coefficients %*% beta,
+      object$basis$names[object$basis$kept]
+    )
   }
   if (object$intercept) {
     beta[1, ] <- beta[1, ] + object$centre - absorbed_constant(object)

@@ -9,7 +9,13 @@ covariances_of.kernel_ridge <- function(fit, functionals, job) {
     scales <- ridge_scales(fit, job, system, y)
     df <- if (scales$noise > 0) scales$interval_df
     if (as_loss(fit$family)$quadratic) {
-      scales$relative <- row_variances(fit, known_noise(fit, system, y, job), job)
+      noise <- known_noise(fit, system, y, job)
+      pointwise <- is.null(functionals[[1]]$basis %||% functionals[[1]]$coefs)
+      scales$relative <- if (pointwise) {
+        row_variances(fit, noise, job)
+      } else {
+        row_squares(fit, noise, system, y, job)
+      }
     } else {
       warn_if_overdispersed(fit, scales)
     }
@@ -36,14 +42,46 @@ error_functions.kernel_ridge <- function(fit, job) {
     pool <- design$x[scored_rows(design$x, most_pivoted_rows), , drop = FALSE]
     matrix <- list(spec = fit_spec(fit), x = pool)
     size <- max(core_gram_diagonal(matrix$spec, pool, job))
-    pivots <- pivoted_cholesky(matrix, most_eigen_size, min(max(1e-3 * fit$lambda / size, 1e-11), 1e-4), job, FALSE)
-    model[c("algorithm", "map")] <- list("nystrom", list(centres = pool[pivots$rows, , drop = FALSE]))
+    pivots <- pivoted_cholesky(
+      matrix,
+      most_eigen_size,
+      min(max(1e-3 * fit$lambda / size, 1e-11), 1e-4),
+      job,
+      FALSE
+    )
+    model[c("algorithm", "map")] <- list(
+      "nystrom",
+      list(centres = pool[pivots$rows, , drop = FALSE])
+    )
   }
   if (nrow(model$map$centres %||% design$x) > most_eigen_size) {
-    abort("limit", "The fit has too many coefficients for this. Use `vcov = FALSE`, or `average_effects()`.")
+    abort(
+      "limit",
+      "The fit has too many coefficients for this. Use `vcov = FALSE`, or `average_effects()`."
+    )
   }
   roots <- with_fit_system(fit, job, model = model, function(system, y) system$posterior(scales))
-  list(count = ncol(roots$alpha), at = function(x, job) evaluate_solution(model, design, roots, x, job))
+  list(count = ncol(roots$alpha), at = function(x, job) {
+    evaluate_solution(model, design, roots, x, job)
+  })
+}
+
+# An average or a coefficient weighs many rows, so where the variance changes it needs no model of
+# how. As in a sandwich estimate, each row has its own squared residual, raised by its leverage.
+row_squares <- function(fit, noise, system, y, job) {
+  if (is.null(noise$model)) {
+    return(NULL)
+  }
+  design <- fit$design
+  if (nrow(y) > most_scored_rows(TRUE)) {
+    squares <- design_weights(design) *
+      take_last_column(response_less_offset(design) - estimate_training(fit, job))^2
+    return(squares / mean(squares))
+  }
+  left_out <- system$left_out(y)
+  shares <- pmax(1 - left_out$leverages, 1e-9)
+  squares <- design_weights(design) * take_last_column(left_out$residuals)^2 * shares
+  squares / stats::weighted.mean(squares, shares) * pmin(mean(shares) / shares, 4)
 }
 
 refuse_slow_band <- function(fit, job, algorithms = c("direct", "cg")) {

@@ -45,7 +45,9 @@ fit_mixed <- function(design, model, request, kernel, job, control) {
   solution <- solve_ridge(problem, settled, describe = TRUE)
   problem[c("criterion", "search")] <- list(tuned$criterion, request$search)
   fit <- new_ridge_fit(problem, c(tuned, rows = count), settled, solution, control)
-  fit$mixed <- list(parts = lapply(parts, function(part) part[!names(part) %in% c("kernel", "forms")]))
+  fit$mixed <- list(
+    parts = lapply(parts, function(part) part[!names(part) %in% c("kernel", "forms")])
+  )
   `class<-`(fit, c(if (!is.null(design$additive)) "kernfit_additive", class(fit)))
 }
 
@@ -86,7 +88,9 @@ tune_ridge_as_mixed <- function(design, parts, model, request, job) {
   plan <- mixed_plan(problem)
   announce_constant_columns(plan)
   found <- list(origin = problem$origin, correlation = design$correlation)
-  if (!has_choice(list(plan)) && (is.null(design$correlation) || !is.null(design$correlation$rho))) {
+  if (
+    !has_choice(list(plan)) && (is.null(design$correlation) || !is.null(design$correlation$rho))
+  ) {
     return(c(found, list(kernel = mixed_kernel(problem, plan), lambda = request$lambda)))
   }
   best <- tune_mixed(problem)

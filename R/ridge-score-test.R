@@ -14,25 +14,45 @@ probe_features <- function(fit, j, job) {
     probe <- map_leaves(kernel, columns, function(leaf, index) {
       widths <- spreads[index] * sqrt(length(index))
       if (leaf$type == "periodic") {
-        replace(leaf, "bandwidth", list(multiple * pmin(widths, per_column(leaf$period, index, columns, "period") / 8)))
+        replace(
+          leaf,
+          "bandwidth",
+          list(multiple * pmin(widths, per_column(leaf$period, index, columns, "period") / 8))
+        )
       } else if (has_bandwidth(leaf) || is_spline(leaf)) {
-        k_gaussian(multiple * widths, if (identical(leaf$metric, "sphere")) "sphere" else "euclidean")
+        k_gaussian(
+          multiple * widths,
+          if (identical(leaf$metric, "sphere")) "sphere" else "euclidean"
+        )
       } else {
         leaf
       }
     })
-    matrix <- list(spec = with_origin(kernel_spec(probe, columns), fit[["origin"]]), x = design$x[pool, , drop = FALSE])
+    matrix <- list(
+      spec = with_origin(kernel_spec(probe, columns), fit[["origin"]]),
+      x = design$x[pool, , drop = FALSE]
+    )
     most <- if (length(distance_leaves(probe)) > 0) 200 else most_eigen_size
     require_memory(5 * 8 * most * nrow(design$x) / 4, job, "Testing a term", "Use fewer rows")
-    centres <- matrix$x[pivoted_cholesky(matrix, most, 1e-3, job, random = FALSE)$rows, , drop = FALSE]
+    centres <- matrix$x[
+      pivoted_cholesky(matrix, most, 1e-3, job, random = FALSE)$rows,
+      ,
+      drop = FALSE
+    ]
     nystrom_features(matrix$spec, design$x, centres, job)
   }
-  widths <- any(vapply(kernel_leaves(kernel), function(leaf) has_bandwidth(leaf) || is_spline(leaf), NA))
+  widths <- any(vapply(
+    kernel_leaves(kernel),
+    function(leaf) has_bandwidth(leaf) || is_spline(leaf),
+    NA
+  ))
   list(lapply(if (widths) probe_multiples else 1, features))
 }
 
-# A trend, one bend or two, and a few waves.
-probe_multiples <- c(3, 0.8, 0.25)
+# Multiples of the predictors' spreads that see a trend, a bend or two, and a few waves; and the share
+# of the test's level that each gets.
+probe_multiples <- c(10, 1.5, 0.3)
+probe_shares <- c(0.4, 0.4, 0.2)
 
 # The p-value for adding the `probes` and any `linear` columns to `null`, on the fit's least-squares
 # problem.
@@ -63,7 +83,11 @@ score_test <- function(fit, null, probes, linear, job) {
           return(1)
         }
         kept <- seq_len(min(ncol(z), most_eigen_size))
-        square <- cross_multiply(z[, kept, drop = FALSE], joined("projected")[, kept, drop = FALSE], job)
+        square <- cross_multiply(
+          z[, kept, drop = FALSE],
+          joined("projected")[, kept, drop = FALSE],
+          job
+        )
         score_chance(sum(crossprod(z, residuals)[kept]^2), core_eigen(square, FALSE)$values, noise)
       },
       0
@@ -73,13 +97,15 @@ score_test <- function(fit, null, probes, linear, job) {
 }
 
 # The directions of `z` that the null model leaves free, and their `projected` values, scaled so that
-# each probe has the same say. Linear columns have no scale of their own, so they are made `alike`.
+# each probe has the same say. A kernel's leading directions are levelled, or its trend would drown a
+# bend. Linear columns have no scale of their own, so they are made `alike`.
 standardised_probe <- function(z, project, design, job, alike = FALSE) {
   projected <- project(z)
   found <- core_eigen(cross_multiply(z, projected, job), TRUE)
   kept <- found$values > 1e-9 * sum(z * precision_times(design, z))
   values <- found$values[kept]
-  scales <- if (alike) 1 / sqrt(values * sqrt(length(values))) else rep(sum(values^2)^-0.25, length(values))
+  weights <- if (alike) 0 * values + 1 else values / (values + values[1] / 10)
+  scales <- sqrt(weights / sqrt(sum(weights^2)) / values)
   rotation <- scale_columns(found$vectors[, kept, drop = FALSE], scales)
   list(z = multiply(z, rotation, job), projected = multiply(projected, rotation, job))
 }
@@ -91,11 +117,13 @@ score_chance <- function(statistic, values, noise) {
   alike <- values[count] > (1 - 1e-6) * values[1]
   if (!is.null(noise$dispersion)) {
     limit <- statistic / noise$dispersion
-    return(if (alike) {
-      stats::pchisq(limit / values[1], count, lower.tail = FALSE)
-    } else {
-      chi_square_tail(values, rep(1, count), limit)
-    })
+    return(
+      if (alike) {
+        stats::pchisq(limit / values[1], count, lower.tail = FALSE)
+      } else {
+        chi_square_tail(values, rep(1, count), limit)
+      }
+    )
   }
   ratio <- statistic / max(noise$squares, .Machine$double.xmin)
   if (alike) {
@@ -135,5 +163,5 @@ cauchy_combination <- function(chances) {
     return(chances[1])
   }
   scores <- stats::qcauchy(pmin(chances, 0.9), lower.tail = FALSE)
-  stats::pcauchy(mean(scores), lower.tail = FALSE)
+  stats::pcauchy(sum(probe_shares * scores), lower.tail = FALSE)
 }

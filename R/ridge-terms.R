@@ -74,7 +74,11 @@ confint.kernfit <- function(object, parm, level = 0.95, ...) {
   level <- check_share(level, "level")
   table <- linear_table(upgrade_fit(object), level, "`confint()`")
   percents <- paste(format(50 * (1 + c(-1, 1) * level), trim = TRUE, digits = 3), "%")
-  limits <- matrix(c(table$conf.low, table$conf.high), ncol = 2, dimnames = list(table$term, percents))
+  limits <- matrix(
+    c(table$conf.low, table$conf.high),
+    ncol = 2,
+    dimnames = list(table$term, percents)
+  )
   if (missing(parm)) {
     return(limits)
   }
@@ -181,10 +185,19 @@ linear_inference <- function(fit, what, job = NULL) {
     replace(piece, "coefs", list(tcrossprod(piece$coefs, to_stated %*% centring$absorbed)))
   })
   found <- covariances_of(fit, list(list(pieces = pieces, basis = t(to_stated))), job)
-  all <- matrix(NA_real_, length(recipe$names), length(recipe$names), dimnames = rep(list(recipe$names), 2))
+  all <- matrix(
+    NA_real_,
+    length(recipe$names),
+    length(recipe$names),
+    dimnames = rep(list(recipe$names), 2)
+  )
   all[recipe$kept, recipe$kept] <- found$covariances[[1]]
   stated <- !is.na(recipe$assign)
-  list(estimates = coefs[, ncol(coefs)], covariance = all[stated, stated, drop = FALSE], df = found$df)
+  list(
+    estimates = coefs[, ncol(coefs)],
+    covariance = all[stated, stated, drop = FALSE],
+    df = found$df
+  )
 }
 
 linear_table <- function(fit, level, what) {
@@ -212,7 +225,9 @@ terms_at.kernfit_additive <- function(fit, x, uncertain, job, wanted = NULL) {
     }
     own <- which(assign == term)
     values <- columns[, own, drop = FALSE]
-    variances <- if (uncertain) rowSums((values %*% linear$covariance[own, own, drop = FALSE]) * values)
+    variances <- if (uncertain) {
+      rowSums((values %*% linear$covariance[own, own, drop = FALSE]) * values)
+    }
     list(values = c(values %*% linear$estimates[own]), variances = variances)
   })
   names(terms) <- term_labels(fit)[wanted %||% TRUE]
@@ -237,7 +252,9 @@ part_at <- function(fit, j, x, columns, uncertain, job) {
   })
   own <- recipe$kept %in% spline_columns(fit, j)
   basis <- columns[, recipe$kept[own], drop = FALSE] %*% recipe$to_coefficients[own, , drop = FALSE]
-  values <- part_values(fit, j, x, job) + basis %*% fit$beta - crossprod(members, part_means(fit, j, centring, job))
+  values <- part_values(fit, j, x, job) +
+    basis %*% fit$beta -
+    crossprod(members, part_means(fit, j, centring, job))
   if (!uncertain || nrow(x) == 0) {
     return(list(values = take_last_column(values), variances = numeric()))
   }
@@ -264,7 +281,9 @@ spline_columns <- function(fit, j) {
     return(NULL)
   }
   owner <- apply(splines$powers[-1, , drop = FALSE], 1, function(powers) {
-    has <- function(part, kernel) has_spline(kernel) && all(splines$columns[powers > 0] %in% part$columns)
+    has <- function(part, kernel) {
+      has_spline(kernel) && all(splines$columns[powers > 0] %in% part$columns)
+    }
     match(TRUE, unlist(Map(has, fit$mixed$parts, fit$kernel$parts)))
   })
   which(is.na(fit$basis$assign))[owner == j]

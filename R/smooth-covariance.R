@@ -13,6 +13,11 @@ covariances_of.kernel_smooth <- function(fit, functionals, job) {
     abort("unsupported", "The band would take long.")
   }
   errors <- smoother_errors(fit, data, job)
+  # The few residuals in one window are too noisy for the worst of many windows.
+  if (is.null(functionals[[1]]$coefs) && !is.null(errors$squares)) {
+    variances <- local_variance(data, setting, errors$squares, data$points, job)
+    errors$sizes <- sqrt(data$terms[, 1] * variances[data$point])
+  }
   found <- lapply(functionals, function(functional) {
     coefs <- functional$coefs
     require_memory(
@@ -27,7 +32,8 @@ covariances_of.kernel_smooth <- function(fit, functionals, job) {
     })
     weights <- if (is.null(coefs)) do.call(cbind, found) else Reduce(`+`, found)
     spread <- score_covariance_times(fit, data, errors$sizes, weights)
-    shift <- attr(found, "estimates") - local_fits_anywhere(data, setting, functional$x, job)$estimates
+    shift <- attr(found, "estimates") -
+      local_fits_anywhere(data, setting, functional$x, job)$estimates
     list(
       covariance = data$scale^2 * cross_multiply(weights, spread, job),
       shift = data$scale * c(if (is.null(coefs)) shift else crossprod(coefs, shift))
@@ -59,11 +65,21 @@ error_functions.kernel_smooth <- function(fit, job) {
   data <- last_response(fit_data(fit, job))
   count <- nrow(data$points)
   if (count > most_eigen_size || inherits(fit, "kernfit_binned")) {
-    abort("limit", "The smoother has too many rows for this. Use `vcov = FALSE`, or `average_effects()`.")
+    abort(
+      "limit",
+      "The smoother has too many rows for this. Use `vcov = FALSE`, or `average_effects()`."
+    )
   }
-  covariance <- score_covariance_times(fit, data, smoother_errors(fit, data, job)$sizes, diag(count))
+  covariance <- score_covariance_times(
+    fit,
+    data,
+    smoother_errors(fit, data, job)$sizes,
+    diag(count)
+  )
   found <- core_eigen(covariance, TRUE)
   root <- data$scale * scale_columns(found$vectors, sqrt(pmax(found$values, 0)))
-  at <- function(x, job) multiply(exact_fits(data, fit_setting(fit), x, job, "weights", NULL)$weights, root, job)
+  at <- function(x, job) {
+    multiply(exact_fits(data, fit_setting(fit), x, job, "weights", NULL)$weights, root, job)
+  }
   list(count = count, at = at)
 }

@@ -25,11 +25,19 @@ with_correlated_criterion <- function(criterion, design) {
 correlated_df <- function(data, correlation, job) {
   count <- length(data$point)
   rows <- middles_of_runs(count, max(3e5 %/% count, 20))
-  require_memory(6 * 8 * count * length(rows), job, "Tuning with correlated noise", "Give `bandwidth`")
+  require_memory(
+    6 * 8 * count * length(rows),
+    job,
+    "Tuning with correlated noise",
+    "Give `bandwidth`"
+  )
   roots <- sqrt(data$terms[, 1])
   units <- matrix(0, count, length(rows))
   units[cbind(data$order[rows], seq_along(rows))] <- roots[rows]
-  shared <- t(sum_runs(roots * correlation_times(correlation, units)[data$order, , drop = FALSE], data$point))
+  shared <- t(sum_runs(
+    roots * correlation_times(correlation, units)[data$order, , drop = FALSE],
+    data$point
+  ))
   at <- data$points[data$point[rows], , drop = FALSE]
   function(setting) {
     spent <- rowSums(exact_fits(data, setting, at, job, "weights", NULL)$weights * shared)
@@ -42,12 +50,22 @@ smoother_variance <- function(fit, design, job) {
   noise <- with_noise_variables(fit$noise, design)
   along <- noise_covariates(noise, design, design$x, design$source, design$rows, "data")
   data <- fit_data(fit, job)
-  squares <- c(in_design_order(data, left_out_residuals(data, left_out_rows(fit, data, job))$squares))
+  squares <- c(in_design_order(
+    data,
+    left_out_residuals(data, left_out_rows(fit, data, job))$squares
+  ))
   if (is.null(noise$relative) && length(squares) >= 10 && mean(squares) > 0) {
     rows <- data$order[middles_of_runs(length(squares), most_noise_rows)]
     x <- along$x[rows, , drop = FALSE]
     shares <- rep(1 / ncol(x), ncol(x))
-    noise$model <- fit_variance_model(squares[rows] / mean(squares[rows]), x, along$kinds, shares, 0, job)
+    noise$model <- fit_variance_model(
+      squares[rows] / mean(squares[rows]),
+      x,
+      along$kinds,
+      shares,
+      0,
+      job
+    )
     noise$df <- if (!is.null(noise$model)) 1 / mean(1 / variance_df(noise$model, x))
   }
   noise$precision <- NULL

@@ -136,7 +136,11 @@ smoother_scorer <- function(data, criterion, rows, job) {
     folds = fold_scorer(data, criterion$groups, rows, loss, job),
     function(setting, parameters) {
       fits <- fit_rows(data, setting, rows, job)
-      df <- if (is.null(criterion$correlated)) count * mean(fits$leverages) else criterion$correlated(setting)
+      df <- if (is.null(criterion$correlated)) {
+        count * mean(fits$leverages)
+      } else {
+        criterion$correlated(setting)
+      }
       penalised_error(loss(fits$estimates), df, count, criterion$name)
     }
   )

@@ -24,11 +24,13 @@ uncertainty_at.kernel_smooth <- function(fit, x, job) {
     job,
     noise_sd = function() {
       data$scale *
-        sqrt(if (is.null(errors$variance)) {
-          local_variance(data, setting, errors$squares, x, job)
-        } else {
-          errors$variance * rep_len(relative_noise_at(fit, x), nrow(x))
-        })
+        sqrt(
+          if (is.null(errors$variance)) {
+            local_variance(data, setting, errors$squares, x, job)
+          } else {
+            errors$variance * rep_len(relative_noise_at(fit, x), nrow(x))
+          }
+        )
     },
     df = errors$df,
     scale = errors$scale
@@ -43,7 +45,9 @@ local_uncertainty <- function(data, setting, x, noise, fitted, job, ...) {
     wanted <- if (!is.null(signal)) "support"
     fits <- local_fits_anywhere(data, setting, x, job, wanted, if (!is.function(noise)) noise)
     if (is.function(noise)) {
-      fits$variances <- unlist(over_weights(data, setting, x, job, function(weights, rows) noise(t(weights))))
+      fits$variances <- unlist(over_weights(data, setting, x, job, function(weights, rows) {
+        noise(t(weights))
+      }))
     }
     gaps <- if (is.null(signal)) 0 else variance_of_gaps(fits$support, signal)
     list(estimates = fits$estimates, se = nan_as_na(data$scale * sqrt(fits$variances + gaps)))

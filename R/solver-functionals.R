@@ -20,8 +20,13 @@ functional_covariances <- function(model, system, y, functionals, scales, job) {
   over_pieces <- function(functional, work) Reduce(`+`, lapply(functional$pieces, work))
   spec <- model_spec(model, design)
   sums_at <- system$sums_at %||% function(x, coefs, own) gram_sums(spec, design$x, x, coefs, job)
-  cross <- lapply(functionals, over_pieces, function(piece) sums_at(piece$x, piece$coefs, piece$spec))
-  loadings <- list(cross = do.call(cbind, cross), basis = do.call(cbind, lapply(functionals, `[[`, "basis")))
+  cross <- lapply(functionals, over_pieces, function(piece) {
+    sums_at(piece$x, piece$coefs, piece$spec)
+  })
+  loadings <- list(
+    cross = do.call(cbind, cross),
+    basis = do.call(cbind, lapply(functionals, `[[`, "basis"))
+  )
   solved <- if (is_primal(model)) {
     system$functionals(loadings, weighs)
   } else {
@@ -56,7 +61,8 @@ functional_covariances <- function(model, system, y, functionals, scales, job) {
 # The penalty draws an effect towards 0, and tuning may take a weak one for none at all, with no
 # doubt left. So an effect's interval is that of the fit in which the predictors also have linear
 # terms that are not penalised: all of them in a joint surface with enough rows, and otherwise
-# only the effect's own `columns`.
+# only the effect's own `columns`. An average slope rests on the ends of the curve, where the bias
+# is largest, so it asks for a polynomial of a higher `degree` in those.
 #
 # For a functional with these `weights`, the result gives that fit's `weights`, its `shift`, and what
 # it adds to the `covariance`. NULL where no functional is an effect.
@@ -66,13 +72,13 @@ free_trends <- function(model, system, y, functionals, job) {
     return(NULL)
   }
   design <- system$design
-  trends <- trend_columns(design, asked)
+  trends <- trend_columns(design, asked, max(unlist(lapply(functionals, `[[`, "degree")), 1))
   z <- trends$at(design$x)
   projected <- projected_by(model, system, z, job)
   square <- cross_multiply(z, projected, job)
   plain <- sum(z * precision_times(design, z)) / ncol(z) / (model$count * model$lambda)
   function(functional, weights) {
-    used <- which(trends$few | trends$columns %in% functional$columns)
+    used <- which(trends$few & trends$powers == 1 | trends$columns %in% functional$columns)
     found <- if (length(used) > 0) core_eigen(square[used, used, drop = FALSE], TRUE)
     # A trend that the fit already leaves free has nothing to add.
     kept <- which(found$values > 1e-9 * min(plain, 1e6 * max(diag(square))))
@@ -87,25 +93,41 @@ free_trends <- function(model, system, y, functionals, job) {
   }
 }
 
-# `at(x)` has each number standardised, and an indicator for each level; `columns` says whose they are.
-# A factor of many levels stays penalised.
-trend_columns <- function(design, asked) {
+# `at(x)` has an indicator for each level, and the `powers` up to `degree` of each number that is
+# `asked` about; `columns` says whose they are. A factor of many levels stays penalised, and so do the
+# curves of a number that is only a linear term.
+trend_columns <- function(design, asked, degree) {
   kinds <- design$recipe$columns$kind
   count <- nrow(design$x)
-  levels <- lapply(seq_along(kinds), function(j) if (kinds[j] != "numeric") sort(unique(design$x[, j])))
+  levels <- lapply(seq_along(kinds), function(j) {
+    if (kinds[j] != "numeric") sort(unique(design$x[, j]))
+  })
   widths <- pmax(lengths(levels), 1)
   usable <- which(kinds != "object" & widths <= min(count / 4, 50))
   few <- is.null(design$additive) && sum(widths[usable]) <= min(count / 4, 200)
   columns <- if (few) usable else intersect(usable, asked)
+  curved <- intersect(asked, variable_columns(design, unlist(term_variables(design)$parts)))
+  powers <- lapply(columns, function(j) {
+    if (kinds[j] == "numeric") seq_len(if (j %in% curved) degree else 1) else rep(1, widths[j])
+  })
   centres <- colMeans(design$x)
   spreads <- column_spreads(design)
-  at <- function(x) {
-    values <- lapply(columns, function(j) {
-      if (kinds[j] == "numeric") (x[, j] - centres[j]) / (spreads[j] + (spreads[j] == 0)) else outer(x[, j], levels[[j]], `==`)
-    })
-    unname(do.call(cbind, c(list(numeric(nrow(x))), values)))
+  column_at <- function(j, powers, x) {
+    if (kinds[j] != "numeric") {
+      return(outer(x[, j], levels[[j]], `==`))
+    }
+    z <- (x[, j] - centres[j]) / (spreads[j] + (spreads[j] == 0))
+    # Far rows must not decide the curves.
+    cbind(z, outer(2 * asinh(z / 2), powers[-1], `^`))
   }
-  list(at = at, columns = c(0, rep(columns, widths[columns])), few = few)
+  list(
+    at = function(x) {
+      unname(do.call(cbind, c(list(numeric(nrow(x))), Map(column_at, columns, powers, list(x)))))
+    },
+    columns = c(0, rep(columns, lengths(powers))),
+    powers = c(1, unlist(powers)),
+    few = few
+  )
 }
 
 # P v, in the notation of R/solver-exact.R.
@@ -124,7 +146,10 @@ in_pieces <- function(functional, model) {
     return(functional)
   }
   basis <- t(unname(unpenalised_basis(model$basis, functional$x)))
-  list(pieces = list(functional), basis = if (is.null(functional$coefs)) basis else basis %*% functional$coefs)
+  list(
+    pieces = list(functional),
+    basis = if (is.null(functional$coefs)) basis else basis %*% functional$coefs
+  )
 }
 
 gram_sums <- function(spec, rows, x, coefs, job) {

@@ -28,7 +28,10 @@ primal_system <- function(state, design, moments, mu, job) {
     y[rows, , drop = FALSE] - evaluate_solution(state$model, design, solution, x, job)
   }
   weights_of <- function(v) {
-    precision_times(design, evaluate_solution(state$model, design, space$solution(v), design$x, job))
+    precision_times(
+      design,
+      evaluate_solution(state$model, design, space$solution(v), design$x, job)
+    )
   }
 
   list(
@@ -80,7 +83,9 @@ primal_system <- function(state, design, moments, mu, job) {
       v <- solve_factor(factor(), z, job)
       top <- seq_len(space$rank)
       list(
-        by_noise = function(own) cross_multiply(z[, own, drop = FALSE], v[, own, drop = FALSE], job),
+        by_noise = function(own) {
+          cross_multiply(z[, own, drop = FALSE], v[, own, drop = FALSE], job)
+        },
         explained = function(own) {
           part <- z[top, own, drop = FALSE]
           cross_multiply(part, part, job)
@@ -142,7 +147,8 @@ primal_system <- function(state, design, moments, mu, job) {
 correlated_left_out <- function(design, z, residuals) {
   weighted <- precision_times(design, z)
   leverages <- rowSums(z * weighted)
-  surprises <- precision_times(design, residuals) / (precision_diagonal(design) - rowSums(weighted^2))
+  surprises <- precision_times(design, residuals) /
+    (precision_diagonal(design) - rowSums(weighted^2))
   list(residuals = residuals + leverages * surprises, leverages = leverages)
 }
 

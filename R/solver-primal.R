@@ -26,7 +26,12 @@ polynomial_class <- function() {
 primal_solver <- function(model, design, job, rows) {
   space <- whitened_space(model, design, job)
   size <- sample_rows_per_function * space$rank
-  exact <- any(space$rank <= most_formed_rank, rows$count <= size, model$penalty == "coef", is_mixed(model))
+  exact <- any(
+    space$rank <= most_formed_rank,
+    rows$count <= size,
+    model$penalty == "coef",
+    is_mixed(model)
+  )
   job$stage("Forming the normal equations")
   gram <- if (exact) {
     rows$sum(sum_normal_matrix, job, model)

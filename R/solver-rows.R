@@ -46,7 +46,11 @@ sum_normal_matrix <- function(design, job, model, whitener = map_whitener(model,
     paste("Correlated noise at a rank of", format_count(nrow(columns$centres))),
     "Use a lower `rank`"
   )
-  values <- core_whiten_rows(whitener, core_gram(columns$spec, columns$x, columns$centres, job), job)
+  values <- core_whiten_rows(
+    whitener,
+    core_gram(columns$spec, columns$x, columns$centres, job),
+    job
+  )
   values <- decorrelated(design, cbind(values, unname(columns$further)))
   cross_multiply(values, values, job)
 }

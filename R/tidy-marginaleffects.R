@@ -69,7 +69,12 @@ get_predict.kernfit_regression <- function(model, newdata = NULL, type = "respon
 moved_estimates <- function(fit, errors, points, job) {
   known <- Find(function(known) identical(known$points, points), asked_errors$known)
   if (is.null(known)) {
-    require_memory(3 * 8 * nrow(points$x) * errors$count, job, "These standard errors", "Use `vcov = FALSE`")
+    require_memory(
+      3 * 8 * nrow(points$x) * errors$count,
+      job,
+      "These standard errors",
+      "Use `vcov = FALSE`"
+    )
     known <- list(points = points, eta = take_last_column(eta_at(fit, points, job)))
     known$errors <- errors$at(points$x, job)
     asked_errors$known <- utils::tail(c(asked_errors$known, list(known)), 3)

@@ -12,7 +12,7 @@ rkhs_norm(fit)
 \arguments{
 \item{object, fit}{A fit from \code{\link[=kernel_ridge]{kernel_ridge()}}.}
 
-\item{type}{String: \code{"dual"}, \code{"primal"}, or for a fit with  its
+\item{type}{String: \code{"dual"}, \code{"primal"}, or for a fit with \link[=kernfit_terms]{terms} its
 default, \code{"linear"}.}
 
 \item{...}{Not used.}

@@ -39,7 +39,7 @@ predictors give a surface, left blank far from the data; factors beside them tak
 the nearest rows. More give the \code{\link[=partial_dependence]{partial_dependence()}} on each of the 12 most relevant
 predictors, averaged over 100 rows, with the residuals added to the curve unless it is a
 probability. With \code{at}, the panels are instead slices through that row: a predictor can look
-flat in its slice and matter greatly elsewhere. A fit with  has a
+flat in its slice and matter greatly elsewhere. A fit with \link[=kernfit_terms]{terms} has a
 panel for each term but the linear interactions, on the link's scale.
 \item \code{"se"} shows the fit's standard error, as a curve, a map or slices. Its map is not left blank, so that it
 shows what is known across a gap.

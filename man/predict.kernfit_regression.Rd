@@ -29,7 +29,7 @@ predictor; or \code{NULL} for the training rows.}
 \item{type}{String. \code{"response"} is the default for numbers, and \code{"link"} is its value before a
 family's inverse link. For a factor the default is \code{"class"}; \code{"score"} and, for ridge or any
 fit that has probabilities, \code{"prob"} give one named column per level. For a fit with
-, \code{"terms"} gives one column per term, as \code{\link[=predict.lm]{predict.lm()}} does.}
+\link[=kernfit_terms]{terms}, \code{"terms"} gives one column per term, as \code{\link[=predict.lm]{predict.lm()}} does.}
 
 \item{se.fit}{Logical. Whether to return standard errors too.}
 

@@ -58,8 +58,10 @@ Rcpp::NumericMatrix core_sparse_cross(const Rcpp::List& left, const Rcpp::List& 
                                       const Rcpp::List& job) {
   const Rcpp::IntegerMatrix left_places = left["places"];
   const Rcpp::IntegerMatrix right_places = right["places"];
-  const kernfit::SparseRows first{kernfit::as_integer_view(left_places), kernfit::view_of(left, "values")};
-  const kernfit::SparseRows second{kernfit::as_integer_view(right_places), kernfit::view_of(right, "values")};
+  const kernfit::SparseRows first{kernfit::as_integer_view(left_places),
+                                  kernfit::view_of(left, "values")};
+  const kernfit::SparseRows second{kernfit::as_integer_view(right_places),
+                                   kernfit::view_of(right, "values")};
   require_equal(first.values.rows, second.values.rows);
   Rcpp::NumericMatrix out = new_r_matrix(Rcpp::as<int>(left["size"]), Rcpp::as<int>(right["size"]));
   cross_multiply(as_runtime(job), first, second, as_output(out));
