@@ -1,6 +1,6 @@
 # The variables that an effect is asked about. Most are design columns. But where a formula has
-# `log(a)`, `poly(a, 2)` or `a + I(a^2)`, the effect of `a` moves all the columns made from it, so the
-# design keeps the values of such `inputs`.
+# `log(a)`, `poly(a, 2)` or `a + I(a^2)`, the effect of `a` moves all the columns made from it, so
+# the design keeps the values of such `inputs`.
 
 with_inputs <- function(design, data) {
   codes <- as.list(attr(design$terms, "variables"))[1 + predictor_positions(design$terms)]
@@ -25,9 +25,9 @@ is_categorical <- function(design, column) {
   design$recipe$columns$kind[column] != "numeric" || all(values %in% range(values))
 }
 
-# A list by name. Each has its `values` as numbers, whether it is `categorical`, the design `columns`
-# that it moves, `decode(values)`, and `set(rows, values)`, which gives those rows of the design with
-# these values. Those that are `hidden` are made from another.
+# A list by name. Each has its `values` as numbers, whether it is `categorical`, the design
+# `columns` that it moves, `decode(values)`, and `set(rows, values)`, which gives those rows of the
+# design with these values. Those that are `hidden` are made from another.
 effect_variables <- function(design) {
   columns <- design$recipe$columns
   given <- which(columns$kind != "object" & columns$variable %in% given_labels(design$recipe))

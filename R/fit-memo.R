@@ -1,5 +1,5 @@
 # A fit is a plain list, so what its methods work out at great cost is kept here for the session,
-# under a hash of all that it depends on. The values are a few numbers each.
+# under a hash of all that it depends on. The values are small.
 memo <- new.env(parent = emptyenv())
 most_remembered <- 256
 

@@ -19,7 +19,14 @@ with_job <- function(control, work) {
     # A stored matrix is freed when the job ends, however it ends.
     hold = function(stored) held[[length(held) + 1]] <<- stored
   )
-  withCallingHandlers(work(job), `C++Error` = translate_core_error)
+  # One question may need a fit's standard errors several times.
+  warned <- FALSE
+  only_once <- function(warning) if (warned) invokeRestart("muffleWarning") else warned <<- TRUE
+  withCallingHandlers(
+    work(job),
+    `C++Error` = translate_core_error,
+    kernfit_warning_dispersion = only_once
+  )
 }
 
 translate_core_error <- function(error) {

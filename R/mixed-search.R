@@ -1,9 +1,8 @@
 # Tunes a mixed model (R/mixed-nodes.R). Its `problem` has
 #   design, basis    the rows, with any correlation, and their unpenalised columns;
-#   parts            for each, its `columns`, any `by`, its `kernel` and the `forms` to choose among;
-#   model            its `intercept` and `family`;
-#   bandwidth, lambda, prior   what the user gave, and whether a prior steadies the search;
-#   job, trials.
+#   parts            for each, its `columns`, any `by`, its `kernel` and the `forms` to choose
+#   among; model            its `intercept` and `family`; bandwidth, lambda, prior   what the user
+#   gave, and whether a prior steadies the search; job, trials.
 # Where `lambda` is NULL, the penalty mu stays at 1 and every part's weight is searched.
 
 # The best trial, with the `design` and its settled correlation.
@@ -103,11 +102,11 @@ with_periodogram_peaks <- function(problem, plan) {
 
 # A normal prior on the logarithms of a curve's bandwidth and weight. It keeps a search off the
 # ridge along which both grow, and a weight off 0, where the curve's band would vanish.
-mixed_prior <- function(plan, count) {
+mixed_prior <- function(plan, count, wanted) {
   table <- plan$table
   curved <- table$part %in% table$part[table$role == "bandwidth"]
   spreads <- c(bandwidth = 1, weight = 3)[table$role]
-  rows <- which(table$searched & curved & !is.na(spreads))
+  rows <- which(wanted & table$searched & curved & !is.na(spreads))
   precisions <- replace(numeric(length(spreads)), rows, spreads[rows]^-2) / count
   function(setting) {
     logs <- replace(0 * precisions, rows, log(setting / table$unit)[rows])
@@ -138,7 +137,7 @@ mixed_searcher <- function(problem, design = problem$design, y = NULL, dispersio
       gradient = TRUE,
       precision = (if (problem$prior) 0.03 else 1e-4) / count,
       logged = TRUE,
-      prior = if (problem$prior) mixed_prior(plan, count),
+      prior = mixed_prior(plan, count, problem$prior),
       notes = c(list(rows = count), rho = design$correlation$rho),
       newton = TRUE
     )

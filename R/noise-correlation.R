@@ -52,7 +52,11 @@ group_correlation <- function(ids) {
 }
 
 series_correlation <- function(times, ids, step = NULL) {
-  if (variable_type(times) %in% c("factor", "logical", "list", "other") || has_infinite(times)) {
+  if (
+    variable_type(times) %in%
+      c("factor", "logical", "list", "other") ||
+      has_infinite(unclass(times))
+  ) {
     abort(
       "data",
       "The times of `noise_ar1()` must be finite numbers or dates, as in `~ time | id`."
@@ -209,7 +213,7 @@ settled_noise <- function(noise, design) {
   correlation <- design$correlation
   noise$estimated <- as.integer(is.null(noise$rho))
   noise$df <- if (is.null(noise$rho)) correlation_df(correlation) else noise$df
-  noise$rho <- correlation$rho
+  noise[c("rho", "variance")] <- list(correlation$rho, NULL)
   noise$step <- correlation[["step"]]
   environment(noise$formula) <- formula_environment(
     list(noise$formula),

@@ -1,8 +1,9 @@
 #' Kernel tests of equal distributions and of independence
 #'
-#' Tests whether groups have the same distribution, by the maximum mean discrepancy (MMD), or whether
-#' two sets of variables are independent, by the Hilbert-Schmidt independence criterion (HSIC). With
-#' the Gaussian kernel, enough rows reveal any difference or dependence, not only one of means.
+#' Tests whether groups have the same distribution, by the maximum mean discrepancy (MMD), or
+#' whether two sets of variables are independent, by the Hilbert-Schmidt independence criterion
+#' (HSIC). With the Gaussian kernel, enough rows reveal any difference or dependence, not only one
+#' of means.
 #'
 #' The p-value compares the statistic with its values when the rows are permuted, so it holds its
 #' level at any size. That needs rows that are exchangeable: not a time series, and not repeated
@@ -20,8 +21,8 @@
 #' for HSIC. Beyond, the kernel is that of up to 500 centres, or 50 on each side for HSIC, and the
 #' result says so. The test is still exact in its level.
 #'
-#' @param formula Formula, such as `cbind(a, b) ~ group`. If the right side is one factor, its levels
-#'   are compared. Otherwise the two sides are tested for independence.
+#' @param formula Formula, such as `cbind(a, b) ~ group`. If the right side is one factor, its
+#'   levels are compared. Otherwise the two sides are tested for independence.
 #' @param data Data frame with the formula's variables.
 #' @param subset,na.action As in [lm()].
 #' @param x Numeric vector, matrix or data frame.
@@ -184,8 +185,8 @@ stacked_samples <- function(x, y, kernel) {
   list(design, list(x = groups))
 }
 
-# The `spec` and `x` of a side's kernel matrix, and its `bandwidth`. The median distance is among rows
-# that are chosen by their values alone, so it is the same under every permutation.
+# The `spec` and `x` of a side's kernel matrix, and its `bandwidth`. The median distance is among
+# rows that are chosen by their values alone, so it is the same under every permutation.
 test_side <- function(design, kernel, bandwidth, job) {
   require_rows(design, 3)
   if (!is.null(bandwidth)) {

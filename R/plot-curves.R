@@ -1,7 +1,7 @@
 # The fit along one predictor at a time: a list of `panels`, the `rows` that are drawn, and the
 # column `by` whose levels share a panel, where there is one numeric predictor and one small factor.
-# With more predictors the panels show partial dependence, or slices through the row `at`, and `note`
-# says which.
+# With more predictors the panels show partial dependence, or slices through the row `at`, and
+# `note` says which.
 curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
   design <- fit$design
   kinds <- design$recipe$columns$kind
@@ -29,8 +29,7 @@ curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
   }
   panel <- rep(seq_along(grids), vapply(grids, nrow, 0L))
   # A probability plus a residual is no probability, so there the outcomes are drawn as they are.
-  probability <- isTRUE(fit$probabilities) || !is_least_squares(fit) && is_binomial(fit$family)
-  residuals <- partial & !probability
+  residuals <- partial & !fits_probability(fit)
   rows <- drawn_rows(fit, job, if (partial) 2000 else 10000, estimated = residuals)
 
   panels <- lapply(seq_along(columns), function(i) {

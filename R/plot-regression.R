@@ -7,8 +7,8 @@
 #'   probability. With `at`, the panels are instead slices through that row: a predictor can look
 #'   flat in its slice and matter greatly elsewhere. A fit with [terms][kernfit_terms] has a
 #'   panel for each term but the linear interactions, on the link's scale.
-#' * `"se"` shows the fit's standard error, as a curve, a map or slices. Its map is not left blank, so that it
-#'   shows what is known across a gap.
+#' * `"se"` shows the fit's standard error, as a curve, a map or slices. Its map is not left blank,
+#'   so that it shows what is known across a gap.
 #' * `"tuning"` shows the criterion at every setting tried, with the choice marked. Where a ridge
 #'   fit's `"auto"` went by the likelihood, it shows the leave-one-out error around the choice, from
 #'   at most 800 rows.

@@ -77,8 +77,8 @@ plot_part <- function(view, band, job, ...) {
   }
 }
 
-# One `k()` term as a regression of its partial residuals on its own predictors, so that the plots of
-# a fit serve it. A numeric `by` is held at 1, which shows its coefficient.
+# One `k()` term as a regression of its partial residuals on its own predictors, so that the plots
+# of a fit serve it. A numeric `by` is held at 1, which shows its coefficient.
 term_view <- function(fit, term, part, rows, residuals, job) {
   design <- design_subset(fit$design, rows)
   recipe <- design$recipe

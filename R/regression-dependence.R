@@ -64,8 +64,8 @@ dependence_grid <- function(variable, limits = NULL) {
   unique(candidates[evenly_spaced(length(candidates), 25)])
 }
 
-# For the `variables` at their `grids`, over at most `most` rows: the `estimate`, and at a `level` its
-# `std.error` and limits. A fit with several estimates has a column for each.
+# For the `variables` at their `grids`, over at most `most` rows: the `estimate`, and at a `level`
+# its `std.error` and limits. A fit with several estimates has a column for each.
 dependence_curves <- function(fit, variables, grids, most, level, job) {
   rows <- averaged_rows(fit, seq_len(nrow(fit$design$x)), most, job)
   # With one predictor, all the rows become the same.
@@ -106,7 +106,7 @@ dependence_curves <- function(fit, variables, grids, most, level, job) {
   }
   functionals <- unname(do.call(c, lapply(curves, `[[`, "functionals")))
   table <- functional_table(fit, NULL, unname(take_last_column(estimates)), functionals, level, job)
-  ends <- if (!is_least_squares(fit) && is_binomial(fit$family)) {
+  ends <- if (fits_probability(fit)) {
     0:1
   } else if (identical(fit$family$link, "log")) {
     c(0, Inf)

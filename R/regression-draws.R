@@ -1,12 +1,12 @@
 #' Simulate from a regression
 #'
-#' `type = "response"` draws new responses about the fitted means, as [simulate()] does for [lm()] and
-#' [glm()]. Least squares has normal errors of the fit's [sigma()], with its weights and
+#' `type = "response"` draws new responses about the fitted means, as [simulate()] does for [lm()]
+#' and [glm()]. Least squares has normal errors of the fit's [sigma()], with its weights and
 #' [noise][noise_constant()]. Classes are drawn from their probabilities. Quasi-families and the
 #' inverse Gaussian have no distribution to draw from.
 #'
-#' `type = "function"` draws whole curves from the posterior of a ridge fit, on the response's scale.
-#' It is the Gaussian process's at the fit's tuning values, or with a `family` Laplace's
+#' `type = "function"` draws whole curves from the posterior of a ridge fit, on the response's
+#' scale. It is the Gaussian process's at the fit's tuning values, or with a `family` Laplace's
 #' approximation. The rows may be at most 5,000 distinct ones.
 #'
 #' @param object A regression fit, such as from [kernel_ridge()].
@@ -145,8 +145,8 @@ family_draws <- function(fit, means, weights, trials, nsim, job) {
   lapply(seq_len(nsim), draw)
 }
 
-# The `correlation` and `se` of the errors at the distinct rows of `x`, and each row's place among those as
-# `ids`. An interval that moves to allow for bias has the errors of its centre.
+# The `correlation` and `se` of the errors at the distinct rows of `x`, and each row's place among
+# those as `ids`. An interval that moves to allow for bias has the errors of its centre.
 joint_errors <- function(fit, x, job) {
   if (nrow(x) == 0) {
     return(list(correlation = diag(1), se = 1, ids = integer()))

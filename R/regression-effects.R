@@ -5,13 +5,13 @@
 #' average change from its first level to each other, and so has a number with only two values.
 #' Effects are on the response's scale, so for two classes they are changes in a probability.
 #'
-#' Where a formula has `log(a)` or `poly(a, 2)`, the effect is that of `a` itself. Name `"log(a)"` for
-#' the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000 for a
-#' smoother, the average is over that many, spread through the fitted values.
+#' Where a formula has `log(a)` or `poly(a, 2)`, the effect is that of `a` itself. Name `"log(a)"`
+#' for the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000
+#' for a smoother, the average is over that many, spread through the fitted values.
 #'
 #' The uncertainty is that of the fit, for these rows' predictors. It allows for smoothing bias and
-#' for the fit's [noise][noise_constant()], unequal variance included, and takes the tuning values as
-#' known. For ridge it is the Gaussian process's posterior. A smoother's slopes are those of its
+#' for the fit's [noise][noise_constant()], unequal variance included, and takes the tuning values
+#' as known. For ridge it is the Gaussian process's posterior. A smoother's slopes are those of its
 #' curve, and its tests and intervals are centred on the fit of the next even degree, as in
 #' `predict()`. A fit by Vecchia's solver takes its errors from the exact model, up to 75,000 rows.
 #' An effect is causal only if the data's design makes it so.
@@ -19,8 +19,8 @@
 #' @param fit A fit from [kernel_ridge()] or [kernel_smooth()], of one numeric response or two
 #'   classes.
 #' @param variables Character vector or one-sided formula of predictors, or `NULL` for all.
-#' @param by The same, of predictors within whose values the averages are taken, or `NULL`. There may
-#'   be at most 100 groups.
+#' @param by The same, of predictors within whose values the averages are taken, or `NULL`. There
+#'   may be at most 100 groups.
 #' @param level Number between 0 and 1: the intervals' coverage.
 #' @return A data frame with `term`, `contrast`, any columns of `by`, `estimate`, `std.error`,
 #'   `statistic`, `p.value`, `conf.low` and `conf.high`.
@@ -34,7 +34,11 @@ average_effects <- function(fit, variables = NULL, by = NULL, level = 0.95) {
   fit <- questioned_fit(fit, "`average_effects()`")
   level <- check_share(level, "level")
   all <- effect_variables(fit$design)
-  variables <- chosen_variables(all, variables, "variables")
+  variables <- chosen_variables(
+    if (is.null(variables)) with_slopes(all, fit$design) else all,
+    variables,
+    "variables"
+  )
   by <- if (!is.null(by)) chosen_variables(all, by, "by")
   with_fit_job(fit, function(job) {
     job$stage("Averaging the effects")
@@ -59,6 +63,22 @@ average_effects <- function(fit, variables = NULL, by = NULL, level = 0.95) {
     )
     `names<-`(table, unique_labels(names(table), length(labels)))
   })
+}
+
+# An input such as the `a` of `sqrt(a)` may have no slope at its ends, and then gives way to its
+# terms.
+with_slopes <- function(variables, design) {
+  for (name in setdiff(names(variables), design$recipe$columns$name)) {
+    variable <- variables[[name]]
+    ends <- c(which.min(variable$values), which.max(variable$values))
+    if (!variable$categorical && !all(is.finite(effect_direction(variable, name, ends, design)))) {
+      for (made in design$recipe$columns$name[variable$columns]) {
+        variables[[made]]$hidden <- NULL
+      }
+      variables[[name]] <- NULL
+    }
+  }
+  variables
 }
 
 questioned_fit <- function(fit, what) {
@@ -128,8 +148,8 @@ effect_groups <- function(fit, by, job) {
   )
 }
 
-# The fitted means at the rows `x`, which have the offsets of the design's `rows`, with their "slopes"
-# in the linear predictor.
+# The fitted means at the rows `x`, which have the offsets of the design's `rows`, with their
+# "slopes" in the linear predictor.
 means_at <- function(fit, x, rows, job) {
   eta <- take_last_column(estimate_at(fit, x, job)) + (fit$design$offset[rows] %||% 0)
   if (is_least_squares(fit)) {
@@ -163,6 +183,18 @@ variable_effects <- function(variable, name, fit, groups, job) {
   }
   x <- fit$design$x[rows, , drop = FALSE]
   direction <- effect_direction(variable, name, rows, fit$design)
+  if (!all(is.finite(direction))) {
+    made <- list_names(fit$design$recipe$columns$name[variable$columns])
+    abort(
+      "data",
+      made,
+      " has no slope in `",
+      name,
+      "` at some rows. Name ",
+      made,
+      " in `variables`."
+    )
+  }
   steps <- effect_steps(fit, direction)
   effect <- change("slope", x - steps * direction, x + steps * direction, 2 * steps)
   effect$functional$degree <- 3
@@ -181,21 +213,8 @@ effect_direction <- function(variable, name, rows, design) {
   values <- variable$values[rows]
   spread <- robust_spread(variable$values)
   steps <- 1e-5 * ifelse(values == 0, spread, pmin(abs(values), spread))
-  direction <- (variable$set(rows, values + steps) - variable$set(rows, values - steps)) /
+  (variable$set(rows, values + steps) - variable$set(rows, values - steps)) /
     (2 * steps)
-  if (!all(is.finite(direction))) {
-    made <- list_names(design$recipe$columns$name[variable$columns])
-    abort(
-      "data",
-      made,
-      " has no slope in `",
-      name,
-      "` at some rows. Name ",
-      made,
-      " in `variables`."
-    )
-  }
-  direction
 }
 
 # A step moves no column by more than a tenth of its bandwidth or spread. A much shorter one would

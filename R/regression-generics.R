@@ -51,10 +51,10 @@ uncertainty_at.kernfit_regression <- function(fit, x, job) {
   )
 }
 
-# A *functional* is the sum of a single estimate at the rows `x`, with the coefficients in each column
-# of `coefs`, or with no `coefs` those values themselves. An effect also names the `columns` that it
-# varies. For a list of them, this gives the `covariances` of their intervals' centres, any `shifts`
-# from the estimates to those centres, and the `df` of a t distribution.
+# A *functional* is the sum of a single estimate at the rows `x`, with the coefficients in each
+# column of `coefs`, or with no `coefs` those values themselves. An effect also names the `columns`
+# that it varies. For a list of them, this gives the `covariances` of their intervals' centres, any
+# `shifts` from the estimates to those centres, and the `df` of a t distribution.
 covariances_of <- function(fit, functionals, job) UseMethod("covariances_of")
 
 #' @export
@@ -84,6 +84,6 @@ has_calibration <- function(fit) {
   inherits(fit, "kernel_ridge") && is_least_squares(fit) && is.factor(fit$design$y)
 }
 
-# A `count` of functions whose sum, with independent standard normal multiples, is like the error of a
-# single estimate. `at(x, job)` gives their values as columns.
+# A `count` of functions whose sum, with independent standard normal multiples, is like the error of
+# a single estimate. `at(x, job)` gives their values as columns.
 error_functions <- function(fit, job) UseMethod("error_functions")

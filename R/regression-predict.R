@@ -4,10 +4,10 @@
 #' and `NA` where a predictor is missing, unless a ridge fit had `na.action = na.pass`. A level that
 #' the fit never saw counts as equally far from all the others, with a warning.
 #'
-#' Intervals allow for smoothing bias. They need not be symmetric about the estimate, but they always
-#' contain it. Each fitter's page says how they are made. They are pointwise, but for
-#' `"simultaneous"`: a band that holds the whole mean at all the rows of `newdata` at once, which may
-#' be at most 5,000 distinct ones. It widens the confidence intervals by one factor, from 10,000
+#' Intervals allow for smoothing bias. They need not be symmetric about the estimate, but they
+#' always contain it. Each fitter's page says how they are made. They are pointwise, but for
+#' `"simultaneous"`: a band that holds the whole mean at all the rows of `newdata` at once, which
+#' may be at most 5,000 distinct ones. It widens the confidence intervals by one factor, from 10,000
 #' draws of normal errors with their correlations. The draws are always the same, and leave R's
 #' random numbers alone. This is the one prediction that depends on the other rows.
 #'
@@ -131,6 +131,10 @@ check_type <- function(fit, type, numeric_only) {
 has_single_estimate <- function(fit) {
   y <- fit$design$y
   if (is.factor(y)) nlevels(y) == 2 else NCOL(y) == 1 || !is_least_squares(fit)
+}
+
+fits_probability <- function(fit) {
+  isTRUE(fit$probabilities) || !is_least_squares(fit) && is_binomial(fit$family)
 }
 
 require_single_estimate <- function(fit, type) {

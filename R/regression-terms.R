@@ -1,7 +1,7 @@
 # The terms of an additive fit, as `predict.lm()` gives them.
 
-# For the terms that are `wanted`, by their places in `term_labels()`: their `values` at the rows `x`,
-# as columns, and the `constant` that completes them. If `uncertain`, also their `se` and `df`.
+# For the terms that are `wanted`, by their places in `term_labels()`: their `values` at the rows
+# `x`, as columns, and the `constant` that completes them. If `uncertain`, also their `se` and `df`.
 terms_at <- function(fit, x, uncertain, job, wanted = NULL) UseMethod("terms_at")
 
 term_labels <- function(fit) {

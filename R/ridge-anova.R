@@ -10,8 +10,8 @@
 #' taken to be normal, with the weights and `noise` of the fit; with a `family` that holds in large
 #' samples. A period that was estimated makes its term's p-value too small.
 #'
-#' In `anova(fit)` a linear term gets Wald's test. Where `big` adds only linear terms, the score test
-#' is the F test of [lm()]. To ask whether a curve is straight, test `k(x)` in `y ~ x + k(x)`.
+#' In `anova(fit)` a linear term gets Wald's test. Where `big` adds only linear terms, the score
+#' test is the F test of [lm()]. To ask whether a curve is straight, test `k(x)` in `y ~ x + k(x)`.
 #'
 #' The fits must have the same rows, response, weights, family and kind of noise, and each term of
 #' the smaller must be within a term of the larger. A formula with no `k()` is one term, so
@@ -35,10 +35,11 @@
 #' @export
 anova.kernfit <- function(object, ..., test = NULL) {
   fits <- lapply(list(object, ...), function(fit) {
+    fit <- if (inherits(fit, "kernfit")) upgrade_fit(fit)
     if (!inherits(fit, "kernel_ridge")) {
       abort("unsupported", "`anova()` needs fits from `kernel_ridge()`. For others, see `AIC()`.")
     }
-    fit <- as_two_classes(upgrade_fit(fit))
+    fit <- as_two_classes(fit)
     refuse_sampled(fit$design)
     require_one_curve(fit, "`anova()`")
     fit
@@ -155,6 +156,9 @@ nested_test <- function(small, big) {
   with_fit_job(small, function(job) {
     job$stage("Testing the terms")
     small <- asked_about(solved_exactly(small), job)
+    if (!is_least_squares(big)) {
+      warn_if_overdispersed(big, ridge_scales(big, job))
+    }
     probes <- do.call(c, lapply(added, probe_features, fit = big, job = job))
     linear <- if (more_linear) unname(unpenalised_basis(big$basis, big$design$x))
     score_test(small, small, probes, linear, job)

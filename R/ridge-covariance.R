@@ -10,7 +10,8 @@ covariances_of.kernel_ridge <- function(fit, functionals, job) {
     df <- if (scales$noise > 0) scales$interval_df
     if (as_loss(fit$family)$quadratic) {
       noise <- known_noise(fit, system, y, job)
-      pointwise <- is.null(functionals[[1]]$basis %||% functionals[[1]]$coefs)
+      first <- functionals[[1]]
+      pointwise <- first$pointwise %||% is.null(first$basis %||% first$coefs)
       scales$relative <- if (pointwise) {
         row_variances(fit, noise, job)
       } else {

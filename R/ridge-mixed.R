@@ -1,5 +1,6 @@
-# A ridge fit with `k()` terms or correlated errors. It is tuned as a mixed model (R/mixed-search.R),
-# and then solved on all the rows by Nystrom's method, at the rank that its kernel needs.
+# A ridge fit with `k()` terms or correlated errors. It is tuned as a mixed model
+# (R/mixed-search.R), and then solved on all the rows by Nystrom's method, at the rank that its
+# kernel needs.
 
 # As `joint_fitter()`.
 mixed_fitter <- function(data_source, design, model, request, control) {
@@ -48,7 +49,23 @@ fit_mixed <- function(design, model, request, kernel, job, control) {
   fit$mixed <- list(
     parts = lapply(parts, function(part) part[!names(part) %in% c("kernel", "forms")])
   )
+  warn_if_separated(fit, job)
   `class<-`(fit, c(if (!is.null(design$additive)) "kernfit_additive", class(fit)))
+}
+
+# No penalty holds back a linear term that predicts some rows perfectly.
+warn_if_separated <- function(fit, job) {
+  counted <- isTRUE(
+    fit$family$family %in% c("binomial", "quasibinomial", "poisson", "quasipoisson")
+  )
+  if (counted && nrow(fit$beta) > 1 && min(fit$family$variance(training_means(fit, job))) < 1e-8) {
+    warn(
+      "separation",
+      "Some fitted means are at the end of their range. If a linear term predicts those rows ",
+      "perfectly, its coefficient and standard error mean nothing. Merge its levels, or put it in ",
+      "a `k()`."
+    )
+  }
 }
 
 check_mixed_request <- function(model, request, kernel) {

@@ -49,8 +49,8 @@ probe_features <- function(fit, j, job) {
   list(lapply(if (widths) probe_multiples else 1, features))
 }
 
-# Multiples of the predictors' spreads that see a trend, a bend or two, and a few waves; and the share
-# of the test's level that each gets.
+# Multiples of the predictors' spreads that see a trend, a bend or two, and a few waves; and the
+# share of the test's level that each gets.
 probe_multiples <- c(10, 1.5, 0.3)
 probe_shares <- c(0.4, 0.4, 0.2)
 
@@ -61,9 +61,6 @@ score_test <- function(fit, null, probes, linear, job) {
     abort("unsupported", "The fit interpolates, so its residuals show no noise. Smooth more.")
   }
   dispersion <- as_loss(fit$family)$dispersion(fit$design)
-  if (!is.null(dispersion)) {
-    warn_if_overdispersed(fit, ridge_scales(fit, job))
-  }
   with_fit_system(fit, job, model = null, function(system, y) {
     design <- system$design
     project <- function(v) fit$count * fit$lambda * projected_by(null, system, v, job)
@@ -96,9 +93,9 @@ score_test <- function(fit, null, probes, linear, job) {
   })
 }
 
-# The directions of `z` that the null model leaves free, and their `projected` values, scaled so that
-# each probe has the same say. A kernel's leading directions are levelled, or its trend would drown a
-# bend. Linear columns have no scale of their own, so they are made `alike`.
+# The directions of `z` that the null model leaves free, and their `projected` values, scaled so
+# that each probe has the same say. A kernel's leading directions are levelled, or its trend would
+# drown a bend. Linear columns have no scale of their own, so they are made `alike`.
 standardised_probe <- function(z, project, design, job, alike = FALSE) {
   projected <- project(z)
   found <- core_eigen(cross_multiply(z, projected, job), TRUE)

@@ -46,8 +46,8 @@ covariances_of.kernel_smooth <- function(fit, functionals, job) {
   )
 }
 
-# The setting for an effect of these `columns`, which smoothing must not draw towards 0. Levels do not
-# borrow from each other, and a number that was dropped gets a global polynomial.
+# The setting for an effect of these `columns`, which smoothing must not draw towards 0. Levels do
+# not borrow from each other, and a number that was dropped gets a global polynomial.
 unshrunk <- function(data, setting, columns) {
   widths <- kernel_bandwidths(setting$kernel, data$columns)
   own <- widths$column %in% columns

@@ -50,9 +50,9 @@ solver_classes <- new.env(parent = emptyenv())
 #   functionals, sums_at    for a primal system; see R/solver-functionals.R;
 #   posterior(scales)       for a primal system, columns of coefficients whose squares sum to their
 #                           covariance;
-#   part_df(gram)           for Nystrom's, the share in `df()` of a part with this matrix of centres;
-#   reml(y)                 optional, for a primal system that is exact: the restricted likelihood;
-#   close().
+#   part_df(gram)           for Nystrom's, the share in `df()` of a part with this matrix of
+#   centres; reml(y)                 optional, for a primal system that is exact: the restricted
+#   likelihood; close().
 new_solver_class <- function(name, label, open, ...) {
   class <- list(name = name, label = label, open = open, objective = system_objective)
   class[c("gradient", "primal", "local", "linear")] <- FALSE

@@ -1,6 +1,7 @@
 # The posterior covariance of linear functionals of a ridge fit, such as values, contrasts and
-# averages. Beside those of R/regression-generics.R, a functional may be a sum of `pieces`, each with
-# `x`, `coefs` and the `spec` of one part of the kernel, plus the columns of `basis` times beta.
+# averages. Beside those of R/regression-generics.R, a functional may be a sum of `pieces`, each
+# with `x`, `coefs` and the `spec` of one part of the kernel, plus the columns of `basis` times
+# beta. It may say that it is `pointwise`: in effect, values at single rows.
 
 # For each of the `functionals`, its `covariance` and any `shift`. `y` is the system's response, and
 # `scales` are those of R/solver-class.R.
@@ -64,8 +65,8 @@ functional_covariances <- function(model, system, y, functionals, scales, job) {
 # only the effect's own `columns`. An average slope rests on the ends of the curve, where the bias
 # is largest, so it asks for a polynomial of a higher `degree` in those.
 #
-# For a functional with these `weights`, the result gives that fit's `weights`, its `shift`, and what
-# it adds to the `covariance`. NULL where no functional is an effect.
+# For a functional with these `weights`, the result gives that fit's `weights`, its `shift`, and
+# what it adds to the `covariance`. NULL where no functional is an effect.
 free_trends <- function(model, system, y, functionals, job) {
   asked <- unique(unlist(lapply(functionals, `[[`, "columns")))
   if (length(asked) == 0) {
@@ -94,8 +95,8 @@ free_trends <- function(model, system, y, functionals, job) {
 }
 
 # `at(x)` has an indicator for each level, and the `powers` up to `degree` of each number that is
-# `asked` about; `columns` says whose they are. A factor of many levels stays penalised, and so do the
-# curves of a number that is only a linear term.
+# `asked` about; `columns` says whose they are. A factor of many levels stays penalised, and so do
+# the curves of a number that is only a linear term.
 trend_columns <- function(design, asked, degree) {
   kinds <- design$recipe$columns$kind
   count <- nrow(design$x)

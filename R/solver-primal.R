@@ -80,8 +80,8 @@ whitened_space <- function(model, design, job) {
       v <- unwhiten(v)
       list(alpha = v[top, , drop = FALSE], beta = v[-top, , drop = FALSE])
     },
-    # The sums of the functions at `x` with each column of `coefs`, as columns. `spec` may be that of
-    # one part of the kernel.
+    # The sums of the functions at `x` with each column of `coefs`, as columns. `spec` may be that
+    # of one part of the kernel.
     sums_at = function(x, coefs, spec = NULL) {
       sums <- lapply(row_chunks(nrow(x), max(192, 2^22 %/% rank)), function(rows) {
         columns <- solver_class(model)$columns(model, design, x[rows, , drop = FALSE])

@@ -107,7 +107,8 @@ most_spanning_centres <- 2000
 
 # Questions put to a fit --------------------------------------------------------------------------
 
-# An average's variance costs the square of its rows, or for a smoother a pass over the data for each.
+# An average's variance costs the square of its rows, or for a smoother a pass over the data for
+# each.
 most_averaged_rows <- c(ridge = 5000, smoother = 2000)
 # The covariance of so many rows takes 200 MB, and a few seconds to factorise.
 most_joint_rows <- 5000

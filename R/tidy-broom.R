@@ -8,7 +8,8 @@
 #'   neither, the rows are those that the fit used, with the predictors as it saw them. In `data`,
 #'   the rows that `na.exclude` left out of the fit get `NA`.
 #' @param se_fit Logical. Whether a regression adds standard errors.
-#' @param interval String: `"none"`, `"confidence"`, `"simultaneous"` or `"prediction"`, for a regression.
+#' @param interval String: `"none"`, `"confidence"`, `"simultaneous"` or `"prediction"`, for a
+#'   regression.
 #' @param type String: `"tuning"`, or `"linear"` for the linear [terms][kernfit_terms] of a fit.
 #' @param conf.int Logical. Whether linear terms get intervals. Tuning values have none.
 #' @param conf.level Number between 0 and 1: the interval's coverage.

@@ -32,7 +32,7 @@ report_tuning <- function(trial, excused = NULL) {
       "The bandwidth of ",
       list_names(unique(plan$columns$name[table$column[narrowest]])),
       " is the smallest that is searched, so the fit nearly interpolates. If the errors are ",
-      "correlated, use `cv_folds(groups = )`; to try smaller values, use `bw_grid()`."
+      "correlated, say so in `noise`; to try smaller values, use `bw_grid()`."
     )
   }
 }

@@ -9,7 +9,8 @@ circle_radii <- function(plan) {
   replace(periods, which(plan$columns$kind[table$column] != "numeric"), Inf) / (2 * pi)
 }
 
-# The plan with the `peaks` of a periodogram of `y` for an unknown period, and the first as its value.
+# The plan with the `peaks` of a periodogram of `y` for an unknown period, and the first as its
+# value.
 with_peaks <- function(plan, row, design, y) {
   column <- plan$table$column[row]
   if (plan$columns$kind[column] != "numeric" || plan$table$spread[row] == 0) {

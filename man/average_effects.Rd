@@ -12,8 +12,8 @@ classes.}
 
 \item{variables}{Character vector or one-sided formula of predictors, or \code{NULL} for all.}
 
-\item{by}{The same, of predictors within whose values the averages are taken, or \code{NULL}. There may
-be at most 100 groups.}
+\item{by}{The same, of predictors within whose values the averages are taken, or \code{NULL}. There
+may be at most 100 groups.}
 
 \item{level}{Number between 0 and 1: the intervals' coverage.}
 }
@@ -28,13 +28,13 @@ average change from its first level to each other, and so has a number with only
 Effects are on the response's scale, so for two classes they are changes in a probability.
 }
 \details{
-Where a formula has \code{log(a)} or \code{poly(a, 2)}, the effect is that of \code{a} itself. Name \code{"log(a)"} for
-the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000 for a
-smoother, the average is over that many, spread through the fitted values.
+Where a formula has \code{log(a)} or \code{poly(a, 2)}, the effect is that of \code{a} itself. Name \code{"log(a)"}
+for the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000
+for a smoother, the average is over that many, spread through the fitted values.
 
 The uncertainty is that of the fit, for these rows' predictors. It allows for smoothing bias and
-for the fit's \link[=noise_constant]{noise}, unequal variance included, and takes the tuning values as
-known. For ridge it is the Gaussian process's posterior. A smoother's slopes are those of its
+for the fit's \link[=noise_constant]{noise}, unequal variance included, and takes the tuning values
+as known. For ridge it is the Gaussian process's posterior. A smoother's slopes are those of its
 curve, and its tests and intervals are centred on the fit of the next even degree, as in
 \code{predict()}. A fit by Vecchia's solver takes its errors from the exact model, up to 75,000 rows.
 An effect is causal only if the data's design makes it so.

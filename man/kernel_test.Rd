@@ -26,8 +26,8 @@ kernel_test(x, ...)
 
 \item{...}{In the formula method, the arguments from \code{null} on, by name.}
 
-\item{formula}{Formula, such as \code{cbind(a, b) ~ group}. If the right side is one factor, its levels
-are compared. Otherwise the two sides are tested for independence.}
+\item{formula}{Formula, such as \code{cbind(a, b) ~ group}. If the right side is one factor, its
+levels are compared. Otherwise the two sides are tested for independence.}
 
 \item{data}{Data frame with the formula's variables.}
 
@@ -51,9 +51,10 @@ for \code{x} and \code{y}.}
 An object of class \code{htest}, which also has the \code{bandwidth} that was used.
 }
 \description{
-Tests whether groups have the same distribution, by the maximum mean discrepancy (MMD), or whether
-two sets of variables are independent, by the Hilbert-Schmidt independence criterion (HSIC). With
-the Gaussian kernel, enough rows reveal any difference or dependence, not only one of means.
+Tests whether groups have the same distribution, by the maximum mean discrepancy (MMD), or
+whether two sets of variables are independent, by the Hilbert-Schmidt independence criterion
+(HSIC). With the Gaussian kernel, enough rows reveal any difference or dependence, not only one
+of means.
 }
 \details{
 The p-value compares the statistic with its values when the rows are permuted, so it holds its

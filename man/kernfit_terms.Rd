@@ -54,17 +54,17 @@ number is not centred, nor is any where the linear terms hold no constant.
 
 The terms are parts of a sum, each with its own weight and bandwidths. These maximise the
 restricted likelihood, under a weak prior that \code{criterion = "reml"} leaves out. Any other
-criterion then sets \code{lambda}. A \code{family} is tuned by penalised quasi-likelihood, which understates
-a random intercept's variance where each level has few 0/1 responses. The multinomial takes its
-weights from least squares. A term with no \code{kernel} gets that of \code{kernel_ridge()}, or else a
-Matérn 5/2 or Gaussian one, with a warp if its predictor is skewed and that is likelier. A given
-\code{lambda} fixes the weights at 1, and \code{fit$kernel} with \code{fit$lambda} reproduces a fit.
+criterion then sets \code{lambda}. A \code{family} is tuned by penalised quasi-likelihood, which
+understates a random intercept's variance where each level has few 0/1 responses. The multinomial
+takes its weights from least squares. A term with no \code{kernel} gets that of \code{kernel_ridge()}, or
+else a Matérn 5/2 or Gaussian one, with a warp if its predictor is skewed and that is likelier. A
+given \code{lambda} fixes the weights at 1, and \code{fit$kernel} with \code{fit$lambda} reproduces a fit.
 
 Time is proportional to the rows. Tuning sees a curve through up to 1,500 of its values, and a
 surface through 500, and interpolates the rest. It may miss a cycle that repeats over about 50
 times; give that a \code{\link[=k_periodic]{k_periodic()}} term. All the terms may have 5,000 such values and levels. The
-fit itself is Nystrom's, with as many centres as the kernel needs, or \code{rank}. Beyond 3,000 rows it
-takes at most 2,000, and one for each level.
+fit itself is Nystrom's, with as many centres as the kernel needs, or \code{rank}. Beyond 3,000 rows
+it takes at most 2,000, and one for each level.
 }
 
 \section{Inference}{
@@ -72,8 +72,8 @@ takes at most 2,000, and one for each level.
 \code{coef()}, \code{vcov()}, \code{confint()} and \code{tidy(fit, "linear")} describe the linear terms. An aliased
 one is \code{NA}. Their covariance is the Gaussian process's posterior one, so it includes the
 smoothing bias, and it follows the fit's \link[=noise_constant]{noise}. It takes the tuning values as
-known. \code{predict(type = "terms")} and \code{plot()} show each term, and \code{summary()} tests each \code{k()}, as
-\link[=anova.kernfit]{anova()} describes.
+known. \code{predict(type = "terms")} and \code{plot()} show each term, and \code{summary()} tests each \code{k()},
+as \link[=anova.kernfit]{anova()} describes.
 }
 
 \examples{

@@ -55,10 +55,10 @@ and \code{NA} where a predictor is missing, unless a ridge fit had \code{na.acti
 the fit never saw counts as equally far from all the others, with a warning.
 }
 \details{
-Intervals allow for smoothing bias. They need not be symmetric about the estimate, but they always
-contain it. Each fitter's page says how they are made. They are pointwise, but for
-\code{"simultaneous"}: a band that holds the whole mean at all the rows of \code{newdata} at once, which may
-be at most 5,000 distinct ones. It widens the confidence intervals by one factor, from 10,000
+Intervals allow for smoothing bias. They need not be symmetric about the estimate, but they
+always contain it. Each fitter's page says how they are made. They are pointwise, but for
+\code{"simultaneous"}: a band that holds the whole mean at all the rows of \code{newdata} at once, which
+may be at most 5,000 distinct ones. It widens the confidence intervals by one factor, from 10,000
 draws of normal errors with their correlations. The draws are always the same, and leave R's
 random numbers alone. This is the one prediction that depends on the other rows.
 

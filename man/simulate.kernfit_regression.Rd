@@ -25,14 +25,14 @@ rows. New rows get independent responses of average weight.}
 A data frame with a row for each row and a column for each draw.
 }
 \description{
-\code{type = "response"} draws new responses about the fitted means, as \code{\link[=simulate]{simulate()}} does for \code{\link[=lm]{lm()}} and
-\code{\link[=glm]{glm()}}. Least squares has normal errors of the fit's \code{\link[=sigma]{sigma()}}, with its weights and
+\code{type = "response"} draws new responses about the fitted means, as \code{\link[=simulate]{simulate()}} does for \code{\link[=lm]{lm()}}
+and \code{\link[=glm]{glm()}}. Least squares has normal errors of the fit's \code{\link[=sigma]{sigma()}}, with its weights and
 \link[=noise_constant]{noise}. Classes are drawn from their probabilities. Quasi-families and the
 inverse Gaussian have no distribution to draw from.
 }
 \details{
-\code{type = "function"} draws whole curves from the posterior of a ridge fit, on the response's scale.
-It is the Gaussian process's at the fit's tuning values, or with a \code{family} Laplace's
+\code{type = "function"} draws whole curves from the posterior of a ridge fit, on the response's
+scale. It is the Gaussian process's at the fit's tuning values, or with a \code{family} Laplace's
 approximation. The rows may be at most 5,000 distinct ones.
 }
 \examples{

@@ -41,7 +41,8 @@ the rows that \code{na.exclude} left out of the fit get \code{NA}.}
 
 \item{se_fit}{Logical. Whether a regression adds standard errors.}
 
-\item{interval}{String: \code{"none"}, \code{"confidence"}, \code{"simultaneous"} or \code{"prediction"}, for a regression.}
+\item{interval}{String: \code{"none"}, \code{"confidence"}, \code{"simultaneous"} or \code{"prediction"}, for a
+regression.}
 }
 \value{
 A tibble.

@@ -54,6 +54,9 @@ fits <- c(
     grouped = kernel_density(b ~ g, rows, transform = "log"),
     tilted = kernel_density(~ a + y, rows, search = "metric", counts = as.integer(g)),
     circle = kernel_density(~a, rows, kernel = k_periodic(period = 2)),
+    additive = kernel_ridge(y ~ g + log(b) + k(a, by = g) + k(b, kernel = k_spline()), rows),
+    serial = kernel_ridge(y ~ b, rows, noise = noise_ar1(~a)),
+    clustered = kernel_smooth(y ~ a, rows, noise = noise_groups(~g)),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
   )
 )

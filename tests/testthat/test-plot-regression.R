@@ -69,7 +69,7 @@ test_that("lines() draws the fitted curve", {
   expect_error(lines(kernel_smooth(Volume ~ ., trees)), class = "kernfit_error_unsupported")
 })
 
-test_that("panels say that they are slices, and a probability's axis runs from 0 to 1", {
+test_that("panels say whether they are averages or slices, and a probability's axis runs from 0 to 1", {
   rows <- transform(mtcars, class = factor(am))
   fits <- list(
     kernel_ridge(
@@ -84,7 +84,9 @@ test_that("panels say that they are slices, and a probability's axis runs from 0
   for (fit in fits) {
     drawn <- drawn_by(plot(fit))
     expect_identical(lapply(drawn$plot_window, `[[`, 2), rep(list(c(0, 1)), 3))
-    expect_identical(sum(drawn_text(drawn) == "slice: others at medians"), 3L)
+    expect_identical(sum(drawn_text(drawn) == "partial dependence"), 3L)
+    sliced <- drawn_by(plot(fit, at = list(wt = 2)))
+    expect_identical(sum(drawn_text(sliced) == "slice: others held fixed"), 3L)
   }
   expect_false(any(grepl("slice", drawn_text(drawn_by(plot(kernel_knn(dist ~ speed, cars)))))))
 })
