@@ -157,8 +157,8 @@ refuse_new_linear_levels <- function(design, variables) {
           variable$label,
           "` has the new level ",
           list_names(unseen, "\""),
-          ", for which its linear term has no coefficient. Leave out those rows, or fit the factor ",
-          "in a `k()`."
+          ", for which its linear term has no coefficient. Leave out those rows, or fit the ",
+          "factor in a `k()`."
         )
       }
     }

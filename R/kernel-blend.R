@@ -97,6 +97,11 @@ smoothnesses <- c(Inf, 2.5, 1.5, 0.5)
 
 is_blend <- function(kernel) inherits(kernel, "kernfit_blend")
 
+# A blend with part of its form left to choose.
+is_open_blend <- function(kernel) {
+  is_blend(kernel) && (is.null(kernel$nu) || is.null(kernel$steps) || is.null(kernel$warp))
+}
+
 has_steps <- function(kernel) is_blend(kernel) && !isTRUE(kernel$steps == 0)
 
 has_broad_part <- function(kernel) is_blend(kernel) && !isTRUE((kernel$broad %||% 0) == 0)

@@ -121,13 +121,12 @@ mixed_prior <- function(plan, count, wanted) {
 # A function that gives the search of a plan, for the response `y` with the weights and correlation
 # of `design`. Its trials have that `design`, the `state` of R/mixed-likelihood.R, and `fitted()`.
 mixed_searcher <- function(problem, design = problem$design, y = NULL, dispersion = NULL) {
-  model <- c(problem[c("nodes", "columns", "basis")], dispersion = dispersion)
   y <- y %||% problem$response
   count <- nrow(y)
   objective <- NULL
   function(plan) {
-    model$roles <- plan$table$role
-    model$origin <- problem$origin
+    model <- c(problem[c("nodes", "columns", "basis")], list(roles = plan$table$role))
+    model[c("origin", "dispersion")] <- list(problem$origin, dispersion)
     objective <<- objective %||% mixed_objective(model, design, y, problem$job)
     latest <- NULL
     search <- new_search(

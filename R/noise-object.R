@@ -79,10 +79,10 @@ correlated_noise <- function(type, formula, rho, example) {
   right <- if (is_one_sided(formula)) formula[[2]]
   time <- if (is_call_of(right, "|")) right[[2]] else right
   misread <- if (type == "ar1") is_call_of(time, "+") else is_call_of(right, "|")
-  if (is.null(right) || misread || "." %in% all.vars(right)) {
+  if (any(is.null(right), misread, "." %in% all.vars(right))) {
     abort("argument", "`formula` must be one-sided, such as ", example, ".")
   }
-  if (!is.null(rho) && !(is_number(rho) && rho >= 0 && rho < 1)) {
+  if (!is.null(rho) && !(is_number(rho) && floor(rho) == 0)) {
     abort("argument", "`rho` must be one number from 0 to below 1, or NULL to estimate it.")
   }
   new_noise(type, formula = formula, rho = rho)

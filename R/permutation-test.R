@@ -90,20 +90,8 @@ kernel_test.default <- function(
   kernel <- as_kernel(kernel)
   require_positive_definite(kernel, "kernel_test")
   permutations <- check_whole(permutations, "permutations", highest = 1e6)
-  grouped <- is_grouping(y)
-  if (is.null(null) && !grouped && !inherits(y, "kernfit_right_side")) {
-    abort(
-      "argument",
-      "With a numeric `y`, `null` must be \"same\", for two samples of one distribution, or ",
-      "\"independent\", for variables of the same rows."
-    )
-  }
-  null <- check_choice(
-    null %||% if (grouped) "same" else "independent",
-    "null",
-    c("same", "independent")
-  )
-  sides <- if (null == "same" && !grouped) {
+  null <- check_null(null, y)
+  sides <- if (null == "same" && !is_grouping(y)) {
     stacked_samples(x, y, kernel)
   } else {
     paired_sides(x, y, kernel)
@@ -143,6 +131,22 @@ kernel_test.default <- function(
     ),
     class = "htest"
   )
+}
+
+check_null <- function(null, y) {
+  implied <- if (is_grouping(y)) {
+    "same"
+  } else if (inherits(y, "kernfit_right_side")) {
+    "independent"
+  }
+  if (is.null(null %||% implied)) {
+    abort(
+      "argument",
+      "With a numeric `y`, `null` must be \"same\", for two samples of one distribution, or ",
+      "\"independent\", for variables of the same rows."
+    )
+  }
+  check_choice(null %||% implied, "null", c("same", "independent"))
 }
 
 is_grouping <- function(y) {

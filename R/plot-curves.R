@@ -5,11 +5,11 @@
 curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
   design <- fit$design
   kinds <- design$recipe$columns$kind
-  grouped <- has_curve_per_group(fit) && is.null(at)
+  grouped <- has_curve_per_group(fit) & is.null(at)
   columns <- if (grouped) which(kinds == "numeric") else relevant_columns(fit, 12)
   by <- if (grouped) which(kinds != "numeric")
-  partial <- length(kinds) > 1 && !grouped
-  averaged <- partial && is.null(at)
+  partial <- length(kinds) > 1 & !grouped
+  averaged <- partial & is.null(at)
   typical <- at %||% typical_row(design)
   size <- if (length(columns) == 1) {
     300

@@ -21,7 +21,7 @@ predict_uncertainty <- function(fit, points, type, interval, level, job) {
   if (interval != "none") {
     estimate <- interval_limits(eta, spread, points$offset, to_scale, interval, level)
   }
-  stretch <- if (type == "link" || least_squares || length(eta) == 0) {
+  stretch <- if (any(type == "link", least_squares, length(eta) == 0)) {
     1
   } else {
     abs(fit$family$mu.eta(eta))

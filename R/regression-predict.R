@@ -114,7 +114,7 @@ check_type <- function(fit, type, numeric_only) {
   if (!classes && type %in% c("class", "prob", "score")) {
     abort("argument", "`type = \"", type, "\"` needs a factor response. Use \"response\".")
   }
-  if (type == "prob" && !isTRUE(fit$probabilities) && !has_calibration(fit)) {
+  if (all(type == "prob", !isTRUE(fit$probabilities), !has_calibration(fit))) {
     abort(
       "argument",
       "This fit's scores are not probabilities. Use `type = \"score\"`, or fit a ",

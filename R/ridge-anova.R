@@ -149,8 +149,8 @@ nested_test <- function(small, big) {
   if (!all(nested) || length(added) == 0 && !more_linear) {
     abort(
       "argument",
-      "`anova()` needs nested fits, the smaller first: the next must have all its terms, and more. ",
-      "For others, see `AIC()`."
+      "`anova()` needs nested fits, the smaller first: the next must have all its terms, and ",
+      "more. For others, see `AIC()`."
     )
   }
   with_fit_job(small, function(job) {
@@ -188,8 +188,8 @@ require_comparable <- function(small, big) {
   if (!isTRUE(all.equal(facts(small), facts(big), check.attributes = FALSE))) {
     abort(
       "argument",
-      "`anova()` needs fits of the same response on the same rows, with the same weights, `family` ",
-      "and `noise`. Where a predictor has missing values, leave those rows out of both."
+      "`anova()` needs fits of the same response on the same rows, with the same weights, ",
+      "`family` and `noise`. Where a predictor has missing values, leave those rows out of both."
     )
   }
 }

@@ -3,11 +3,6 @@
 # with the `choices` of form and the `summaries` of the columns, and says whether the search is
 # `fine` enough for the closest rows.
 
-# A blend with part of its form left to choose.
-is_open_blend <- function(kernel) {
-  is_blend(kernel) && (is.null(kernel$nu) || is.null(kernel$steps) || is.null(kernel$warp))
-}
-
 # The kernel for a call that names none. Random features and a penalty on the coefficients have no
 # likelihood of their own to choose a form by, and a few centres cannot hold steps.
 default_kernel <- function(model, request) {

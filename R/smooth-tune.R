@@ -14,7 +14,7 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
   count <- if (is.null(rows)) length(data$point) else length(rows)
   scorers <- list(all = search_scorer(data, criterion, rows, job), counts = count)
   few <- scanned_rows(data, count, all(affordable == Inf))
-  if (count > 4 * few || count > 3 * least_scanned_rows) {
+  if (count > min(4 * few, 3 * least_scanned_rows)) {
     sample <- middles_of_runs(count, few)
     scorers$sample <- search_scorer(data, criterion, rows[sample] %||% sample, job)
     scorers$counts <- c(count, few)
@@ -25,7 +25,7 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
   })
   setting <- list(kernel = tuned$kernel, degree = degree, neighbors = tuned$neighbors)
   # Single precision leaves a score its digits, but a coarse grid does not.
-  if (searches_coarsely(data, job) && is.finite(tuned$score) && has_linear_sums(data, setting)) {
+  if (all(searches_coarsely(data, job), is.finite(tuned$score), has_linear_sums(data, setting))) {
     accurate <- smoother_scorer(data, criterion, rows, job)(setting)
     rescale_trials(trials, first:length(trials$entries), tuned$score, accurate)
     tuned$score <- accurate

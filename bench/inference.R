@@ -91,16 +91,12 @@ terms_case <- function() {
 effects_case <- function() {
   for (fitter in c("kernel_ridge", "kernel_smooth")) {
     rates(paste("effects,", fitter), function() {
-      rows <- data.frame(a = stats::rnorm(200), b = stats::runif(200, -1, 1), w = stats::rnorm(200))
-      rows$g <- gl(2, 1, 200)
-      rows$y <- with(
-        rows,
-        sin(1.5 * a) + b + a * b / 2 + 0.3 * (g == 2) + stats::rnorm(200, sd = 0.3 + 0.4 * b^2)
-      )
-      truth <- with(
-        rows,
-        c(a = mean(1.5 * cos(1.5 * a) + b / 2), b = mean(1 + a / 2), w = 0, g = 0.3)
-      )
+      a <- stats::rnorm(200)
+      b <- stats::runif(200, -1, 1)
+      rows <- data.frame(a, b, w = stats::rnorm(200), g = gl(2, 1, 200))
+      errors <- stats::rnorm(200, sd = 0.3 + 0.4 * b^2)
+      rows$y <- sin(1.5 * a) + b + a * b / 2 + 0.3 * (rows$g == 2) + errors
+      truth <- c(a = mean(1.5 * cos(1.5 * a) + b / 2), b = mean(1 + a / 2), w = 0, g = 0.3)
       effects_hold(match.fun(fitter)(y ~ a + b + w + g, rows), truth)
     })
   }

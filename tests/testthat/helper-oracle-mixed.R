@@ -11,10 +11,8 @@ mixed_rows <- function(count = 80, seed = 1) {
   rows$g <- factor(sample(c("a", "b", "c"), count, TRUE))
   rows$id <- gl(count / 5, 5)
   rows$weight <- runif(count, 0.5, 2)
-  rows$y <- with(
-    rows,
-    sin(5 * x) + z / 2 + (g == "b") + rnorm(count / 5, sd = 0.4)[id] + rnorm(count, sd = 0.3)
-  )
+  errors <- rnorm(count / 5, sd = 0.4)[rows$id] + rnorm(count, sd = 0.3)
+  rows$y <- sin(5 * rows$x) + rows$z / 2 + (rows$g == "b") + errors
   rows[sample(count), ]
 }
 

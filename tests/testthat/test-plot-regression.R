@@ -69,7 +69,7 @@ test_that("lines() draws the fitted curve", {
   expect_error(lines(kernel_smooth(Volume ~ ., trees)), class = "kernfit_error_unsupported")
 })
 
-test_that("panels say whether they are averages or slices, and a probability's axis runs from 0 to 1", {
+test_that("panels say what they are, and a probability's axis runs from 0 to 1", {
   rows <- transform(mtcars, class = factor(am))
   fits <- list(
     kernel_ridge(

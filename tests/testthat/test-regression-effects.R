@@ -124,7 +124,7 @@ test_that("a predictor that was smoothed away still has an uncertain effect", {
   }
 })
 
-test_that("a linear term's effect is its coefficient, with a sandwich error where the variance changes", {
+test_that("a linear term's effect is its coefficient, with a sandwich error if the noise varies", {
   withr::local_seed(1)
   wide <- data.frame(x = runif(400), z = rnorm(400))
   wide$y <- wide$z + rnorm(400, sd = 0.1 + wide$z^2)
