@@ -32,7 +32,8 @@
 #' Slow noise and a wiggly function look alike, and a fit absorbs the first, so its residuals do not
 #' show it. A default fit of one numeric or date predictor therefore compares the two likelihoods,
 #' on up to 400 neighbouring rows, and warns where AR(1) errors along that predictor are much the
-#' likelier. It still follows the detail. `noise_constant()` says that you want that.
+#' likelier throughout. Over a tenth of tied rows make no series. The fit still follows the detail.
+#' `noise_constant()` says that you want that.
 #'
 #' @param formula One-sided formula. For `noise_varying()`, the variables that the variance depends
 #'   on, or `NULL` for the predictors; for prediction intervals, `newdata` must hold them. For

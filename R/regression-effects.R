@@ -9,12 +9,18 @@
 #' for the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000
 #' for a smoother, the average is over that many, spread through the fitted values.
 #'
-#' The uncertainty is that of the fit, for these rows' predictors. It allows for smoothing bias and
-#' for the fit's [noise][noise_constant()], unequal variance included, and takes the tuning values
-#' as known. For ridge it is the Gaussian process's posterior. A smoother's slopes are those of its
-#' curve, and its tests and intervals are centred on the fit of the next even degree, as in
-#' `predict()`. A fit by Vecchia's solver takes its errors from the exact model, up to 75,000 rows.
-#' An effect is causal only if the data's design makes it so.
+#' Smoothing draws an effect towards 0, and tuning may drop a weak predictor altogether. So the
+#' standard error, test and interval belong to a `debiased` estimate, and the interval is widened if
+#' need be to hold the fit's own. For ridge, that is the posterior mean when the predictors also
+#' have linear terms that are not penalised, or for a slope a cubic in its own. For a smoother it
+#' comes from the next even degree, as in `predict()`, with a factor's levels kept nearly apart. The
+#' two estimates differ little unless the effect is weak or the rows are few.
+#'
+#' The errors follow the fit's [noise][noise_constant()], unequal variance included. They take the
+#' tuning values and these rows' predictors as given. A smoother's slopes, and those of a kernel
+#' with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. A fit
+#' by Vecchia's solver takes its errors from the exact model, up to 75,000 rows. An effect is causal
+#' only if the data's design makes it so.
 #'
 #' @param fit A fit from [kernel_ridge()] or [kernel_smooth()], of one numeric response or two
 #'   classes.
@@ -23,7 +29,7 @@
 #'   may be at most 100 groups.
 #' @param level Number between 0 and 1: the intervals' coverage.
 #' @return A data frame with `term`, `contrast`, any columns of `by`, `estimate`, `std.error`,
-#'   `statistic`, `p.value`, `conf.low` and `conf.high`.
+#'   `statistic`, `p.value`, `conf.low`, `conf.high` and `debiased`.
 #' @seealso [partial_dependence()] for the whole curve.
 #' @examples
 #' fit <- kernel_ridge(mpg ~ wt + hp + am, mtcars)

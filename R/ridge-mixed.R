@@ -11,9 +11,10 @@ mixed_fitter <- function(data_source, design, model, request, control) {
     decline_source(data_source, "`k()` terms or correlated `noise`", "They are fitted here")
   }
   kernel <- if (!is.null(kernel)) as_kernel_list(kernel)[[1]]
-  if (!is.null(kernel[["terms"]]) && is.numeric(request$bandwidth)) {
+  widths <- if (!is.null(kernel[["terms"]])) kernel_bandwidths(kernel, design$recipe$columns)$value
+  if (is.numeric(request$bandwidth) && length(widths) == length(request$bandwidth)) {
     # One variable may be in several terms, so these go by their order.
-    kernel <- with_bandwidths(kernel, design$recipe$columns, unname(c(request$bandwidth)))
+    kernel <- with_bandwidths(kernel, design$recipe$columns, check_bandwidth(request$bandwidth))
     request$bandwidth <- NULL
   } else if (!is.null(c(request$bandwidth, request$lambda))) {
     kernel <- kernel %||% k_gaussian()
@@ -34,10 +35,13 @@ fit_mixed <- function(design, model, request, kernel, job, control) {
   design$correlation <- tuned$correlation
   model[c("kernel", "origin")] <- list(tuned$kernel, tuned$origin)
   count <- nrow(design$x)
-  model$map <- spanning_centres(model, design, tuned, request$rank, job)
+  model$map <- spanning_centres(model, design, tuned$lambda, request$rank, job)
   if (is.null(request$lambda) && !request$by_likelihood) {
     tuned <- with_scored_lambda(model, design, tuned, request$criterion, job)
-    model$map <- spanning_centres(model, design, tuned, request$rank, job)
+    model$map <- spanning_centres(model, design, tuned$lambda, request$rank, job)
+  }
+  if (is.null(request$rank)) {
+    warn_if_too_few_centres(model$map)
   }
   model$rank <- nrow(model$map$centres)
   model$noise <- if (is_correlated(noise)) settled_noise(noise, design) else noise
@@ -115,62 +119,6 @@ tune_ridge_as_mixed <- function(design, parts, model, request, job) {
   found[c("score", "eta")] <- list(best$score, best$eta)
   found$criterion <- list(name = "reml", label = criterion_labels[["reml"]])
   c(found, mixed_settings(problem, best))
-}
-
-# Centres that leave no row with enough of the kernel's variance to matter beside the noise's. They
-# are pivots among rows that spread over each part's own columns.
-spanning_centres <- function(model, design, tuned, rank, job) {
-  job$stage("Choosing centres")
-  x <- design$x
-  count <- nrow(x)
-  spec <- model_spec(model, design)
-  sorted <- order(distinct_row_ids(x))
-  numeric <- design$recipe$columns$kind == "numeric"
-  pool <- sorted[scattered(count, max(most_pivoted_rows, 2 * rank))]
-  levels <- 0
-  for (columns in part_columns(model$kernel, design)[length(pool) < count]) {
-    cells <- distinct_row_ids(x[sorted, columns, drop = FALSE])
-    size <- if (any(numeric[columns])) 200 else most_nodes
-    levels <- levels + max(cells) * !any(numeric[columns])
-    ends <- lapply(columns[numeric[columns]], function(j) {
-      first_rows(distinct_row_ids(cbind(cut_evenly(x[sorted, j], 200))))
-    })
-    pool <- union(pool, sorted[c(first_rows(cells)[evenly_spaced(max(cells), size)], unlist(ends))])
-  }
-  most <- rank %||% if (count <= most_pivoted_rows) count else most_spanning_centres + levels
-  require_memory(
-    8 * min(most, count) * 2 * length(pool),
-    job,
-    paste("A rank of", format_count(min(most, count))),
-    "Use a lower `rank`"
-  )
-  matrix <- list(spec = spec, x = x[pool, , drop = FALSE])
-  size <- max(core_gram_diagonal(spec, matrix$x, job), .Machine$double.xmin)
-  loss <- as_loss(model$family)
-  rows <- loss$rows(design)
-  precision <- mean(loss$derivatives(rows, rows$start)$weights)
-  least <- if (count > most_spanned_rows) 1e-3 * tuned$lambda / precision else 0
-  tolerance <- min(max(least / size, 1e-11), 1e-4)
-  pivoted <- pivoted_cholesky(matrix, most, tolerance, job, random = FALSE)
-  require_semidefinite(pivoted, size)
-  pivots <- if (length(pivoted$rows) > 0) pivoted$rows else 1
-  list(centres = matrix$x[pivots, , drop = FALSE], exact = max(pivoted$residual) <= 1e-11 * size)
-}
-
-cut_evenly <- function(values, count) {
-  floor(count * (values - min(values)) / max(max(values) - min(values), .Machine$double.xmin))
-}
-
-# The design columns that each part of a sum sees.
-part_columns <- function(kernel, design) {
-  lapply(if (kernel$type == "sum") kernel$parts else list(kernel), function(part) {
-    seen <- NULL
-    map_leaves(part, design$recipe$columns, function(leaf, index) {
-      seen <<- union(seen, index)
-      leaf
-    })
-    seen
-  })
 }
 
 # The likelihood proposes the kernel, and a criterion that is named sets lambda.

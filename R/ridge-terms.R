@@ -32,7 +32,8 @@
 #' surface through 500, and interpolates the rest. It may miss a cycle that repeats over about 50
 #' times; give that a [k_periodic()] term. All the terms may have 5,000 such values and levels. The
 #' fit itself is Nystrom's, with as many centres as the kernel needs, or `rank`. Beyond 3,000 rows
-#' it takes at most 2,000, and one for each level.
+#' it takes at most 2,000, and one for each level, and warns if they are too few. Up to 600 rows, or
+#' with `solver = "direct"`, it is exact.
 #'
 #' @section Inference:
 #' `coef()`, `vcov()`, `confint()` and `tidy(fit, "linear")` describe the linear terms. An aliased

@@ -36,6 +36,9 @@
 #' `kernel = k_gaussian(), criterion = "loo"` gives one Gaussian kernel tuned by leave-one-out,
 #' which was the default of the first release.
 #'
+#' With `k()` terms or correlated `noise`, the kernel, tuning and solver are those of
+#' [kernfit_terms].
+#'
 #' @section Classes:
 #' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
 #' probabilities in proportion to `log(1 + exp(score / a))^b`, where `a` and `b` maximise the
@@ -147,7 +150,8 @@
 #' With `lambda` given, the Nystrom solver gives way to the features only where it would miss one.
 #'
 #' @param formula Formula, such as `y ~ a + b`. It lists the predictors of one joint surface, so `*`
-#'   and `:` mean the same as `+`. `- 1` removes the intercept. `offset()`, and
+#'   and `:` mean the same as `+`. With `k()` [terms][kernfit_terms], the fit is additive
+#'   and the other terms are linear. `- 1` removes the intercept. `offset()`, and
 #'   `cbind(successes, failures)` with `binomial()`, work as in [glm()].
 #' @param data Data frame with the formula's variables, or [kernel_shards()].
 #' @param x Numeric vector, matrix or data frame of predictors, or a time series by itself. See
@@ -180,10 +184,11 @@
 #'   it.
 #' @param search String; see the section on tuning.
 #' @param control List from [kernel_control()].
-#' @param noise `NULL`, [noise_constant()] or [noise_varying()].
+#' @param noise `NULL`, or what is assumed of the errors, such as [noise_ar1()].
 #' @return A fit of class `kernel_ridge`, with the chosen `kernel` and `lambda`, any `noise`, the
 #'   `solver` that ran and the `tuning` table. See [kernfit_fits], [predict.kernfit_regression()],
-#'   [plot.kernfit_regression()], [fitted.kernfit_regression()] and [coef.kernel_ridge()].
+#'   [plot.kernfit_regression()], [fitted.kernfit_regression()], [coef.kernel_ridge()] and
+#'   [average_effects()].
 #' @references
 #' Nychka, D. (1988). Bayesian confidence intervals for smoothing splines. *Journal of the American
 #' Statistical Association* 83, 1134-1143.
@@ -205,8 +210,7 @@
 #' depths <- kernel_ridge(depth ~ long + lat, quakes, kernel = k_exponential(metric = "sphere"))
 #' summary(depths)$variogram
 #'
-#' additive <- k_on(k_linear(), "smoke") + k_on(k_spline(), "lwt")
-#' kernel_ridge(bwt ~ smoke + lwt, MASS::birthwt, kernel = additive)$kernel
+#' summary(kernel_ridge(mpg ~ am + k(wt), mtcars))
 #' @export
 kernel_ridge <- function(x, ...) UseMethod("kernel_ridge", dispatch_object(x, ...))
 

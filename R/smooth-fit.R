@@ -174,7 +174,9 @@ kernel_smooth.default <- function(
   require_rows(design)
   refuse_class_offset(design, family)
   criterion <- resolve_criterion(criterion, design)
-  check_noise(noise, list(family = family), design)
+  if (!is.null(check_noise(noise, list(family = family), design)) && is_spread(data_source)) {
+    decline_source(data_source, "a smoother's `noise`", "Leave that out, or fit a data frame")
+  }
   with_job(control, function(job) {
     if (is_correlated(noise)) {
       settled <- settle_correlation(design, noise, job)
@@ -209,7 +211,7 @@ kernel_smooth.default <- function(
     } else if (is_default) {
       warn_if_autocorrelated(fit, job)
     }
-    with_cells(fit, data_source, kernels, bandwidth, job)
+    if (is.null(noise)) with_cells(fit, data_source, kernels, bandwidth, job) else fit
   })
 }
 

@@ -6,6 +6,7 @@
 #' emmeans gets the fit at its reference grid, on the link's scale, and the joint errors of those
 #' values. The grid may have at most 5,000 rows.
 #'
+#' Loading both packages adds the two classes to the option `marginaleffects_model_classes`.
 #' marginaleffects differentiates in a fit's parameters, and takes time in proportion to them. For
 #' ridge they are the coefficients at up to 1,000 centres, and its standard errors leave out any of
 #' the posterior that those cannot express. For a smoother they are the distinct rows, of which

@@ -19,7 +19,7 @@ may be at most 100 groups.}
 }
 \value{
 A data frame with \code{term}, \code{contrast}, any columns of \code{by}, \code{estimate}, \code{std.error},
-\code{statistic}, \code{p.value}, \code{conf.low} and \code{conf.high}.
+\code{statistic}, \code{p.value}, \code{conf.low}, \code{conf.high} and \code{debiased}.
 }
 \description{
 How much the fitted mean changes with each predictor, on average over the rows of the fit, with
@@ -32,12 +32,18 @@ Where a formula has \code{log(a)} or \code{poly(a, 2)}, the effect is that of \c
 for the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000
 for a smoother, the average is over that many, spread through the fitted values.
 
-The uncertainty is that of the fit, for these rows' predictors. It allows for smoothing bias and
-for the fit's \link[=noise_constant]{noise}, unequal variance included, and takes the tuning values
-as known. For ridge it is the Gaussian process's posterior. A smoother's slopes are those of its
-curve, and its tests and intervals are centred on the fit of the next even degree, as in
-\code{predict()}. A fit by Vecchia's solver takes its errors from the exact model, up to 75,000 rows.
-An effect is causal only if the data's design makes it so.
+Smoothing draws an effect towards 0, and tuning may drop a weak predictor altogether. So the
+standard error, test and interval belong to a \code{debiased} estimate, and the interval is widened if
+need be to hold the fit's own. For ridge, that is the posterior mean when the predictors also
+have linear terms that are not penalised, or for a slope a cubic in its own. For a smoother it
+comes from the next even degree, as in \code{predict()}, with a factor's levels kept nearly apart. The
+two estimates differ little unless the effect is weak or the rows are few.
+
+The errors follow the fit's \link[=noise_constant]{noise}, unequal variance included. They take the
+tuning values and these rows' predictors as given. A smoother's slopes, and those of a kernel
+with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. A fit
+by Vecchia's solver takes its errors from the exact model, up to 75,000 rows. An effect is causal
+only if the data's design makes it so.
 }
 \examples{
 fit <- kernel_ridge(mpg ~ wt + hp + am, mtcars)

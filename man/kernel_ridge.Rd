@@ -36,7 +36,8 @@ kernel_ridge(x, ...)
 \item{...}{In the formula method, the arguments from \code{kernel} on, by name.}
 
 \item{formula}{Formula, such as \code{y ~ a + b}. It lists the predictors of one joint surface, so \code{*}
-and \code{:} mean the same as \code{+}. \code{- 1} removes the intercept. \code{offset()}, and
+and \code{:} mean the same as \code{+}. With \code{k()} \link[=kernfit_terms]{terms}, the fit is additive
+and the other terms are linear. \code{- 1} removes the intercept. \code{offset()}, and
 \code{cbind(successes, failures)} with \code{binomial()}, work as in \code{\link[=glm]{glm()}}.}
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
@@ -84,12 +85,13 @@ it.}
 
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
 
-\item{noise}{\code{NULL}, \code{\link[=noise_constant]{noise_constant()}} or \code{\link[=noise_varying]{noise_varying()}}.}
+\item{noise}{\code{NULL}, or what is assumed of the errors, such as \code{\link[=noise_ar1]{noise_ar1()}}.}
 }
 \value{
 A fit of class \code{kernel_ridge}, with the chosen \code{kernel} and \code{lambda}, any \code{noise}, the
 \code{solver} that ran and the \code{tuning} table. See \link{kernfit_fits}, \code{\link[=predict.kernfit_regression]{predict.kernfit_regression()}},
-\code{\link[=plot.kernfit_regression]{plot.kernfit_regression()}}, \code{\link[=fitted.kernfit_regression]{fitted.kernfit_regression()}} and \code{\link[=coef.kernel_ridge]{coef.kernel_ridge()}}.
+\code{\link[=plot.kernfit_regression]{plot.kernfit_regression()}}, \code{\link[=fitted.kernfit_regression]{fitted.kernfit_regression()}}, \code{\link[=coef.kernel_ridge]{coef.kernel_ridge()}} and
+\code{\link[=average_effects]{average_effects()}}.
 }
 \description{
 Finds the function \eqn{b + f} that minimises
@@ -131,6 +133,9 @@ learned metric it is optimistic, and \code{print()} says so.
 
 \verb{kernel = k_gaussian(), criterion = "loo"} gives one Gaussian kernel tuned by leave-one-out,
 which was the default of the first release.
+
+With \code{k()} terms or correlated \code{noise}, the kernel, tuning and solver are those of
+\link{kernfit_terms}.
 }
 
 \section{Classes}{
@@ -274,8 +279,7 @@ predict(flowers, iris[c(1, 71, 101), ], type = "prob")
 depths <- kernel_ridge(depth ~ long + lat, quakes, kernel = k_exponential(metric = "sphere"))
 summary(depths)$variogram
 
-additive <- k_on(k_linear(), "smoke") + k_on(k_spline(), "lwt")
-kernel_ridge(bwt ~ smoke + lwt, MASS::birthwt, kernel = additive)$kernel
+summary(kernel_ridge(mpg ~ am + k(wt), mtcars))
 }
 \references{
 Nychka, D. (1988). Bayesian confidence intervals for smoothing splines. \emph{Journal of the American

@@ -64,7 +64,8 @@ Time is proportional to the rows. Tuning sees a curve through up to 1,500 of its
 surface through 500, and interpolates the rest. It may miss a cycle that repeats over about 50
 times; give that a \code{\link[=k_periodic]{k_periodic()}} term. All the terms may have 5,000 such values and levels. The
 fit itself is Nystrom's, with as many centres as the kernel needs, or \code{rank}. Beyond 3,000 rows
-it takes at most 2,000, and one for each level.
+it takes at most 2,000, and one for each level, and warns if they are too few. Up to 600 rows, or
+with \code{solver = "direct"}, it is exact.
 }
 
 \section{Inference}{

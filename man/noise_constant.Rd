@@ -65,7 +65,8 @@ of the function alone, as for a new group or a distant time.
 Slow noise and a wiggly function look alike, and a fit absorbs the first, so its residuals do not
 show it. A default fit of one numeric or date predictor therefore compares the two likelihoods,
 on up to 400 neighbouring rows, and warns where AR(1) errors along that predictor are much the
-likelier. It still follows the detail. \code{noise_constant()} says that you want that.
+likelier throughout. Over a tenth of tied rows make no series. The fit still follows the detail.
+\code{noise_constant()} says that you want that.
 }
 
 \examples{

@@ -6,7 +6,7 @@ knitr::opts_chunk$set(
   fig.width = 7,
   fig.height = 3.4,
   fig.retina = 1,
-  dpi = 96,
+  dpi = 84,
   dev.args = list(pointsize = 11),
   margins = TRUE
 )

@@ -229,3 +229,16 @@ test_that("each term has a panel, a tidy row or a test", {
   table <- generics::tidy(fit, "linear", conf.int = TRUE)
   expect_equal(cbind(table$conf.low, table$conf.high), unname(confint(fit)))
 })
+
+test_that("many rows take fewer centres, and too few are reported", {
+  formula <- y ~ z + k(x, kernel = k_matern(0.3)) + k(w, kernel = k_exponential(1))
+  exact <- kernel_ridge(formula, rows, lambda = 1e-3)
+  local_constants(most_spanned_rows = 10, most_pivoted_rows = 60, most_spanning_centres = 8)
+  expect_warning(
+    kernel_ridge(formula, rows, lambda = 1e-3),
+    class = "kernfit_warning_approximation"
+  )
+  expect_equal(fitted(kernel_ridge(formula, rows, lambda = 1e-3, solver = "direct")), fitted(exact))
+  smooth <- function(...) kernel_ridge(y ~ k(x) + k(z), rows, bandwidth = 1, lambda = 0.01, ...)
+  expect_within(fitted(smooth(rank = 80)), fitted(smooth(solver = "direct")), 1e-3)
+})
