@@ -21,6 +21,7 @@ NULL
 
 #' @exportS3Method emmeans::recover_data
 recover_data.kernfit_regression <- function(object, ...) {
+  object <- upgrade_fit(object)
   emmeans::recover_data(object$call, stats::delete.response(terms(object)), object$na.action, ...)
 }
 

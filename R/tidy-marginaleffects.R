@@ -10,7 +10,7 @@ register_with_marginaleffects <- function() {
 asked_errors <- new.env(parent = emptyenv())
 
 errors_of <- function(model) {
-  model$error_sizes <- NULL
+  model <- replace(upgrade_fit(model), "error_sizes", NULL)
   if (!identical(asked_errors$model, model)) {
     fit <- questioned_fit(model, "marginaleffects")
     asked_errors$errors <- with_fit_job(fit, function(job) error_functions(fit, job))
@@ -31,6 +31,7 @@ get_coef.kernfit_regression <- function(model, ...) {
 
 #' @exportS3Method marginaleffects::set_coef
 set_coef.kernfit_regression <- function(model, coefs, ...) {
+  model <- upgrade_fit(model)
   replace(model, "error_sizes", list((unname(coefs) - 1) / error_unit))
 }
 
