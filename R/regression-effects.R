@@ -88,10 +88,11 @@ with_slopes <- function(variables, design) {
 }
 
 questioned_fit <- function(fit, what) {
+  fit <- if (inherits(fit, "kernfit")) upgrade_fit(fit)
   if (!inherits(fit, c("kernel_ridge", "kernel_smooth"))) {
     abort("argument", "`fit` must come from `kernel_ridge()` or `kernel_smooth()`.")
   }
-  fit <- as_two_classes(upgrade_fit(fit))
+  fit <- as_two_classes(fit)
   require_one_curve(fit, what)
   if (all(fit$design$recipe$columns$kind == "object")) {
     abort("unsupported", what, " needs a predictor that is a number, a date or a factor.")

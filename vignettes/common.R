@@ -19,7 +19,7 @@ knitr::knit_hooks$set(margins = function(before) {
 # Figures with a palette are half the size, which keeps the package within CRAN's 5 MB.
 if (nzchar(Sys.which("pngquant"))) {
   knitr::knit_hooks$set(pngquant = knitr::hook_pngquant)
-  knitr::opts_chunk$set(pngquant = "--nofs")
+  knitr::opts_chunk$set(pngquant = "--nofs 64")
 }
 grDevices::palette(c("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"))
 set.seed(1)
