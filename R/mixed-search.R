@@ -1,8 +1,9 @@
 # Tunes a mixed model (R/mixed-nodes.R). Its `problem` has
 #   design, basis    the rows, with any correlation, and their unpenalised columns;
-#   parts            for each, its `columns`, any `by`, its `kernel` and the `forms` to choose
-#   among; model            its `intercept` and `family`; bandwidth, lambda, prior   what the user
-#   gave, and whether a prior steadies the search; job, trials.
+#   parts            for each, its `columns`, any `by`, its `kernel` and the `forms` to try;
+#   model            its `intercept` and `family`;
+#   bandwidth, lambda, prior   what the user gave, and whether a prior steadies the search;
+#   job, trials.
 # Where `lambda` is NULL, the penalty mu stays at 1 and every part's weight is searched.
 
 # The best trial, with the `design` and its settled correlation.
@@ -79,7 +80,7 @@ mixed_plan <- function(problem) {
   plan$table$part <- c(owners, 0L)
   is_weight <- plan$table$role == "weight"
   plan$table$own <- is_weight & !duplicated(plan$table$part * is_weight)
-  plan[c("parts", "forms")] <- list(problem$parts, rep(1L, length(kernels)))
+  plan$parts <- problem$parts
   plan <- with_periodogram_peaks(problem, plan)
   rows <- searched_rows(plan)
   unit <- typical_bandwidths(plan)
