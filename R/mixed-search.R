@@ -288,11 +288,12 @@ tune_by_reweighting <- function(problem, plan) {
     upper = 1e7 * units
   )
   best <- list(plan = plan, setting = plan$table$value)
+  dispersion <- tuning_dispersion(loss, rows, design)
   explored <- FALSE
   for (round in seq_len(30)) {
     working <- working_problem(loss, rows, eta)
     design$weights <- working$weights[, 1]
-    searcher <- mixed_searcher(problem, design, working$response, loss$dispersion(problem$design))
+    searcher <- mixed_searcher(problem, design, working$response, dispersion)
     best <- climb_parts(searcher, best$plan, best$setting)
     if (!is.finite(best$loss)) {
       break
@@ -309,4 +310,10 @@ tune_by_reweighting <- function(problem, plan) {
     if (explored && length_of(step) < 0.1) break
   }
   replace(best, c("design", "eta", "precision"), list(problem$design, eta, precision))
+}
+
+# NULL, to estimate it, unless the response is 0 or 1. Counts may vary more than their family
+# allows, and a curve must not take up the excess.
+tuning_dispersion <- function(loss, rows, design) {
+  if (all(rows$response %in% 0:1)) loss$dispersion(design)
 }

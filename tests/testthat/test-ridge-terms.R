@@ -242,3 +242,12 @@ test_that("many rows take fewer centres, and too few are reported", {
   smooth <- function(...) kernel_ridge(y ~ k(x) + k(z), rows, bandwidth = 1, lambda = 0.01, ...)
   expect_within(fitted(smooth(rank = 80)), fitted(smooth(solver = "direct")), 1e-3)
 })
+
+test_that("a curve does not follow overdispersed counts, so its intervals warn of them", {
+  withr::local_seed(1)
+  x <- runif(200)
+  counts <- rpois(200, exp(1 + sin(6 * x))) * rbinom(200, 1, 0.5)
+  fit <- kernel_ridge(counts ~ k(x), family = poisson())
+  expect_lt(fit$df, 12)
+  expect_warning(confint(fit), "quasipoisson", class = "kernfit_warning_dispersion")
+})
