@@ -229,6 +229,10 @@ core_spatial_order <- function(x, scales, job) {
     .Call(`_kernfit_core_spatial_order`, x, scales, job)
 }
 
+core_fit_machines <- function(spec, x, plan, folds, job) {
+    .Call(`_kernfit_core_fit_machines`, spec, x, plan, folds, job)
+}
+
 core_neighbour_blocks <- function(space, neighbours, own, most_per_level, job) {
     .Call(`_kernfit_core_neighbour_blocks`, space, neighbours, own, most_per_level, job)
 }

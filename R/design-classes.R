@@ -2,6 +2,12 @@
 
 has_two_of_more_classes <- function(y) nlevels(y) > 2 && length(used_levels(y)) == 2
 
+require_two_classes <- function(y) {
+  if (is.factor(y) && all(y == y[1])) {
+    abort("data", "The response has only the class \"", y[1], "\". Give rows of another.")
+  }
+}
+
 # Where only two classes occur, the design of those two. `classes` keeps all that were declared, for
 # the predictions.
 drop_empty_classes <- function(design) {

@@ -21,6 +21,7 @@ is_formula <- function(x) {
 
 # Reads the arguments `formula`, `data`, `weights`, `subset`, `na.action` and any `offset` or
 # `counts` of the formula method whose environment is `method`. `response` is "required"; "none";
+# "optional";
 # "partial", where a missing response marks an unlabelled row; or "joint", where any response is the
 # first of the predictors.
 formula_design <- function(call, method, generic, response = "required") {
@@ -38,6 +39,7 @@ formula_design <- function(call, method, generic, response = "required") {
     response,
     do.call(parent.frame, list(), envir = method)
   )
+  response <- sub("optional", c("none", "required")[length(formula) - 1], response)
   present <- Filter(given, intersect(c("weights", "subset", "counts"), names(method)))
   code <- lapply(stats::setNames(nm = present), function(name) {
     do.call(substitute, list(as.name(name), method))
@@ -136,7 +138,7 @@ check_formula <- function(formula, generic, response, caller) {
   if (response == "joint") {
     return(with_insulated_response(formula))
   }
-  if (response != "none" && length(formula) != 3) {
+  if (!response %in% c("none", "optional") && length(formula) != 3) {
     abort("argument", "`formula` needs a response on its left, as in `y ~ x`.")
   }
   if (response == "none" && length(formula) != 2) {

@@ -11,7 +11,9 @@ keeps_missing <- function(na_action) {
 
 # Objects have no typical value.
 fills_gaps <- function(generic, na_action, frame) {
-  generic == "kernel_ridge" && keeps_missing(na_action) && !any(vapply(frame, is_object_list, NA))
+  generic %in% c("kernel_ridge", "kernel_svm") &&
+    keeps_missing(na_action) &&
+    !any(vapply(frame, is_object_list, NA))
 }
 
 is_missing_row <- function(values) rowSums(as.matrix(is.na(values))) > 0

@@ -137,9 +137,7 @@ with_descent_response <- function(design, loss) {
     if (!is.null(design$zero_weight)) design$zero_weight$y <- factor(design$zero_weight$y, values)
   }
   refuse_class_offset(design)
-  if (is.factor(design$y) && all(design$y == design$y[1])) {
-    abort("data", "The response has only the class \"", design$y[1], "\". Give rows of another.")
-  }
+  require_two_classes(design$y)
   design
 }
 

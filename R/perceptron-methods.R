@@ -10,21 +10,6 @@ slopes_at.kernel_perceptron <- function(fit, x, job) {
   core_gram_slopes(fit_spec(fit), x, support_rows(fit), fit$coefs[, 1], job)
 }
 
-refuse_linear_smoother <- function(what) {
-  abort("unsupported", "`kernel_perceptron()` has no ", what, ". Use `kernel_ridge()` for those.")
-}
-
-#' @export
-leverages.kernel_perceptron <- function(fit, job) refuse_linear_smoother("leverages")
-
-#' @export
-weights_at.kernel_perceptron <- function(fit, x, job) refuse_linear_smoother("smoother weights")
-
-#' @export
-estimate_left_out.kernel_perceptron <- function(fit, job) {
-  refuse_linear_smoother("leave-one-out residuals")
-}
-
 #' @export
 coef.kernel_perceptron <- function(object, ...) {
   check_dots_empty(...)
@@ -67,12 +52,7 @@ describe_fit.kernel_perceptron <- function(fit) {
 }
 
 #' @export
-summarise_fit.kernel_perceptron <- function(fit) {
-  fit$df <- NA
-  summary <- summarise_fit.kernfit_regression(fit)
-  summary$facts <- summary$facts[names(summary$facts) != "Effective df"]
-  summary[names(summary) != "df"]
-}
+summarise_fit.kernel_perceptron <- function(fit) summarise_without_df(fit)
 
 #' @rdname plot.kernfit_regression
 #' @export

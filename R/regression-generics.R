@@ -29,6 +29,23 @@ slopes_at <- function(fit, x, job) UseMethod("slopes_at")
 # The matrix L for which the estimates are L %*% y.
 weights_at <- function(fit, x, job) UseMethod("weights_at")
 
+refuse_linear_smoother <- function(fit, what) {
+  abort("unsupported", "`", class(fit)[1], "()` has no ", what, ". Use `kernel_ridge()` for those.")
+}
+
+#' @export
+leverages.kernfit_regression <- function(fit, job) refuse_linear_smoother(fit, "leverages")
+
+#' @export
+weights_at.kernfit_regression <- function(fit, x, job) {
+  refuse_linear_smoother(fit, "smoother weights")
+}
+
+#' @export
+estimate_left_out.kernfit_regression <- function(fit, job) {
+  refuse_linear_smoother(fit, "leave-one-out residuals")
+}
+
 # For a single estimate, a list with
 #   se                 its standard error;
 #   estimates          what `estimate_at()` gives, where that was found on the way;
@@ -81,7 +98,7 @@ with_errors_around.kernfit_regression <- function(fit, job) fit
 calibrated_chances <- function(fit, scores) UseMethod("calibrated_chances")
 
 has_calibration <- function(fit) {
-  inherits(fit, "kernel_ridge") && is_least_squares(fit) && is.factor(fit$design$y)
+  inherits(fit, c("kernel_ridge", "kernel_svm")) && is_least_squares(fit) && is.factor(fit$design$y)
 }
 
 # A `count` of functions whose sum, with independent standard normal multiples, is like the error of

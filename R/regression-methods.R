@@ -174,6 +174,13 @@ summarise_fit.kernfit_regression <- function(fit) {
   summary
 }
 
+summarise_without_df <- function(fit) {
+  fit$df <- NA
+  summary <- summarise_fit.kernfit_regression(fit)
+  summary$facts <- summary$facts[!names(summary$facts) %in% c("Effective df", "CV error")]
+  summary[names(summary) != "df"]
+}
+
 # A predictor matters in so far as it varies over many bandwidths.
 predictor_table <- function(fit) {
   if (is.null(fit$kernel)) {

@@ -34,6 +34,8 @@
 #' @name tidiers
 NULL
 
+tidied_settings <- c("lambda", "degree", "k", "neighbors", "rank", "epochs", "cost", "epsilon", "nu")
+
 #' @rdname tidiers
 #' @exportS3Method generics::tidy
 tidy.kernfit <- function(x, type = "tuning", conf.int = FALSE, conf.level = 0.95, ...) {
@@ -60,7 +62,7 @@ tidy.kernfit <- function(x, type = "tuning", conf.int = FALSE, conf.level = 0.95
     )
   }
   widths <- if (is.list(widths)) widths else list(widths)
-  others <- unlist(Filter(is_number, x[c("lambda", "degree", "k", "neighbors", "rank", "epochs")]))
+  others <- unlist(Filter(is_number, x[tidied_settings]))
   count <- c(sum(lengths(widths)), length(others))
   tidy_table(list(
     parameter = c(rep("bandwidth", count[1]), names(others)),

@@ -12,7 +12,7 @@ tuning_sample <- function(design, criterion, size) {
 # Rows in an order that depends only on their values.
 ranked_rows <- function(design) {
   pool <- scattered(nrow(design$x), most_ranked_rows)
-  y <- as.matrix(unclass(take_rows(design$y, pool)))
+  y <- cbind(unclass(take_rows(design$y, pool)))
   pool[order(distinct_row_ids(cbind(y, design$x[pool, seq_len(min(ncol(design$x), 50))])))]
 }
 

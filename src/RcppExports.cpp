@@ -733,6 +733,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_fit_machines
+Rcpp::List core_fit_machines(const Rcpp::List& spec, const Rcpp::NumericMatrix& x, const Rcpp::List& plan, const Rcpp::IntegerVector& folds, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_fit_machines(SEXP specSEXP, SEXP xSEXP, SEXP planSEXP, SEXP foldsSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type spec(specSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type folds(foldsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_fit_machines(spec, x, plan, folds, job));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_neighbour_blocks
 Rcpp::List core_neighbour_blocks(const Rcpp::List& space, int neighbours, int own, int most_per_level, const Rcpp::List& job);
 RcppExport SEXP _kernfit_core_neighbour_blocks(SEXP spaceSEXP, SEXP neighboursSEXP, SEXP ownSEXP, SEXP most_per_levelSEXP, SEXP jobSEXP) {
@@ -854,6 +868,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_kalman_predict", (DL_FUNC) &_kernfit_core_kalman_predict, 3},
     {"_kernfit_core_kernel_sums", (DL_FUNC) &_kernfit_core_kernel_sums, 7},
     {"_kernfit_core_spatial_order", (DL_FUNC) &_kernfit_core_spatial_order, 3},
+    {"_kernfit_core_fit_machines", (DL_FUNC) &_kernfit_core_fit_machines, 5},
     {"_kernfit_core_neighbour_blocks", (DL_FUNC) &_kernfit_core_neighbour_blocks, 5},
     {"_kernfit_core_whiten_blocks", (DL_FUNC) &_kernfit_core_whiten_blocks, 6},
     {"_kernfit_core_differentiate_blocks", (DL_FUNC) &_kernfit_core_differentiate_blocks, 6},

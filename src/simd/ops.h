@@ -3,6 +3,7 @@
 #include "runtime/index.h"
 #include "runtime/machine.h"
 #include "runtime/matrix.h"
+#include "simd/dual_ops.h"
 #include "simd/moment_ops.h"
 
 // The vector loops, as a table of plain functions per instruction set and precision.
@@ -124,6 +125,7 @@ struct Table {
   Ops<float> single;
   Ops<double> full;
   MomentOps moments;
+  DualOps dual;
 };
 
 extern const Table kBaselineTable;

@@ -3,6 +3,7 @@
 
 #include "simd/both_ways.h"
 #include "simd/differences.h"
+#include "simd/dual_steps.h"
 #include "simd/elementwise.h"
 #include "simd/moments.h"
 #include "simd/product.h"
@@ -29,4 +30,4 @@ constexpr Ops<T> kOps = {&product_workspace<T>,
                          &lane_moments<T>,
                          &lane_gradients<T>};
 
-inline constexpr Table kTable = {kOps<float>, kOps<double>, kMomentOps};
+inline constexpr Table kTable = {kOps<float>, kOps<double>, kMomentOps, {&move_and_choose, &choose_partner, &add_widened}};

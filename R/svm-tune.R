@@ -1,0 +1,158 @@
+# Chooses a support vector machine's kernel and `cost`. One call to the core scores every cost on
+# every fold, so the search is along the bandwidths' scale alone.
+
+tune_svm <- function(design, plans, method, job) {
+  announce_constant_columns(plans[[1]])
+  given <- list(kernel = planned_kernel(plans[[1]]), cost = method$cost[1])
+  if (!has_choice(plans) && length(method$cost) == 1) {
+    return(given)
+  }
+  if (is.null(design$y)) {
+    return(novelty_rule(design, plans, method, job))
+  }
+  sample <- folded_sample(design, method)
+  if (length(sample$folds) < 5 || max(sample$folds) < 3) {
+    warn_rule_of_thumb(count_of(max(sample$folds), "distinct row"), c("bandwidth", "cost"))
+    return(replace(given, "cost", given$cost %||% cost_unit(sample, given$kernel, method, job)))
+  }
+  trials <- new_trials(job)
+  best <- choose_kernel(plans, trials, function(plan) {
+    search_scale(plan, design, function(setting) score_costs(sample, plan, setting, method, trials))
+  })
+  if (!is.finite(best$score)) {
+    abort("numerical", "The solver converged at no setting. Use a lower `cost`, or scale `x`.")
+  }
+  report_tuning(best)
+  warn_if_outermost(cbind(method$cost), best$cost, "cost")
+  label <- paste0(max(sample$folds), "-fold cross-validation")
+  criterion <- list(name = "folds", label = label)
+  c(best, list(tuning = trial_table(trials), criterion = criterion, rows = length(sample$folds)))
+}
+
+# Some rows, in an order that depends on the data alone.
+svm_sample <- function(design) {
+  ranked <- ranked_rows(design)
+  # A rare class must not vanish.
+  firsts <- which(!duplicated(row_groups(design)[ranked]))
+  ranked[sort(union(scattered(length(ranked), most_svm_tuning_rows), firsts))]
+}
+
+# The sample's `design`, `weights`, `rows` for the core and `folds`. Each class is shared evenly
+# among the folds, and copies of a row stay together.
+folded_sample <- function(design, method) {
+  rows <- svm_sample(design)
+  weights <- given_weights(design)[rows]
+  design <- design_subset(design, rows)
+  units <- duplicate_groups(design) %||% seq_along(rows)
+  first <- which(!duplicated(units))
+  dealt <- first[order(row_groups(design)[first], (seq_along(first)^2 * 0.6180339887498949) %% 1)]
+  folds <- rep_len(seq_len(if (length(rows) < 500) 10 else 5), length(dealt))
+  list(
+    design = design,
+    weights = weights,
+    rows = machine_rows(design, method, weights),
+    folds = folds[match(units, units[dealt])]
+  )
+}
+
+sample_spec <- function(sample, kernel) {
+  origin <- linear_origin(kernel, sample$design, FALSE)
+  model_spec(list(kernel = kernel, origin = origin), sample$design)
+}
+
+# The cost at which one row can move the function by about the response's spread.
+cost_unit <- function(sample, kernel, method, job) {
+  spread <- if (is.null(method$epsilon)) 1 else 10 * method$unit
+  size <- kernel_size_on(list(design = sample$design, job = job), sample_spec(sample, kernel))
+  spread / size / mean(sample$weights)
+}
+
+# The best trial of `score(setting)`, among the plan's candidates or multiples of its bandwidths.
+search_scale <- function(plan, design, score) {
+  best <- list(score = Inf)
+  try <- function(values, rows) {
+    trial <- score(replace(plan$table$value, rows, values))
+    if (trial$score < best$score || is.null(best$kernel)) best <<- trial
+    trial$score
+  }
+  rows <- searched_rows(plan)
+  if (length(rows) == 0) {
+    lapply(plan$candidates$bandwidth %||% list(numeric()), try, which(plan$table$listed))
+    return(best)
+  }
+  units <- list(typical_bandwidths(plan))
+  units <- c(units, if (plan$search == "auto") range_bandwidths(plan, design))
+  middles <- vapply(units, function(unit) try(unit * 2^-0.5, rows), 0)
+  scores <- c("-0.5" = min(middles))
+  score_at <- function(power) {
+    name <- as.character(power)
+    if (is.na(scores[name])) scores[name] <<- try(units[[which.min(middles)]] * 2^power, rows)
+    scores[[name]]
+  }
+  # In few predictors, detail that a wide bandwidth takes for noise shows as a second dip.
+  lapply(-0.5 - 1.5 * seq_len(c(4, 2, 1, 0)[min(length(rows), 4)]), score_at)
+  start <- as.double(names(which.min(scores)))
+  loss <- function(step) log(max(score_at(start + step), .Machine$double.xmin))
+  minimise(loss, -10 - start, 4 - start, precision = 0.01)
+  best
+}
+
+# The trial of the best cost at one setting. Of costs that tie, the lowest wins.
+score_costs <- function(sample, plan, setting, method, trials) {
+  job <- trials$job
+  job$stage(paste("Tuning, setting", length(trials$entries) + 1))
+  kernel <- planned_kernel(plan, setting)
+  costs <- method$cost %||% (cost_unit(sample, kernel, method, job) * 10^seq(-1.5, 3, 0.5))
+  solved <- fit_machines(sample$rows, sample_spec(sample, kernel), costs, job, sample$folds)
+  rivals <- ncol(solved$values) / length(costs)
+  shown <- plan$table$searched | plan$table$listed
+  entry <- as.list(stats::setNames(setting, parameter_names(plan))[shown])
+  found <- lapply(which(colSums(solved$gaps == 1) == 0), function(k) {
+    errors <- held_out_errors(sample, solved$values[, (k - 1) * rivals + 1:rivals, drop = FALSE], method)
+    log_trial(trials, c(entry, cost = costs[k], score = errors$score))
+    c(errors, cost = costs[k])
+  })
+  best <- Reduce(lower_score, found, list(score = Inf))
+  c(best, list(kernel = kernel, plan = plan, setting = setting))
+}
+
+held_out_errors <- function(sample, decisions, method) {
+  average <- function(values) sum(sample$weights * values) / sum(sample$weights)
+  if (!is.null(method$epsilon)) {
+    error <- method$unit^2 * average((sample$rows$plan$targets - decisions)^2)
+    return(list(score = error, error = error))
+  }
+  margins <- as_margins(decisions, row_groups(sample$design))
+  least <- margins[cbind(seq_len(nrow(margins)), max.col(-margins, "first"))]
+  width <- max(sqrt(average(least^2)) / 4, .Machine$double.xmin)
+  list(score = average(stats::pnorm(-least / width)), error = average(least <= 0))
+}
+
+# A row that is left out falls outside just where it is a support vector (Vapnik 1998). So their
+# share is about that of new rows which are flagged.
+novelty_rule <- function(design, plans, method, job) {
+  plan <- plans[[1]]
+  if (length(plans) > 1 || !is.null(plan$candidates)) {
+    abort("argument", "Novelties have no error to choose by. Give one `kernel` and `bandwidth`.")
+  }
+  sample <- design_subset(design, svm_sample(design))
+  rows <- machine_rows(sample, method, design_weights(sample))
+  best <- NULL
+  for (multiple in 2^seq(2, -6, by = -0.25)) {
+    setting <- replace(plan$table$value, searched_rows(plan), multiple * typical_bandwidths(plan))
+    kernel <- planned_kernel(plan, setting)
+    solved <- fit_machines(rows, kernel_spec(kernel, plan$columns), 1, job)
+    share <- mean(rows$plan$weights * (solved$values != 0))
+    if (share > max(1.2 * method$nu, best$share, is.null(best))) break
+    best <- list(kernel = kernel, cost = 1, share = share)
+  }
+  if (best$share > 2 * method$nu) {
+    warn(
+      "rows",
+      "With so few rows for the predictors, about ",
+      format_number(100 * best$share, 2),
+      "% of new ordinary rows will be flagged. Use more rows, fewer predictors or a larger `nu`."
+    )
+  }
+  c(best, list(criterion = list(name = "rule", label = "the rule for novelties")))
+}
