@@ -30,7 +30,11 @@
 #' @export
 sigma.kernfit <- function(object, ...) {
   check_dots_empty(...)
-  object <- require_regression(object, "sigma")
+  object <- upgrade_fit(object)
+  if (has_loss(object) && !is.null(object$loss$scale)) {
+    return(object$loss$scale)
+  }
+  object <- require_squares(object, "sigma")
   if (!is.null(object$noise[["variance"]])) {
     return(sqrt(object$noise$variance * mean_prior_weight(object$design)))
   }
@@ -49,6 +53,13 @@ noise_multiples <- function(fit) {
   } else {
     fit$noise$relative * fit$noise$precision
   }
+}
+
+require_squares <- function(fit, method) {
+  if (has_loss(fit)) {
+    abort("unsupported", "A fit with this `loss` has no `", method, "()`. See its `cv_error`.")
+  }
+  require_regression(fit, method)
 }
 
 require_regression <- function(fit, method) {
@@ -90,7 +101,7 @@ df.residual.kernfit <- function(object, ...) {
 #' @rdname sigma.kernfit
 #' @export
 logLik.kernfit <- function(object, ...) {
-  object <- require_regression(object, "logLik")
+  object <- require_squares(object, "logLik")
   deviance <- deviance(object)
   design <- object$design
   count <- nobs(object)

@@ -135,7 +135,8 @@ bandwidth.kernfit <- function(object, ...) {
   object <- upgrade_fit(object)
   values <- if (!is.null(object$kernel)) bandwidth(object$kernel, ...)
   carries <- isTRUE(object$chose_kernel) && object$kernel$type != "gaussian"
-  if (carries || is_protected_smoother(object) && is.numeric(values)) {
+  adapted <- is_protected_smoother(object) || !is.null(object$kernel[["loss"]])
+  if (carries || adapted && is.numeric(values)) {
     with_carried_kernel(values, object$kernel)
   } else {
     values

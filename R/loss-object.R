@@ -13,6 +13,8 @@
 as_loss <- function(family) {
   if (is.null(family)) {
     squared_loss()
+  } else if (!is.null(family[["loss"]])) {
+    band_loss(family$loss)
   } else if (is_multinomial(family)) {
     multinomial_loss()
   } else {
@@ -21,6 +23,15 @@ as_loss <- function(family) {
 }
 
 is_least_squares <- function(model) is.null(model[["family"]])
+
+# The curvature of half the loss at a typical row.
+typical_precision <- function(family, design) {
+  loss <- as_loss(family)
+  family[["precision"]] %||% {
+    rows <- loss$rows(design)
+    mean(loss$derivatives(rows, rows$start)$weights)
+  }
+}
 
 squared_loss <- function() {
   list(

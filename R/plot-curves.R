@@ -41,7 +41,7 @@ curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
       rows$observed[, ncol(rows$observed)]
     }
     if (ncol(curve$fit) > 1) {
-      dots <- if (!partial && !is.factor(design$y)) rows$observed
+      dots <- if (!partial && !is.factor(design$y)) drop(rows$observed)
     }
     list(column = columns[i], curve = curve, dots = dots)
   })
@@ -183,6 +183,9 @@ draw_panel <- function(fit, panel, drawn, heights, ...) {
       style
     )
   }
+  if (has_quantiles(fit)) {
+    colours <- draw_fan(along, curve$fit, fit$loss$probs, style)
+  }
   for (key in seq_along(keys)) {
     rows <- if (is.null(by)) seq_along(along) else which(as.integer(groups) == key)
     estimate <- curve$fit[rows, if (is.null(by)) key else 1]
@@ -202,6 +205,24 @@ draw_panel <- function(fit, panel, drawn, heights, ...) {
       col = plot_colours$data
     )
   }
+}
+
+# Shades between the quantiles, from the outermost pair inwards, and gives the curves' colours.
+draw_fan <- function(along, estimates, probs, style) {
+  colour <- (style$col %||% plot_colours$fit)[1]
+  for (pair in fan_pairs(probs)[!is.factor(along)]) {
+    draw_band(as.double(along), estimates[, pair[1]], estimates[, pair[2]], colour)
+  }
+  rep_len(style$col %||% fan_colours(probs), length(probs))
+}
+
+fan_pairs <- function(probs) {
+  lapply(seq_len(length(probs) %/% 2), function(k) order(probs)[c(k, length(probs) + 1 - k)])
+}
+
+# From light at the lowest quantile to dark at the highest.
+fan_colours <- function(probs) {
+  grDevices::colorRampPalette(c("#56B4E9", plot_colours$fit, "#002B45"))(length(probs))[rank(probs)]
 }
 
 draw_estimate <- function(along, estimate, lower, upper, colour, style) {

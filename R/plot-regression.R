@@ -142,7 +142,7 @@ drawn_rows <- function(fit, job, most = 10000, estimated = TRUE) {
   list(
     x = design$x,
     fitted = fitted,
-    observed = as.matrix(observed_response(design$y, ncol(fitted) > 1))
+    observed = matrix(observed_response(design$y, ncol(fitted) > 1), nrow(fitted), ncol(fitted))
   )
 }
 

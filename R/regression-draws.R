@@ -88,6 +88,9 @@ draw_curves <- function(fit, points, nsim, job) {
 # A list of draws. The `training` rows have their own weights and correlation.
 draw_responses <- function(fit, points, nsim, training, job) {
   design <- fit$design
+  if (has_loss(fit)) {
+    abort("unsupported", "A `loss` has no distribution of responses. Use `type = \"function\"`.")
+  }
   eta <- eta_at(fit, points, job)
   count <- nrow(eta)
   if (is.factor(design$y)) {

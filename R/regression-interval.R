@@ -5,7 +5,7 @@ predict_uncertainty <- function(fit, points, type, interval, level, job) {
   if (interval == "prediction" && (!least_squares || is.factor(fit$design$y))) {
     abort(
       "unsupported",
-      "Prediction intervals need a numeric response and no `family`. Use ",
+      "Prediction intervals need a numeric response and no `family` or `loss`. Use ",
       "`interval = \"confidence\"` for the mean."
     )
   }

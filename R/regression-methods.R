@@ -52,7 +52,7 @@ residuals.kernfit_regression <- function(object, type = "response", ...) {
 # The response on the scale of its predictions.
 observed_response <- function(y, as_matrix) {
   if (as_matrix) {
-    return(response_matrix(y))
+    return(if (is.factor(y)) response_matrix(y) else y)
   }
   if (is.factor(y)) {
     return(as.double(as.integer(y) == 2))
@@ -121,6 +121,14 @@ smoother_weights <- function(fit, newdata = NULL) {
   })
 }
 
+loss_fact <- function(fit) {
+  if (has_loss(fit)) {
+    c(Loss = format(fit$loss))
+  } else if (!is_least_squares(fit)) {
+    c(Family = paste0(fit$family$family, ", ", fit$family$link, " link"))
+  }
+}
+
 # The lines on how well a regression fits, from what it already holds.
 accuracy_facts <- function(fit) {
   balanced <- is_least_squares(fit) && isTRUE(fit$criterion$balanced)
@@ -155,6 +163,8 @@ summarise_fit.kernfit_regression <- function(fit) {
       "% misclassified"
     )
     summary$tables$Classes <- table(observed = design$y, fitted = classes)
+  } else if (has_loss(fit)) {
+    summary$facts <- c(summary$facts, band_facts(fit, as.matrix(residuals(fit)), weights))
   } else {
     residuals <- as.matrix(residuals(fit))
     observed <- as.matrix(observed_response(design$y, ncol(residuals) > 1))
@@ -172,6 +182,17 @@ summarise_fit.kernfit_regression <- function(fit) {
   }
   summary$tables$Predictors <- predictor_table(fit)
   summary
+}
+
+band_facts <- function(fit, residuals, weights) {
+  percents <- function(counted) {
+    toString(percent_names(round(colMeans(weights * counted, na.rm = TRUE), 3)))
+  }
+  if (is.null(fit$loss$probs)) {
+    c(Downweighted = paste(percents(abs(residuals) > fit$loss$k * fit$loss$scale), "of the rows"))
+  } else {
+    c(Below = paste(percents(residuals < 0), "of the training rows"))
+  }
 }
 
 summarise_without_df <- function(fit) {

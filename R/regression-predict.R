@@ -130,7 +130,7 @@ check_type <- function(fit, type, numeric_only) {
 # One curve: a numeric response, or the second of two classes.
 has_single_estimate <- function(fit) {
   y <- fit$design$y
-  if (is.factor(y)) nlevels(y) == 2 else NCOL(y) == 1 || !is_least_squares(fit)
+  if (is.factor(y)) nlevels(y) == 2 else !has_quantiles(fit) && (NCOL(y) == 1 || !is_least_squares(fit))
 }
 
 fits_probability <- function(fit) {
@@ -142,7 +142,7 @@ require_single_estimate <- function(fit, type) {
     abort(
       "unsupported",
       "`se.fit`, `interval` and `deriv` need one numeric response or two classes, ",
-      "and `type` \"response\" or \"link\". Fit each column or class separately."
+      "and `type` \"response\" or \"link\". Fit each column, class or quantile separately."
     )
   }
 }
@@ -199,7 +199,7 @@ from_eta <- function(fit, eta, type) {
   if (ncol(values) == 1) {
     as.vector(values)
   } else {
-    structure(values, dimnames = list(NULL, colnames(y)))
+    structure(values, dimnames = list(NULL, estimate_names(fit)))
   }
 }
 

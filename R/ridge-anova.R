@@ -156,7 +156,7 @@ nested_test <- function(small, big) {
   with_fit_job(small, function(job) {
     job$stage("Testing the terms")
     small <- asked_about(solved_exactly(small), job)
-    if (!is_least_squares(big)) {
+    if (!is_least_squares(big) && !has_loss(big)) {
       warn_if_overdispersed(big, ridge_scales(big, job))
     }
     probes <- do.call(c, lapply(added, probe_features, fit = big, job = job))
@@ -183,13 +183,13 @@ require_comparable <- function(small, big) {
     relative <- fit$noise$relative %||% 1
     weights <- design_weights(design) * relative
     noise <- if (is_correlated(fit$noise)) fit$noise$type
-    list(design$y, design$offset, weights / mean(weights), fit$family[c("family", "link")], noise)
+    list(design$y, design$offset, weights / mean(weights), fit$family[c("family", "link")], fit$loss$probs, noise)
   }
   if (!isTRUE(all.equal(facts(small), facts(big), check.attributes = FALSE))) {
     abort(
       "argument",
       "`anova()` needs fits of the same response on the same rows, with the same weights, ",
-      "`family` and `noise`. Where a predictor has missing values, leave those rows out of both."
+      "`family`, `loss` and `noise`. Where a predictor has missing values, leave those rows out of both."
     )
   }
 }

@@ -104,7 +104,7 @@ optimism_of <- function(problem, found) {
 # The likelihood's trials are no map of the error, so the plot scores a grid of its own.
 #' @export
 with_errors_around.kernel_ridge <- function(fit, job) {
-  varied <- if (!is.null(fit$searched$decided)) {
+  varied <- if (!is.null(fit$searched$decided) && !has_loss(fit)) {
     intersect(c("bandwidth", "lambda"), chosen_names(fit$tuning))
   }
   if (length(varied) == 0) {

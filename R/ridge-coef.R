@@ -105,7 +105,7 @@ by_response <- function(fit, values) {
   if (ncol(values) == 1) {
     return(stats::setNames(as.vector(values), rownames(values)))
   }
-  colnames(values) <- levels(fit$design$y) %||% colnames(fit$design$y)
+  colnames(values) <- levels(fit$design$y) %||% estimate_names(fit)
   values
 }
 

@@ -47,6 +47,9 @@ solve_ridge <- function(problem, settled, describe) {
   mu <- problem$count * settled$lambda
   cheap <- model$algorithm == "direct" && problem$count <= most_scored_rows(TRUE)
   describe <- describe && (is_primal(model) || cheap)
+  if (has_loss(model)) {
+    return(solve_by_interior_point(model, problem$design, mu, job))
+  }
   if (!as_loss(model$family)$quadratic) {
     if (minimises_by_sums(model, problem$rows)) {
       return(solve_by_sums(model, problem$design, problem$rows, mu, job, settled$coefficients))

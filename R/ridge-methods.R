@@ -58,7 +58,7 @@ weights_at.kernel_ridge <- function(fit, x, job) {
   if (!as_loss(fit$family)$quadratic) {
     abort(
       "unsupported",
-      "A fit with a `family` is not linear in the response, so it has no weights."
+      "A fit with a `family` or `loss` is not linear in the response, so it has no weights."
     )
   }
   with_fit_system(asked_about(fit, job, nrow(x)), job, function(system, y) system$weights(x))

@@ -19,7 +19,13 @@ mixed_fitter <- function(data_source, design, model, request, control) {
   } else if (!is.null(c(request$bandwidth, request$lambda))) {
     kernel <- kernel %||% k_gaussian()
   }
-  function(design, job) fit_mixed(design, model, request, kernel, job, control)
+  function(design, job) {
+    fit <- fit_mixed(design, model, request, kernel, job, control)
+    if (is.null(c(kernel, model$noise)) && request$by_likelihood && request$prior) {
+      warn_if_dominated(fit, job)
+    }
+    fit
+  }
 }
 
 fit_mixed <- function(design, model, request, kernel, job, control) {

@@ -8,7 +8,7 @@ describe_fit.kernel_ridge <- function(fit) {
       if (fit$penalty == "coef") ", on the squared coefficients",
       if (!fit$intercept) ", with no intercept"
     ),
-    Family = if (!is_least_squares(fit)) paste0(fit$family$family, ", ", fit$family$link, " link"),
+    loss_fact(fit),
     Noise = if (!is.null(fit$noise)) format(fit$noise),
     Tuning = ridge_tuning_fact(fit),
     accuracy_facts(fit),

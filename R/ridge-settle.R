@@ -3,6 +3,9 @@
 # The model with the solver that holds its kernel, where that is left to choose, and with the number
 # of Vecchia's neighbours.
 sized_model <- function(problem, model, tuned) {
+  if (has_loss(model)) {
+    return(with_few_centres(problem, model))
+  }
   mu <- function() noise_ratio(problem, tuned$lambda %||% problem$lambda[1])
   if (model$algorithm == "vecchia" && is.null(model$rank)) {
     return(fewest_neighbours(model, problem$design, mu(), problem$job))
@@ -37,9 +40,8 @@ penalty_judge <- function(problem, model, tuned) {
 
 # The variance of a typical row's noise, in the kernel's units.
 noise_ratio <- function(problem, lambda) {
-  loss <- as_loss(problem$model$family)
-  rows <- loss$rows(design_subset(problem$design, scattered(nrow(problem$design$x), 5000)))
-  problem$count * lambda / mean(loss$derivatives(rows, rows$start)$weights)
+  design <- design_subset(problem$design, scattered(nrow(problem$design$x), 5000))
+  problem$count * lambda / typical_precision(problem$model$family, design)
 }
 
 # The model with the `excess` of R/solver-holding.R, where that is known. Users who left the solver

@@ -185,6 +185,7 @@
 #' @param search String; see the section on tuning.
 #' @param control List from [kernel_control()].
 #' @param noise `NULL`, or what is assumed of the errors, such as [noise_ar1()].
+#' @param loss `NULL` for squared error, or [loss_huber()] or [loss_quantile()].
 #' @return A fit of class `kernel_ridge`, with the chosen `kernel` and `lambda`, any `noise`, the
 #'   `solver` that ran and the `tuning` table. See [kernfit_fits], [predict.kernfit_regression()],
 #'   [plot.kernfit_regression()], [fitted.kernfit_regression()], [coef.kernel_ridge()] and
@@ -238,7 +239,8 @@ kernel_ridge.default <- function(
   rank = NULL,
   search = "auto",
   control = kernel_control(),
-  noise = NULL
+  noise = NULL,
+  loss = NULL
 ) {
   check_dots_empty(...)
   data_source <- open_source(x, control)
@@ -279,6 +281,13 @@ kernel_ridge.default <- function(
   request$criterion <- ridge_criterion(criterion, model, request, design)
   model$noise <- check_noise(noise, model, design)
   fitter <- if (!is.null(design$additive) || is_correlated(noise)) mixed_fitter else joint_fitter
+  if (!is.null(loss)) {
+    others <- list(family = family, noise = noise)
+    loss <- check_loss(loss, request[["kernel"]], design, data_source, others)
+    return(with_job(control, function(job) {
+      fit_ridge_with_loss(loss, fitter, design, model, request, control, job)
+    }))
+  }
   fit_with <- fitter(data_source, design, model, request, control)
   with_job(control, function(job) {
     if (is_varying(noise)) {
@@ -298,7 +307,7 @@ joint_fitter <- function(data_source, design, model, request, control) {
   function(design, job) {
     fit <- fit_ridge(ridge_problem(data_source, design, model, request, job), control)
     if (is_default && isTRUE(request$criterion$auto)) {
-      warn_if_autocorrelated(fit, job)
+      check_default_fit(fit, job)
     }
     fit
   }

@@ -5,6 +5,7 @@ covariances_of.kernel_smooth <- function(fit, functionals, job) {
   if (inherits(fit, "kernfit_binned")) {
     return(NextMethod())
   }
+  fit <- as_linear_smoother(fit, job)
   data <- last_response(fit_data(fit, job))
   setting <- fit_setting(fit)
   points <- sum(vapply(functionals, function(one) nrow(one$x), 0))
@@ -62,6 +63,7 @@ unshrunk <- function(data, setting, columns) {
 
 #' @export
 error_functions.kernel_smooth <- function(fit, job) {
+  fit <- as_linear_smoother(fit, job)
   data <- last_response(fit_data(fit, job))
   count <- nrow(data$points)
   if (count > most_eigen_size || inherits(fit, "kernfit_binned")) {

@@ -97,6 +97,7 @@
 #'   one multiple of each predictor's spread, and `"common"` one bandwidth for all. With
 #'   [bw_neighbors()], distances are in spreads unless it is `"common"`.
 #' @param noise `NULL`, or what is assumed of the errors, such as [noise_ar1()].
+#' @param loss `NULL` for squared error, or [loss_huber()] or [loss_quantile()].
 #' @aliases coef.kernel_smooth
 #' @return A [fit][kernfit_fits], for [predict()][predict.kernfit_regression],
 #'   [plot()][plot.kernfit_regression], [fitted()][fitted.kernfit_regression], [bandwidth()] and
@@ -143,7 +144,8 @@ kernel_smooth.default <- function(
   criterion = "loo",
   search = "auto",
   control = kernel_control(),
-  noise = NULL
+  noise = NULL,
+  loss = NULL
 ) {
   check_dots_empty(...)
   is_default <- all(missing(kernel), missing(criterion), is.null(bandwidth), is.null(noise))
@@ -166,6 +168,10 @@ kernel_smooth.default <- function(
     control = control
   )
   degree <- check_whole(degree, "degree", 0, 3)
+  if (!is.null(loss)) {
+    others <- list(family = family, noise = noise)
+    loss <- check_loss(loss, carried %||% kernel, design, data_source, others)
+  }
   family <- as_family(family)
   if (!is.null(family)) {
     design <- drop_empty_classes(design)
@@ -177,57 +183,80 @@ kernel_smooth.default <- function(
   if (!is.null(check_noise(noise, list(family = family), design)) && is_spread(data_source)) {
     decline_source(data_source, "a smoother's `noise`", "Leave that out, or fit a data frame")
   }
+  request <- list(kernels = kernels, bandwidth = bandwidth, degree = degree, family = family)
+  request <- c(request, list(criterion = criterion, search = search, noise = noise))
   with_job(control, function(job) {
-    if (is_correlated(noise)) {
-      settled <- settle_correlation(design, noise, job)
-      design$correlation <- settled$correlation
-      noise <- settled$noise
-      criterion <- with_correlated_criterion(criterion, design)
+    squares <- function(design) fit_smoother(design, request, control, job)
+    if (!is.null(loss)) {
+      return(fit_smoother_with_loss(loss, design, request, squares, job))
     }
-    chosen <- choose_smoother(design, kernels, bandwidth, degree, family, criterion, search, job)
-    fit <- new_fit(
-      c("kernel_smooth", "kernfit_regression"),
-      design,
-      control,
-      kernel = if (is.null(chosen$neighbors)) {
-        chosen$kernel
-      } else {
-        replace(chosen$kernel, "bandwidth", list(NULL))
-      },
-      degree = chosen$degree,
-      family = family,
-      neighbors = chosen$neighbors,
-      units = if (!is.null(chosen$neighbors)) chosen$kernel$bandwidth,
-      probabilities = is.factor(design$y),
-      df = chosen$df,
-      cv_error = chosen$error,
-      scored_rows = chosen$rows,
-      noise = noise,
-      tuned = chosen,
-      criterion = chosen$criterion
-    )
-    if (is_varying(noise)) {
-      fit$noise <- smoother_variance(fit, design, job)
-    } else if (is_default) {
-      warn_if_autocorrelated(fit, job)
+    fit <- squares(design)
+    if (is_default) {
+      check_default_fit(fit, job)
     }
     if (is.null(noise)) with_cells(fit, data_source, kernels, bandwidth, job) else fit
   })
 }
 
-# The setting to fit with and, if anything was left open, what `tune_smoother()` found.
-choose_smoother <- function(design, kernels, bandwidth, degree, family, criterion, search, job) {
-  spreads <- column_spreads(design)
-  plans <- if (is_neighbor_bandwidth(bandwidth)) {
-    lapply(kernels, neighbor_plan, bandwidth, design, search)
-  } else {
-    parameter_plans(kernels, bandwidth, design, if (search == "auto") "each" else search, spreads)
+fit_smoother <- function(design, request, control, job) {
+  noise <- request$noise
+  if (is_correlated(noise)) {
+    settled <- settle_correlation(design, noise, job)
+    design$correlation <- settled$correlation
+    noise <- settled$noise
+    request$criterion <- with_correlated_criterion(request$criterion, design)
   }
-  plans <- lapply(plans, protect_if_open)
+  chosen <- choose_smoother(design, request, job)
+  fit <- new_fit(
+    c("kernel_smooth", "kernfit_regression"),
+    design,
+    control,
+    kernel = if (is.null(chosen$neighbors)) {
+      chosen$kernel
+    } else {
+      replace(chosen$kernel, "bandwidth", list(NULL))
+    },
+    degree = chosen$degree,
+    family = request$family,
+    neighbors = chosen$neighbors,
+    units = if (!is.null(chosen$neighbors)) chosen$kernel$bandwidth,
+    probabilities = is.factor(design$y),
+    df = chosen$df,
+    cv_error = chosen$error,
+    scored_rows = chosen$rows,
+    noise = noise,
+    tuned = chosen,
+    criterion = chosen$criterion
+  )
+  if (is_varying(noise)) {
+    fit$noise <- smoother_variance(fit, design, job)
+  }
+  fit
+}
+
+smoother_plans <- function(design, request, spreads = column_spreads(design)) {
+  search <- request$search
+  plans <- if (is_neighbor_bandwidth(request$bandwidth)) {
+    lapply(request$kernels, neighbor_plan, request$bandwidth, design, search)
+  } else {
+    search <- if (search == "auto") "each" else search
+    parameter_plans(request$kernels, request$bandwidth, design, search, spreads)
+  }
+  lapply(plans, protect_if_open)
+}
+
+is_open_smoother <- function(plans) has_choice(plans) || length(plans[[1]]$neighbors) > 1
+
+# The setting to fit with and, if anything was left open, what `tune_smoother()` found.
+choose_smoother <- function(design, request, job) {
+  spreads <- column_spreads(design)
+  plans <- smoother_plans(design, request, spreads)
   plan <- plans[[1]]
-  open <- has_choice(plans) || length(plan$neighbors) > 1
+  open <- is_open_smoother(plans)
+  family <- request$family
+  criterion <- request$criterion
   axes <- sum(design$recipe$columns$kind == "numeric" & spreads > 0)
-  degree <- feasible_degree(degree, axes, nrow(design$x), open)
+  degree <- feasible_degree(request$degree, axes, nrow(design$x), open)
   if (!open) {
     if (!is.null(family)) {
       likelihood_response(design, family)

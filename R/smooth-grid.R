@@ -16,7 +16,9 @@ likelihood_grid <- function(data, setting, job) {
     1 / composed_reach(setting$kernel, data$columns)$scales[column],
     data$spreads[column]
   )
-  shares <- if (!isTRUE(data$coarse)) {
+  shares <- if (has_loss(data)) {
+    c(NA, if (profile_type(setting$kernel) == "gaussian") 1 / 3 else 1 / 16)
+  } else if (!isTRUE(data$coarse)) {
     min(16 * sqrt(job$tolerance), 1 / 16) * c(1, 8)
   } else if (profile_type(setting$kernel) == "gaussian") {
     c(1 / 8, 1 / 2)
@@ -39,7 +41,7 @@ suits_grid <- function(data, setting) {
   }
   coarse <- isTRUE(data$coarse)
   many <- nrow(data$points) > if (coarse) most_ungridded_rows else most_exact_rows
-  many && data$spreads[numeric] > 0 && (coarse || profile_type(kernel) == "gaussian")
+  many && data$spreads[numeric] > 0 && any(coarse, has_loss(data), profile_type(kernel) == "gaussian")
 }
 
 # The distinct `cells` of the rows of `x`, whose column is in whole steps; each row's `id` among
@@ -65,8 +67,11 @@ grid_points <- function(cells, grid, step, offsets) {
   list(points = points, ids = matrix(ids, nrow(cells)))
 }
 
-# The `data` with bins for points, and their `noise`.
+# The `data` with bins for points, and their `noise`. Rows do not add up under a band loss.
 binned_data <- function(data, noise, grid) {
+  if (has_loss(data)) {
+    return(list(data = data))
+  }
   places <- grid_places(data$points, grid, grid$bins)
   bins <- grid_points(places$cells, grid, grid$bins, 0:1)
   values <- cbind(data$totals, noise, deparse.level = 0)

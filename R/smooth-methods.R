@@ -8,7 +8,9 @@ fit_setting <- function(fit) {
   list(kernel = kernel, degree = fit$degree, neighbors = fit$neighbors)
 }
 
-fit_data <- function(fit, job) smoother_data(fit$design, fit$family, job)
+fit_data <- function(fit, job) {
+  if (has_loss(fit)) band_data(fit, job) else smoother_data(fit$design, fit$family, job)
+}
 
 # `local_fits()` at rows in any order. Near rows share their work, so they are taken together.
 local_fits_anywhere <- function(data, setting, x, job, ...) {
@@ -53,6 +55,10 @@ estimate_at.kernel_smooth <- function(fit, x, job) {
 
 #' @export
 estimate_training.kernel_smooth <- function(fit, job) {
+  if (has_loss(fit)) {
+    ids <- distinct_row_ids(fit$design$x)
+    return(estimate_at(fit, fit$design$x[first_rows(ids), , drop = FALSE], job)[ids, , drop = FALSE])
+  }
   data <- fit_data(fit, job)
   estimates <- local_fits(data, fit_setting(fit), data$points, job)$estimates
   note_empty_windows(in_design_order(
@@ -73,12 +79,16 @@ left_out_rows <- function(fit, data, job) {
 
 #' @export
 estimate_left_out.kernel_smooth <- function(fit, job) {
+  if (has_loss(fit)) {
+    return(left_out_under_loss(fit, job))
+  }
   data <- fit_data(fit, job)
   note_empty_windows(in_design_order(data, unstandardise(data, left_out_rows(fit, data, job))))
 }
 
 #' @export
 leverages.kernel_smooth <- function(fit, job) {
+  fit <- as_linear_smoother(fit, job)
   data <- fit_data(fit, job)
   as.vector(in_design_order(data, cbind(fit_rows(data, fit_setting(fit), NULL, job)$leverages)))
 }
@@ -88,7 +98,7 @@ weights_at.kernel_smooth <- function(fit, x, job) {
   if (!is_least_squares(fit)) {
     abort(
       "unsupported",
-      "With a `family` the fit is not linear in the response, so it has no weights."
+      "With a `family` or `loss` the fit is not linear in the response, so it has no weights."
     )
   }
   data <- fit_data(fit, job)
@@ -166,9 +176,7 @@ describe_fit.kernel_smooth <- function(fit) {
     title = fit_title(fit, paste(method, task)),
     facts = c(
       Data = data_fact(fit),
-      Family = if (!is_least_squares(fit)) {
-        paste0(fit$family$family, ", ", fit$family$link, " link")
-      },
+      loss_fact(fit),
       Kernel = kernel_label(fit$kernel, bandwidths = FALSE),
       Bandwidth = if (is.null(fit$neighbors)) {
         bandwidth_fact(fit)
@@ -187,10 +195,11 @@ describe_fit.kernel_smooth <- function(fit) {
 smoother_accuracy_fact <- function(fit) {
   tolerance <- fit$control$tolerance
   design <- fit$design
-  outline <- list(columns = design$recipe$columns, family = fit$family, offsets = design$offset)
+  outline <- list(columns = design$recipe$columns, family = fit$family, offsets = if (!has_loss(fit)) design$offset)
   outline[c("points", "spreads")] <- list(design$x, rep(1, ncol(design$x)))
   if (suits_grid(outline, fit_setting(fit)) && tolerance >= finest_grid_tolerance) {
-    paste("a grid, within about", format(200 * tolerance), "standard deviations of exact")
+    within <- paste(", within about", format(200 * tolerance), "standard deviations of exact")
+    paste0("a grid", if (has_loss(fit)) " of exact fits, joined by cubics" else within)
   } else if (nrow(fit$design$x) <= most_exact_rows || !is_least_squares(fit)) {
     "exact"
   } else {

@@ -3,6 +3,9 @@
 
 #' @export
 uncertainty_at.kernel_smooth <- function(fit, x, job) {
+  if (has_loss(fit)) {
+    return(replace(uncertainty_at(as_linear_smoother(fit, job), x, job), "estimates", list(NULL)))
+  }
   data <- last_response(fit_data(fit, job))
   setting <- fit_setting(fit)
   count <- length(data$point)

@@ -30,7 +30,8 @@ primal_solver <- function(model, design, job, rows) {
     space$rank <= most_formed_rank,
     rows$count <= size,
     model$penalty == "coef",
-    is_mixed(model)
+    is_mixed(model),
+    has_loss(model)
   )
   job$stage("Forming the normal equations")
   gram <- if (exact) {

@@ -26,7 +26,8 @@ kernel_ridge(x, ...)
   rank = NULL,
   search = "auto",
   control = kernel_control(),
-  noise = NULL
+  noise = NULL,
+  loss = NULL
 )
 }
 \arguments{
@@ -86,6 +87,8 @@ it.}
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
 
 \item{noise}{\code{NULL}, or what is assumed of the errors, such as \code{\link[=noise_ar1]{noise_ar1()}}.}
+
+\item{loss}{\code{NULL} for squared error, or \code{\link[=loss_huber]{loss_huber()}} or \code{\link[=loss_quantile]{loss_quantile()}}.}
 }
 \value{
 A fit of class \code{kernel_ridge}, with the chosen \code{kernel} and \code{lambda}, any \code{noise}, the

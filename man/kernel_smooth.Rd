@@ -23,7 +23,8 @@ kernel_smooth(x, ...)
   criterion = "loo",
   search = "auto",
   control = kernel_control(),
-  noise = NULL
+  noise = NULL,
+  loss = NULL
 )
 }
 \arguments{
@@ -69,6 +70,8 @@ one multiple of each predictor's spread, and \code{"common"} one bandwidth for a
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
 
 \item{noise}{\code{NULL}, or what is assumed of the errors, such as \code{\link[=noise_ar1]{noise_ar1()}}.}
+
+\item{loss}{\code{NULL} for squared error, or \code{\link[=loss_huber]{loss_huber()}} or \code{\link[=loss_quantile]{loss_quantile()}}.}
 }
 \value{
 A \link[=kernfit_fits]{fit}, for \link[=predict.kernfit_regression]{predict()},

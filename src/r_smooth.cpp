@@ -19,6 +19,8 @@ kernfit::Smoother as_smoother(const Rcpp::List& model, const kernfit::Runtime& r
   smoother.points = kernfit::as_view(model["points"]);
   smoother.totals = kernfit::as_view(model["totals"]);
   smoother.offsets = optional_values(model["offsets"]);
+  smoother.tilts = kernfit::view_of(model, "tilts").data;
+  smoother.widths = kernfit::view_of(model, "widths");
   smoother.tolerance = model["tolerance"];
   smoother.protects = model["protects"];
   smoother.least_rows = model["least_rows"];

@@ -7,7 +7,7 @@ namespace kernfit {
 
 // With a larger basis, windows are seldom much slower, and moments often fail to settle.
 bool MomentFit::suits(const Smoother& smoother) {
-  return !smoother.family && smoother.basis.count() <= 36;
+  return smoother.is_linear() && smoother.basis.count() <= 36;
 }
 
 MomentFit::MomentFit(const Smoother& smoother, const Rows& targets)

@@ -175,7 +175,7 @@ void fit_leaving_out(const Runtime& runtime, const Smoother& smoother, const Omi
                      View<double> estimates, View<double> gradients) {
   const LeverageRule rule(smoother, omissions, estimates);
   const Targets targets{rule.targets()};
-  const bool by_rule = !smoother.family && omissions.multiples == nullptr;
+  const bool by_rule = smoother.is_linear() && omissions.multiples == nullptr;
   const bool differentiates = gradients.data != nullptr;
   // Only a shape is sure not to change at the omission's own point.
   const bool by_moments =

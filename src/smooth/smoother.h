@@ -15,7 +15,7 @@ namespace kernfit {
 //   sum_i w_i k(t, x_i) (y_i - b'p(x_i - t))^2,
 //
 // where p is the basis, and estimates b_0. With the constant alone, this is Nadaraya and Watson's
-// sum(w k y) / sum(w k). With a family, deviance takes the place of squared error.
+// sum(w k y) / sum(w k). A family's deviance, or a band loss, may take the place of squared error.
 struct Smoother {
   LocalKernel kernel;
   // The distinct rows of the data, in `spatial_order()`.
@@ -28,6 +28,9 @@ struct Smoother {
   std::optional<Family> family;
   // One for each point, or null. Only a family has them.
   const double* offsets = nullptr;
+  // For a band loss, each response's tilt, and the band's width at each point, which is one row.
+  const double* tilts = nullptr;
+  View<const double> widths;
   double tolerance = 0;
   // Whether thin windows get what smooth/protection.h describes.
   bool protects = false;
@@ -39,6 +42,7 @@ struct Smoother {
   // The sum of k w in a window that held every row in full.
   double whole_mass = 0;
 
+  bool is_linear() const { return !family && tilts == nullptr; }
   Index responses() const { return totals.cols - 1; }
   // Whether a window with this sum of k w is to be widened.
   bool widens(double mass) const { return !(mass >= 2 * least_rows * row_weight); }

@@ -13,7 +13,8 @@ constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
 Index WindowFit::cost(const Smoother& smoother) {
   const Index size = smoother.basis.count();
-  return (size * (size + smoother.responses()) + 30) * (smoother.family ? 8 : 1);
+  const Index passes = smoother.tilts != nullptr ? 30 * smoother.responses() : 8;
+  return (size * (size + smoother.responses()) + 30) * (smoother.is_linear() ? 1 : passes);
 }
 
 WindowFit::WindowFit(InstructionSet instructions, const Smoother& smoother,
@@ -132,10 +133,26 @@ void WindowFit::solve() {
     leverage_ = own * outside_.value / counted_.value;
   if (smoother_.protects) share_ = kept_share(leverage_);
   if (smoother_.family) return maximise_likelihood();
+  if (smoother_.tilts != nullptr) return minimise_bands();
   for (Index c = 0; c < smoother_.responses(); ++c) {
     basis_.regress(responses(c), coefs_.column(c));
     estimates_[c] = basis_.value(coefs_.column(c));
     if (share_.value < 1) means_[c] = basis_.mean(responses(c));
+  }
+}
+
+void WindowFit::minimise_bands() {
+  const Index count = window_.size();
+  steps_.resize(count);
+  for (Index c = 0; c < smoother_.responses(); ++c) {
+    Rows::listed(smoother_.widths, window_.sources.data(), count).gather(c, 0, steps_.data());
+    band_.minimise(basis_, {count, weights_.data(), responses(c), steps_.data(), smoother_.tilts[c]},
+                   coefs_.column(c), coefs_.rows);
+    estimates_[c] = basis_.value(coefs_.column(c));
+    if (share_.value == 1) continue;
+    basis_.reweigh(weights_.data());
+    basis_.evaluate(coefs_.column(c), steps_.data());
+    means_[c] = basis_.mean(steps_.data());
   }
 }
 

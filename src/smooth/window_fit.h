@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "smooth/band_fit.h"
 #include "smooth/leverage_rule.h"
 #include "smooth/protection.h"
 #include "smooth/window_basis.h"
@@ -40,6 +41,7 @@ class WindowFit {
   double estimate(Index response) const;
   double diagonal() const;
   void maximise_likelihood();
+  void minimise_bands();
   double move_by(double share, Family::Limits limits);
   Rows sources() const {
     return Rows::listed(smoother_.points, window_.sources.data(), window_.size());
@@ -52,6 +54,7 @@ class WindowFit {
   Rows target_;
   Window window_;
   WindowBasis basis_;
+  BandFit band_;
   Matrix<double> coefs_;
   // For each response, the polynomial at the target and, if it is shrunk, at the window's middle.
   std::vector<double> estimates_;

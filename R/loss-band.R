@@ -1,0 +1,105 @@
+# Huber's loss and the pinball loss are parabolas within a *band* of residuals r, and lines beyond.
+# Half of either has the slope
+#   force * (clamp(r / width, -1, 1) + tilt),
+# where a width of 0 gives the pinball's corner. Their `rows` have these as `forces`, `widths` and
+# `tilts`, with a column for each quantile, and the residuals' relative `scales`.
+#
+# The curvature is 0 for most rows, so `derivatives()` gives its expectation. That serves tuning,
+# standard errors and rows left out. R/solver-interior.R and src/smooth/band_fit.h minimise the loss.
+band_loss <- function(loss) {
+  huber <- loss$type == "huber"
+  list(
+    measure = if (huber) "mean Huber loss" else "mean pinball loss",
+    quadratic = FALSE,
+    rows = function(design) band_rows(loss, design),
+    value = function(rows, eta) {
+      r <- rows$response - eta
+      inside <- pmin(abs(r), rows$widths)
+      rows$weights * if (huber) inside * (2 * abs(r) - inside) else (abs(r) + rows$tilts * r) / 2
+    },
+    derivatives = function(rows, eta) {
+      r <- rows$response - eta
+      pulls <- sign(r) * pmin(abs(r) / pmax(rows$widths, .Machine$double.xmin), 1)
+      diagonal_derivatives(-rows$forces * (pulls + rows$tilts), band_curvatures(loss, rows, r))
+    },
+    inverse_link = function(eta) if (NCOL(eta) > 1) rearranged(eta, loss$probs) else eta,
+    dispersion = function(design) NULL
+  )
+}
+
+band_rows <- function(loss, design) {
+  count <- nrow(design$x)
+  columns <- max(length(loss$probs), 1)
+  by_column <- function(values) matrix(values, count, columns, byrow = TRUE)
+  scales <- loss_scales(loss, design)
+  huber <- loss$type == "huber"
+  widths <- if (huber) loss$k * loss$scale else loss$widths %||% 0
+  response <- matrix(response_less_offset(design), count, columns)
+  list(
+    response = response,
+    weights = design_weights(design),
+    start = response,
+    scales = scales,
+    forces = design_weights(design) * if (huber) widths else 1 / (4 * scales),
+    widths = scales * by_column(widths),
+    tilts = by_column(2 * (loss$probs %||% 0.5) - 1)
+  )
+}
+
+loss_scales <- function(loss, design) {
+  if (is.null(loss$model)) {
+    return(rep(1, nrow(design$x)))
+  }
+  x <- design$x[, match(loss$along, design$recipe$columns$name), drop = FALSE]
+  sqrt(relative_variances(loss$model, x))
+}
+
+# The share of the rows inside the band, over its width. A corner is given a band for this purpose,
+# as in Powell's (1991) estimate of the residuals' density.
+band_curvatures <- function(loss, rows, residuals) {
+  count <- nrow(residuals)
+  rates <- vapply(
+    seq_len(ncol(residuals)),
+    function(j) {
+      r <- residuals[, j] / rows$scales
+      width <- rows$widths[1, j] / rows$scales[1]
+      if (width == 0) {
+        width <- quantile_width(r, rows$weights, loss$probs[j], 5, least_scale(rows$response))
+      }
+      max(mean(rows$weights * (abs(r) <= width)), 1 / count) / width
+    },
+    0
+  )
+  outer(rows$forces / rows$scales, rates)
+}
+
+# Half the distance between the quantiles on either side of `prob`, at Hall and Sheather's (1988)
+# spacing for the rows that each of `df` parameters has. Ties at the quantile widen it.
+quantile_width <- function(residuals, weights, prob, df, least) {
+  z <- stats::qnorm(prob)
+  spacing <- (1.5 * df / length(residuals) * stats::dnorm(z)^2 / (2 * z^2 + 1))^(1 / 3)
+  ends <- prob + c(-1, 1) * min(spacing, 0.9 * prob, 0.9 * (1 - prob))
+  max(diff(row_quantiles(residuals, weights, ends)) / 2, residual_scale(residuals, weights, least) / 100)
+}
+
+row_quantiles <- function(values, weights, probs) {
+  weighted_quantile(values, if (any(weights != 1)) weights, probs)
+}
+
+# The standard deviation of normal residuals, from their median size. Where most are about 0, their
+# mean size stands in.
+residual_scale <- function(residuals, weights, least) {
+  scale <- row_quantiles(abs(residuals), weights, 0.5) / stats::qnorm(0.75)
+  max(if (scale > least) scale else mean(weights * abs(residuals)), least)
+}
+
+# Residuals below this are rounding.
+least_scale <- function(y) {
+  middle <- stats::median(y)
+  max(1e-8 * residual_scale(c(y) - middle, 1, 0), 1e-13 * abs(middle), 1e-100)
+}
+
+rearranged <- function(eta, probs) {
+  sorted <- matrix(eta[order(row(eta), eta)], nrow(eta), byrow = TRUE)
+  sorted[, rank(probs), drop = FALSE]
+}

@@ -1,0 +1,133 @@
+#' Quantile curves and robust fits
+#'
+#' The `loss` of [kernel_ridge()] and [kernel_smooth()]. It takes the place of the squared error of
+#' a residual `r`, for one numeric response.
+#'
+#' * `loss_quantile()` is the pinball loss `r * (prob - (r < 0))`, whose minimum is that quantile of
+#'   the response. Several `probs` share their tuning, and give one column each. Their values at a
+#'   point are sorted, so the curves never cross (Chernozhukov and others 2010); `type = "link"` in
+#'   [predict()][predict.kernfit_regression] gives them unsorted. `plot()` draws the fan.
+#' * `loss_huber()` is `r^2` up to `k * scale`, and a straight line beyond, so a wild response pulls
+#'   no harder than a mild one. It is no guard against wild predictors.
+#'
+#' @section Tuning:
+#' Pilot fits draw in the wild responses and find the residuals' scale. The loss is then expanded to
+#' second order about them, and the fitter tunes on that least-squares problem, by its usual search
+#' and `criterion`. `cv_error` is the mean loss of rows left out by one Newton step.
+#'
+#' Where ridge chooses `lambda`, or the smoother its bandwidth, a quantile's loss is made steadier in
+#' two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the corner
+#' is rounded over a width that shrinks as the rows grow many. `fit$loss` has what was estimated,
+#' and can be passed back. `fit$kernel` and `bandwidth(fit)` carry it too, for the same data.
+#'
+#' At settings that you give, the losses are the textbook ones. With [k_linear()] and a tiny
+#' `lambda`, they give `quantreg::rq()` and `MASS::rlm()`.
+#'
+#' @section Intervals and limits:
+#' Standard errors, intervals, slopes, effects and tests need one curve, so fit one of the `probs`
+#' for those. They come from the same expansion, and are too narrow for a quantile with only a few
+#' rows beyond it in each window. There are no prediction intervals, likelihood or draws of responses.
+#'
+#' A `loss` excludes a `family`, `noise`, shards and `solver = "vecchia"`. Ridge's `"auto"` solver is
+#' Nystrom's where few centres hold the kernel, and exact up to 600 rows. From 1,000 rows, a smoother
+#' of one numeric predictor is fitted on a grid. With more predictors, each of its estimates takes a
+#' dozen passes over its window.
+#'
+#' @param probs Numeric vector of distinct probabilities between 0 and 1.
+#' @param k Number above 0. The default loses 5% of least squares' efficiency on normal errors.
+#' @param scale Number above 0, in the response's units, or `NULL` for the median absolute residual
+#'   over 0.6745. A tuned fit takes that from its pilot.
+#' @return An object for a fitter's `loss` argument.
+#' @references
+#' Chernozhukov, V., Fernández-Val, I. and Galichon, A. (2010). Quantile and probability curves
+#' without crossing. *Econometrica* 78, 1093-1125.
+#' @examples
+#' fan <- kernel_ridge(Ozone ~ Temp, airquality, loss = loss_quantile(c(0.1, 0.5, 0.9)))
+#' plot(fan)
+#' predict(fan, data.frame(Temp = c(70, 90)))
+#'
+#' typo <- transform(cars, dist = replace(dist, 20, 900))
+#' plot(kernel_smooth(dist ~ speed, typo, loss = loss_huber()), ylim = c(0, 120))
+#' @name kernfit_losses
+NULL
+
+#' @rdname kernfit_losses
+#' @export
+loss_quantile <- function(probs = 0.5) {
+  inside <- is.numeric(probs) && length(probs) > 0 && isTRUE(all(probs > 0 & probs < 1))
+  if (!inside || anyDuplicated(probs)) {
+    abort("argument", "`probs` must be distinct numbers between 0 and 1, such as `c(0.1, 0.9)`.")
+  }
+  structure(list(type = "quantile", probs = as.double(probs)), class = "kernfit_loss")
+}
+
+#' @rdname kernfit_losses
+#' @export
+loss_huber <- function(k = 1.345, scale = NULL) {
+  loss <- list(type = "huber", k = check_positive(k, "k"))
+  loss$scale <- if (!is.null(scale)) check_positive(scale, "scale")
+  structure(loss, class = "kernfit_loss")
+}
+
+#' @export
+format.kernfit_loss <- function(x, ...) {
+  if (x$type == "huber") {
+    scale <- if (!is.null(x$scale)) paste(" and scale", format_number(x$scale))
+    return(paste0("Huber's, with k = ", format_number(x$k), scale))
+  }
+  paste0(
+    "pinball, at ",
+    list_names(percent_names(x$probs), quote = "", most = 9),
+    if (!is.null(x$widths)) ", rounded",
+    if (!is.null(x$model)) paste(", over a scale that changes with", list_names(x$along, quote = ""))
+  )
+}
+
+#' @export
+print.kernfit_loss <- function(x, ...) {
+  writeLines(paste("Loss:", format(x)))
+  invisible(x)
+}
+
+percent_names <- function(probs) paste0(format_number(100 * probs, 7), "%")
+
+has_loss <- function(model) !is.null(model[["family"]][["loss"]])
+
+has_quantiles <- function(fit) length(fit[["family"]][["loss"]]$probs) > 1
+
+# The names of the columns of a numeric response's estimates.
+estimate_names <- function(fit) {
+  if (has_quantiles(fit)) percent_names(fit$loss$probs) else colnames(fit$design$y)
+}
+
+# The loss to fit. A `kernel` that was tuned on these rows carries what was estimated of it.
+check_loss <- function(loss, kernel, design, data_source, others) {
+  if (!inherits(loss, "kernfit_loss")) {
+    abort("argument", "`loss` must be NULL, `loss_huber()` or `loss_quantile()`.")
+  }
+  clashes <- names(Filter(Negate(is.null), others))
+  if (length(clashes) > 0) {
+    abort("argument", "A `loss` excludes `", clashes[1], "`. Leave out one of them.")
+  }
+  if (!is.vector(design$y, "numeric")) {
+    abort("data", "A `loss` needs one numeric response. For classes, use `family` or `kernel_svm()`.")
+  }
+  if (!all(loss$along %in% design$recipe$columns$name)) {
+    abort("argument", "`loss` was estimated along ", list_names(loss$along), ", which must be predictors.")
+  }
+  if (is_spread(data_source)) {
+    decline_source(data_source, "a `loss`", "Fit a data frame in one process")
+  }
+  carried <- if (inherits(kernel, "kernfit_kernel")) kernel[["loss"]]
+  same <- identical(carried$loss[names(loss)], loss[names(loss)]) &&
+    isTRUE(all.equal(carried$rows, row_summary(design)))
+  if (same) carried$loss else loss
+}
+
+row_summary <- function(design) c(nrow(design$x), sum(abs(design$y)), sum(abs(design$x)))
+
+# A fit names its loss by a family. `precision` is the typical curvature of half the loss.
+loss_family <- function(loss, precision = NULL) {
+  link <- stats::make.link("identity")[c("linkinv", "mu.eta")]
+  c(list(family = loss$type, link = "identity", loss = loss, precision = precision), link)
+}

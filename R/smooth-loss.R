@@ -1,0 +1,53 @@
+# The smoother's side of R/loss-tune.R. Each window minimises the loss (src/smooth/band_fit.h), and
+# its errors are those of the least-squares smoother that matches the loss at the fit.
+
+# `squares(design)` is the fitter.
+fit_smoother_with_loss <- function(loss, design, request, squares, job) {
+  solve <- function(working, family) {
+    working$design <- design[!names(design) %in% c("call", "source")]
+    class(working$design) <- class(design)
+    replace(working, c("family", "loss"), list(family, family$loss))
+  }
+  fitter <- list(squares = function(design, precision) squares(design), solve = solve)
+  fit_with_loss(loss, design, fitter, is_open_smoother(smoother_plans(design, request)), job)
+}
+
+# As `smoother_data()`, with a point for every row, because tied rows do not add up under this loss.
+band_data <- function(fit, job) {
+  design <- fit$design
+  rows <- as_loss(fit$family)$rows(design)
+  y <- rows$response
+  data <- smoother_data(design, NULL, job)
+  data$points <- data$points[data$point, , drop = FALSE]
+  data$point <- seq_len(nrow(y))
+  data$centre <- rep(stats::median(y), ncol(y))
+  data$scale <- rep(residual_scale(y[, 1] - data$centre[1], 1, least_scale(y)), ncol(y))
+  in_order <- function(values) values[data$order, , drop = FALSE] / data$scale[1]
+  data$family <- fit$family
+  data$band <- list(widths = in_order(rows$widths), tilts = rows$tilts[1, ])
+  with_responses(data, in_order(y - data$centre[1]), rows$forces[data$order] / mean(rows$forces))
+}
+
+# The least-squares `fit` of the working response, and the estimates `eta` that it is about.
+working_smoother <- function(fit, job) {
+  design <- fit$design
+  several <- sum(design$recipe$columns$kind == "numeric") > 1
+  if (isTRUE(job$at_a_glance) && several && nrow(design$x) > most_scored_rows(FALSE)) {
+    abort("unsupported", "A band needs every row's residual, which would take long.")
+  }
+  loss <- as_loss(fit$family)
+  rows <- loss$rows(design)
+  eta <- estimate_training(fit, job)
+  fit$design[c("y", "offset")] <- list(drop(working_problem(loss, rows, eta)$response), NULL)
+  fit$design$weights <- rows$forces / mean(rows$forces)
+  list(fit = replace(fit, c("family", "loss"), list(NULL)), eta = eta)
+}
+
+# One Newton step from the fit with all the rows.
+left_out_under_loss <- function(fit, job) {
+  working <- working_smoother(fit, job)
+  working$eta + estimate_left_out(working$fit, job) - estimate_training(working$fit, job)
+}
+
+# The least-squares fit that answers for this one's errors.
+as_linear_smoother <- function(fit, job) if (has_loss(fit)) working_smoother(fit, job)$fit else fit
