@@ -30,6 +30,7 @@ reference:
       - kernfit_terms
       - rkhs_norm
       - kernel_features
+      - matches("kernel_svm")
       - matches("kernel_perceptron")
       - matches("kernel_pca")
   - title: Data, tuning and control
@@ -38,6 +39,7 @@ reference:
       - starts_with("bw_")
       - cv_folds
       - noise_constant
+      - kernfit_losses
       - kernel_control
       - kernel_shards
   - title: Using a fit

@@ -11,7 +11,8 @@ keeps_missing <- function(na_action) {
 
 # Objects have no typical value.
 fills_gaps <- function(generic, na_action, frame) {
-  generic %in% c("kernel_ridge", "kernel_svm") &&
+  generic %in%
+    c("kernel_ridge", "kernel_svm") &&
     keeps_missing(na_action) &&
     !any(vapply(frame, is_object_list, NA))
 }

@@ -4,10 +4,11 @@
 #' of the number of coefficients.
 #'
 #' * `deviance()` is the weighted sum of squared residuals, or with a `family` the deviance.
-#'   Correlated errors are made independent first.
+#'   With a `loss` it is the sum of that. Correlated errors are made independent first.
 #' * `df.residual()` is the number of rows less the effective degrees of freedom.
 #' * `sigma()` is the root of their ratio: the noise's standard deviation at a row of weight 1.
-#'   Where the variance changes, it is the root of the mean variance.
+#'   Where the variance changes, it is the root of the mean variance. With [loss_huber()] it is the
+#'   robust scale.
 #' * `logLik()` is the response's likelihood at the fit, as in mgcv, and [AIC()] and [BIC()] follow.
 #'   Least squares takes the errors to be normal. Its `df` adds the noise's parameters to the
 #'   effective degrees of freedom, but not the tuning values, so small differences in AIC favour the
@@ -86,6 +87,9 @@ deviance.kernfit <- function(object, ...) {
     colSums(as.matrix(loss$value(loss$rows(design), estimates)))
   } else {
     sum(decorrelated(design, response_less_offset(design) - estimates)^2)
+  }
+  if (has_quantiles(object)) {
+    names(totals) <- estimate_names(object)
   }
   mean_prior_weight(design) * totals * if (loss$quadratic) 1 else mean_trials(design)
 }

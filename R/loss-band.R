@@ -15,7 +15,8 @@ band_loss <- function(loss) {
     value = function(rows, eta) {
       r <- rows$response - eta
       inside <- pmin(abs(r), rows$widths)
-      rows$weights * if (huber) inside * (2 * abs(r) - inside) else (abs(r) + rows$tilts * r) / 2
+      rows$weights *
+        if (huber) inside * (2 * abs(r) - inside) else r * (loss$probs[col(r)] - (r < 0))
     },
     derivatives = function(rows, eta) {
       r <- rows$response - eta
@@ -42,7 +43,7 @@ band_rows <- function(loss, design) {
     scales = scales,
     forces = design_weights(design) * if (huber) widths else 1 / (4 * scales),
     widths = scales * by_column(widths),
-    tilts = by_column(2 * (loss$probs %||% 0.5) - 1)
+    tilts = by_column(2 * (loss$levels %||% loss$probs %||% 0.5) - 1)
   )
 }
 
@@ -79,11 +80,21 @@ quantile_width <- function(residuals, weights, prob, df, least) {
   z <- stats::qnorm(prob)
   spacing <- (1.5 * df / length(residuals) * stats::dnorm(z)^2 / (2 * z^2 + 1))^(1 / 3)
   ends <- prob + c(-1, 1) * min(spacing, 0.9 * prob, 0.9 * (1 - prob))
-  max(diff(row_quantiles(residuals, weights, ends)) / 2, residual_scale(residuals, weights, least) / 100)
+  max(
+    diff(row_quantiles(residuals, weights, ends)) / 2,
+    residual_scale(residuals, weights, least) / 100
+  )
 }
 
+# The minimum of the pinball loss, or its middle. So whole weights are copies of rows.
 row_quantiles <- function(values, weights, probs) {
-  weighted_quantile(values, if (any(weights != 1)) weights, probs)
+  if (all(weights == 1)) {
+    return(stats::quantile(values, probs, names = FALSE, type = 2, na.rm = TRUE))
+  }
+  sorted <- order(values, na.last = NA)
+  shares <- cumsum(weights[sorted]) / sum(weights[sorted])
+  at <- function(probs) values[sorted[pmin(findInterval(probs, shares) + 1, length(sorted))]]
+  (at(probs - 1e-12) + at(probs + 1e-12)) / 2
 }
 
 # The standard deviation of normal residuals, from their median size. Where most are about 0, their

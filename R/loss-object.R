@@ -27,10 +27,11 @@ is_least_squares <- function(model) is.null(model[["family"]])
 # The curvature of half the loss at a typical row.
 typical_precision <- function(family, design) {
   loss <- as_loss(family)
-  family[["precision"]] %||% {
-    rows <- loss$rows(design)
-    mean(loss$derivatives(rows, rows$start)$weights)
-  }
+  family[["precision"]] %||%
+    {
+      rows <- loss$rows(design)
+      mean(loss$derivatives(rows, rows$start)$weights)
+    }
 }
 
 squared_loss <- function() {

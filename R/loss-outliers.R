@@ -8,7 +8,9 @@ check_default_fit <- function(fit, job) {
 warn_if_dominated <- function(fit, job) {
   design <- fit$design
   count <- nrow(design$x)
-  if (!all(is_least_squares(fit), is.vector(design$y, "numeric"), is.null(design$shards), count >= 12)) {
+  if (
+    !all(is_least_squares(fit), is.vector(design$y, "numeric"), is.null(design$shards), count >= 12)
+  ) {
     return(FALSE)
   }
   y <- c(response_less_offset(design))

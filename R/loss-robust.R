@@ -3,7 +3,7 @@
 #' The `loss` of [kernel_ridge()] and [kernel_smooth()]. It takes the place of the squared error of
 #' a residual `r`, for one numeric response.
 #'
-#' * `loss_quantile()` is the pinball loss `r * (prob - (r < 0))`, whose minimum is that quantile of
+#' * `loss_quantile()` is the pinball loss `(prob - (r < 0)) * r`, whose minimum is that quantile of
 #'   the response. Several `probs` share their tuning, and give one column each. Their values at a
 #'   point are sorted, so the curves never cross (Chernozhukov and others 2010); `type = "link"` in
 #'   [predict()][predict.kernfit_regression] gives them unsorted. `plot()` draws the fan.
@@ -17,7 +17,8 @@
 #'
 #' Where ridge chooses `lambda`, or the smoother its bandwidth, a quantile's loss is made steadier in
 #' two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the corner
-#' is rounded over a width that shrinks as the rows grow many. `fit$loss` has what was estimated,
+#' is rounded over a width that shrinks as the rows grow many. The smoother also tilts the loss until
+#' the right share of left-out rows lies below, which its bias would upset. `fit$loss` has what was estimated,
 #' and can be passed back. `fit$kernel` and `bandwidth(fit)` carry it too, for the same data.
 #'
 #' At settings that you give, the losses are the textbook ones. With [k_linear()] and a tiny
@@ -79,7 +80,9 @@ format.kernfit_loss <- function(x, ...) {
     "pinball, at ",
     list_names(percent_names(x$probs), quote = "", most = 9),
     if (!is.null(x$widths)) ", rounded",
-    if (!is.null(x$model)) paste(", over a scale that changes with", list_names(x$along, quote = ""))
+    if (!is.null(x$model)) {
+      paste(", over a scale that changes with", list_names(x$along, quote = ""))
+    }
   )
 }
 
@@ -110,10 +113,18 @@ check_loss <- function(loss, kernel, design, data_source, others) {
     abort("argument", "A `loss` excludes `", clashes[1], "`. Leave out one of them.")
   }
   if (!is.vector(design$y, "numeric")) {
-    abort("data", "A `loss` needs one numeric response. For classes, use `family` or `kernel_svm()`.")
+    abort(
+      "data",
+      "A `loss` needs one numeric response. For classes, use `family` or `kernel_svm()`."
+    )
   }
   if (!all(loss$along %in% design$recipe$columns$name)) {
-    abort("argument", "`loss` was estimated along ", list_names(loss$along), ", which must be predictors.")
+    abort(
+      "argument",
+      "`loss` was estimated along ",
+      list_names(loss$along),
+      ", which must be predictors."
+    )
   }
   if (is_spread(data_source)) {
     decline_source(data_source, "a `loss`", "Fit a data frame in one process")

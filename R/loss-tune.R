@@ -1,7 +1,8 @@
 # Fits Huber's loss or quantiles with either fitter, which gives
 #   squares(design, precision)   its least-squares fit. With no `precision`, a given lambda is left
 #                                open; otherwise it is divided by that;
-#   solve(working, family)       the fit of the loss, at the settings of such a `working` fit.
+#   solve(working, family)       the fit of the loss, at the settings of such a `working` fit;
+#   is_biased                    whether the share of rows below a quantile needs correcting.
 # Tuning is that of the least-squares problem that matches the loss about a pilot fit (Oh, Nychka
 # and Lee 2007). A search along the left-out loss itself is noisier, and predicts no better.
 #
@@ -12,18 +13,46 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
   least <- least_scale(plain$y)
   if (!chosen) {
     start <- replace(plain, "y", list(first_response(plain, least)))
-    given <- quietly(fitter$squares(start, if (loss$type == "huber") 1 else 0.2 / robust_scale(plain, least)))
+    given <- quietly(fitter$squares(
+      start,
+      if (loss$type == "huber") 1 else 0.2 / robust_scale(plain, least)
+    ))
     if (is.null(given$tuning)) {
       return(fit_given_settings(loss, plain, given, fitter, least, job))
     }
   }
-  pilot <- pilot_fit(plain, fitter, chosen && loss$type == "quantile" && is.null(loss$widths), least, job)
+  pilot <- pilot_fit(
+    plain,
+    fitter,
+    chosen && loss$type == "quantile" && is.null(loss$widths),
+    least,
+    job
+  )
   settled <- settled_loss(loss, pilot, plain, chosen, least)
   working <- working_design(settled, plain, pilot)
   tuned <- fitter$squares(working, working$precision)
   fit <- fitter$solve(tuned, loss_family(settled, working$precision))
+  if (is.null(tuned$tuning)) {
+    fit$searched <- tuned$searched
+  } else {
+    unseen <- left_out_rows_of(replace(fit, "df", list(tuned[["df"]])), job)
+    fit <- with_tuning_of(fit, tuned, working$precision, unseen)
+    if (isTRUE(fitter$is_biased) && !is.null(settled$widths) && is.null(settled$levels)) {
+      settled$levels <- corrected_levels(settled$probs, unseen)
+      fit[c("family", "loss")] <- list(loss_family(settled), settled)
+    }
+  }
   fit$kernel$loss <- list(loss = settled, rows = row_summary(design))
-  with_tuning_of(fit, tuned, working$precision, job)
+  fit
+}
+
+# The probabilities to aim at, so that `probs` of the rows that are left out lie below. Ten rows
+# that agree are imagined, and the step is at most a factor of 3 in the odds.
+corrected_levels <- function(probs, unseen) {
+  below <- colSums(unseen$rows$weights * (unseen$rows$response < unseen$eta), na.rm = TRUE)
+  shares <- (below + 10 * probs) / (nrow(unseen$eta) + 10)
+  misses <- stats::qlogis(shares) - stats::qlogis(probs)
+  stats::plogis(stats::qlogis(probs) - pmin(pmax(misses, -log(3)), log(3)))
 }
 
 quietly <- function(code) {
@@ -74,10 +103,18 @@ pilot_fit <- function(design, fitter, varies, least, job) {
       pilot <- with_scale_model(pilot, fit, design, least, job)
     }
     scales <- loss_scales(pilot, design)
-    current$weights <- if (!is.null(pilot$model)) weights / scales^2 / mean(weights / scales^2) else design$weights
+    current$weights <- if (!is.null(pilot$model)) {
+      weights / scales^2 / mean(weights / scales^2)
+    } else {
+      design$weights
+    }
     scales <- scales * residual_scale(pilot$residuals / scales, weights, least)
     drawn <- drawn_in(y, values$left_out, scales * values$inflation)
-    if (mean(weights * ((drawn - current$y) / scales)^2) < 0.1 && had_model >= !is.null(pilot$model)) break
+    if (
+      mean(weights * ((drawn - current$y) / scales)^2) < 0.1 && had_model >= !is.null(pilot$model)
+    ) {
+      break
+    }
     current$y <- drawn
   }
   c(pilot, df = max(fit[["df"]] %||% sum(1 - values$inflation^-2 + 0 * y), 2))
@@ -88,7 +125,10 @@ with_scale_model <- function(pilot, fit, design, least, job) {
   columns <- design$recipe$columns
   index <- Filter(function(j) columns$kind[j] != "object", relevant_columns(fit, 12))
   part <- replace(design, "y", list(pilot$residuals))
-  part <- design_subset(part, ranked_rows(design)[scattered(min(nrow(design$x), most_ranked_rows), most_noise_rows)])
+  part <- design_subset(
+    part,
+    ranked_rows(design)[scattered(min(nrow(design$x), most_ranked_rows), most_noise_rows)]
+  )
   x <- part$x[, index, drop = FALSE]
   pilot$along <- columns$name[index]
   for (pass in seq_len(2 * (length(index) > 0))) {
@@ -98,7 +138,9 @@ with_scale_model <- function(pilot, fit, design, least, job) {
     shares <- rep(1 / length(index), length(index))
     found <- fit_variance_model(squares / mean(squares), x, columns$kind[index], shares, 0, job)
     pilot$model <- found[c("terms", "coefs")]
-    if (is.null(found)) break
+    if (is.null(found)) {
+      break
+    }
     # The rows' forces keep a mean of 1, and so lambda its meaning.
     pilot$model$coefs[1] <- found$coefs[1] + 2 * log(mean(1 / loss_scales(pilot, part)))
   }
@@ -121,7 +163,7 @@ settled_loss <- function(loss, pilot, design, chosen, least) {
 }
 
 # The least-squares problem about the pilot, which is first moved to each quantile. Its rows have
-# about this `precision`. A row's pull is judged as if the pilot had not seen it.
+# about this `precision`.
 working_design <- function(loss, design, pilot) {
   own <- band_loss(loss)
   rows <- own$rows(design)
@@ -144,29 +186,34 @@ fit_given_settings <- function(loss, design, given, fitter, least, job) {
   }
   needs_scale <- loss$type == "huber" && is.null(loss$scale)
   scale <- if (needs_scale || inherits(given, "kernel_ridge")) scale_of(given)
-  solve <- function() fitter$solve(given, loss_family(loss, if (loss$type == "huber") 1 else 0.2 / scale))
+  solve <- function() {
+    fitter$solve(given, loss_family(loss, if (loss$type == "huber") 1 else 0.2 / scale))
+  }
   last <- NULL
   for (round in seq_len(30 * needs_scale)) {
     loss$scale <- scale
     change <- log(scale_of(quietly(with_preserved_seed(solve()))) / scale)
-    if (abs(change) < max(1e-6, 1e-8 * length(weights))) break
+    if (abs(change) < max(1e-6, 1e-8 * length(weights))) {
+      break
+    }
     slope <- (change - last$change) / log(scale / last$scale)
     last <- list(scale = scale, change = change)
-    scale <- max(scale * exp(change / min(max(-slope, 0.2), if (length(slope) == 0) 1 else 2)), least)
+    scale <- max(
+      scale * exp(change / min(max(-slope, 0.2), if (length(slope) == 0) 1 else 2)),
+      least
+    )
   }
   solve()
 }
 
 # The working fit's trials, on the scale of the loss.
-with_tuning_of <- function(fit, working, precision, job) {
-  if (is.null(working$tuning)) {
-    return(replace(fit, "searched", list(working$searched)))
-  }
+with_tuning_of <- function(fit, working, precision, unseen) {
   parts <- c("tuning", "criterion", "score", "searched", "chose_kernel", "scored_rows")
   fit[parts] <- lapply(parts, function(part) working[[part]])
   fit$criterion$balanced <- NULL
   fit$df <- working[["df"]]
-  fit$cv_error <- left_out_loss(fit, job) * (working$searched$optimism %||% 1)^0.5
+  fit$searched[c("optimism", "held")] <- list(NULL, if (!is.null(working$searched$held)) 0)
+  fit$cv_error <- mean(as_loss(fit$family)$value(unseen$rows, unseen$eta), na.rm = TRUE)
   if (!is.null(fit$tuning$lambda)) {
     fit$tuning$lambda <- fit$tuning$lambda * precision
   }
@@ -178,19 +225,21 @@ with_tuning_of <- function(fit, working, precision, job) {
   fit
 }
 
-# Many rows get the mean leverage, and where their estimates are slow, a sample stands for them.
-left_out_loss <- function(fit, job) {
+# The loss's `rows`, and their `eta` when each is left out. Many rows get the mean leverage, and
+# where their estimates are slow, a sample stands for them.
+left_out_rows_of <- function(fit, job) {
   loss <- as_loss(fit$family)
   design <- fit$design
   count <- nrow(design$x)
   if (count <= most_scored_rows(FALSE)) {
-    return(mean(loss$value(loss$rows(design), quietly(estimate_left_out(fit, job))), na.rm = TRUE))
+    return(list(rows = loss$rows(design), eta = quietly(estimate_left_out(fit, job))))
   }
   several <- inherits(fit, "kernel_smooth") && ncol(design$x) > 1
-  size <- if (several) most_exact_rows else most_ranked_rows
+  size <- if (several) most_scored_rows(FALSE) else most_ranked_rows
   design <- design_subset(design, scored_rows(design$x, size))
   rows <- loss$rows(design)
   eta <- quietly(estimate_at(fit, design$x, job))
   share <- min((fit[["df"]] %||% 0) / count, 0.9)
-  mean(loss$value(rows, eta - share / (1 - share) * (working_problem(loss, rows, eta)$response - eta)))
+  steps <- working_problem(loss, rows, eta)$response - eta
+  list(rows = rows, eta = eta - share / (1 - share) * steps)
 }

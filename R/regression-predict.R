@@ -130,7 +130,11 @@ check_type <- function(fit, type, numeric_only) {
 # One curve: a numeric response, or the second of two classes.
 has_single_estimate <- function(fit) {
   y <- fit$design$y
-  if (is.factor(y)) nlevels(y) == 2 else !has_quantiles(fit) && (NCOL(y) == 1 || !is_least_squares(fit))
+  if (is.factor(y)) {
+    nlevels(y) == 2
+  } else {
+    !has_quantiles(fit) && (NCOL(y) == 1 || !is_least_squares(fit))
+  }
 }
 
 fits_probability <- function(fit) {

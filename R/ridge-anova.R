@@ -183,7 +183,14 @@ require_comparable <- function(small, big) {
     relative <- fit$noise$relative %||% 1
     weights <- design_weights(design) * relative
     noise <- if (is_correlated(fit$noise)) fit$noise$type
-    list(design$y, design$offset, weights / mean(weights), fit$family[c("family", "link")], fit$loss$probs, noise)
+    list(
+      design$y,
+      design$offset,
+      weights / mean(weights),
+      fit$family[c("family", "link")],
+      fit$loss$probs,
+      noise
+    )
   }
   if (!isTRUE(all.equal(facts(small), facts(big), check.attributes = FALSE))) {
     abort(

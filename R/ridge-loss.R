@@ -32,7 +32,9 @@ fit_ridge_with_loss <- function(loss, fitter, design, model, request, control, j
 # the kernel, their equations are the quicker and the better conditioned.
 with_few_centres <- function(problem, model) {
   count <- problem$count
-  if (model$solver != "auto" || !is.null(model$rank) || model$algorithm %in% c("polynomial", "coef")) {
+  if (
+    model$solver != "auto" || !is.null(model$rank) || model$algorithm %in% c("polynomial", "coef")
+  ) {
     return(model)
   }
   most <- min(max(count %/% 3, most_spanned_rows), most_spanning_centres)
@@ -44,5 +46,11 @@ with_few_centres <- function(problem, model) {
   if (map$exact) {
     return(replace(model, "excess", 1))
   }
-  with_centres_error(model, problem$design, count, noise_ratio(problem, problem$lambda), problem$job)
+  with_centres_error(
+    model,
+    problem$design,
+    count,
+    noise_ratio(problem, problem$lambda),
+    problem$job
+  )
 }

@@ -41,7 +41,9 @@ suits_grid <- function(data, setting) {
   }
   coarse <- isTRUE(data$coarse)
   many <- nrow(data$points) > if (coarse) most_ungridded_rows else most_exact_rows
-  many && data$spreads[numeric] > 0 && any(coarse, has_loss(data), profile_type(kernel) == "gaussian")
+  many &&
+    data$spreads[numeric] > 0 &&
+    any(coarse, has_loss(data), profile_type(kernel) == "gaussian")
 }
 
 # The distinct `cells` of the rows of `x`, whose column is in whole steps; each row's `id` among

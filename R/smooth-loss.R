@@ -8,7 +8,11 @@ fit_smoother_with_loss <- function(loss, design, request, squares, job) {
     class(working$design) <- class(design)
     replace(working, c("family", "loss"), list(family, family$loss))
   }
-  fitter <- list(squares = function(design, precision) squares(design), solve = solve)
+  fitter <- list(
+    squares = function(design, precision) squares(design),
+    solve = solve,
+    is_biased = TRUE
+  )
   fit_with_loss(loss, design, fitter, is_open_smoother(smoother_plans(design, request)), job)
 }
 

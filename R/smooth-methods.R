@@ -57,7 +57,11 @@ estimate_at.kernel_smooth <- function(fit, x, job) {
 estimate_training.kernel_smooth <- function(fit, job) {
   if (has_loss(fit)) {
     ids <- distinct_row_ids(fit$design$x)
-    return(estimate_at(fit, fit$design$x[first_rows(ids), , drop = FALSE], job)[ids, , drop = FALSE])
+    return(estimate_at(fit, fit$design$x[first_rows(ids), , drop = FALSE], job)[
+      ids,
+      ,
+      drop = FALSE
+    ])
   }
   data <- fit_data(fit, job)
   estimates <- local_fits(data, fit_setting(fit), data$points, job)$estimates
@@ -195,7 +199,11 @@ describe_fit.kernel_smooth <- function(fit) {
 smoother_accuracy_fact <- function(fit) {
   tolerance <- fit$control$tolerance
   design <- fit$design
-  outline <- list(columns = design$recipe$columns, family = fit$family, offsets = if (!has_loss(fit)) design$offset)
+  outline <- list(
+    columns = design$recipe$columns,
+    family = fit$family,
+    offsets = if (!has_loss(fit)) design$offset
+  )
   outline[c("points", "spreads")] <- list(design$x, rep(1, ncol(design$x)))
   if (suits_grid(outline, fit_setting(fit)) && tolerance >= finest_grid_tolerance) {
     within <- paste(", within about", format(200 * tolerance), "standard deviations of exact")

@@ -33,17 +33,21 @@ interior_point <- function(model, design, rows, mu, job) {
   excess <- y - c(f$eta) + rows$widths * rows$tilts
   state <- list(room = cbind(1 + rows$tilts, 1 - rows$tilts))
   state$beyond <- pmax(cbind(excess, -excess), 0) + size / shares / state$room
+  # A row at an edge of its band errs by the root of the gap.
+  wanted <- max(1e-11 * size, 1e-9 * min(rows$widths))
   gap_of <- function(state) mean(shares * state$room * state$beyond)
   for (iteration in 1:100) {
     job$report(iteration / 100)
     gap <- gap_of(state)
-    # Beside a band, a gap this small moves the fit by far less than its error.
-    wanted <- max(1e-10 * size, 1e-7 * min(rows$widths))
-    if (!isTRUE(gap > wanted)) break
+    if (!isTRUE(gap > wanted)) {
+      break
+    }
     softness <- rows$widths + rowSums(state$beyond / state$room)
     systems <- class_systems(model, design, cbind(rows$forces / softness), mu, job)
     direction <- function(targets) interior_step(systems, rows, f, state, softness, targets)
-    moved <- function(step, share) Map(function(now, change) now + share * change, state, step[names(state)])
+    moved <- function(step, share) {
+      Map(function(now, change) now + share * change, state, step[names(state)])
+    }
     affine <- direction(0 * state$room)
     centring <- (gap_of(moved(affine, min(affine$reach, 1))) / gap)^3 * gap
     step <- direction(centring / shares - affine$room * affine$beyond)
@@ -52,7 +56,7 @@ interior_point <- function(model, design, rows, mu, job) {
     state <- moved(step, share)
     f <- Map(function(now, change) now + share * change, f, step$f[names(f)])
   }
-  c(f, converged = isTRUE(gap < 100 * wanted))
+  c(f, converged = isTRUE(gap < 1e3 * wanted))
 }
 
 # Newton's step towards products of `targets`, and how far it can `reach` inside the bounds.
@@ -60,7 +64,9 @@ interior_step <- function(systems, rows, f, state, softness, targets) {
   pull <- 1 - state$room[, 1]
   aims <- targets / state$room
   errors <- rows$response - f$eta - rows$widths * pull - aims[, 1] + aims[, 2]
-  change <- systems$smooth(rows$forces * (pull + rows$tilts + errors / softness) - f$penalty_gradient)
+  change <- systems$smooth(
+    rows$forces * (pull + rows$tilts + errors / softness) - f$penalty_gradient
+  )
   turn <- c(errors - change$eta) / softness
   room <- cbind(-turn, turn)
   beyond <- aims - state$beyond * (1 + room / state$room)

@@ -102,7 +102,11 @@ class_systems <- function(model, design, weights, mu, job) {
           unname(unpenalised_basis(model$basis, design$x)) %*% solution$beta
       }
       # Iterations leave a residual, which is no part of the penalty.
-      pull <- if (model$algorithm == "cg" || has_loss(model) && !is_primal(model)) mu * solution$alpha else rhs - weights * eta
+      pull <- if (model$algorithm == "cg" || has_loss(model) && !is_primal(model)) {
+        mu * solution$alpha
+      } else {
+        rhs - weights * eta
+      }
       c(list(eta = eta, penalty_gradient = pull), solution)
     },
     left_out = function(response, groups) {

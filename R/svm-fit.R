@@ -25,15 +25,17 @@
 #' The machine encloses all but a share `nu` of the rows (Schölkopf and others 2001), and
 #' `predict()` is `TRUE` outside. `type = "decision"` or `"score"` gives its value, which is
 #' negative there. New ordinary rows are flagged about as often as rows are support vectors. So the
-#' *rule* for the bandwidth narrows it, from four times the typical distance between rows, while
-#' those are at most `1.2 * nu` of the rows. Where even the widest has over `2 * nu`, it warns.
+#' *rule* for the bandwidth takes the narrowest multiple of the predictors' spreads at which their
+#' share is within 1.5 standard errors of `nu`, and at most `1.4 * nu`. Failing that it takes the
+#' least share, and warns if that is over `2 * nu`.
 #'
 #' @section Tuning:
 #' One multiple of the predictors' spreads and `cost` are chosen by five-fold cross-validation, or
 #' ten-fold below 500 rows, on at most 5,000 rows. The folds depend on the data alone, and not on
 #' their order or a seed. At each bandwidth, a cost starts from the solution for the last. A
 #' regression minimises the squared error. For classes, `cv_error` is the share of rows that lose to
-#' some rival, and `score` is a smooth form of it, in which a narrow win counts in part.
+#' some rival, and `score` is a smooth form of it, in which a narrow win counts in part and a
+#' bandwidth far below the typical distance between rows costs a few errors.
 #'
 #' @section Accuracy and memory:
 #' The solver stops once the duality gap is at most `tolerance` of the objective, and no row misses
@@ -89,10 +91,10 @@ kernel_svm.formula <- function(
   kernel = k_gaussian(),
   bandwidth = NULL,
   cost = NULL,
-  ...,
   weights,
   subset,
-  na.action
+  na.action,
+  ...
 ) {
   design <- formula_design(match.call(), environment(), "kernel_svm", "optional")
   kernel_svm.default(design, kernel = kernel, bandwidth = bandwidth, cost = cost, ...)
@@ -106,8 +108,8 @@ kernel_svm.default <- function(
   kernel = k_gaussian(),
   bandwidth = NULL,
   cost = NULL,
-  ...,
   weights = NULL,
+  ...,
   epsilon = NULL,
   nu = 0.05,
   tolerance = 1e-4,
@@ -155,7 +157,11 @@ svm_method <- function(design, cost, epsilon, nu, has_nu) {
     nu = !is.null(y) && has_nu
   )
   if (any(unused)) {
-    uses <- c(cost = "a response", epsilon = "a numeric response", nu = "novelties, with no response")
+    uses <- c(
+      cost = "a response",
+      epsilon = "a numeric response",
+      nu = "novelties, with no response"
+    )
     abort("argument", "`", names(which(unused))[1], "` is for ", uses[unused][1], ". Leave it out.")
   }
   method <- list(centre = 0, unit = 1, cost = check_cost(cost))
@@ -169,7 +175,9 @@ svm_method <- function(design, cost, epsilon, nu, has_nu) {
     require_two_classes(y)
     return(method)
   }
-  tenth <- max(abs(y)) * stats::sd(y / max(abs(y), .Machine$double.xmin)) / 10
+  weights <- design_weights(design)
+  deviations <- y - y[1] - mean(weights * (y - y[1]))
+  tenth <- norm(cbind(sqrt(weights) * deviations), "F") / sqrt(length(y) - 1) / 10
   method$epsilon <- check_positive(epsilon %||% tenth, "epsilon", zero = TRUE)
   replace(method, c("centre", "unit"), list(stats::median(y), if (tenth > 0) tenth else 1))
 }

@@ -23,7 +23,7 @@ machine_rows <- function(design, method, weights = given_weights(design)) {
 
 given_weights <- function(design) mean_prior_weight(design) * design_weights(design)
 
-# With `folds`, the `values` are decisions, which need less accuracy.
+# With `folds`, the `values` are decisions. Trials of several costs need less accuracy.
 fit_machines <- function(rows, spec, costs, job, folds = NULL) {
   count <- nrow(rows$x)
   plan <- rows$plan
@@ -35,7 +35,7 @@ fit_machines <- function(rows, spec, costs, job, folds = NULL) {
     "Use fewer rows or classes"
   )
   plan[c("costs", "most_steps")] <- list(costs, max(1e7, 300 * count))
-  if (!is.null(folds)) {
+  if (length(costs) > 1) {
     plan[c("tolerance", "most_steps")] <- list(0.03, max(1e5, 30 * count))
   }
   dear <- !is.null(folds) || ncol(rows$x) >= least_stored_columns

@@ -37,7 +37,13 @@ class_scores <- function(decisions, count) {
 calibrated_chances.kernel_svm <- function(fit, scores) scores
 
 #' @export
-predict.kernel_svm <- function(object, newdata = NULL, type = NULL, ..., na.action = stats::na.pass) {
+predict.kernel_svm <- function(
+  object,
+  newdata = NULL,
+  type = NULL,
+  ...,
+  na.action = stats::na.pass
+) {
   object <- upgrade_fit(object)
   novelty <- !is.null(object$nu)
   types <- c("response", "class", "score", "decision", if (!novelty) c("link", "prob"))
@@ -53,7 +59,10 @@ predict.kernel_svm <- function(object, newdata = NULL, type = NULL, ..., na.acti
     } else {
       design_newdata(object$design, newdata, job, na.action)
     }
-    values <- as_machine_columns(object, decisions_at(with_new_objects(object, points), points$x, job))
+    values <- as_machine_columns(
+      object,
+      decisions_at(with_new_objects(object, points), points$x, job)
+    )
     # A row on the boundary is inside.
     flags <- !isTRUE(object$wanted %in% c("decision", "score"))
     restore_rows(if (flags) values < -object$tolerance else values, points)
@@ -77,7 +86,8 @@ coef.kernel_svm <- function(object, ...) {
   if (ncol(coefs) > 1) {
     groups <- row_groups(object$design)[object$support]
     pairs <- class_pairs(ncol(coefs) + 1)
-    coefs <- coefs[, pairs$later - 1] * outer(groups, pairs$earlier, `==`) +
+    coefs <- coefs[, pairs$later - 1] *
+      outer(groups, pairs$earlier, `==`) +
       coefs[, pairs$earlier] * outer(groups, pairs$later, `==`)
   }
   name_rows(as_machine_columns(object, coefs), active_row_names(object$design)[object$support])
@@ -91,7 +101,13 @@ slopes_at.kernel_svm <- function(fit, x, job) {
 #' @export
 describe_fit.kernel_svm <- function(fit) {
   y <- fit$design$y
-  task <- if (is.null(y)) "novelty detection" else if (is.factor(y)) "classification" else "regression"
+  task <- if (is.null(y)) {
+    "novelty detection"
+  } else if (is.factor(y)) {
+    "classification"
+  } else {
+    "regression"
+  }
   measure <- if (is.factor(y)) "error rate" else "mean squared error"
   machines <- length(fit$intercepts)
   number <- function(name) if (!is.null(fit[[name]])) format_number(fit[[name]])
@@ -133,6 +149,9 @@ novelty_classifier <- function(fit) {
   fit$design[c("y", "response_name")] <- list(factor(novel, labels = c("ordinary", "novel")), "row")
   `class<-`(fit, c("kernel_svm", "kernfit_regression", "kernfit"))
 }
+
+#' @export
+fitted.kernfit_novelty <- function(object, ...) fitted.kernfit_regression(object, ...)
 
 #' @export
 plot.kernfit_novelty <- function(x, ...) {

@@ -17,7 +17,7 @@ tune_svm <- function(design, plans, method, job) {
   }
   trials <- new_trials(job)
   best <- choose_kernel(plans, trials, function(plan) {
-    search_scale(plan, design, function(setting) score_costs(sample, plan, setting, method, trials))
+    search_scale(plan, design, function(...) score_costs(sample, plan, method, trials, ...))
   })
   if (!is.finite(best$score)) {
     abort("numerical", "The solver converged at no setting. Use a lower `cost`, or scale `x`.")
@@ -67,12 +67,15 @@ cost_unit <- function(sample, kernel, method, job) {
   spread / size / mean(sample$weights)
 }
 
-# The best trial of `score(setting)`, among the plan's candidates or multiples of its bandwidths.
+# The best trial of `score(setting, power)`, among the plan's candidates, or its typical
+# bandwidths times a `power` of 2.
 search_scale <- function(plan, design, score) {
   best <- list(score = Inf)
-  try <- function(values, rows) {
-    trial <- score(replace(plan$table$value, rows, values))
-    if (trial$score < best$score || is.null(best$kernel)) best <<- trial
+  try <- function(values, rows, power = 0) {
+    trial <- score(replace(plan$table$value, rows, values * 2^power), power)
+    if (trial$score < best$score || is.null(best$kernel)) {
+      best <<- trial
+    }
     trial$score
   }
   rows <- searched_rows(plan)
@@ -82,11 +85,15 @@ search_scale <- function(plan, design, score) {
   }
   units <- list(typical_bandwidths(plan))
   units <- c(units, if (plan$search == "auto") range_bandwidths(plan, design))
-  middles <- vapply(units, function(unit) try(unit * 2^-0.5, rows), 0)
+  middles <- vapply(units, function(unit) try(unit, rows, -0.5), 0)
   scores <- c("-0.5" = min(middles))
   score_at <- function(power) {
+    # On a grid, the solver's rounding does not move the choice.
+    power <- round(4 * power) / 4
     name <- as.character(power)
-    if (is.na(scores[name])) scores[name] <<- try(units[[which.min(middles)]] * 2^power, rows)
+    if (is.na(scores[name])) {
+      scores[name] <<- try(units[[which.min(middles)]], rows, power)
+    }
     scores[[name]]
   }
   # In few predictors, detail that a wide bandwidth takes for noise shows as a second dip.
@@ -97,8 +104,9 @@ search_scale <- function(plan, design, score) {
   best
 }
 
-# The trial of the best cost at one setting. Of costs that tie, the lowest wins.
-score_costs <- function(sample, plan, setting, method, trials) {
+# The trial of the best cost at one setting. Of costs that tie, the lowest wins. A narrow
+# bandwidth makes islands of the classes, so it must win by more than a row or two.
+score_costs <- function(sample, plan, method, trials, setting, power) {
   job <- trials$job
   job$stage(paste("Tuning, setting", length(trials$entries) + 1))
   kernel <- planned_kernel(plan, setting)
@@ -108,7 +116,13 @@ score_costs <- function(sample, plan, setting, method, trials) {
   shown <- plan$table$searched | plan$table$listed
   entry <- as.list(stats::setNames(setting, parameter_names(plan))[shown])
   found <- lapply(which(colSums(solved$gaps == 1) == 0), function(k) {
-    errors <- held_out_errors(sample, solved$values[, (k - 1) * rivals + 1:rivals, drop = FALSE], method)
+    errors <- held_out_errors(
+      sample,
+      solved$values[, (k - 1) * rivals + 1:rivals, drop = FALSE],
+      method
+    )
+    errors$score <- errors$score +
+      is.null(method$epsilon) * min(power, 0)^2 / 2 / length(sample$folds)
     log_trial(trials, c(entry, cost = costs[k], score = errors$score))
     c(errors, cost = costs[k])
   })
@@ -137,14 +151,17 @@ novelty_rule <- function(design, plans, method, job) {
   }
   sample <- design_subset(design, svm_sample(design))
   rows <- machine_rows(sample, method, design_weights(sample))
-  best <- NULL
+  nu <- method$nu
+  most <- nu + min(0.4 * nu, 1.5 * sqrt(nu * (1 - nu) / nrow(rows$x)))
+  best <- list(share = Inf)
   for (multiple in 2^seq(2, -6, by = -0.25)) {
     setting <- replace(plan$table$value, searched_rows(plan), multiple * typical_bandwidths(plan))
     kernel <- planned_kernel(plan, setting)
-    solved <- fit_machines(rows, kernel_spec(kernel, plan$columns), 1, job)
-    share <- mean(rows$plan$weights * (solved$values != 0))
-    if (share > max(1.2 * method$nu, best$share, is.null(best))) break
-    best <- list(kernel = kernel, cost = 1, share = share)
+    share <- flagged_share(rows, kernel_spec(kernel, plan$columns), job)
+    if (share > 1.5 * max(most, best$share)) {
+      break
+    }
+    if (share <= max(most, best$share)) best <- list(kernel = kernel, cost = 1, share = share)
   }
   if (best$share > 2 * method$nu) {
     warn(
@@ -155,4 +172,16 @@ novelty_rule <- function(design, plans, method, job) {
     )
   }
   c(best, list(criterion = list(name = "rule", label = "the rule for novelties")))
+}
+
+# In one predictor the function can be so flat that rows it should flag lie on the boundary. Such a
+# shortfall counts as an excess.
+flagged_share <- function(rows, spec, job) {
+  solved <- fit_machines(rows, spec, 1, job)
+  support <- which(solved$values != 0)
+  x <- rows$x[support, , drop = FALSE]
+  decisions <- core_gram_times(spec, x, NULL, cbind(solved$values[support]), job)
+  shares <- rows$plan$weights[support] / nrow(rows$x)
+  outside <- decisions + c(solved$intercepts) < -rows$plan$tolerance
+  max(sum(shares), 2 * rows$plan$nu - sum(shares[outside]))
 }

@@ -34,7 +34,17 @@
 #' @name tidiers
 NULL
 
-tidied_settings <- c("lambda", "degree", "k", "neighbors", "rank", "epochs", "cost", "epsilon", "nu")
+tidied_settings <- c(
+  "lambda",
+  "degree",
+  "k",
+  "neighbors",
+  "rank",
+  "epochs",
+  "cost",
+  "epsilon",
+  "nu"
+)
 
 #' @rdname tidiers
 #' @exportS3Method generics::tidy

@@ -84,9 +84,11 @@ gg_curves <- function(fit, band, job) {
   }
   layers <- lapply(drawn$panels, function(panel) {
     curve <- long(panel$curve$x, panel$curve$fit, panel$column)
+    continuous <- recipe$columns$kind[panel$column] == "numeric"
     list(
+      if (has_quantiles(fit) && continuous) gg_fan(curve, panel$curve$fit, fit$loss$probs),
       if (!is.null(panel$dots)) gg_points(long(drawn$rows$x, panel$dots, panel$column)),
-      gg_estimate(curve, panel$curve, recipe$columns$kind[panel$column] == "numeric")
+      gg_estimate(curve, panel$curve, continuous)
     )
   })
   first <- drawn$panels[[1]]$curve
@@ -94,7 +96,11 @@ gg_curves <- function(fit, band, job) {
     if (several) "Partial dependence on each predictor" else recipe$columns$name[columns],
     response_label(fit),
     layers,
-    gg_groups(groups(first$x, first$fit), if (!is.null(drawn$by)) recipe$columns$name[drawn$by]),
+    if (has_quantiles(fit)) {
+      ggplot2::scale_colour_manual("Quantile", values = fan_colours(fit$loss$probs))
+    } else {
+      gg_groups(groups(first$x, first$fit), if (!is.null(drawn$by)) recipe$columns$name[drawn$by])
+    },
     if (several) gg_panels("free_x")
   )
 }
@@ -119,6 +125,15 @@ panel_place <- function(recipe, column, values, columns = NULL) {
     ""
   )
   list(x = values, panel = factor(titles[columns == column], titles)[rep(1, length(values))])
+}
+
+gg_fan <- function(curve, estimates, probs) {
+  rows <- seq_len(nrow(estimates))
+  lapply(fan_pairs(probs), function(pair) {
+    band <- list(x = curve$x[rows], ymin = estimates[, pair[1]], ymax = estimates[, pair[2]])
+    band$panel <- curve$panel[rows]
+    gg_layer(ggplot2::geom_ribbon, band, fill = plot_colours$fit, alpha = 0.15)
+  })
 }
 
 gg_estimate <- function(curve, limits, continuous) {

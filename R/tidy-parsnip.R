@@ -1,21 +1,22 @@
-#' Kernel ridge regression in tidymodels
+#' Kernel ridge regression and support vector machines in tidymodels
 #'
-#' A parsnip model whose engine is [kernel_ridge()], for workflows, resampling and tuning. What is
-#' left `NULL` is chosen inside each fit, which is usually faster and finer than a grid.
-#' Other arguments of [kernel_ridge()], such as `kernel`, go in `parsnip::set_engine()`.
+#' parsnip models whose engines are [kernel_ridge()] and [kernel_svm()], for workflows, resampling
+#' and tuning. What is left `NULL` is chosen inside each fit, which is usually faster and finer than
+#' a grid. The fitters' other arguments, such as `kernel`, go in `parsnip::set_engine()`.
 #'
 #' Factors need no dummy variables, and case weights are passed on. A regression predicts
-#' `"numeric"`, `"conf_int"` and `"pred_int"`. A classification fits `family = "multinomial"`, and
-#' predicts `"class"` and `"prob"`.
+#' `"numeric"`, and for ridge `"conf_int"` and `"pred_int"`. A classification predicts `"class"` and
+#' `"prob"`, and ridge fits it with `family = "multinomial"`.
 #'
 #' @param mode String: `"regression"` or `"classification"`.
 #' @param penalty Number: the fitter's `lambda`. Or `tune::tune()`, or `NULL`.
+#' @param cost Number: the fitter's `cost`. Or `tune::tune()`, or `NULL`.
 #' @param bandwidth Numeric, in the predictors' units. Or `tune::tune()`, or `NULL`.
 #' @param engine String: `"kernfit"`.
 #' @param range Numeric: the least and greatest bandwidth to try, on the scale of `trans`. The
 #'   default suits normalised predictors.
 #' @param trans A transformation from the scales package, or `NULL` for none.
-#' @return `kernel_ridge_spec()` returns a parsnip model specification, and `dial_bandwidth()` the
+#' @return A parsnip model specification, or from `dial_bandwidth()` the
 #'   dials parameter that tuning uses for `bandwidth`.
 #' @examplesIf requireNamespace("parsnip", quietly = TRUE)
 #' model <- parsnip::fit(kernel_ridge_spec(), mpg ~ wt + hp, mtcars)
@@ -28,15 +29,33 @@ kernel_ridge_spec <- function(
   engine = "kernfit"
 ) {
   require_package("parsnip", "kernel_ridge_spec()")
+  arguments <- list(penalty = rlang::enquo(penalty), bandwidth = rlang::enquo(bandwidth))
+  new_parsnip_spec("kernel_ridge_spec", arguments, mode, engine, !c(missing(mode), missing(engine)))
+}
+
+#' @rdname kernel_ridge_spec
+#' @export
+kernel_svm_spec <- function(
+  mode = "classification",
+  cost = NULL,
+  bandwidth = NULL,
+  engine = "kernfit"
+) {
+  require_package("parsnip", "kernel_svm_spec()")
+  arguments <- list(cost = rlang::enquo(cost), bandwidth = rlang::enquo(bandwidth))
+  new_parsnip_spec("kernel_svm_spec", arguments, mode, engine, !c(missing(mode), missing(engine)))
+}
+
+new_parsnip_spec <- function(model, arguments, mode, engine, given) {
   parsnip::new_model_spec(
-    "kernel_ridge_spec",
-    args = list(penalty = rlang::enquo(penalty), bandwidth = rlang::enquo(bandwidth)),
+    model,
+    args = arguments,
     eng_args = NULL,
     mode = mode,
-    user_specified_mode = !missing(mode),
+    user_specified_mode = given[1],
     method = NULL,
     engine = engine,
-    user_specified_engine = !missing(engine)
+    user_specified_engine = given[2]
   )
 }
 
@@ -73,8 +92,33 @@ print.kernel_ridge_spec <- function(x, ...) {
   invisible(x)
 }
 
+#' @export
+update.kernel_svm_spec <- function(
+  object,
+  parameters = NULL,
+  cost = NULL,
+  bandwidth = NULL,
+  fresh = FALSE,
+  ...
+) {
+  arguments <- list(cost = rlang::enquo(cost), bandwidth = rlang::enquo(bandwidth))
+  parsnip::update_spec(object, parameters, arguments, fresh, "kernel_svm_spec", ...)
+}
+
+#' @export
+print.kernel_svm_spec <- function(x, ...) {
+  parsnip::print_model_spec(x, desc = "Support Vector Machine")
+  invisible(x)
+}
+
 register_with_parsnip <- function() {
-  model <- "kernel_ridge_spec"
+  register_model("kernel_ridge", c(penalty = "lambda"), list(family = "multinomial"))
+  register_model("kernel_svm", c(cost = "cost"), list())
+}
+
+# `penalty` names the fitter's argument by dials' parameter. `for_classes` are further arguments.
+register_model <- function(fitter, penalty, for_classes) {
+  model <- paste0(fitter, "_spec")
   if (model %in% parsnip::get_from_env("models")) {
     return(invisible())
   }
@@ -86,8 +130,8 @@ register_with_parsnip <- function() {
     fitting <- list(
       interface = "formula",
       protect = c("formula", "data", "weights"),
-      func = c(pkg = "kernfit", fun = "kernel_ridge"),
-      defaults = if (mode == "classification") list(family = "multinomial") else list()
+      func = c(pkg = "kernfit", fun = fitter),
+      defaults = if (mode == "classification") for_classes else list()
     )
     parsnip::set_fit(model, mode, "kernfit", fitting)
     encoding <- list(
@@ -99,7 +143,14 @@ register_with_parsnip <- function() {
     parsnip::set_encoding(model, mode, "kernfit", encoding)
   }
   dial <- function(package, name) list(pkg = package, fun = name)
-  parsnip::set_model_arg(model, "kernfit", "penalty", "lambda", dial("dials", "penalty"), FALSE)
+  parsnip::set_model_arg(
+    model,
+    "kernfit",
+    names(penalty),
+    unname(penalty),
+    dial("dials", names(penalty)),
+    FALSE
+  )
   parsnip::set_model_arg(
     model,
     "kernfit",
@@ -123,8 +174,10 @@ register_predictions <- function(model) {
   }
   columns <- function(values, object) tibble::as_tibble(values)
   register("regression", "numeric", NULL)
-  register("regression", "conf_int", limits, interval = "confidence", level = quote(level))
-  register("regression", "pred_int", limits, interval = "prediction", level = quote(level))
+  if (model == "kernel_ridge_spec") {
+    register("regression", "conf_int", limits, interval = "confidence", level = quote(level))
+    register("regression", "pred_int", limits, interval = "prediction", level = quote(level))
+  }
   register("classification", "class", plain, type = "class")
   register("classification", "prob", columns, type = "prob")
 }

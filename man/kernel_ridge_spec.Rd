@@ -2,12 +2,20 @@
 % Please edit documentation in R/tidy-parsnip.R
 \name{kernel_ridge_spec}
 \alias{kernel_ridge_spec}
+\alias{kernel_svm_spec}
 \alias{dial_bandwidth}
-\title{Kernel ridge regression in tidymodels}
+\title{Kernel ridge regression and support vector machines in tidymodels}
 \usage{
 kernel_ridge_spec(
   mode = "regression",
   penalty = NULL,
+  bandwidth = NULL,
+  engine = "kernfit"
+)
+
+kernel_svm_spec(
+  mode = "classification",
+  cost = NULL,
   bandwidth = NULL,
   engine = "kernfit"
 )
@@ -23,24 +31,26 @@ dial_bandwidth(range = c(-0.5, 1.5), trans = scales::log10_trans())
 
 \item{engine}{String: \code{"kernfit"}.}
 
+\item{cost}{Number: the fitter's \code{cost}. Or \code{tune::tune()}, or \code{NULL}.}
+
 \item{range}{Numeric: the least and greatest bandwidth to try, on the scale of \code{trans}. The
 default suits normalised predictors.}
 
 \item{trans}{A transformation from the scales package, or \code{NULL} for none.}
 }
 \value{
-\code{kernel_ridge_spec()} returns a parsnip model specification, and \code{dial_bandwidth()} the
+A parsnip model specification, or from \code{dial_bandwidth()} the
 dials parameter that tuning uses for \code{bandwidth}.
 }
 \description{
-A parsnip model whose engine is \code{\link[=kernel_ridge]{kernel_ridge()}}, for workflows, resampling and tuning. What is
-left \code{NULL} is chosen inside each fit, which is usually faster and finer than a grid.
-Other arguments of \code{\link[=kernel_ridge]{kernel_ridge()}}, such as \code{kernel}, go in \code{parsnip::set_engine()}.
+parsnip models whose engines are \code{\link[=kernel_ridge]{kernel_ridge()}} and \code{\link[=kernel_svm]{kernel_svm()}}, for workflows, resampling
+and tuning. What is left \code{NULL} is chosen inside each fit, which is usually faster and finer than
+a grid. The fitters' other arguments, such as \code{kernel}, go in \code{parsnip::set_engine()}.
 }
 \details{
 Factors need no dummy variables, and case weights are passed on. A regression predicts
-\code{"numeric"}, \code{"conf_int"} and \code{"pred_int"}. A classification fits \code{family = "multinomial"}, and
-predicts \code{"class"} and \code{"prob"}.
+\code{"numeric"}, and for ridge \code{"conf_int"} and \code{"pred_int"}. A classification predicts \code{"class"} and
+\code{"prob"}, and ridge fits it with \code{family = "multinomial"}.
 }
 \examples{
 \dontshow{if (requireNamespace("parsnip", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -15,10 +15,10 @@ kernel_svm(x, ...)
   kernel = k_gaussian(),
   bandwidth = NULL,
   cost = NULL,
-  ...,
   weights,
   subset,
-  na.action
+  na.action,
+  ...
 )
 
 \method{kernel_svm}{default}(
@@ -27,8 +27,8 @@ kernel_svm(x, ...)
   kernel = k_gaussian(),
   bandwidth = NULL,
   cost = NULL,
-  ...,
   weights = NULL,
+  ...,
   epsilon = NULL,
   nu = 0.05,
   tolerance = 1e-04,
@@ -110,8 +110,9 @@ likeliest class may not be the predicted one.
 The machine encloses all but a share \code{nu} of the rows (Schölkopf and others 2001), and
 \code{predict()} is \code{TRUE} outside. \code{type = "decision"} or \code{"score"} gives its value, which is
 negative there. New ordinary rows are flagged about as often as rows are support vectors. So the
-\emph{rule} for the bandwidth narrows it, from four times the typical distance between rows, while
-those are at most \code{1.2 * nu} of the rows. Where even the widest has over \code{2 * nu}, it warns.
+\emph{rule} for the bandwidth takes the narrowest multiple of the predictors' spreads at which their
+share is within 1.5 standard errors of \code{nu}, and at most \code{1.4 * nu}. Failing that it takes the
+least share, and warns if that is over \code{2 * nu}.
 }
 
 \section{Tuning}{
@@ -120,7 +121,8 @@ One multiple of the predictors' spreads and \code{cost} are chosen by five-fold 
 ten-fold below 500 rows, on at most 5,000 rows. The folds depend on the data alone, and not on
 their order or a seed. At each bandwidth, a cost starts from the solution for the last. A
 regression minimises the squared error. For classes, \code{cv_error} is the share of rows that lose to
-some rival, and \code{score} is a smooth form of it, in which a narrow win counts in part.
+some rival, and \code{score} is a smooth form of it, in which a narrow win counts in part and a
+bandwidth far below the typical distance between rows costs a few errors.
 }
 
 \section{Accuracy and memory}{

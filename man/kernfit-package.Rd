@@ -6,7 +6,7 @@
 \alias{kernfit-package}
 \title{kernfit: Fast Kernel Smoothing and Kernel Ridge Regression}
 \description{
-Kernel smoothing, density estimation, kernel ridge regression, splines, kernel principal components and spectral clustering behind one formula interface. Bandwidths are in the predictors' units throughout, and are chosen from the data. The computations are threaded and use the processor's vector instructions, whatever linear algebra library R has.
+Kernel smoothing, density estimation, kernel ridge regression, splines, quantile curves, support vector machines, kernel principal components and spectral clustering behind one formula interface. Bandwidths are in the predictors' units throughout, and are chosen from the data. The computations are threaded and use the processor's vector instructions, whatever linear algebra library R has.
 }
 \section{Conditions}{
 

@@ -27,7 +27,7 @@ a residual \code{r}, for one numeric response.
 }
 \details{
 \itemize{
-\item \code{loss_quantile()} is the pinball loss \code{r * (prob - (r < 0))}, whose minimum is that quantile of
+\item \code{loss_quantile()} is the pinball loss \code{(prob - (r < 0)) * r}, whose minimum is that quantile of
 the response. Several \code{probs} share their tuning, and give one column each. Their values at a
 point are sorted, so the curves never cross (Chernozhukov and others 2010); \code{type = "link"} in
 \link[=predict.kernfit_regression]{predict()} gives them unsorted. \code{plot()} draws the fan.
@@ -43,7 +43,8 @@ and \code{criterion}. \code{cv_error} is the mean loss of rows left out by one N
 
 Where ridge chooses \code{lambda}, or the smoother its bandwidth, a quantile's loss is made steadier in
 two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the corner
-is rounded over a width that shrinks as the rows grow many. \code{fit$loss} has what was estimated,
+is rounded over a width that shrinks as the rows grow many. The smoother also tilts the loss until
+the right share of left-out rows lies below, which its bias would upset. \code{fit$loss} has what was estimated,
 and can be passed back. \code{fit$kernel} and \code{bandwidth(fit)} carry it too, for the same data.
 
 At settings that you give, the losses are the textbook ones. With \code{\link[=k_linear]{k_linear()}} and a tiny

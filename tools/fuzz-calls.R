@@ -118,7 +118,16 @@ odd_arguments <- function() {
     penalty = "coef",
     solver = c("direct", "cg", "nystrom", "features", "vecchia"),
     search = c("common", "scaled", "each", "metric"),
-    loss = c("hinge", "logistic", "squared"),
+    loss = expression(
+      "hinge",
+      "logistic",
+      "squared",
+      loss_huber(),
+      loss_quantile(),
+      loss_quantile(c(0.9, 0.01))
+    ),
+    cost = expression(1e-300, 1, 1e6, 1e300, c(0.1, 1, 10)),
+    epsilon = c(0, 1, 1e300),
     method = "diffusion",
     bounds = expression(c(0, Inf), c(-10, 10), c(0, 1)),
     control = expression(
@@ -138,6 +147,7 @@ responses <- c(
   kernel_ridge = "y",
   kernel_knn = "y",
   kernel_perceptron = "class",
+  kernel_svm = "class",
   label_propagate = "label",
   kernel_density = "",
   kernel_pca = "",
@@ -178,6 +188,7 @@ odd_methods <- function(fit) {
     kernel_ridge = c(regression, expression(coef(fit), rkhs_norm(fit), plot(fit, "spectrum"))),
     kernel_smooth = ,
     kernel_knn = ,
+    kernel_svm = ,
     kernel_perceptron = regression,
     kernel_density = expression(
       predict(fit, new, log = TRUE),

@@ -72,6 +72,8 @@ threaded <- function() {
     kernel_smooth(x[few, ], sides[few], bandwidth = 0.3, family = "binomial"),
     kernel_knn(x, y),
     kernel_perceptron(x, sides, bandwidth = 0.5, epochs = 2),
+    kernel_svm(x[few, ], sides[few], bandwidth = 0.5, cost = 1),
+    kernel_smooth(x[few, 1], y[few], loss = loss_quantile(c(0.1, 0.9))),
     kernel_pca(x),
     kernel_density(x),
     kernel_density(x, bandwidth = bw_neighbors(20)),
@@ -108,6 +110,8 @@ interrupted <- function() {
     density = function() predict(kernel_density(x, bandwidth = 0.2), x),
     knn = function() kernel_knn(x, y, search = "each"),
     perceptron = function() kernel_perceptron(x, y, bandwidth = 1, loss = "squared", epochs = 9),
+    svm = function() kernel_svm(x, y, bandwidth = 1, cost = 100),
+    classes = function() kernel_svm(x[few, ], cut(y[few], 6), bandwidth = 1, cost = 1e4),
     pca = function() kernel_pca(x[1:20000, ], dims = 300),
     graph = function() spectral_embed(x[few, ], dims = 200)
   )

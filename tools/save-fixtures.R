@@ -57,6 +57,8 @@ fits <- c(
     additive = kernel_ridge(y ~ g + log(b) + k(a, by = g) + k(b, kernel = k_spline()), rows),
     serial = kernel_ridge(y ~ b, rows, noise = noise_ar1(~a)),
     clustered = kernel_smooth(y ~ a, rows, noise = noise_groups(~g)),
+    novelty = kernel_svm(~ a + b, ordinary_rows(100)),
+    fan = kernel_ridge(I(y * a^3) ~ g + k(a), rows, loss = loss_quantile(c(0.2, 0.8))),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
   )
 )

@@ -43,6 +43,47 @@ double BandFit::find_step(WindowBasis& basis, const Window& window, double targe
   return 1 / worst;
 }
 
+// With many rows inside the band, a few of Newton's steps from the least-squares fit reach the
+// minimum. `moves_` has that fit's values.
+bool BandFit::settles_by_newton(WindowBasis& basis, const Window& window, double* coefs) {
+  const Index count = window.count;
+  std::vector<double> residuals(count);
+  values_.clear();
+  const double heaviest = *std::max_element(window.weights, window.weights + count);
+  for (Index i = 0; i < count; ++i) {
+    residuals[i] = window.responses[i] - moves_[i];
+    if (window.weights[i] >= heaviest / 10) values_.push_back(residuals[i]);
+  }
+  const double place = (1 + window.tilt) / 2 * static_cast<double>(values_.size());
+  const auto level = values_.begin() + static_cast<Index>(place);
+  std::nth_element(values_.begin(), level, values_.end());
+  std::vector<double> change(step_.size(), 0);
+  change[0] = *level;
+  std::fill(moves_.begin(), moves_.end(), *level);
+  values_.resize(count);
+  std::vector<double> curvatures(count);
+  for (int iteration = 0; iteration < 12; ++iteration) {
+    for (Index i = 0; i < count; ++i) {
+      residuals[i] -= moves_[i];
+      const double width = window.widths[i];
+      const double softness = std::abs(residuals[i]) < width ? width : 1e6 * width;
+      curvatures[i] = window.weights[i] / softness;
+      values_[i] = softness * (std::clamp(residuals[i] / width, -1.0, 1.0) + window.tilt);
+    }
+    basis.reweigh(curvatures.data());
+    basis.regress(values_.data(), step_.data());
+    basis.evaluate(step_.data(), moves_.data());
+    for (std::size_t j = 0; j < change.size(); ++j) change[j] += step_[j];
+    for (Index i = 0; i < count; ++i) values_[i] = std::abs(moves_[i]) / window.widths[i];
+    const double length = basis.mean(values_.data());
+    if (!(length < 10)) return false;
+    if (length > 1e-8) continue;
+    for (std::size_t j = 0; j < change.size(); ++j) coefs[j] += change[j];
+    return true;
+  }
+  return false;
+}
+
 void BandFit::minimise(WindowBasis& basis, const Window& window, double* coefs, Index terms) {
   const Index count = window.count;
   rows_.resize(count);
@@ -51,6 +92,11 @@ void BandFit::minimise(WindowBasis& basis, const Window& window, double* coefs, 
   basis.reweigh(window.weights);
   basis.regress(window.responses, coefs);
   basis.evaluate(coefs, moves_.data());
+  if (window.widths[0] > 0) {
+    if (settles_by_newton(basis, window, coefs)) return;
+    basis.reweigh(window.weights);
+    basis.evaluate(coefs, moves_.data());
+  }
   for (Index i = 0; i < count; ++i) values_[i] = std::abs(window.responses[i] - moves_[i]);
   const double size = basis.mean(values_.data());
   const double heaviest = *std::max_element(window.weights, window.weights + count);
@@ -65,7 +111,7 @@ void BandFit::minimise(WindowBasis& basis, const Window& window, double* coefs, 
     };
     row.sides = {side(1), side(-1)};
   }
-  const double wanted = std::max(1e-10, 1e-7 * window.widths[0]);
+  const double wanted = std::max(1e-11, 1e-9 * window.widths[0]);
   for (int iteration = 0; iteration < 100 && size > wanted; ++iteration) {
     const double gap = gap_after(0);
     if (!(gap > wanted)) break;

@@ -36,6 +36,7 @@ class BandFit {
     double softness;
   };
 
+  bool settles_by_newton(WindowBasis& basis, const Window& window, double* coefs);
   // Sets the changes, for products of `target` over each row's share, and returns their reach.
   double find_step(WindowBasis& basis, const Window& window, double target, bool corrects);
   double gap_after(double length) const;

@@ -49,6 +49,29 @@ every_fitter <- list(
     list(bandwidth = 1, epochs = 5),
     "definite"
   ),
+  svm = fitter_entry(
+    "kernel_svm",
+    "grade",
+    list(bandwidth = 1, cost = 3),
+    "definite",
+    tolerance = 1e-9
+  ),
+  svr = fitter_entry(
+    "kernel_svm",
+    "y",
+    list(bandwidth = 1, cost = 3, epsilon = 0.1),
+    "definite",
+    tolerance = 1e-9
+  ),
+  huber = ridge_entry("y", loss = loss_huber()),
+  quantiles = ridge_entry("y", loss = loss_quantile(c(0.3, 0.7))),
+  local_median = fitter_entry(
+    "kernel_smooth",
+    "y",
+    list(bandwidth = 1),
+    "nonnegative",
+    loss = loss_quantile()
+  ),
   pca = fitter_entry("kernel_pca", NULL, list(bandwidth = 1), "definite"),
   nystrom_pca = fitter_entry("kernel_pca", NULL, list(bandwidth = 1), "definite", rank = 20),
   cluster = fitter_entry("spectral_cluster", NULL, list(bandwidth = 1), "nonnegative", k = 2),
@@ -95,7 +118,8 @@ fit_fixed <- function(entry, data, ...) {
 numbers_at <- function(fit, at) {
   values <- predict(fit, at)
   if (is.factor(values)) {
-    values <- predict(fit, at, type = if (inherits(fit, "kernel_perceptron")) "score" else "prob")
+    scored <- inherits(fit, c("kernel_perceptron", "kernel_svm"))
+    values <- predict(fit, at, type = if (scored) "score" else "prob")
   }
   matrix(as.double(values), NROW(values))
 }

@@ -45,7 +45,7 @@ test_every_fitter("R's model generics give a value or an error, never nothing", 
   fit <- fit_fixed(entry, ordinary_rows())
   for (method in c(sigma, deviance, df.residual)) {
     value <- tryCatch(method(fit), kernfit_error_unsupported = function(error) 1)
-    expect_true(is_number(value) && value > 0)
+    expect_true(is.numeric(value) && length(value) > 0 && all(value > 0))
   }
   expect_s3_class(terms(fit), "terms")
   expect_identical(dim(model.frame(fit)), c(48L, 2L + length(entry$response)))

@@ -28,12 +28,17 @@ test_every_fitter("a predictor's units and origin do not matter", function(entry
   expect_same_fit(plain, fit, at, moved(at), tolerance = 1e-4, times = times)
 })
 
-test_every_fitter("the scale of the weights does not matter", function(entry) {
-  data <- ordinary_rows(seed = 4)
-  weights <- withr::with_seed(4, stats::rexp(nrow(data)))
-  weighted <- function(by) fit_fixed(entry, data, weights = by * weights)
-  expect_same_fit(weighted(1), weighted(1e-7), at)
-})
+# A machine's weights multiply its cost.
+test_every_fitter(
+  "the scale of the weights does not matter",
+  but = c("svm", "svr"),
+  function(entry) {
+    data <- ordinary_rows(seed = 4)
+    weights <- withr::with_seed(4, stats::rexp(nrow(data)))
+    weighted <- function(by) fit_fixed(entry, data, weights = by * weights)
+    expect_same_fit(weighted(1), weighted(1e-7), at)
+  }
+)
 
 by_rows <- c(
   "local_neighbors",

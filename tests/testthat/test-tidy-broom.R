@@ -109,3 +109,15 @@ test_that("augment() takes sf objects and a response with units", {
   units(rows$dist) <- "m"
   expect_equal(generics::augment(fit, newdata = rows)$.resid, table$.resid)
 })
+
+test_that("quantiles and support vector machines are tidied", {
+  fan <- kernel_smooth(dist ~ speed, cars, loss = loss_quantile(c(0.25, 0.75)))
+  added <- generics::augment(fan)
+  expect_equal(as.matrix(added[3:6]), cbind(fitted(fan), residuals(fan)), ignore_attr = TRUE)
+  expect_equal(generics::glance(fan)$cv_error, fan$cv_error)
+  classes <- kernel_svm(Species ~ ., iris, bandwidth = 1, cost = 2)
+  expect_identical(utils::tail(generics::tidy(classes)$estimate, 1), 2)
+  expect_identical(generics::augment(classes)$.fitted, unname(fitted(classes)))
+  novelties <- kernel_svm(~., faithful)
+  expect_identical(generics::augment(novelties)$.fitted, unname(fitted(novelties)))
+})

@@ -119,3 +119,11 @@ test_that("a density's regions have the contours of its heights as their edges",
   heights <- predict(fit, cbind(edges$x, edges$y))
   expect_within(heights / stats::median(fitted(fit)), rep(1, nrow(edges)), 0.01)
 })
+
+test_that("autoplot() draws a fan of quantiles, and a map of novelties", {
+  fit <- kernel_ridge(dist ~ speed, cars, loss = loss_quantile(c(0.9, 0.5, 0.1)))
+  band <- drawn_layer(ggplot2::autoplot(fit), "GeomRibbon")
+  expect_equal(cbind(band$ymax, band$ymin), predict(fit, band$x)[, -2], ignore_attr = TRUE)
+  map <- drawn_layer(ggplot2::autoplot(kernel_svm(~., faithful)), "GeomTile")
+  expect_length(unique(map$fill), 2)
+})

@@ -53,3 +53,17 @@ test_that("the model is registered whichever package loads first", {
     expect_setequal(engines, c("regression", "classification"))
   }
 })
+
+test_that("a support vector machine has a spec, with a cost to tune", {
+  spec <- kernel_svm_spec(cost = 1, bandwidth = 2)
+  expect_output(print(spec), "Support Vector")
+  model <- parsnip::fit(update(spec, cost = 10), Species ~ ., iris)
+  direct <- kernel_svm(Species ~ ., iris, bandwidth = 2, cost = 10)
+  expect_identical(predict(model, iris)$.pred_class, unname(fitted(direct)))
+  expect_equal(predict(model, iris, "prob")[[2]], unname(predict(direct, iris, "prob")[, 2]))
+  model <- parsnip::fit(kernel_svm_spec("regression"), mpg ~ wt, mtcars)
+  expect_equal(predict(model, mtcars)$.pred, unname(fitted(kernel_svm(mpg ~ wt, mtcars))))
+  skip_if_not_installed("dials")
+  tuned <- hardhat::extract_parameter_set_dials(kernel_svm_spec(cost = hardhat::tune()))
+  expect_identical(tuned$name, "cost")
+})
