@@ -5,7 +5,8 @@
 # `tilts`, with a column for each quantile, and the residuals' relative `scales`.
 #
 # The curvature is 0 for most rows, so `derivatives()` gives its expectation. That serves tuning,
-# standard errors and rows left out. R/solver-interior.R and src/smooth/band_fit.h minimise the loss.
+# standard errors and rows left out. R/solver-interior.R and src/smooth/band_fit.h minimise the
+# loss.
 band_loss <- function(loss) {
   huber <- loss$type == "huber"
   list(
@@ -41,7 +42,7 @@ band_rows <- function(loss, design) {
     weights = design_weights(design),
     start = response,
     scales = scales,
-    forces = design_weights(design) * if (huber) widths else 1 / (4 * scales),
+    forces = design_weights(design) * if (huber) widths * scales else 1 / (4 * scales),
     widths = scales * by_column(widths),
     tilts = by_column(2 * (loss$levels %||% loss$probs %||% 0.5) - 1)
   )
@@ -49,7 +50,7 @@ band_rows <- function(loss, design) {
 
 loss_scales <- function(loss, design) {
   if (is.null(loss$model)) {
-    return(rep(1, nrow(design$x)))
+    return(loss$by_row %||% rep(1, nrow(design$x)))
   }
   x <- design$x[, match(loss$along, design$recipe$columns$name), drop = FALSE]
   sqrt(relative_variances(loss$model, x))

@@ -15,11 +15,12 @@
 #' second order about them, and the fitter tunes on that least-squares problem, by its usual search
 #' and `criterion`. `cv_error` is the mean loss of rows left out by one Newton step.
 #'
-#' Where ridge chooses `lambda`, or the smoother its bandwidth, a quantile's loss is made steadier in
-#' two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the corner
-#' is rounded over a width that shrinks as the rows grow many. The smoother also tilts the loss until
-#' the right share of left-out rows lies below, which its bias would upset. `fit$loss` has what was estimated,
-#' and can be passed back. `fit$kernel` and `bandwidth(fit)` carry it too, for the same data.
+#' Where ridge chooses `lambda`, or the smoother its bandwidth, a quantile's loss is made steadier
+#' in two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the
+#' corner is rounded over a width that shrinks as the rows grow many. The smoother also tilts the
+#' loss until the right share of left-out rows lies below, which its bias would upset. `fit$loss`
+#' has what was estimated, and can be passed back. `fit$kernel` and `bandwidth(fit)` carry it too,
+#' for the same data.
 #'
 #' At settings that you give, the losses are the textbook ones. With [k_linear()] and a tiny
 #' `lambda`, they give `quantreg::rq()` and `MASS::rlm()`.
@@ -27,17 +28,19 @@
 #' @section Intervals and limits:
 #' Standard errors, intervals, slopes, effects and tests need one curve, so fit one of the `probs`
 #' for those. They come from the same expansion, and are too narrow for a quantile with only a few
-#' rows beyond it in each window. There are no prediction intervals, likelihood or draws of responses.
+#' rows beyond it in each window. There are no prediction intervals, likelihood or draws of
+#' responses.
 #'
-#' A `loss` excludes a `family`, `noise`, shards and `solver = "vecchia"`. Ridge's `"auto"` solver is
-#' Nystrom's where few centres hold the kernel, and exact up to 600 rows. From 1,000 rows, a smoother
-#' of one numeric predictor is fitted on a grid. With more predictors, each of its estimates takes a
-#' dozen passes over its window.
+#' A `loss` excludes a `family`, `noise`, shards and `solver = "vecchia"`. Ridge's `"auto"` solver
+#' is Nystrom's where few centres hold the kernel, and exact up to 600 rows. From 1,000 rows, a
+#' smoother of one numeric predictor is fitted on a grid. With more predictors, each of its
+#' estimates takes a dozen passes over its window.
 #'
 #' @param probs Numeric vector of distinct probabilities between 0 and 1.
 #' @param k Number above 0. The default loses 5% of least squares' efficiency on normal errors.
 #' @param scale Number above 0, in the response's units, or `NULL` for the median absolute residual
-#'   over 0.6745. A tuned fit takes that from its pilot.
+#'   over 0.6745. A tuned fit takes that from its pilot, and narrows the band of each row by the
+#'   root of 1 less its leverage.
 #' @return An object for a fitter's `loss` argument.
 #' @references
 #' Chernozhukov, V., Fernández-Val, I. and Galichon, A. (2010). Quantile and probability curves
@@ -129,13 +132,17 @@ check_loss <- function(loss, kernel, design, data_source, others) {
   if (is_spread(data_source)) {
     decline_source(data_source, "a `loss`", "Fit a data frame in one process")
   }
+  is_of_these_rows <- function(loss) isTRUE(all.equal(loss[["rows"]], row_summary(design)))
   carried <- if (inherits(kernel, "kernfit_kernel")) kernel[["loss"]]
-  same <- identical(carried$loss[names(loss)], loss[names(loss)]) &&
-    isTRUE(all.equal(carried$rows, row_summary(design)))
-  if (same) carried$loss else loss
+  if (identical(carried[names(loss)], loss[names(loss)]) && is_of_these_rows(carried)) {
+    return(carried)
+  }
+  if (is_of_these_rows(loss)) loss else `[[<-`(loss, "by_row", NULL)
 }
 
-row_summary <- function(design) c(nrow(design$x), sum(abs(design$y)), sum(abs(design$x)))
+row_summary <- function(design) {
+  list(length(design$y), sum(design$y * seq_along(design$y)), sum(abs(design$x)))
+}
 
 # A fit names its loss by a family. `precision` is the typical curvature of half the loss.
 loss_family <- function(loss, precision = NULL) {

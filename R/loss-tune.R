@@ -29,6 +29,7 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
     job
   )
   settled <- settled_loss(loss, pilot, plain, chosen, least)
+  settled$rows <- row_summary(design)
   working <- working_design(settled, plain, pilot)
   tuned <- fitter$squares(working, working$precision)
   fit <- fitter$solve(tuned, loss_family(settled, working$precision))
@@ -40,17 +41,41 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
     if (isTRUE(fitter$is_biased) && !is.null(settled$widths) && is.null(settled$levels)) {
       settled$levels <- corrected_levels(settled$probs, unseen)
       fit[c("family", "loss")] <- list(loss_family(settled), settled)
+    } else {
+      warn_if_levels_missed(settled$probs, unseen)
     }
   }
-  fit$kernel$loss <- list(loss = settled, rows = row_summary(design))
+  fit$kernel$loss <- settled
   fit
+}
+
+shares_below <- function(unseen) {
+  colMeans(unseen$rows$weights * (unseen$rows$response < unseen$eta), na.rm = TRUE)
+}
+
+# With many degrees of freedom for the rows, outer quantiles close in on the middle.
+warn_if_levels_missed <- function(probs, unseen) {
+  shares <- shares_below(unseen)
+  excess <- (shares - probs) * sign(0.5 - probs) - 3 * sqrt(probs * (1 - probs) / nrow(unseen$eta))
+  worst <- which.max(excess)
+  if (isTRUE(excess[worst] > 0.03 && abs(probs[worst] - 0.5) > 0.2)) {
+    warn(
+      "quantile",
+      "About ",
+      round(100 * shares[worst]),
+      "% of new rows will fall below the ",
+      percent_names(probs[worst]),
+      " curve, because the fit follows its rows closely or they tie. For a range, use ",
+      "`interval = \"prediction\"` on a fit with no `loss`."
+    )
+  }
 }
 
 # The probabilities to aim at, so that `probs` of the rows that are left out lie below. Ten rows
 # that agree are imagined, and the step is at most a factor of 3 in the odds.
 corrected_levels <- function(probs, unseen) {
-  below <- colSums(unseen$rows$weights * (unseen$rows$response < unseen$eta), na.rm = TRUE)
-  shares <- (below + 10 * probs) / (nrow(unseen$eta) + 10)
+  count <- nrow(unseen$eta)
+  shares <- (count * shares_below(unseen) + 10 * probs) / (count + 10)
   misses <- stats::qlogis(shares) - stats::qlogis(probs)
   stats::plogis(stats::qlogis(probs) - pmin(pmax(misses, -log(3)), log(3)))
 }
@@ -117,6 +142,7 @@ pilot_fit <- function(design, fitter, varies, least, job) {
     }
     current$y <- drawn
   }
+  pilot$inflation <- values$inflation
   c(pilot, df = max(fit[["df"]] %||% sum(1 - values$inflation^-2 + 0 * y), 2))
 }
 
@@ -150,8 +176,12 @@ with_scale_model <- function(pilot, fit, design, least, job) {
 settled_loss <- function(loss, pilot, design, chosen, least) {
   weights <- design_weights(design)
   if (loss$type == "huber") {
-    centred <- pilot$residuals - row_quantiles(pilot$residuals, weights, 0.5)
-    loss$scale <- loss$scale %||% residual_scale(centred, weights, least)
+    if (is.null(loss$scale)) {
+      centred <- pilot$residuals - row_quantiles(pilot$residuals, weights, 0.5)
+      loss$scale <- residual_scale(centred, weights, least)
+      # Schweppe's weights, or a row of high leverage would pull the fit to it from inside the band.
+      loss$by_row <- rep_len(1 / pilot$inflation, length(weights))
+    }
   } else if (chosen && is.null(loss$widths)) {
     loss$model <- pilot$model
     loss$along <- if (!is.null(pilot$model)) pilot$along
@@ -236,9 +266,10 @@ left_out_rows_of <- function(fit, job) {
   }
   several <- inherits(fit, "kernel_smooth") && ncol(design$x) > 1
   size <- if (several) most_scored_rows(FALSE) else most_ranked_rows
-  design <- design_subset(design, scored_rows(design$x, size))
-  rows <- loss$rows(design)
-  eta <- quietly(estimate_at(fit, design$x, job))
+  kept <- scored_rows(design$x, size)
+  rows <- lapply(loss$rows(design), take_rows, kept)
+  rows$weights <- rows$weights / mean(rows$weights)
+  eta <- quietly(estimate_at(fit, design$x[kept, , drop = FALSE], job))
   share <- min((fit[["df"]] %||% 0) / count, 0.9)
   steps <- working_problem(loss, rows, eta)$response - eta
   list(rows = rows, eta = eta - share / (1 - share) * steps)

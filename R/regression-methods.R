@@ -189,7 +189,12 @@ band_facts <- function(fit, residuals, weights) {
     toString(percent_names(round(colMeans(weights * counted, na.rm = TRUE), 3)))
   }
   if (is.null(fit$loss$probs)) {
-    c(Downweighted = paste(percents(abs(residuals) > fit$loss$k * fit$loss$scale), "of the rows"))
+    c(
+      Downweighted = paste(
+        percents(abs(residuals) > band_rows(fit$loss, fit$design)$widths),
+        "of the rows"
+      )
+    )
   } else {
     c(Below = paste(percents(residuals < 0), "of the training rows"))
   }

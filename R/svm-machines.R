@@ -67,7 +67,8 @@ decisions_at <- function(fit, x, job) {
   values + rep(fit$intercepts, each = nrow(x))
 }
 
-# For a row of each class, its decisions against each rival, with the sign that makes a win positive.
+# For a row of each class, its decisions against each rival, with the sign that makes a win
+# positive.
 as_margins <- function(decisions, groups) decisions * (2 * (col(decisions) < groups) - 1)
 
 # The same for new rows, as if each were of the class `group`.

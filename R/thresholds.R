@@ -141,8 +141,8 @@ most_window_neighbors <- 5000
 most_descent_tuning_rows <- 4000
 # A support vector machine's trial takes about a second on so many rows.
 most_svm_tuning_rows <- 5000
-# From so many predictors it is quicker to compute the kernel's whole matrix once, which takes 1.6 GB
-# at the most rows, than to compute the columns that each machine wants.
+# From so many predictors it is quicker to compute the kernel's whole matrix once, which takes 1.6
+# GB at the most rows, than to compute the columns that each machine wants.
 least_stored_columns <- 100
 most_stored_rows <- 20000
 # A dense eigenproblem cannot be interrupted, and at this size takes about a second.

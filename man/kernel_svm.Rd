@@ -96,8 +96,8 @@ are treated as in \code{\link[=kernel_ridge]{kernel_ridge()}}. There are no stan
 
 Each pair of classes has a machine. \code{predict(type = "decision")} gives their values, which are
 positive for the later level. With two classes that is also the second \code{"score"}. With more, a
-class's score is its votes, plus under a third of one for its summed decisions, which breaks ties.
-To weight the classes, give each row its class's weight.
+class's score is its votes, plus under a third of one for its summed decisions, which breaks
+ties. To weight the classes, give each row its class's weight.
 
 \code{type = "prob"} takes the log odds of a pair to be one multiple of its decision, plus a term for
 each class, and fits those to rows that are held out (Platt 1999). The first such prediction in a
@@ -128,10 +128,11 @@ bandwidth far below the typical distance between rows costs a few errors.
 \section{Accuracy and memory}{
 
 The solver stops once the duality gap is at most \code{tolerance} of the objective, and no row misses
-its condition of optimality by more than \code{tolerance} of the margin, or for a regression of a tenth
-of the response's standard deviation. \code{fit$gap} is the largest gap of any machine. If that takes
-over 10 million steps, or 300 for each row, it warns. The kernel's values are held in single
-precision, and those that do not fit the \code{memory} of \code{\link[=kernel_control]{kernel_control()}} are computed again.
+its condition of optimality by more than \code{tolerance} of the margin, or for a regression of a
+tenth of the response's standard deviation. \code{fit$gap} is the largest gap of any machine. If that
+takes over 10 million steps, or 300 for each row, it warns. The kernel's values are held in
+single precision, and those that do not fit the \code{memory} of \code{\link[=kernel_control]{kernel_control()}} are computed
+again.
 }
 
 \examples{

@@ -16,7 +16,8 @@ loss_huber(k = 1.345, scale = NULL)
 \item{k}{Number above 0. The default loses 5\% of least squares' efficiency on normal errors.}
 
 \item{scale}{Number above 0, in the response's units, or \code{NULL} for the median absolute residual
-over 0.6745. A tuned fit takes that from its pilot.}
+over 0.6745. A tuned fit takes that from its pilot, and narrows the band of each row by the
+root of 1 less its leverage.}
 }
 \value{
 An object for a fitter's \code{loss} argument.
@@ -41,11 +42,12 @@ Pilot fits draw in the wild responses and find the residuals' scale. The loss is
 second order about them, and the fitter tunes on that least-squares problem, by its usual search
 and \code{criterion}. \code{cv_error} is the mean loss of rows left out by one Newton step.
 
-Where ridge chooses \code{lambda}, or the smoother its bandwidth, a quantile's loss is made steadier in
-two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the corner
-is rounded over a width that shrinks as the rows grow many. The smoother also tilts the loss until
-the right share of left-out rows lies below, which its bias would upset. \code{fit$loss} has what was estimated,
-and can be passed back. \code{fit$kernel} and \code{bandwidth(fit)} carry it too, for the same data.
+Where ridge chooses \code{lambda}, or the smoother its bandwidth, a quantile's loss is made steadier
+in two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the
+corner is rounded over a width that shrinks as the rows grow many. The smoother also tilts the
+loss until the right share of left-out rows lies below, which its bias would upset. \code{fit$loss}
+has what was estimated, and can be passed back. \code{fit$kernel} and \code{bandwidth(fit)} carry it too,
+for the same data.
 
 At settings that you give, the losses are the textbook ones. With \code{\link[=k_linear]{k_linear()}} and a tiny
 \code{lambda}, they give \code{quantreg::rq()} and \code{MASS::rlm()}.
@@ -55,12 +57,13 @@ At settings that you give, the losses are the textbook ones. With \code{\link[=k
 
 Standard errors, intervals, slopes, effects and tests need one curve, so fit one of the \code{probs}
 for those. They come from the same expansion, and are too narrow for a quantile with only a few
-rows beyond it in each window. There are no prediction intervals, likelihood or draws of responses.
+rows beyond it in each window. There are no prediction intervals, likelihood or draws of
+responses.
 
-A \code{loss} excludes a \code{family}, \code{noise}, shards and \code{solver = "vecchia"}. Ridge's \code{"auto"} solver is
-Nystrom's where few centres hold the kernel, and exact up to 600 rows. From 1,000 rows, a smoother
-of one numeric predictor is fitted on a grid. With more predictors, each of its estimates takes a
-dozen passes over its window.
+A \code{loss} excludes a \code{family}, \code{noise}, shards and \code{solver = "vecchia"}. Ridge's \code{"auto"} solver
+is Nystrom's where few centres hold the kernel, and exact up to 600 rows. From 1,000 rows, a
+smoother of one numeric predictor is fitted on a grid. With more predictors, each of its
+estimates takes a dozen passes over its window.
 }
 
 \examples{

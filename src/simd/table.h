@@ -30,4 +30,5 @@ constexpr Ops<T> kOps = {&product_workspace<T>,
                          &lane_moments<T>,
                          &lane_gradients<T>};
 
-inline constexpr Table kTable = {kOps<float>, kOps<double>, kMomentOps, {&move_and_choose, &choose_partner, &add_widened}};
+inline constexpr Table kTable = {
+    kOps<float>, kOps<double>, kMomentOps, {&move_and_choose, &choose_partner, &add_widened}};

@@ -146,7 +146,8 @@ void WindowFit::minimise_bands() {
   steps_.resize(count);
   for (Index c = 0; c < smoother_.responses(); ++c) {
     Rows::listed(smoother_.widths, window_.sources.data(), count).gather(c, 0, steps_.data());
-    band_.minimise(basis_, {count, weights_.data(), responses(c), steps_.data(), smoother_.tilts[c]},
+    band_.minimise(basis_,
+                   {count, weights_.data(), responses(c), steps_.data(), smoother_.tilts[c]},
                    coefs_.column(c), coefs_.rows);
     estimates_[c] = basis_.value(coefs_.column(c));
     if (share_.value == 1) continue;

@@ -138,7 +138,8 @@ void DualSolver::optimise(InstructionSet instructions, const std::vector<Index>&
     DualRow& up = rows_[set[i]];
     DualRow& down = rows_[set[j]];
     const double size = double{gram(i, i)} + gram(j, j);
-    const double curvature = std::max(size - 2.0 * gram(j, i), simd::kLeastCurvature * size + 1e-20);
+    const double curvature =
+        std::max(size - 2.0 * gram(j, i), simd::kLeastCurvature * size + 1e-20);
     // A coefficient stops at 0, where its slope changes.
     const double ceiling = up.coef < 0 ? 0 : up.upper;
     const double floor = down.coef > 0 ? 0 : down.lower;

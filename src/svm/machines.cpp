@@ -126,7 +126,8 @@ void fit_machines(const Runtime& given, const KernelOperator& matrix, const Mach
   const bool stores = machines.stores && square(matrix.rows()) + working <= runtime.memory;
   const double spare = runtime.memory - (stores ? square(matrix.rows()) : 0);
   const double affordable = std::clamp(spare / (working + least), 1.0, 1.0 * runtime.threads);
-  const Index count = rows > kMostUnsharedRows ? 1 : std::min(tasks, static_cast<Index>(affordable));
+  const Index count =
+      rows > kMostUnsharedRows ? 1 : std::min(tasks, static_cast<Index>(affordable));
   const double bytes = std::min(spare, kMostKeptBytes) / static_cast<double>(count) - working;
   const auto room = static_cast<Index>(std::max(std::min(bytes, square(rows)), least) / 4);
 
@@ -138,7 +139,8 @@ void fit_machines(const Runtime& given, const KernelOperator& matrix, const Mach
   const auto is_idle = [](const auto& fitter) { return fitter->is_idle(); };
   while (next < tasks || !std::all_of(fitters.begin(), fitters.end(), is_idle)) {
     const double done = static_cast<double>(std::min<Index>(next, tasks) - count) / double(tasks);
-    const Runtime slice = runtime.part(stores ? 0.5 : 0, 1).part(std::max(done, 0.0), std::max(done, 0.0));
+    const Runtime slice =
+        runtime.part(stores ? 0.5 : 0, 1).part(std::max(done, 0.0), std::max(done, 0.0));
     const Runtime inner = count == 1 ? slice : runtime.in_task();
     const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
     parallel_for(slice, count, [&](Index slot) {

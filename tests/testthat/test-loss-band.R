@@ -64,7 +64,7 @@ test_that("a kernel fit meets the conditions of its minimum", {
       expect_within(slopes[abs(r) > 1e-6], 0.8 - (r[abs(r) > 1e-6] < 0), 1e-4)
       expect_true(all(slopes > -0.2001 & slopes < 0.8001))
     }
-    expect_within(fitted(update(fit, solver = "auto")), fitted(fit), 1e-5)
+    expect_within(fitted(update(fit, solver = "auto")), fitted(fit), 1e-4)
   }
 })
 

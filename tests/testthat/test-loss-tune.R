@@ -31,8 +31,12 @@ for (name in names(fitters)) {
         expected,
         1e-5
       )
-      expect_identical(refit(rows[-1, ], kernel = fit$kernel, loss = fit$loss)$loss, fit$loss)
-      expect_false(identical(refit(rows[-1, ], kernel = fit$kernel, loss = loss)$loss, fit$loss))
+      scales <- function(fit) unlist(fit$loss[c("scale", "widths")])
+      expect_identical(scales(refit(rows[-1, ], kernel = fit$kernel, loss = fit$loss)), scales(fit))
+      expect_false(identical(
+        scales(refit(rows[-1, ], kernel = fit$kernel, loss = loss)),
+        scales(fit)
+      ))
       moved <- fitter(I(5 + 1000 * y) ~ x, rows[120:1, ], loss = loss)
       expect_within((predict(moved, at) - 5) / 1000, expected, 1e-3)
     }
@@ -148,4 +152,15 @@ test_that("terms have robust coefficients, standard errors and tests", {
   expect_within(coef(fan)["z", ], c(2, 2), 0.15)
   expect_identical(colnames(coef(fan)), c("25%", "75%"))
   expect_warning(kernel_ridge(y ~ z + k(x), within(rows, y[7] <- 1e4)), "Row 7 ")
+})
+
+test_that("a fit that nearly interpolates resists wild rows, and owns up to narrow quantiles", {
+  rows <- withr::with_seed(1, as.data.frame(matrix(stats::rnorm(2500), 500)))
+  rows$y <- sin(2 * rows$V1) * rows$V2 + cos(rows$V3 * rows$V4) + rows$V5
+  train <- rows[1:300, ]
+  error <- function(fit) sqrt(mean((predict(fit, rows[301:500, ]) - rows$y[301:500])^2))
+  dirty <- within(train, y[1:12] <- y[1:12] + 30)
+  robust <- kernel_ridge(y ~ ., dirty, loss = loss_huber())
+  expect_lt(error(robust), 1.5 * error(kernel_ridge(y ~ ., train)))
+  expect_warning(kernel_ridge(y ~ ., train, loss = loss_quantile(0.1)), "below the 10% curve")
 })
