@@ -1,6 +1,5 @@
 # Huber's loss and the pinball loss are parabolas within a *band* of residuals r, and lines beyond.
-# Half of either has the slope
-#   force * (clamp(r / width, -1, 1) + tilt),
+# The slope of half of either is a *force* times the sum of a *tilt* and r / width, cut to -1 and 1,
 # where a width of 0 gives the pinball's corner. Their `rows` have these as `forces`, `widths` and
 # `tilts`, with a column for each quantile, and the residuals' relative `scales`.
 #

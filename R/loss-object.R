@@ -26,12 +26,12 @@ is_least_squares <- function(model) is.null(model[["family"]])
 
 # The curvature of half the loss at a typical row.
 typical_precision <- function(family, design) {
+  if (!is.null(family[["precision"]])) {
+    return(family$precision)
+  }
   loss <- as_loss(family)
-  family[["precision"]] %||%
-    {
-      rows <- loss$rows(design)
-      mean(loss$derivatives(rows, rows$start)$weights)
-    }
+  rows <- loss$rows(design)
+  mean(loss$derivatives(rows, rows$start)$weights)
 }
 
 squared_loss <- function() {

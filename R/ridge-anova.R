@@ -196,7 +196,8 @@ require_comparable <- function(small, big) {
     abort(
       "argument",
       "`anova()` needs fits of the same response on the same rows, with the same weights, ",
-      "`family`, `loss` and `noise`. Where a predictor has missing values, leave those rows out of both."
+      "`family`, `loss` and `noise`. Where a predictor has missing values, leave those rows out ",
+      "of both."
     )
   }
 }

@@ -2,6 +2,8 @@
 
 // Conversions between R's objects and the core's, shared by the bindings.
 
+#include "kernfit_types.h"
+// After that, so that its setting covers Rcpp.
 #include <Rcpp/Lightest>
 #include <optional>
 #include <vector>
