@@ -208,7 +208,14 @@ set_zero_weights_aside <- function(design) {
 
 # The design of some of the rows, for tuning on a sample or a fold.
 design_subset <- function(design, rows) {
-  parts <- c("x", "y", "weights", "offset", "rows", intersect("counts", names(design)))
+  parts <- c(
+    "x",
+    "y",
+    "weights",
+    "offset",
+    "rows",
+    intersect(c("counts", "observed"), names(design))
+  )
   design[parts] <- lapply(design[parts], take_rows, rows)
   if (!is.null(design$weights)) {
     design$weights <- design$weights / mean(design$weights)

@@ -6,7 +6,8 @@
 #'   predictors, averaged over 100 rows, with the residuals added to the curve unless it is a
 #'   probability. With `at`, the panels are instead slices through that row: a predictor can look
 #'   flat in its slice and matter greatly elsewhere. A fit with [terms][kernfit_terms] has a
-#'   panel for each term but the linear interactions, on the link's scale.
+#'   panel for each term but the linear interactions, on the link's scale. Several quantiles give a
+#'   fan, with no band.
 #' * `"se"` shows the fit's standard error, as a curve, a map or slices. Its map is not left blank,
 #'   so that it shows what is known across a gap.
 #' * `"tuning"` shows the criterion at every setting tried, with the choice marked. Where a ridge
@@ -68,12 +69,15 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
 lines.kernfit_regression <- function(x, ...) {
   x <- upgrade_fit(x)
   fit <- as_two_classes(x)
-  if (!identical(x$design$recipe$columns$kind, "numeric") || !has_single_estimate(fit)) {
+  one_response <- has_single_estimate(fit) || has_quantiles(fit)
+  if (!identical(x$design$recipe$columns$kind, "numeric") || !one_response) {
     abort("unsupported", "`lines()` needs one numeric predictor and one response. Use `plot()`.")
   }
   curve <- with_fit_job(x, function(job) curve_panels(fit, FALSE, job)$panels[[1]]$curve)
   style <- utils::modifyList(list(col = plot_colours$fit, lwd = 2.5), list(...))
-  do.call(graphics::lines, c(list(curve$x[, 1], curve$fit[, 1]), style))
+  for (j in seq_len(ncol(curve$fit))) {
+    do.call(graphics::lines, c(list(curve$x[, 1], curve$fit[, j]), style))
+  }
   invisible(x)
 }
 

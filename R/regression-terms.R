@@ -41,7 +41,7 @@ require_one_curve <- function(fit, what) {
     abort(
       "unsupported",
       what,
-      " needs one numeric response or two classes. Fit each column or class separately."
+      " needs one numeric response or two classes. Fit each column, class or quantile separately."
     )
   }
 }

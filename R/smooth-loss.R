@@ -13,7 +13,12 @@ fit_smoother_with_loss <- function(loss, design, request, squares, job) {
     solve = solve,
     is_biased = TRUE
   )
-  fit_with_loss(loss, design, fitter, is_open_smoother(smoother_plans(design, request)), job)
+  open <- is_open_smoother(smoother_plans(design, request))
+  if (!open) {
+    # For its warnings, which pilot fits keep to themselves.
+    choose_smoother(design, request, job)
+  }
+  fit_with_loss(loss, design, fitter, open, job)
 }
 
 # As `smoother_data()`, with a point for every row, because tied rows do not add up under this loss.

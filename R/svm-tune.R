@@ -67,12 +67,12 @@ cost_unit <- function(sample, kernel, method, job) {
   spread / size / mean(sample$weights)
 }
 
-# The best trial of `score(setting, power)`, among the plan's candidates, or its typical
+# The best trial of `score(setting, power, best_cost)`, among the plan's candidates, or its typical
 # bandwidths times a `power` of 2.
 search_scale <- function(plan, design, score) {
   best <- list(score = Inf)
   try <- function(values, rows, power = 0) {
-    trial <- score(replace(plan$table$value, rows, values * 2^power), power)
+    trial <- score(replace(plan$table$value, rows, values * 2^power), power, best$cost)
     if (trial$score < best$score || is.null(best$kernel)) {
       best <<- trial
     }
@@ -106,11 +106,13 @@ search_scale <- function(plan, design, score) {
 
 # The trial of the best cost at one setting. Of costs that tie, the lowest wins. A narrow
 # bandwidth makes islands of the classes, so it must win by more than a row or two.
-score_costs <- function(sample, plan, method, trials, setting, power) {
+score_costs <- function(sample, plan, method, trials, setting, power, best_cost) {
   job <- trials$job
   job$stage(paste("Tuning, setting", length(trials$entries) + 1))
   kernel <- planned_kernel(plan, setting)
-  costs <- method$cost %||% (cost_unit(sample, kernel, method, job) * 10^seq(-1.5, 3, 0.5))
+  costs <- cost_unit(sample, kernel, method, job) * 10^seq(-1.5, 3, 0.5)
+  # The highest costs take nearly all the time.
+  costs <- method$cost %||% costs[costs < 40 * max(best_cost %||% Inf, costs[3])]
   solved <- fit_machines(sample$rows, sample_spec(sample, kernel), costs, job, sample$folds)
   rivals <- ncol(solved$values) / length(costs)
   shown <- plan$table$searched | plan$table$listed

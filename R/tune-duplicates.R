@@ -26,6 +26,9 @@ with_duplicates_together <- function(criterion, cells) {
 # The duplicates that a fit's tuning left out together, or NULL.
 tuned_duplicates <- function(fit) if (identical(fit$criterion$name, "loo")) fit$criterion$groups
 
+# A working response makes rows agree that did not, so its design keeps those that were `observed`.
+own_responses <- function(design) as.matrix(unclass(design[["observed"]] %||% design$y))
+
 # The groups of duplicates, numbered from 1, or NULL where chance explains them.
 duplicate_groups <- function(design) {
   if (!anyDuplicated(design$x[, 1])) {
@@ -39,7 +42,7 @@ duplicate_groups <- function(design) {
   if (is.null(design$y)) {
     return(cells)
   }
-  answers <- distinct_row_ids(as.matrix(unclass(design$y)))
+  answers <- distinct_row_ids(own_responses(design))
   rows <- distinct_row_ids(cbind(cells, answers))
   size <- function(ids) tabulate(ids)[ids]
   twins <- sum(size(rows) > 1)
@@ -62,7 +65,7 @@ duplicate_groups <- function(design) {
 # they are common, chance has made them, and they do show the noise.
 rare_duplicates <- function(design) {
   if (anyDuplicated(design$x[, 1])) {
-    rows <- distinct_row_ids(cbind(design$x, as.matrix(unclass(design$y))))
+    rows <- distinct_row_ids(cbind(design$x, own_responses(design)))
     if (max(rows) < length(rows) && max(rows) > 0.9 * length(rows)) rows
   }
 }

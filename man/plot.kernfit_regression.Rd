@@ -40,7 +40,8 @@ the nearest rows. More give the \code{\link[=partial_dependence]{partial_depende
 predictors, averaged over 100 rows, with the residuals added to the curve unless it is a
 probability. With \code{at}, the panels are instead slices through that row: a predictor can look
 flat in its slice and matter greatly elsewhere. A fit with \link[=kernfit_terms]{terms} has a
-panel for each term but the linear interactions, on the link's scale.
+panel for each term but the linear interactions, on the link's scale. Several quantiles give a
+fan, with no band.
 \item \code{"se"} shows the fit's standard error, as a curve, a map or slices. Its map is not left blank,
 so that it shows what is known across a gap.
 \item \code{"tuning"} shows the criterion at every setting tried, with the choice marked. Where a ridge

@@ -121,6 +121,15 @@ for (name in names(fitters)) {
   })
 }
 
+test_that("tied predictors do not pass for copies, and a quantile beyond the rows warns", {
+  rows <- transform(skewed_rows(300), x = round(x, 1))
+  for (fitter in fitters) {
+    expect_null(fitter(y ~ x, rows, loss = loss_quantile(0.9))$criterion$groups)
+    expect_length(fitter(y ~ x, rows[c(1:80, 1:80), ], loss = loss_huber())$criterion$groups, 160)
+    expect_warning(fitter(dist ~ speed, cars, loss = loss_quantile(0.999)), "too few .* 99.9%")
+  }
+})
+
 test_that("candidates and a given lambda are on the loss's scale", {
   rows <- skewed_rows(150)
   lambdas <- 10^(-8:-1)
