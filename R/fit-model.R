@@ -57,10 +57,11 @@ noise_multiples <- function(fit) {
 }
 
 require_squares <- function(fit, method) {
+  fit <- require_regression(fit, method)
   if (has_loss(fit)) {
     abort("unsupported", "A fit with this `loss` has no `", method, "()`. See its `cv_error`.")
   }
-  require_regression(fit, method)
+  fit
 }
 
 require_regression <- function(fit, method) {

@@ -10,7 +10,7 @@ estimate_at.kernel_svm <- function(fit, x, job) {
   }
   seen <- tabulate(y, nlevels(y)) > 0
   link <- if (identical(fit$wanted, "prob")) svm_link(fit, job)
-  values <- matrix(if (is.null(link)) -Inf else 0, nrow(x), nlevels(y))
+  values <- matrix(0, nrow(x), nlevels(y))
   for (rows in row_chunks(nrow(x), max(1e7 %/% sum(seen)^2, 200))) {
     decisions <- decisions_at(fit, x[rows, , drop = FALSE], job)
     values[rows, seen] <- if (is.null(link)) {
@@ -18,6 +18,10 @@ estimate_at.kernel_svm <- function(fit, x, job) {
     } else {
       svm_chances(decisions, link)
     }
+  }
+  if (is.null(link)) {
+    # A class with no rows has less than any other's score.
+    values[, !seen] <- -1 - abs(values[, which(seen)[1]])
   }
   values
 }
