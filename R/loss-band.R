@@ -49,7 +49,7 @@ band_rows <- function(loss, design) {
 
 loss_scales <- function(loss, design) {
   if (is.null(loss$model)) {
-    return(loss$by_row %||% rep(1, nrow(design$x)))
+    return(rep_len(loss$by_row %||% 1, nrow(design$x)))
   }
   x <- design$x[, match(loss$along, design$recipe$columns$name), drop = FALSE]
   sqrt(relative_variances(loss$model, x))

@@ -51,9 +51,9 @@ pilot_fit <- function(design, fitter, varies, least, job) {
     }
     scales <- scales * residual_scale(pilot$residuals / scales, weights, least)
     drawn <- drawn_in(y, values$left_out, scales * values$inflation)
-    if (
-      mean(weights * ((drawn - current$y) / scales)^2) < 0.1 && had_model >= !is.null(pilot$model)
-    ) {
+    # Among very many rows, weights would gain the pilot little.
+    wants_weights <- !had_model && !is.null(pilot$model) && length(y) <= most_noise_rows
+    if (mean(weights * ((drawn - current$y) / scales)^2) < 0.1 && !wants_weights) {
       break
     }
     current$y <- drawn

@@ -57,7 +57,7 @@ settled_loss <- function(loss, pilot, design, chosen, least) {
       centred <- pilot$residuals - row_quantiles(pilot$residuals, weights, 0.5)
       loss$scale <- residual_scale(centred, weights, least)
       # Schweppe's weights, or a row of high leverage would pull the fit to it from inside the band.
-      loss$by_row <- rep_len(1 / pilot$inflation, length(weights))
+      loss$by_row <- 1 / pilot$inflation
     }
   } else if (chosen && is.null(loss$widths)) {
     loss$model <- pilot$model

@@ -1,8 +1,8 @@
 #' Predict from a kernel regression
 #'
 #' Returns the shapes that [predict.lm()] does, with one element per row of `newdata`, in order,
-#' and `NA` where a predictor is missing, unless a ridge fit had `na.action = na.pass`. A level that
-#' the fit never saw counts as equally far from all the others, with a warning.
+#' and `NA` where a predictor is missing, unless the fit kept such rows by `na.action = na.pass`. A
+#' level that the fit never saw counts as equally far from all the others, with a warning.
 #'
 #' Intervals allow for smoothing bias. They need not be symmetric about the estimate, but they
 #' always contain it. Each fitter's page says how they are made. They are pointwise, but for
@@ -13,7 +13,7 @@
 #'
 #' Standard errors, intervals and slopes need one numeric response or two classes. For two classes
 #' they describe the second, and `type` defaults to `"response"`. Prediction intervals need a
-#' numeric response and no `family`. Slopes have no standard errors.
+#' numeric response and no `family` or `loss`. Slopes have no standard errors.
 #'
 #' @param object A regression fit, such as from [kernel_ridge()].
 #' @param newdata Data frame or matrix with the predictors, matched by name; a vector for a single

@@ -33,6 +33,9 @@
 #' raised by how far each row moved the tuning. Under a named criterion, with shards or with a
 #' learned metric it is optimistic, and `print()` says so.
 #'
+#' Where one or two rows make up most of the squared error, there is a warning that names them. See
+#' [loss_huber()].
+#'
 #' `kernel = k_gaussian(), criterion = "loo"` gives one Gaussian kernel tuned by leave-one-out,
 #' which was the default of the first release.
 #'

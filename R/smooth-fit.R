@@ -51,7 +51,8 @@
 #' The criterion is the mean squared error, or with a `family` the mean deviance.
 #' `"gcv"` divides the training error by `(1 - df / n)^2`, and `"aicc"` is the exponential of
 #' Hurvich, Simonoff and Tsai's criterion, less its constant. Far outliers among the predictors are
-#' not scored, and a row whose window is empty counts twice the error of the overall mean.
+#' not scored, and a row whose window is empty counts twice the error of the overall mean. The
+#' default call warns where one or two rows make up most of the squared error; see [loss_huber()].
 #'
 #' # Standard errors and intervals
 #'
