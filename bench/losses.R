@@ -109,6 +109,28 @@ quantiles <- function() {
   }
 }
 
+# Ten samples of 200 rows show a level only to about a point, so this takes more.
+small_levels <- function() {
+  for (method in c("kernel_ridge", "kernel_smooth")) {
+    shares <- function(name) {
+      found <- vapply(
+        201:250,
+        function(seed) {
+          set.seed(seed)
+          test <- skewed(name, 1000)
+          quantile_scores(quantile_curves(method, skewed(name, 200), test), test)[-1]
+        },
+        numeric(3)
+      )
+      list(below = rowMeans(found))
+    }
+    do.call(
+      report,
+      c(method, lapply(stats::setNames(nm = c("gamma", "lognormal", "edge", "shape")), shares))
+    )
+  }
+}
+
 # qgam's default is stopped after five minutes.
 quantile_speed <- function() {
   work <- function(task) {
@@ -282,6 +304,7 @@ novelties <- function() {
 .libPaths(c("local/library", .libPaths()))
 run_cases(list(
   quantiles = quantiles,
+  levels = small_levels,
   quantile_speed = quantile_speed,
   lines = straight_lines,
   robust = robust,

@@ -134,6 +134,9 @@ Under \code{"auto"}, \code{cv_error} estimates the error on new rows: it is the 
 raised by how far each row moved the tuning. Under a named criterion, with shards or with a
 learned metric it is optimistic, and \code{print()} says so.
 
+Where one or two rows make up most of the squared error, there is a warning that names them. See
+\code{\link[=loss_huber]{loss_huber()}}.
+
 \verb{kernel = k_gaussian(), criterion = "loo"} gives one Gaussian kernel tuned by leave-one-out,
 which was the default of the first release.
 

@@ -130,7 +130,8 @@ less than one part in the number of rows, a single bandwidth is the textbook cri
 The criterion is the mean squared error, or with a \code{family} the mean deviance.
 \code{"gcv"} divides the training error by \code{(1 - df / n)^2}, and \code{"aicc"} is the exponential of
 Hurvich, Simonoff and Tsai's criterion, less its constant. Far outliers among the predictors are
-not scored, and a row whose window is empty counts twice the error of the overall mean.
+not scored, and a row whose window is empty counts twice the error of the overall mean. The
+default call warns where one or two rows make up most of the squared error; see \code{\link[=loss_huber]{loss_huber()}}.
 }
 
 \section{Standard errors and intervals}{

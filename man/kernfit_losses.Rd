@@ -60,6 +60,10 @@ for those. They come from the same expansion, and are too narrow for a quantile 
 rows beyond it in each window. There are no prediction intervals, likelihood or draws of
 responses.
 
+Where ridge nearly interpolates, as on a table with little noise, outer quantiles close in on the
+middle, and a tuned fit warns. The smoother's are jagged where a window holds few rows, so prefer
+ridge for a few hundred rows.
+
 A \code{loss} excludes a \code{family}, \code{noise}, shards and \code{solver = "vecchia"}. Ridge's \code{"auto"} solver
 is Nystrom's where few centres hold the kernel, and exact up to 600 rows. From 1,000 rows, a
 smoother of one numeric predictor is fitted on a grid. With more predictors, each of its

@@ -51,8 +51,8 @@ and \code{upr}. With \code{se.fit}, a list with \code{fit}, \code{se.fit}, \code
 }
 \description{
 Returns the shapes that \code{\link[=predict.lm]{predict.lm()}} does, with one element per row of \code{newdata}, in order,
-and \code{NA} where a predictor is missing, unless a ridge fit had \code{na.action = na.pass}. A level that
-the fit never saw counts as equally far from all the others, with a warning.
+and \code{NA} where a predictor is missing, unless the fit kept such rows by \code{na.action = na.pass}. A
+level that the fit never saw counts as equally far from all the others, with a warning.
 }
 \details{
 Intervals allow for smoothing bias. They need not be symmetric about the estimate, but they
@@ -64,7 +64,7 @@ random numbers alone. This is the one prediction that depends on the other rows.
 
 Standard errors, intervals and slopes need one numeric response or two classes. For two classes
 they describe the second, and \code{type} defaults to \code{"response"}. Prediction intervals need a
-numeric response and no \code{family}. Slopes have no standard errors.
+numeric response and no \code{family} or \code{loss}. Slopes have no standard errors.
 }
 \examples{
 fit <- kernel_ridge(dist ~ speed, cars)
