@@ -111,7 +111,7 @@ interrupted <- function() {
     knn = function() kernel_knn(x, y, search = "each"),
     perceptron = function() kernel_perceptron(x, y, bandwidth = 1, loss = "squared", epochs = 9),
     svm = function() kernel_svm(x, y, bandwidth = 1, cost = 100),
-    classes = function() kernel_svm(x[few, ], cut(y[few], 6), bandwidth = 1, cost = 1e4),
+    classes = function() kernel_svm(x, cut(y, 26), bandwidth = 1, cost = 1e4),
     pca = function() kernel_pca(x[1:20000, ], dims = 300),
     graph = function() spectral_embed(x[few, ], dims = 200)
   )
