@@ -80,10 +80,12 @@ quantile_width <- function(residuals, weights, prob, df, least) {
   z <- stats::qnorm(prob)
   spacing <- (1.5 * df / length(residuals) * stats::dnorm(z)^2 / (2 * z^2 + 1))^(1 / 3)
   ends <- prob + c(-1, 1) * min(spacing, 0.9 * prob, 0.9 * (1 - prob))
-  max(
-    diff(row_quantiles(residuals, weights, ends)) / 2,
-    residual_scale(residuals, weights, least) / 100
-  )
+  sides <- diff(row_quantiles(residuals, weights, c(ends[1], prob, ends[2])))
+  # The outer side may end among wild rows. An exponential tail's is under 4 times the inner.
+  if (min(sides) > least) {
+    sides <- pmin(sides, 5 * min(sides))
+  }
+  max(mean(sides), residual_scale(residuals, weights, least) / 100)
 }
 
 # The minimum of the pinball loss, or its middle. So whole weights are copies of rows.

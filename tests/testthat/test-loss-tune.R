@@ -54,6 +54,15 @@ for (name in names(fitters)) {
     }
   })
 
+  test_that(paste(name, "keeps an outer quantile clear of wild rows beyond it"), {
+    set.seed(1)
+    x <- stats::runif(200)
+    y <- replace(sin(6 * x) + stats::rnorm(200, sd = 0.3), 1:3, 99)
+    at <- 1:9 / 10
+    fit <- fitter(x, y, loss = loss_quantile(c(0.05, 0.5, 0.95)))
+    expect_lt(stats::median(predict(fit, at)[, 3] - sin(6 * at)), 1)
+  })
+
   test_that(paste(name, "tunes through a tenth of wild rows, and has a band"), {
     rows <- withr::with_seed(
       3,
