@@ -15,19 +15,6 @@ tamed_form <- function(proxy, open, best) {
   best
 }
 
-most_overshoot <- 0.4
-
-# Points scattered along the lines between pairs of rows. On them, a plane would stay within the
-# response's range.
-points_between <- function(design, count = 300) {
-  rows <- ranked_rows(design)
-  share <- function(root) (seq_len(count) * sqrt(root)) %% 1
-  ends <- lapply(2:3, function(root) {
-    design$x[rows[1 + floor(length(rows) * share(root))], , drop = FALSE]
-  })
-  ends[[1]] + outer(share(5), design$recipe$columns$kind == "numeric") * (ends[[2]] - ends[[1]])
-}
-
 # How far the trial's fit to `design` leaves the response's range at `x`, as a share of that range.
 exact_overshoot <- function(proxy, trial, design, x) {
   model <- proxy$model
@@ -57,8 +44,4 @@ local_overshoot <- function(proxy, trial, design, x) {
   y <- centred_response(model, design)
   krige <- local_kriging(model, design, cells, proxy$job)$krige
   share_beyond(krige(proxy$count * trial$lambda, x, cells$pooled(y)$y, rank = 64)$values, y)
-}
-
-share_beyond <- function(values, y) {
-  if (max(y) == min(y)) 0 else max(max(values) - max(y), min(y) - min(values)) / (max(y) - min(y))
 }

@@ -33,9 +33,11 @@
 #' One multiple of the predictors' spreads and `cost` are chosen by five-fold cross-validation, or
 #' ten-fold below 500 rows, on at most 5,000 rows. The folds depend on the data alone, and not on
 #' their order or a seed. At each bandwidth, a cost starts from the solution for the last. A
-#' regression minimises the squared error. For classes, `cv_error` is the share of rows that lose to
-#' some rival, and `score` is a smooth form of it, in which a narrow win counts in part and a
-#' bandwidth far below the typical distance between rows costs a few errors.
+#' regression's `score` is the mean absolute error, and its `cv_error` the mean squared one. It
+#' passes over costs at which it would leave the response's range between the rows, by 40% of that
+#' range. For classes, `cv_error` is the share of rows that lose to some rival, and `score` is a
+#' smooth form of it, in which a narrow win counts in part and a bandwidth far below the typical
+#' distance between rows costs a few errors.
 #'
 #' @section Accuracy and memory:
 #' The solver stops once the duality gap is at most `tolerance` of the objective, and no row misses

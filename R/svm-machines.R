@@ -23,6 +23,8 @@ machine_rows <- function(design, method, weights = given_weights(design)) {
 
 given_weights <- function(design) mean_prior_weight(design) * design_weights(design)
 
+trial_tolerance <- 0.03
+
 # With `folds`, the `values` are decisions. Trials of several costs need less accuracy.
 fit_machines <- function(rows, spec, costs, job, folds = NULL) {
   count <- nrow(rows$x)
@@ -36,7 +38,7 @@ fit_machines <- function(rows, spec, costs, job, folds = NULL) {
   )
   plan[c("costs", "most_steps")] <- list(costs, max(1e7, 300 * count))
   if (length(costs) > 1) {
-    plan[c("tolerance", "most_steps")] <- list(0.03, max(1e5, 30 * count))
+    plan[c("tolerance", "most_steps")] <- list(trial_tolerance, max(1e5, 30 * count))
   }
   dear <- !is.null(folds) || ncol(rows$x) >= least_stored_columns
   plan$stores <- as.double(dear && count <= most_stored_rows)

@@ -105,7 +105,8 @@ search_scale <- function(plan, design, score) {
 }
 
 # The trial of the best cost at one setting. Of costs that tie, the lowest wins. A narrow
-# bandwidth makes islands of the classes, so it must win by more than a row or two.
+# bandwidth makes islands of the classes, so it must win by more than a row or two. A regression
+# passes over the costs at which it overshoots.
 score_costs <- function(sample, plan, method, trials, setting, power, best_cost) {
   job <- trials$job
   job$stage(paste("Tuning, setting", length(trials$entries) + 1))
@@ -113,7 +114,8 @@ score_costs <- function(sample, plan, method, trials, setting, power, best_cost)
   costs <- cost_unit(sample, kernel, method, job) * 10^seq(-1.5, 3, 0.5)
   # The highest costs take nearly all the time.
   costs <- method$cost %||% costs[costs < 40 * max(best_cost %||% Inf, costs[3])]
-  solved <- fit_machines(sample$rows, sample_spec(sample, kernel), costs, job, sample$folds)
+  spec <- sample_spec(sample, kernel)
+  solved <- fit_machines(sample$rows, spec, costs, job, sample$folds)
   rivals <- ncol(solved$values) / length(costs)
   shown <- plan$table$searched | plan$table$listed
   entry <- as.list(stats::setNames(setting, parameter_names(plan))[shown])
@@ -128,15 +130,27 @@ score_costs <- function(sample, plan, method, trials, setting, power, best_cost)
     log_trial(trials, c(entry, cost = costs[k], score = errors$score))
     c(errors, cost = costs[k])
   })
-  best <- Reduce(lower_score, found, list(score = Inf))
+  found <- found[order(signif(vapply(found, `[[`, 0, "score"), 9))]
+  tame <- function(trial) !overshoots(sample, spec, trial$cost, job)
+  checks <- !is.null(method$epsilon) && is.null(method$cost)
+  best <- (if (checks) Find(tame, found)) %||% c(found, list(list(score = Inf)))[[1]]
   c(best, list(kernel = kernel, plan = plan, setting = setting))
 }
 
+overshoots <- function(sample, spec, cost, job) {
+  rows <- sample$rows
+  rows$plan$tolerance <- trial_tolerance
+  solved <- fit_machines(rows, spec, cost, job)
+  values <- core_gram_times(spec, points_between(sample$design), rows$x, solved$values, job)
+  share_beyond(values + c(solved$intercepts), rows$plan$targets) >= most_overshoot
+}
+
+# A regression is scored by its absolute errors, as it is fitted, so a few rows do not decide.
 held_out_errors <- function(sample, decisions, method) {
   average <- function(values) sum(sample$weights * values) / sum(sample$weights)
   if (!is.null(method$epsilon)) {
-    error <- method$unit^2 * average((sample$rows$plan$targets - decisions)^2)
-    return(list(score = error, error = error))
+    residuals <- method$unit * (sample$rows$plan$targets - decisions)
+    return(list(score = average(abs(residuals)), error = average(residuals^2)))
   }
   margins <- as_margins(decisions, row_groups(sample$design))
   least <- margins[cbind(seq_len(nrow(margins)), max.col(-margins, "first"))]

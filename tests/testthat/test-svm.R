@@ -152,6 +152,17 @@ test_that("a regression's tuning follows the response's units", {
   expect_within(predict(fit, at, deriv = 1)[, "b"], step, 1e-4)
 })
 
+test_that("a regression stays in range across a gap, and a few noisy rows do not tune it", {
+  for (seed in 1:6) {
+    set.seed(seed)
+    x <- c(stats::runif(60, 0, 2), stats::runif(60, 8, 10))
+    fit <- kernel_svm(x, sin(3 * x) + stats::rnorm(120, sd = 0.3))
+    expect_lt(max(abs(predict(fit, seq(0, 10, 0.1)))), 3)
+  }
+  skip_if_not_installed("MASS")
+  expect_gt(bandwidth(kernel_svm(GAG ~ Age, MASS::GAGurine)), 0.5)
+})
+
 test_that("probabilities are calibrated", {
   draw <- function(count, classes) {
     y <- sample(classes, count, TRUE, seq_len(classes))
