@@ -1,4 +1,5 @@
 #include "r_convert.h"
+#include "runtime/allowance.h"
 #include "runtime/cgroup.h"
 #include "runtime/machine.h"
 

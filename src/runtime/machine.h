@@ -1,8 +1,11 @@
 #pragma once
 
-// Windows does not align its stack for AVX, so it takes the baseline path, as Arm does.
-#if defined(__x86_64__) && !defined(_WIN32)
-#define KERNFIT_WIDE_VECTORS 1
+// Windows stops at AVX2, whose stack accesses simd/avx2.cpp makes safe there.
+#ifdef __x86_64__
+#define KERNFIT_AVX2 1
+#ifndef _WIN32
+#define KERNFIT_AVX512 1
+#endif
 #endif
 
 namespace kernfit {
@@ -11,15 +14,5 @@ namespace kernfit {
 enum class InstructionSet { kBaseline, kAvx2, kAvx512 };
 
 InstructionSet widest_instruction_set();
-
-// What this process may use, after affinity masks, resource limits and control groups.
-struct Allowance {
-  int cores;
-  double bytes;
-};
-Allowance allowance();
-
-// Whether this process is a fork that has run no program of its own. Only Linux says.
-bool is_fork();
 
 }  // namespace kernfit

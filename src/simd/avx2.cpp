@@ -1,6 +1,22 @@
 #include "simd/prelude.h"
 
-#ifdef KERNFIT_WIDE_VECTORS
+#ifdef KERNFIT_AVX2
+
+// On Windows, GCC spills 32-byte vectors with aligned moves to a stack that it aligns to only 16
+// (its bug 54412). These macros make the assembler write the unaligned moves, which are as fast.
+#if defined(_WIN32) && !defined(__clang__)
+__asm__(R"(
+  .macro vmovaps operands:vararg
+    vmovups \operands
+  .endm
+  .macro vmovapd operands:vararg
+    vmovupd \operands
+  .endm
+  .macro vmovdqa operands:vararg
+    vmovdqu \operands
+  .endm
+)");
+#endif
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)

@@ -1,6 +1,6 @@
 #include "simd/prelude.h"
 
-#ifdef KERNFIT_WIDE_VECTORS
+#ifdef KERNFIT_AVX512
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2,fma,avx512f,avx512dq"))), \

@@ -129,14 +129,14 @@ struct Table {
 };
 
 extern const Table kBaselineTable;
-#ifdef KERNFIT_WIDE_VECTORS
 extern const Table kAvx2Table;
 extern const Table kAvx512Table;
-#endif
 
 inline const Table& table([[maybe_unused]] InstructionSet instructions) {
-#ifdef KERNFIT_WIDE_VECTORS
+#ifdef KERNFIT_AVX512
   if (instructions == InstructionSet::kAvx512) return kAvx512Table;
+#endif
+#ifdef KERNFIT_AVX2
   if (instructions == InstructionSet::kAvx2) return kAvx2Table;
 #endif
   return kBaselineTable;

@@ -10,11 +10,18 @@
 #include <limits>
 #include <type_traits>
 
-#ifdef __x86_64__
+#if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "simd/ops.h"
+
+// GCC fuses a multiply and an add unasked, and Clang only from its version 14.
+#ifdef __clang__
+#pragma clang fp contract(on)
+#endif
 
 #define KERNFIT_INLINE inline __attribute__((always_inline))
 #define KERNFIT_UNROLL _Pragma("GCC unroll 16")
