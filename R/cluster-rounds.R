@@ -1,11 +1,6 @@
 # Talking to the workers of a `parallel` cluster, in rounds: one call to every node, then one reply
 # from each. mirai gives a node's call to whichever worker is free, so a reply says who made it.
 
-# `clusterApply()` cannot say which node failed, nor collect the replies that an interrupt left
-# unread, so its two halves are called separately.
-#' @importFrom parallel clusterApply
-parallel_verb <- function(name) utils::getFromNamespace(name, "parallel")
-
 # A team has the `nodes`, those that are `lost`, and the `roster` of workers who first answered.
 new_team <- function(cluster) {
   team <- new.env(parent = emptyenv())
@@ -53,12 +48,9 @@ exchange <- function(team, name, arguments) {
   replies <- vector("list", length(team$nodes))
   due <- which(!team$lost)
   # Now and then mirai gives one worker two calls of a round, so the second is sent again.
-  for (attempt in seq_len(10 + 2 * length(replies))) {
-    for (i in due) {
-      call <- list(team$ticket, name, arguments[[i]])
-      transfer(team, i, parallel_verb("sendCall")(team$nodes[[i]], answer, call))
-    }
-    replies[due] <- lapply(due, receive_reply, team = team)
+  for (attempt in seq_len(if (length(due) > 0) 10 + 2 * length(replies) else 0)) {
+    calls <- lapply(arguments[due], function(own) list(team$ticket, name, own))
+    replies[due] <- run_round(team, due, answer, calls)
     replies[vapply(replies, function(reply) isTRUE(reply$declined), NA)] <- list(NULL)
     replies[duplicated(reply_ids(replies))] <- list(NULL)
     due <- which(lengths(replies) == 0 & !team$lost)
@@ -68,65 +60,6 @@ exchange <- function(team, name, arguments) {
     Sys.sleep(0.005)
   }
   replies
-}
-
-# Replies with another ticket are left over from calls that were interrupted.
-receive_reply <- function(team, i) {
-  node <- team$nodes[[i]]
-  while (await_reply(team, i)) {
-    reply <- transfer(team, i, parallel_verb("recvResult")(node))
-    if (is.list(reply) && identical(reply[["ticket"]], team$ticket)) {
-      return(reply)
-    }
-    team$lost[i] <- team$lost[i] || inherits(node, "miraiNode")
-  }
-  NULL
-}
-
-await_reply <- function(team, i) {
-  deadline <- proc.time()[["elapsed"]] + team$patience
-  while (!team$lost[i]) {
-    ready <- tryCatch(has_reply(team$nodes[[i]], team$nodes), error = function(error) NA)
-    if (isTRUE(ready)) {
-      return(TRUE)
-    }
-    team$lost[i] <- is.na(ready) || proc.time()[["elapsed"]] > deadline
-  }
-  FALSE
-}
-
-# Waits a moment, and gives NA if no reply can come. Other kinds of node wait as they receive.
-has_reply <- function(node, cluster) {
-  if (inherits(node, "miraiNode")) {
-    if (!mirai::unresolved(node$mirai)) {
-      return(TRUE)
-    }
-    Sys.sleep(0.002)
-    return(if (mirai::status(cluster)$connections > 0) FALSE else NA)
-  }
-  !inherits(node$con, "sockconn") || socketSelect(list(node$con), timeout = 0.2)
-}
-
-# Half a message would garble the connection for good, so a first interrupt waits for its end.
-transfer <- function(team, i, code) {
-  deferred <- NULL
-  defer <- function(interrupt) {
-    if (is.null(deferred)) {
-      deferred <<- interrupt
-      tryInvokeRestart("resume")
-    }
-    team$lost[i] <- TRUE
-  }
-  lose <- function(error) {
-    team$lost[i] <- TRUE
-    NULL
-  }
-  value <- tryCatch(withCallingHandlers(code, interrupt = defer), error = lose)
-  if (!is.null(deferred)) {
-    signalCondition(deferred)
-    invokeRestart("abort")
-  }
-  value
 }
 
 reply_ids <- function(replies) vapply(replies, function(reply) reply$id %||% NA_character_, "")
@@ -141,6 +74,12 @@ worker_label <- function(team, i) {
 }
 
 refuse_lost_worker <- function(team, i) {
+  if (is.null(node_verbs())) {
+    abort(
+      "worker",
+      "A worker has died or lost its connection, so there is no fit. Start a new `cluster`."
+    )
+  }
   abort(
     "worker",
     worker_label(team, i),
@@ -203,7 +142,7 @@ ask_workers <- function(team, name, arguments = list(list())) {
 
 # Frees the workers' rows, and leaves no reply unread.
 dismiss_workers <- function(team, holding) {
-  if (inherits(team$nodes, "miraiCluster")) {
+  if (inherits(team$nodes, "miraiCluster") && !is.null(node_verbs())) {
     # A busy worker's call would go to another.
     lapply(seq_along(team$nodes), function(i) await_reply(team, i))
   }

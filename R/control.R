@@ -26,12 +26,17 @@
 #' error, or an interrupt, the workers finish the block or shard in hand and free their rows, and
 #' the cluster can be used again.
 #'
+#' Before R 4.4, parallel offers no way to talk to one worker. There the error cannot say which
+#' worker died, no timeout holds, and an interrupt waits for the work in hand. A second interrupt
+#' returns at once, and then the cluster must be replaced.
+#'
 #' @param threads Whole number, or `NULL` for the cores that the process may use. That default is at
 #'   most `OMP_THREAD_LIMIT` and `OMP_NUM_THREADS`, at most 2 under `R CMD check`, and 1 in a forked
 #'   child, as of [parallel::mclapply()].
 #' @param memory Number of bytes, or `NULL` for half of what the process may use. Work that needs
 #'   more is refused before it starts. On Linux, both defaults respect the limits of Slurm, systemd
-#'   and containers: the least over the process's control groups and their ancestors.
+#'   and containers: the least over the process's control groups and their ancestors. On Windows,
+#'   they respect its affinity and its job object's memory limit.
 #' @param tolerance Number. The error allowed in fast kernel sums, as a share of the response's
 #'   standard deviation or of a density's peak.
 #' @param cg_tolerance Number. The relative residual at which an iterative solver stops.

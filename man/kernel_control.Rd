@@ -23,7 +23,8 @@ child, as of \code{\link[parallel:mclapply]{parallel::mclapply()}}.}
 
 \item{memory}{Number of bytes, or \code{NULL} for half of what the process may use. Work that needs
 more is refused before it starts. On Linux, both defaults respect the limits of Slurm, systemd
-and containers: the least over the process's control groups and their ancestors.}
+and containers: the least over the process's control groups and their ancestors. On Windows,
+they respect its affinity and its job object's memory limit.}
 
 \item{tolerance}{Number. The error allowed in fast kernel sums, as a share of the response's
 standard deviation or of a density's peak.}
@@ -66,6 +67,10 @@ A worker that dies, or is silent for \code{getOption("kernfit.timeout", 600)} se
 with an error that names it. The timeout holds for socket and mirai clusters. After any other
 error, or an interrupt, the workers finish the block or shard in hand and free their rows, and
 the cluster can be used again.
+
+Before R 4.4, parallel offers no way to talk to one worker. There the error cannot say which
+worker died, no timeout holds, and an interrupt waits for the work in hand. A second interrupt
+returns at once, and then the cluster must be replaced.
 }
 
 \examples{

@@ -50,6 +50,17 @@ local_cluster <- function(kind = "socket", count = 2, frame = parent.frame()) {
   cluster
 }
 
+# Both ways of reaching the nodes are tested on every R. Older ones have the verbs unexported.
+every_r_verbs <- function() {
+  node_verbs() %||%
+    lapply(c(send = "sendData", receive = "recvData"), utils::getFromNamespace, "parallel")
+}
+
+local_node_verbs <- function(offered = TRUE, frame = parent.frame()) {
+  verbs <- if (offered) every_r_verbs()
+  local_constants(node_verbs = function() verbs, frame = frame)
+}
+
 # A function that takes only `...` with it to a worker.
 portable <- function(code, ...) {
   environment(code) <- list2env(list(...), parent = baseenv())

@@ -1,6 +1,10 @@
-for (kind in c("socket", "mirai")) {
-  test_that(paste("fits on a", kind, "cluster agree with local ones"), {
+for (label in paste(c("socket", "mirai"), rep(c("cluster", "cluster before R 4.4"), each = 2))) {
+  kind <- sub(" .*", "", label)
+  by_node <- !grepl("before", label)
+
+  test_that(paste("fits on a", label, "agree with local ones"), {
     cluster <- local_cluster(kind)
+    local_node_verbs(by_node)
     local_small_sample()
     data <- wavy_rows(7000)
     at <- data[seq(1, 7000, 100), ]
@@ -71,9 +75,10 @@ for (kind in c("socket", "mirai")) {
     )
   })
 
-  test_that(paste("a", kind, "cluster outlives errors and interrupts, and a death is named"), {
+  test_that(paste("a", label, "outlives errors and interrupts, and reports a death"), {
     skip_on_os("windows")
     cluster <- local_cluster(kind)
+    local_node_verbs(by_node)
     control <- kernel_control(cluster = cluster)
     fit <- function(act) {
       read <- function(i) {
@@ -114,6 +119,10 @@ for (kind in c("socket", "mirai")) {
       "has died",
       class = "kernfit_error_worker"
     )
+    if (!by_node) {
+      expect_match(conditionMessage(error), "^A worker has died")
+      return()
+    }
     named <- as.integer(sub(".*process ([0-9]+) .*", "\\1", conditionMessage(error)))
     survivor <- unlist(parallel::clusterCall(
       if (kind == "mirai") cluster else cluster[1],
@@ -128,18 +137,21 @@ test_that("a call that reaches the wrong worker is sent again, and runs once", {
   cluster <- local_cluster()
   # Node 2 first leads to the wrong worker in each round, as a mirai node may.
   team <- new_team(cluster)
-  plain <- parallel_verb
+  plain <- every_r_verbs()
   calls <- 0
   route <- function(node) {
     if (identical(node, cluster[[2]]) && calls %% 3 == 2) cluster[[1]] else node
   }
   local_constants(
     has_reply = function(node, cluster) TRUE,
-    parallel_verb = function(name) {
-      function(node, ...) {
-        calls <<- calls + (name == "sendCall")
-        plain(name)(route(node), ...)
-      }
+    node_verbs = function() {
+      list(
+        send = function(node, request) {
+          calls <<- calls + 1
+          plain$send(route(node), request)
+        },
+        receive = function(node) plain$receive(route(node))
+      )
     }
   )
   greet_workers(team)
@@ -185,6 +197,7 @@ test_that("workers share their host, and a step's bytes do not depend on the row
 
 test_that("a worker that lacks kernfit, has another version or is silent is named", {
   cluster <- local_cluster()
+  local_node_verbs()
   fit <- function(data = cars) {
     kernel_density(~speed, data, bandwidth = 1, control = kernel_control(cluster = cluster))
   }
@@ -227,4 +240,8 @@ test_that("a reader draws the same numbers on a worker with another generator", 
     withr::with_seed(1, predict(kernel_density(~x, shards, bandwidth = 0.3, ...), 0))
   }
   expect_equal(at_zero(control = kernel_control(cluster = cluster)), at_zero())
+})
+
+test_that("nodes are reached one by one from R 4.4", {
+  expect_identical(!is.null(node_verbs()), getRversion() >= "4.4.0")
 })
