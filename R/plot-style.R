@@ -21,6 +21,9 @@ faded <- function(colour, alpha) grDevices::adjustcolor(colour, alpha.f = alpha)
 # Opens a frame around `x` and `y`. The user's graphical arguments in `...` override `defaults`.
 # Returns those of them that style marks (`col`, `lwd`, `lty`, `pch`, `cex`).
 open_frame <- function(x, y, defaults, ...) {
+  # Else a logarithmic axis reads 5e-02.
+  saved <- options(scipen = max(getOption("scipen"), 3))
+  on.exit(options(saved))
   given <- list(...)
   marks <- names(given) %in% c("col", "lwd", "lty", "pch", "cex")
   look <- list(

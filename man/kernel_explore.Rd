@@ -16,16 +16,17 @@ A Shiny app, which runs when it is printed.
 }
 \description{
 A page with a smoother and a ridge fit of the same data side by side. Choose a kernel, and move
-the sliders for the bandwidths and \code{lambda}. Under each fit are its leave-one-out error at every
-bandwidth, the weights behind the prediction at the place that you click, and the R code for
-that view. A kernel of the wrong kind shows the fitter's own explanation.
+the sliders for the bandwidths and \code{lambda}, by mouse or arrow keys. Under each fit are the
+weights behind the prediction at the place that you click, its leave-one-out error at every
+bandwidth, and R code that draws all three. The page opens on the settings with the least such
+error, and a button returns to them. A kernel of the wrong kind is explained, and not fitted.
 }
 \details{
 It needs the shiny package. The page is served on the loopback address, so only this computer
 can reach it. Every move refits, so the data may have at most 2,000 rows.
 }
 \examples{
-\dontshow{if (interactive() && requireNamespace("shiny") && requireNamespace("MASS")) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
-kernel_explore(accel ~ times, MASS::mcycle)
+\dontshow{if (interactive() && requireNamespace("shiny")) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
+kernel_explore(Ozone ~ Temp, airquality)
 \dontshow{\}) # examplesIf}
 }

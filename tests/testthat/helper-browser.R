@@ -47,7 +47,6 @@ local_browser <- function(frame = parent.frame()) {
   withr::defer(driver$kill_tree(), frame)
   flags <- c(
     "--headless",
-    "--window-size=1300,1350",
     "--no-first-run",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -83,6 +82,19 @@ click_element <- function(browser, selector, right = 0) {
     list(type = "pointerUp", button = 0)
   )
   browser("actions", list(actions = list(list(type = "pointer", id = "mouse", actions = moves))))
+}
+
+# Keys are WebDriver's code points, and go to whatever has the focus.
+press_keys <- function(browser, keys) {
+  codes <- c(tab = "\ue004", left = "\ue012", right = "\ue014", home = "\ue011")[keys]
+  presses <- lapply(rep(unname(codes), each = 2), function(code) list(value = code))
+  presses <- Map(c, presses, type = c("keyDown", "keyUp"))
+  browser("actions", list(actions = list(list(type = "key", id = "keys", actions = presses))))
+}
+
+set_viewport <- function(browser, width, height) {
+  size <- list(width = width, height = height, deviceScaleFactor = 1, mobile = FALSE)
+  browser("goog/cdp/execute", list(cmd = "Emulation.setDeviceMetricsOverride", params = size))
 }
 
 # Screenshots are kept when KERNFIT_SCREENSHOTS names a folder.
