@@ -40,6 +40,7 @@ test_that("the rules for a full matrix agree with theory and with ks", {
 })
 
 test_that("a full matrix follows the units, and cross-validation minimises its score", {
+  skip_if_not_installed("MASS")
   x <- as.matrix(log(MASS::mammals))
   fit <- kernel_density(x, search = "metric")
   scaled <- t(t(x) * c(1e-6, 1e6) + c(0, 1e9))
@@ -100,6 +101,7 @@ test_that("a density on a circle is a mixture of von Mises laws", {
 })
 
 test_that("a transform smooths the logarithms, and answers in the data's units", {
+  skip_if_not_installed("MASS")
   crim <- MASS::Boston$crim
   fit <- kernel_density(crim, transform = "log")
   logs <- kernel_density(log(crim))
@@ -121,6 +123,7 @@ test_that("a transform smooths the logarithms, and answers in the data's units",
 })
 
 test_that("a default density says when skewed data lose mass below zero", {
+  skip_if_not_installed("MASS")
   expect_warning(
     kernel_density(~crim, MASS::Boston),
     "`crim`.* 16% .*transform = \"log\"",

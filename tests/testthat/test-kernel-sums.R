@@ -57,7 +57,7 @@ test_that("sums have the same bits for any number of threads, and agree across i
     x <- random_points(5000, d)
     for (kernel in list(k_gaussian(0.5), k_biweight(0.5))) {
       one <- sums_of(kernel, x, NULL, log = TRUE, threads = 1)
-      expect_identical(sums_of(kernel, x, NULL, log = TRUE, threads = 3), one)
+      expect_identical(sums_of(kernel, x, NULL, log = TRUE, threads = 2), one)
       for_each_simd(function() expect_equal(sums_of(kernel, x, NULL, log = TRUE), one))
     }
   }

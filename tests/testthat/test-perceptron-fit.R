@@ -67,7 +67,7 @@ test_that("the tiled steps are those of the row-by-row method", {
       averaged <- fit(control = kernel_control(threads = 1))
       expect_within(all_coefs(averaged), expected$averaged, 1e-10)
       expect_within(all_coefs(fit(average = FALSE)), expected$last, 1e-10)
-      expect_identical(coef(fit(control = kernel_control(threads = 3))), coef(averaged))
+      expect_identical(coef(fit(control = kernel_control(threads = 2))), coef(averaged))
       scores <- predict(averaged, x[1:5, ], type = "score")[, if (classes == 2) 2 else 1:3]
       expect_within(scores, values[1:5, ] %*% expected$averaged, 1e-9)
     }

@@ -1,4 +1,5 @@
 test_that("every plot draws for every shape of fit, and leaves the settings alone", {
+  skip_if_not_installed("MASS")
   withr::local_pdf(NULL)
   before <- par("mfrow", "mar")
   days <- data.frame(day = as.Date("2020-01-01") + 0:49, `100%s` = cars$dist, check.names = FALSE)

@@ -33,6 +33,7 @@ test_that("excluded rows and rows of weight 0 line up with the data", {
 })
 
 test_that("classes come as factors, probabilities and scores", {
+  skip_if_not_installed("MASS")
   for (family in list(NULL, binomial())) {
     fit <- kernel_smooth(type ~ glu, MASS::Pima.tr, bandwidth = 30, family = family)
     expect_identical(levels(predict(fit, c(80, 190))), c("No", "Yes"))

@@ -115,6 +115,7 @@ test_that("primal coefficients are ridge regression's slopes", {
 })
 
 test_that("the spectrum's shares sum to the degrees of freedom, and every plot draws", {
+  skip_if_not_installed("MASS")
   withr::local_pdf(NULL)
   fit <- kernel_ridge(accel ~ times, MASS::mcycle)
   expect_equal(sum(in_job(function(job) spectrum_of(fit, job))$kept) + 1, fit$df)

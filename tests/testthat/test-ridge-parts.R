@@ -7,6 +7,7 @@ seasons <- function(count = 96, period = 12, seed = 1) {
 weights_of <- function(kernel) vapply(kernel$parts, function(part) part$multiple %||% NA_real_, 0)
 
 test_that("a sum's fit does not depend on the units, by any criterion, loss or solver", {
+  skip_if_not_installed("MASS")
   births <- MASS::birthwt
   kernel <- k_on(k_linear(), "smoke") + k_on(k_spline(), "w")
   calls <- list(
@@ -30,6 +31,7 @@ test_that("a sum's fit does not depend on the units, by any criterion, loss or s
 })
 
 test_that("so it is for additive splines, and for linear parts far from 0", {
+  skip_if_not_installed("MASS")
   boston <- MASS::Boston[seq(1, 506, 3), c("medv", "lstat", "rm", "dis")]
   other <- transform(boston, lstat = lstat * 1e4, rm = rm / 1e3 + 2000, dis = dis * 7)
   for (part in list(k_spline(), k_linear())) {

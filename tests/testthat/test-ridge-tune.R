@@ -2,6 +2,7 @@
 by_loo <- function(...) kernel_ridge(..., kernel = k_gaussian(), criterion = "loo")
 
 test_that("the search finds the least leave-one-out error", {
+  skip_if_not_installed("MASS")
   fit <- by_loo(accel ~ times, MASS::mcycle)
   expect_equal(fit$score, mean(residuals(fit, "loo")^2))
   expect_equal(fit$score, min(fit$tuning$score))
@@ -103,6 +104,7 @@ test_that("groups keep correlated errors from passing for signal", {
 })
 
 test_that("duplicate rows, outliers and rows of weight 0 do not upset the search", {
+  skip_if_not_installed("MASS")
   plain <- kernel_ridge(accel ~ times, MASS::mcycle)
   twice <- kernel_ridge(accel ~ times, rbind(MASS::mcycle, MASS::mcycle))
   expect_equal(bandwidth(twice), bandwidth(plain), tolerance = 0.02)

@@ -108,7 +108,7 @@ test_that("fits have the same bits for any number of threads", {
   for (d in 1:2) {
     x <- random_points(40000, d)
     y <- rnorm(40000)
-    values <- lapply(c(1, 3), function(threads) {
+    values <- lapply(1:2, function(threads) {
       fitted(kernel_smooth(x, y, bandwidth = 0.3, control = kernel_control(threads = threads)))
     })
     expect_identical(values[[1]], values[[2]])

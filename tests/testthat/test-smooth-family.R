@@ -37,6 +37,7 @@ test_that("each family's local fit is a weighted glm()", {
 })
 
 test_that("offsets, trials and factors work as in glm()", {
+  skip_if_not_installed("MASS")
   set.seed(2)
   data <- data.frame(x = round(runif(80), 1), time = runif(80, 1, 50), trials = c(0, rpois(79, 5)))
   data$events <- rpois(80, data$time * exp(data$x - 2))
@@ -105,6 +106,7 @@ test_that("a local likelihood agrees with locfit", {
 })
 
 test_that("a response that does not suit the family is refused", {
+  skip_if_not_installed("MASS")
   smooth <- function(y, family) kernel_smooth(1:6, y, bandwidth = 1, family = family)
   expect_error(smooth(1:6, binomial()), "between 0 and 1", class = "kernfit_error_data")
   expect_error(smooth(-1:4, poisson()), "negative", class = "kernfit_error_data")

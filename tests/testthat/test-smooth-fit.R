@@ -25,6 +25,7 @@ test_that("every degree and kernel agrees with weighted least squares", {
 })
 
 test_that("mcycle gives the known bandwidths and scores", {
+  skip_if_not_installed("MASS")
   linear <- kernel_smooth(accel ~ times, MASS::mcycle)
   expect_equal(c(bandwidth(linear)), c(times = 1.475794), tolerance = 1e-5)
   textbook <- update(linear, bandwidth = c(bandwidth(linear)))
@@ -86,6 +87,7 @@ test_that("an infinite bandwidth removes a predictor, and a period holds", {
 })
 
 test_that("weights act as copies, and a weight of 0 has no effect", {
+  skip_if_not_installed("MASS")
   set.seed(2)
   counts <- sample(3, 50, TRUE)
   weighted <- kernel_smooth(dist ~ speed, cars, weights = counts, bandwidth = 2)
@@ -182,6 +184,7 @@ test_that("wrong requests are refused by name", {
 })
 
 test_that("a fit prints, survives a file, and runs in a forked child", {
+  skip_if_not_installed("MASS")
   fit <- kernel_smooth(accel ~ times, MASS::mcycle)
   expect_output(
     print(fit),

@@ -61,6 +61,7 @@ test_that("neighbour bandwidths are loess's", {
 })
 
 test_that("values agree with ksmooth(), KernSmooth, sm and locfit", {
+  skip_if_not_installed("MASS")
   x <- MASS::mcycle$times
   y <- MASS::mcycle$accel
   at <- seq(5, 55, by = 5)

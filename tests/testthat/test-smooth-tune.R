@@ -62,6 +62,7 @@ test_that("the choice follows the units, and ignores the origin and the order of
 })
 
 test_that("copies, ties and outliers do not spoil the bandwidth", {
+  skip_if_not_installed("MASS")
   clean <- kernel_smooth(accel ~ times, MASS::mcycle)
   doubled <- kernel_smooth(accel ~ times, rbind(MASS::mcycle, MASS::mcycle))
   expect_within(bandwidth(doubled), 1.5, 0.1)
@@ -134,6 +135,7 @@ test_that("without sums in linear time, the criterion is taken on a sample, and 
 })
 
 test_that("the number of neighbours is chosen", {
+  skip_if_not_installed("MASS")
   fit <- kernel_smooth(accel ~ times, MASS::mcycle, kernel = "tricube", bandwidth = bw_neighbors())
   expect_equal(fit$score, mean(residuals(fit, "loo")^2))
   expect_lt(fit$score, 560)

@@ -55,6 +55,7 @@ test_that("a family's errors are those of the sandwich, on either scale", {
 })
 
 test_that("intervals hold the estimate for classes, neighbours, gaps and many predictors", {
+  skip_if_not_installed("MASS")
   fits <- list(
     kernel_smooth(type ~ glu, MASS::Pima.tr),
     kernel_smooth(dist ~ speed, cars, bandwidth = bw_neighbors(15)),

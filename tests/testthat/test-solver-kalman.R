@@ -97,6 +97,7 @@ test_that("lambda = 0 interpolates, with the mean at a repeated value", {
 })
 
 test_that("it equals smooth.spline() at equal degrees of freedom", {
+  skip_if_not_installed("MASS")
   data <- MASS::mcycle
   weights <- 1 + seq_len(nrow(data)) %% 3
   fit <- kernel_ridge(accel ~ times, data, weights = weights, kernel = "spline", criterion = "gcv")
@@ -228,6 +229,7 @@ test_that("one far outlier does not choose lambda", {
 })
 
 test_that("awkward data get a fit or a reason", {
+  skip_if_not_installed("MASS")
   expect_equal(unname(fitted(kernel_ridge(1:9, rep(3, 9), kernel = "spline"))), rep(3, 9))
   two <- kernel_ridge(rep(1:2, 5), 1:10, kernel = "spline", lambda = 1)
   expect_equal(predict(two, 1:3), c(5, 6, 7))

@@ -29,6 +29,7 @@ test_that("a few repeated rows among many are averaged too", {
 })
 
 test_that("a singular kernel matrix gives the pseudo-inverse's coefficients", {
+  skip_if_not_installed("MASS")
   data <- ridge_data(30, 3)
   fit <- kernel_ridge(data$x, data$y, kernel = k_linear(), lambda = 0, intercept = FALSE)
   expect_within(coef(fit), MASS::ginv(tcrossprod(data$x)) %*% data$y, 1e-10)

@@ -1,4 +1,5 @@
 test_that("a linear kernel with a vanishing lambda is glm()", {
+  skip_if_not_installed("MASS")
   cases <- list(
     list(formula = low ~ age + lwt + smoke, data = MASS::birthwt, family = binomial()),
     list(

@@ -88,6 +88,7 @@ test_that("the rank grows until the error levels off", {
 })
 
 test_that("the coefficient penalty takes a kernel that is not positive definite", {
+  skip_if_not_installed("MASS")
   data <- ridge_data(80)
   fit <- kernel_ridge(data$x, data$y, data$w, kernel = k_box(1), lambda = 0.02, penalty = "coef")
   columns <- function(at) gram(k_box(1), at, data$x)
