@@ -28,6 +28,7 @@ reference:
     contents:
       - kernel_ridge
       - kernfit_terms
+      - kernfit_solvers
       - rkhs_norm
       - kernel_features
       - matches("kernel_svm")
@@ -68,10 +69,16 @@ reference:
       - kernel_ridge_spec
 
 articles:
-  - title: A course in kernels
+  - title: Analyses
     navbar: ~
     contents:
       - kernfit
+      - effects
+      - series-and-maps
+      - quantiles-and-classes
+  - title: A course in kernels
+    navbar: A course in kernels
+    contents:
       - two-kinds
       - bandwidth
       - curse

@@ -1,3 +1,16 @@
+#' @section Which function:
+#' | you would use | here |
+#' |---|---|
+#' | [lm()] or [glm()], but the shape is unknown | [kernel_ridge()], then [average_effects()] |
+#' | the same, with a table of coefficients | [kernel_ridge()] with `k()` [terms][kernfit_terms] |
+#' | [loess()] | [kernel_smooth()] |
+#' | generalised least squares, or random intercepts | [noise_ar1()], [noise_groups()] |
+#' | quantile or robust regression | [loss_quantile()], [loss_huber()] |
+#' | a classifier | [kernel_ridge()], [kernel_svm()], [kernel_knn()] |
+#' | [density()] | [kernel_density()] |
+#' | [t.test()], [cor.test()] | [kernel_test()] |
+#' | [prcomp()], [kmeans()] | [kernel_pca()], [spectral_cluster()] |
+#'
 #' @section Conditions:
 #' Errors inherit from `kernfit_error`, warnings from `kernfit_warning` and messages from
 #' `kernfit_message`. Each has a subclass for its cause, such as `kernfit_error_argument`,

@@ -19,6 +19,13 @@
 #' are centred one by one if the factor is a linear term too, as it usually should be. A term `by` a
 #' number is not centred, nor is any where the linear terms hold no constant.
 #'
+#' @section Inference:
+#' `coef()`, `vcov()`, `confint()` and `tidy(fit, "linear")` describe the linear terms. An aliased
+#' one is `NA`. Their covariance is the Gaussian process's posterior one, so it includes the
+#' smoothing bias, and it follows the fit's [noise][noise_constant()]. It takes the tuning values as
+#' known. `predict(type = "terms")` and `plot()` show each term, and `summary()` tests each `k()`,
+#' as [anova()][anova.kernfit()] describes.
+#'
 #' @section Tuning:
 #' The terms are parts of a sum, each with its own weight and bandwidths. These maximise the
 #' restricted likelihood, under a weak prior that `criterion = "reml"` leaves out. Any other
@@ -34,13 +41,6 @@
 #' fit itself is Nystrom's, with as many centres as the kernel needs, or `rank`. Beyond 3,000 rows
 #' it takes at most 2,000, and one for each level, and warns if they are too few. Up to 600 rows, or
 #' with `solver = "direct"`, it is exact.
-#'
-#' @section Inference:
-#' `coef()`, `vcov()`, `confint()` and `tidy(fit, "linear")` describe the linear terms. An aliased
-#' one is `NA`. Their covariance is the Gaussian process's posterior one, so it includes the
-#' smoothing bias, and it follows the fit's [noise][noise_constant()]. It takes the tuning values as
-#' known. `predict(type = "terms")` and `plot()` show each term, and `summary()` tests each `k()`,
-#' as [anova()][anova.kernfit()] describes.
 #'
 #' @param object A fit from [kernel_ridge()] with `k()` terms.
 #' @param type String: `"linear"`, or another of [coef.kernel_ridge()].

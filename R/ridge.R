@@ -1,14 +1,42 @@
 #' Kernel ridge regression
 #'
-#' Finds the function \eqn{b + f} that minimises
+#' Fits a smooth curve or surface to a number or a class, from any number of predictors. Call it as
+#' you would [lm()]: the kernel, its bandwidths and the penalty are chosen from the data unless you
+#' give them. Use `family` as in [glm()], `k()` [terms][kernfit_terms] for an additive model with a
+#' table of coefficients, `noise` for correlated errors, and `loss` for quantiles or wild responses.
+#'
+#' It finds the function \eqn{b + f} that minimises
 #' \deqn{\frac{\sum_i w_i (y_i - b - f(x_i))^2}{\sum_i w_i} + \lambda \|f\|^2,}{
 #' sum(w (y - b - f(x))^2) / sum(w) + lambda ||f||^2,}
 #' where the norm is that of a positive-definite kernel. The solution is a weighted sum of kernel
-#' functions, one at each row. Whatever is left `NULL` is chosen from the data.
+#' functions, one at each row.
 #'
 #' Without weights or an intercept, the coefficients are `solve(K + n * lambda * I, y)`.
 #' `lambda = 0` gives the interpolant of least norm, also where `K` is singular. A matrix response
 #' fits its columns together. A factor response is coded 0/1 per level, and the largest score wins.
+#'
+#' @section Intervals:
+#' Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
+#' variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
+#' hold their level on average over the data rather than at each point (Nychka 1988), and widen away
+#' from the data. At a sharp peak or corner they cover less. Under `"auto"` they allow for the
+#' tuning. They follow a variance that changes, and prediction intervals follow skewed noise; see
+#' [noise_varying()]. The approximate solvers give the same for their own model, so a `rank` that is
+#' too low biases the fit in a way that the interval does not show. The t distribution has n - df
+#' degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With `poisson()` or
+#' `binomial()`, there is a warning where the response varies more than the family allows.
+#'
+#' @section Classes:
+#' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
+#' probabilities in proportion to `log(1 + exp(score / a))^b`, where `a` and `b` maximise the
+#' likelihood of the rows when each is left out. The first such prediction in a session finds them,
+#' which takes about as long as a fit at given settings.
+#'
+#' @section Missing values:
+#' `na.action = na.pass` keeps rows with missing predictors, in a formula's data frame. A missing
+#' value becomes its column's median or commonest level, and each incomplete predictor `x` gains a
+#' logical one, `is.na(x)`, so that being missing is information. Such a fit predicts incomplete
+#' rows too. Rows with no response or weight are left out, as by [na.exclude()].
 #'
 #' @section The default call:
 #' With no `kernel`, `bandwidth` or `lambda`, the kernel is chosen too, within [k_blend()].
@@ -42,66 +70,7 @@
 #' With `k()` terms or correlated `noise`, the kernel, tuning and solver are those of
 #' [kernfit_terms].
 #'
-#' @section Classes:
-#' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
-#' probabilities in proportion to `log(1 + exp(score / a))^b`, where `a` and `b` maximise the
-#' likelihood of the rows when each is left out. The first such prediction in a session finds them,
-#' which takes about as long as a fit at given settings.
-#'
-#' @section Missing values:
-#' `na.action = na.pass` keeps rows with missing predictors, in a formula's data frame. A missing
-#' value becomes its column's median or commonest level, and each incomplete predictor `x` gains a
-#' logical one, `is.na(x)`, so that being missing is information. Such a fit predicts incomplete
-#' rows too. Rows with no response or weight are left out, as by [na.exclude()].
-#'
-#' @section Solvers:
-#' * `"direct"` factorises one triangle of the kernel matrix, which takes `4 * n^2` bytes. It warns
-#'   where rounding may move a prediction by more than 1e-8 of the response's standard deviation.
-#'   Above 1,000 rows, a matrix that has low rank to within rounding is solved at that rank.
-#'   With one predictor and [k_spline()] of order up to 3, [k_exponential()] or [k_matern()], it is
-#'   a Kalman smoother, whose time and memory are proportional to `n`. `"auto"` then takes it at
-#'   any size, for least squares, and it tunes by the exact criterion on all the rows.
-#' * `"cg"` reaches the same solution by preconditioned conjugate gradients, to a relative residual
-#'   of `cg_tolerance`. It stores the triangle where `memory` allows, in half the space where
-#'   accuracy does, and otherwise recomputes it at each step.
-#' * `"nystrom"` is approximate. It keeps the kernel functions at `rank` rows, chosen by randomly
-#'   pivoted Cholesky among three times as many drawn uniformly. It stops sooner where fewer express
-#'   the whole kernel; `fit$rank` is the number used.
-#' * `"features"` is approximate. It uses `rank` random Fourier features; see [kernel_features()].
-#' * `"vecchia"` is approximate, and suits rough functions on many rows. It predicts each point from
-#'   its `rank` nearest rows, and a few far ones that reach across a gap. Rows fade in and out of
-#'   that set, so the fit has no jumps. Time and memory are proportional to `n`, and with `rank = n`
-#'   it is exact. It needs least squares, rows in memory and a kernel of a distance. Where noisy
-#'   rows crowd together, a chosen `rank` counts means of close rows.
-#'
-#' `"auto"` is exact, by `"direct"` up to 12,000 rows and then by `"cg"`. A fit that tunes its
-#' kernel on over 5,000 rows takes `"nystrom"` or `"vecchia"` instead, if that is quicker and
-#' *holds* the kernel: its expected error in the function is within 2% of an exact fit's. From
-#' 50,000 rows 20% will do, and beyond 75,000 the fit takes whichever errs less. If that error is
-#' 20% above an exact fit's, there is a warning. `print()` says what ran, and cautions of any such
-#' approximation.
-#'
-#' With the kernel given in full, `"auto"` is exact up to 75,000 rows and `"nystrom"` beyond. With a
-#' `rank` it is always `"nystrom"`. A `family` turns from `"direct"` to `"cg"` at 6,000 rows. The
-#' multinomial is exact up to 12,000 rows, and `penalty = "coef"` up to 6,000. Where `memory` cannot
-#' hold the triangle, `"cg"` stands in for `"direct"`, at a residual of 1e-9.
-#'
-#' With no `rank`, `"vecchia"` takes the fewest of 64, 128 and 256 neighbours that hold the kernel.
-#' `"nystrom"` and `"features"` double it from 250 to at most 4,000, until the error falls by less
-#' than 1%. These two and `"cg"` draw random numbers, so use [set.seed()] to reproduce a fit.
-#'
-#' @section Tuning:
-#' Up to 2,500 rows (1,000 with a `family` or `penalty = "coef"`), bandwidths and `lambda` are
-#' chosen together. With more, the search starts on a sample of that size, which cannot show fine
-#' detail. So it goes on to Vecchia's (1988) likelihood, in which a few close rows at a time are
-#' predicted from their neighbours among all the rows. That step starts at 1,200 rows for the
-#' default call in one or two predictors, and at 6,000 for a criterion that you name. There is none
-#' with `"aicc"`, `groups`, candidate bandwidths, shards, or centres or features that you ask for.
-#'
-#' `lambda` is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
-#' `solver = "direct"`, and otherwise by the error on rows that are held out. With a `family` and
-#' 2,000 to 12,000 rows, `"auto"` scores it on a Nystrom approximation. `print()` says which.
-#'
+#' @section Bandwidths:
 #' `search` shapes the bandwidths:
 #' * `"common"`: one for all predictors.
 #' * `"scaled"`: one multiple of each predictor's spread.
@@ -133,24 +102,9 @@
 #' `metric = "sphere"`, as in `k_blend(metric = "sphere")`, or name the points of an sf object, as
 #' in `z ~ geometry`. `plot(fit, "se")` maps the standard error.
 #'
-#' @section Intervals:
-#' Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
-#' variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
-#' hold their level on average over the data rather than at each point (Nychka 1988), and widen away
-#' from the data. At a sharp peak or corner they cover less. Under `"auto"` they allow for the
-#' tuning. They follow a variance that changes, and prediction intervals follow skewed noise; see
-#' [noise_varying()]. The approximate solvers give the same for their own model, so a `rank` that is
-#' too low biases the fit in a way that the interval does not show. The t distribution has n - df
-#' degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With `poisson()` or
-#' `binomial()`, there is a warning where the response varies more than the family allows.
-#'
-#' @section Linear and polynomial kernels:
-#' These see the predictors as given. On years or time stamps, or on columns of very unequal size, a
-#' kernel matrix would lose what varies to rounding. Such a fit is then solved exactly in the
-#' kernel's own features, whatever `solver` is, if they are at most 500 and `rank`, and fewer than
-#' the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
-#' as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
-#' With `lambda` given, the Nystrom solver gives way to the features only where it would miss one.
+#' @section Large data:
+#' The default call takes millions of rows. Up to 5,000 it is exact. Beyond, it may approximate
+#' where little is lost, and `print()` says so. [kernfit_solvers] has the methods and their sizes.
 #'
 #' @param formula Formula, such as `y ~ a + b`. It lists the predictors of one joint surface, so `*`
 #'   and `:` mean the same as `+`. With `k()` [terms][kernfit_terms], the fit is additive
@@ -182,10 +136,11 @@
 #'   duplicate rows.
 #' @param penalty String: `"rkhs"` for the kernel's norm, or `"coef"` for the sum of the squared
 #'   coefficients, which takes any symmetric kernel, and the solver `"direct"` or `"nystrom"`.
-#' @param solver String; see the section on solvers.
+#' @param solver String: `"auto"`, the exact `"direct"` or `"cg"`, or the approximate `"nystrom"`,
+#'   `"features"` or `"vecchia"`. See [kernfit_solvers].
 #' @param rank Whole number of centres, features or neighbours (at most 3,000), or `NULL` to choose
 #'   it.
-#' @param search String; see the section on tuning.
+#' @param search String; see the section on bandwidths.
 #' @param control List from [kernel_control()].
 #' @param noise `NULL`, or what is assumed of the errors, such as [noise_ar1()].
 #' @param loss `NULL` for squared error, or [loss_huber()] or [loss_quantile()].
@@ -200,9 +155,6 @@
 #' Radhakrishnan, A., Beaglehole, D., Pandit, P. and Belkin, M. (2024). Mechanism for feature
 #' learning in neural networks and backpropagation-free machine learning models. *Science* 383,
 #' 1461-1467.
-#'
-#' Vecchia, A. V. (1988). Estimation and model identification for continuous spatial processes.
-#' *Journal of the Royal Statistical Society B* 50, 297-312.
 #' @examples
 #' fit <- kernel_ridge(mpg ~ wt + hp, mtcars)
 #' fit

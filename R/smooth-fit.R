@@ -21,6 +21,16 @@
 #' `family`, each local fit is a generalised linear model. Its means stay a little inside their
 #' range (probabilities by `1e-9`), so a fit exists also where the classes are separated.
 #'
+#' # Standard errors and intervals
+#'
+#' The standard error is a sandwich estimate from leave-one-out residuals, so the variance may
+#' change with the predictors. Intervals use robust bias correction: they are centred on the fit of
+#' the next even degree at the same bandwidth, take that fit's standard error, and are widened if
+#' need be to hold the estimate. A prediction interval adds a local average of the squared
+#' residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
+#' Weights count as precisions here, not as numbers of rows. With a `noise`, its model of the errors
+#' takes the place of the squared residuals.
+#'
 #' # Thin windows
 #'
 #' In a gap or a sparse tail, a local polynomial extrapolates from a few rows, and can go anywhere.
@@ -53,16 +63,6 @@
 #' Hurvich, Simonoff and Tsai's criterion, less its constant. Far outliers among the predictors are
 #' not scored, and a row whose window is empty counts twice the error of the overall mean. The
 #' default call warns where one or two rows make up most of the squared error; see [loss_huber()].
-#'
-#' # Standard errors and intervals
-#'
-#' The standard error is a sandwich estimate from leave-one-out residuals, so the variance may
-#' change with the predictors. Intervals use robust bias correction: they are centred on the fit of
-#' the next even degree at the same bandwidth, take that fit's standard error, and are widened if
-#' need be to hold the estimate. A prediction interval adds a local average of the squared
-#' residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
-#' Weights count as precisions here, not as numbers of rows. With a `noise`, its model of the errors
-#' takes the place of the squared residuals.
 #'
 #' # Speed and accuracy
 #'

@@ -77,12 +77,13 @@ duplicate rows.}
 \item{penalty}{String: \code{"rkhs"} for the kernel's norm, or \code{"coef"} for the sum of the squared
 coefficients, which takes any symmetric kernel, and the solver \code{"direct"} or \code{"nystrom"}.}
 
-\item{solver}{String; see the section on solvers.}
+\item{solver}{String: \code{"auto"}, the exact \code{"direct"} or \code{"cg"}, or the approximate \code{"nystrom"},
+\code{"features"} or \code{"vecchia"}. See \link{kernfit_solvers}.}
 
 \item{rank}{Whole number of centres, features or neighbours (at most 3,000), or \code{NULL} to choose
 it.}
 
-\item{search}{String; see the section on tuning.}
+\item{search}{String; see the section on bandwidths.}
 
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
 
@@ -97,17 +98,51 @@ A fit of class \code{kernel_ridge}, with the chosen \code{kernel} and \code{lamb
 \code{\link[=average_effects]{average_effects()}}.
 }
 \description{
-Finds the function \eqn{b + f} that minimises
+Fits a smooth curve or surface to a number or a class, from any number of predictors. Call it as
+you would \code{\link[=lm]{lm()}}: the kernel, its bandwidths and the penalty are chosen from the data unless you
+give them. Use \code{family} as in \code{\link[=glm]{glm()}}, \code{k()} \link[=kernfit_terms]{terms} for an additive model with a
+table of coefficients, \code{noise} for correlated errors, and \code{loss} for quantiles or wild responses.
+}
+\details{
+It finds the function \eqn{b + f} that minimises
 \deqn{\frac{\sum_i w_i (y_i - b - f(x_i))^2}{\sum_i w_i} + \lambda \|f\|^2,}{
 sum(w (y - b - f(x))^2) / sum(w) + lambda ||f||^2,}
 where the norm is that of a positive-definite kernel. The solution is a weighted sum of kernel
-functions, one at each row. Whatever is left \code{NULL} is chosen from the data.
-}
-\details{
+functions, one at each row.
+
 Without weights or an intercept, the coefficients are \code{solve(K + n * lambda * I, y)}.
 \code{lambda = 0} gives the interpolant of least norm, also where \code{K} is singular. A matrix response
 fits its columns together. A factor response is coded 0/1 per level, and the largest score wins.
 }
+\section{Intervals}{
+
+Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
+variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
+hold their level on average over the data rather than at each point (Nychka 1988), and widen away
+from the data. At a sharp peak or corner they cover less. Under \code{"auto"} they allow for the
+tuning. They follow a variance that changes, and prediction intervals follow skewed noise; see
+\code{\link[=noise_varying]{noise_varying()}}. The approximate solvers give the same for their own model, so a \code{rank} that is
+too low biases the fit in a way that the interval does not show. The t distribution has n - df
+degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With \code{poisson()} or
+\code{binomial()}, there is a warning where the response varies more than the family allows.
+}
+
+\section{Classes}{
+
+By least squares, \code{type = "score"} gives the fitted indicators. \code{type = "prob"} gives
+probabilities in proportion to \code{log(1 + exp(score / a))^b}, where \code{a} and \code{b} maximise the
+likelihood of the rows when each is left out. The first such prediction in a session finds them,
+which takes about as long as a fit at given settings.
+}
+
+\section{Missing values}{
+
+\code{na.action = na.pass} keeps rows with missing predictors, in a formula's data frame. A missing
+value becomes its column's median or commonest level, and each incomplete predictor \code{x} gains a
+logical one, \code{is.na(x)}, so that being missing is information. Such a fit predicts incomplete
+rows too. Rows with no response or weight are left out, as by \code{\link[=na.exclude]{na.exclude()}}.
+}
+
 \section{The default call}{
 
 With no \code{kernel}, \code{bandwidth} or \code{lambda}, the kernel is chosen too, within \code{\link[=k_blend]{k_blend()}}.
@@ -144,74 +179,7 @@ With \code{k()} terms or correlated \code{noise}, the kernel, tuning and solver 
 \link{kernfit_terms}.
 }
 
-\section{Classes}{
-
-By least squares, \code{type = "score"} gives the fitted indicators. \code{type = "prob"} gives
-probabilities in proportion to \code{log(1 + exp(score / a))^b}, where \code{a} and \code{b} maximise the
-likelihood of the rows when each is left out. The first such prediction in a session finds them,
-which takes about as long as a fit at given settings.
-}
-
-\section{Missing values}{
-
-\code{na.action = na.pass} keeps rows with missing predictors, in a formula's data frame. A missing
-value becomes its column's median or commonest level, and each incomplete predictor \code{x} gains a
-logical one, \code{is.na(x)}, so that being missing is information. Such a fit predicts incomplete
-rows too. Rows with no response or weight are left out, as by \code{\link[=na.exclude]{na.exclude()}}.
-}
-
-\section{Solvers}{
-
-\itemize{
-\item \code{"direct"} factorises one triangle of the kernel matrix, which takes \code{4 * n^2} bytes. It warns
-where rounding may move a prediction by more than 1e-8 of the response's standard deviation.
-Above 1,000 rows, a matrix that has low rank to within rounding is solved at that rank.
-With one predictor and \code{\link[=k_spline]{k_spline()}} of order up to 3, \code{\link[=k_exponential]{k_exponential()}} or \code{\link[=k_matern]{k_matern()}}, it is
-a Kalman smoother, whose time and memory are proportional to \code{n}. \code{"auto"} then takes it at
-any size, for least squares, and it tunes by the exact criterion on all the rows.
-\item \code{"cg"} reaches the same solution by preconditioned conjugate gradients, to a relative residual
-of \code{cg_tolerance}. It stores the triangle where \code{memory} allows, in half the space where
-accuracy does, and otherwise recomputes it at each step.
-\item \code{"nystrom"} is approximate. It keeps the kernel functions at \code{rank} rows, chosen by randomly
-pivoted Cholesky among three times as many drawn uniformly. It stops sooner where fewer express
-the whole kernel; \code{fit$rank} is the number used.
-\item \code{"features"} is approximate. It uses \code{rank} random Fourier features; see \code{\link[=kernel_features]{kernel_features()}}.
-\item \code{"vecchia"} is approximate, and suits rough functions on many rows. It predicts each point from
-its \code{rank} nearest rows, and a few far ones that reach across a gap. Rows fade in and out of
-that set, so the fit has no jumps. Time and memory are proportional to \code{n}, and with \code{rank = n}
-it is exact. It needs least squares, rows in memory and a kernel of a distance. Where noisy
-rows crowd together, a chosen \code{rank} counts means of close rows.
-}
-
-\code{"auto"} is exact, by \code{"direct"} up to 12,000 rows and then by \code{"cg"}. A fit that tunes its
-kernel on over 5,000 rows takes \code{"nystrom"} or \code{"vecchia"} instead, if that is quicker and
-\emph{holds} the kernel: its expected error in the function is within 2\% of an exact fit's. From
-50,000 rows 20\% will do, and beyond 75,000 the fit takes whichever errs less. If that error is
-20\% above an exact fit's, there is a warning. \code{print()} says what ran, and cautions of any such
-approximation.
-
-With the kernel given in full, \code{"auto"} is exact up to 75,000 rows and \code{"nystrom"} beyond. With a
-\code{rank} it is always \code{"nystrom"}. A \code{family} turns from \code{"direct"} to \code{"cg"} at 6,000 rows. The
-multinomial is exact up to 12,000 rows, and \code{penalty = "coef"} up to 6,000. Where \code{memory} cannot
-hold the triangle, \code{"cg"} stands in for \code{"direct"}, at a residual of 1e-9.
-
-With no \code{rank}, \code{"vecchia"} takes the fewest of 64, 128 and 256 neighbours that hold the kernel.
-\code{"nystrom"} and \code{"features"} double it from 250 to at most 4,000, until the error falls by less
-than 1\%. These two and \code{"cg"} draw random numbers, so use \code{\link[=set.seed]{set.seed()}} to reproduce a fit.
-}
-
-\section{Tuning}{
-
-Up to 2,500 rows (1,000 with a \code{family} or \code{penalty = "coef"}), bandwidths and \code{lambda} are
-chosen together. With more, the search starts on a sample of that size, which cannot show fine
-detail. So it goes on to Vecchia's (1988) likelihood, in which a few close rows at a time are
-predicted from their neighbours among all the rows. That step starts at 1,200 rows for the
-default call in one or two predictors, and at 6,000 for a criterion that you name. There is none
-with \code{"aicc"}, \code{groups}, candidate bandwidths, shards, or centres or features that you ask for.
-
-\code{lambda} is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
-\code{solver = "direct"}, and otherwise by the error on rows that are held out. With a \code{family} and
-2,000 to 12,000 rows, \code{"auto"} scores it on a Nystrom approximation. \code{print()} says which.
+\section{Bandwidths}{
 
 \code{search} shapes the bandwidths:
 \itemize{
@@ -251,27 +219,10 @@ and the nugget is the noise's variance. For longitude and latitude, give the ker
 in \code{z ~ geometry}. \code{plot(fit, "se")} maps the standard error.
 }
 
-\section{Intervals}{
+\section{Large data}{
 
-Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
-variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
-hold their level on average over the data rather than at each point (Nychka 1988), and widen away
-from the data. At a sharp peak or corner they cover less. Under \code{"auto"} they allow for the
-tuning. They follow a variance that changes, and prediction intervals follow skewed noise; see
-\code{\link[=noise_varying]{noise_varying()}}. The approximate solvers give the same for their own model, so a \code{rank} that is
-too low biases the fit in a way that the interval does not show. The t distribution has n - df
-degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With \code{poisson()} or
-\code{binomial()}, there is a warning where the response varies more than the family allows.
-}
-
-\section{Linear and polynomial kernels}{
-
-These see the predictors as given. On years or time stamps, or on columns of very unequal size, a
-kernel matrix would lose what varies to rounding. Such a fit is then solved exactly in the
-kernel's own features, whatever \code{solver} is, if they are at most 500 and \code{rank}, and fewer than
-the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
-as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
-With \code{lambda} given, the Nystrom solver gives way to the features only where it would miss one.
+The default call takes millions of rows. Up to 5,000 it is exact. Beyond, it may approximate
+where little is lost, and \code{print()} says so. \link{kernfit_solvers} has the methods and their sizes.
 }
 
 \examples{
@@ -294,7 +245,4 @@ Statistical Association} 83, 1134-1143.
 Radhakrishnan, A., Beaglehole, D., Pandit, P. and Belkin, M. (2024). Mechanism for feature
 learning in neural networks and backpropagation-free machine learning models. \emph{Science} 383,
 1461-1467.
-
-Vecchia, A. V. (1988). Estimation and model identification for continuous spatial processes.
-\emph{Journal of the Royal Statistical Society B} 50, 297-312.
 }

@@ -100,6 +100,16 @@ probabilities are the scores cut to lie between 0 and 1 and rescaled to sum to 1
 range (probabilities by \code{1e-9}), so a fit exists also where the classes are separated.
 }
 
+\section{Standard errors and intervals}{
+The standard error is a sandwich estimate from leave-one-out residuals, so the variance may
+change with the predictors. Intervals use robust bias correction: they are centred on the fit of
+the next even degree at the same bandwidth, take that fit's standard error, and are widened if
+need be to hold the estimate. A prediction interval adds a local average of the squared
+residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
+Weights count as precisions here, not as numbers of rows. With a \code{noise}, its model of the errors
+takes the place of the squared residuals.
+}
+
 \section{Thin windows}{
 In a gap or a sparse tail, a local polynomial extrapolates from a few rows, and can go anywhere.
 So where the package searches for the bandwidth, or for \code{k} in \code{\link[=bw_neighbors]{bw_neighbors()}}, it also protects
@@ -132,16 +142,6 @@ The criterion is the mean squared error, or with a \code{family} the mean devian
 Hurvich, Simonoff and Tsai's criterion, less its constant. Far outliers among the predictors are
 not scored, and a row whose window is empty counts twice the error of the overall mean. The
 default call warns where one or two rows make up most of the squared error; see \code{\link[=loss_huber]{loss_huber()}}.
-}
-
-\section{Standard errors and intervals}{
-The standard error is a sandwich estimate from leave-one-out residuals, so the variance may
-change with the predictors. Intervals use robust bias correction: they are centred on the fit of
-the next even degree at the same bandwidth, take that fit's standard error, and are widened if
-need be to hold the estimate. A prediction interval adds a local average of the squared
-residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
-Weights count as precisions here, not as numbers of rows. With a \code{noise}, its model of the errors
-takes the place of the squared residuals.
 }
 
 \section{Speed and accuracy}{

@@ -8,6 +8,21 @@
 \description{
 Kernel smoothing, density estimation, kernel ridge regression, splines, quantile curves, support vector machines, kernel principal components and spectral clustering behind one formula interface. Bandwidths are in the predictors' units throughout, and are chosen from the data. The computations are threaded and use the processor's vector instructions, whatever linear algebra library R has.
 }
+\section{Which function}{
+\tabular{ll}{
+   you would use \tab here \cr
+   \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}, but the shape is unknown \tab \code{\link[=kernel_ridge]{kernel_ridge()}}, then \code{\link[=average_effects]{average_effects()}} \cr
+   the same, with a table of coefficients \tab \code{\link[=kernel_ridge]{kernel_ridge()}} with \code{k()} \link[=kernfit_terms]{terms} \cr
+   \code{\link[=loess]{loess()}} \tab \code{\link[=kernel_smooth]{kernel_smooth()}} \cr
+   generalised least squares, or random intercepts \tab \code{\link[=noise_ar1]{noise_ar1()}}, \code{\link[=noise_groups]{noise_groups()}} \cr
+   quantile or robust regression \tab \code{\link[=loss_quantile]{loss_quantile()}}, \code{\link[=loss_huber]{loss_huber()}} \cr
+   a classifier \tab \code{\link[=kernel_ridge]{kernel_ridge()}}, \code{\link[=kernel_svm]{kernel_svm()}}, \code{\link[=kernel_knn]{kernel_knn()}} \cr
+   \code{\link[=density]{density()}} \tab \code{\link[=kernel_density]{kernel_density()}} \cr
+   \code{\link[=t.test]{t.test()}}, \code{\link[=cor.test]{cor.test()}} \tab \code{\link[=kernel_test]{kernel_test()}} \cr
+   \code{\link[=prcomp]{prcomp()}}, \code{\link[=kmeans]{kmeans()}} \tab \code{\link[=kernel_pca]{kernel_pca()}}, \code{\link[=spectral_cluster]{spectral_cluster()}} \cr
+}
+}
+
 \section{Conditions}{
 
 Errors inherit from \code{kernfit_error}, warnings from \code{kernfit_warning} and messages from

@@ -50,6 +50,15 @@ Each term is centred over the data, so the intercept is their mean level. Curves
 are centred one by one if the factor is a linear term too, as it usually should be. A term \code{by} a
 number is not centred, nor is any where the linear terms hold no constant.
 }
+\section{Inference}{
+
+\code{coef()}, \code{vcov()}, \code{confint()} and \code{tidy(fit, "linear")} describe the linear terms. An aliased
+one is \code{NA}. Their covariance is the Gaussian process's posterior one, so it includes the
+smoothing bias, and it follows the fit's \link[=noise_constant]{noise}. It takes the tuning values as
+known. \code{predict(type = "terms")} and \code{plot()} show each term, and \code{summary()} tests each \code{k()},
+as \link[=anova.kernfit]{anova()} describes.
+}
+
 \section{Tuning}{
 
 The terms are parts of a sum, each with its own weight and bandwidths. These maximise the
@@ -66,15 +75,6 @@ times; give that a \code{\link[=k_periodic]{k_periodic()}} term. All the terms m
 fit itself is Nystrom's, with as many centres as the kernel needs, or \code{rank}. Beyond 3,000 rows
 it takes at most 2,000, and one for each level, and warns if they are too few. Up to 600 rows, or
 with \code{solver = "direct"}, it is exact.
-}
-
-\section{Inference}{
-
-\code{coef()}, \code{vcov()}, \code{confint()} and \code{tidy(fit, "linear")} describe the linear terms. An aliased
-one is \code{NA}. Their covariance is the Gaussian process's posterior one, so it includes the
-smoothing bias, and it follows the fit's \link[=noise_constant]{noise}. It takes the tuning values as
-known. \code{predict(type = "terms")} and \code{plot()} show each term, and \code{summary()} tests each \code{k()},
-as \link[=anova.kernfit]{anova()} describes.
 }
 
 \examples{

@@ -1,0 +1,66 @@
+#' How a ridge fit is computed
+#'
+#' [kernel_ridge()] chooses a solver by the problem, and `print()` says which ran. Read this to
+#' choose one yourself, or to know at which sizes the method changes.
+#'
+#' @section Solvers:
+#' * `"direct"` factorises one triangle of the kernel matrix, which takes `4 * n^2` bytes. It warns
+#'   where rounding may move a prediction by more than 1e-8 of the response's standard deviation.
+#'   Above 1,000 rows, a matrix that has low rank to within rounding is solved at that rank.
+#'   With one predictor and [k_spline()] of order up to 3, [k_exponential()] or [k_matern()], it is
+#'   a Kalman smoother, whose time and memory are proportional to `n`. `"auto"` then takes it at
+#'   any size, for least squares, and it tunes by the exact criterion on all the rows.
+#' * `"cg"` reaches the same solution by preconditioned conjugate gradients, to a relative residual
+#'   of `cg_tolerance`. It stores the triangle where `memory` allows, in half the space where
+#'   accuracy does, and otherwise recomputes it at each step.
+#' * `"nystrom"` is approximate. It keeps the kernel functions at `rank` rows, chosen by randomly
+#'   pivoted Cholesky among three times as many drawn uniformly. It stops sooner where fewer express
+#'   the whole kernel; `fit$rank` is the number used.
+#' * `"features"` is approximate. It uses `rank` random Fourier features; see [kernel_features()].
+#' * `"vecchia"` is approximate, and suits rough functions on many rows. It predicts each point from
+#'   its `rank` nearest rows, and a few far ones that reach across a gap. Rows fade in and out of
+#'   that set, so the fit has no jumps. Time and memory are proportional to `n`, and with `rank = n`
+#'   it is exact. It needs least squares, rows in memory and a kernel of a distance. Where noisy
+#'   rows crowd together, a chosen `rank` counts means of close rows.
+#'
+#' `"auto"` is exact, by `"direct"` up to 12,000 rows and then by `"cg"`. A fit that tunes its
+#' kernel on over 5,000 rows takes `"nystrom"` or `"vecchia"` instead, if that is quicker and
+#' *holds* the kernel: its expected error in the function is within 2% of an exact fit's. From
+#' 50,000 rows 20% will do, and beyond 75,000 the fit takes whichever errs less. If that error is
+#' 20% above an exact fit's, there is a warning. `print()` says what ran, and cautions of any such
+#' approximation.
+#'
+#' With the kernel given in full, `"auto"` is exact up to 75,000 rows and `"nystrom"` beyond. With a
+#' `rank` it is always `"nystrom"`. A `family` turns from `"direct"` to `"cg"` at 6,000 rows. The
+#' multinomial is exact up to 12,000 rows, and `penalty = "coef"` up to 6,000. Where `memory` cannot
+#' hold the triangle, `"cg"` stands in for `"direct"`, at a residual of 1e-9.
+#'
+#' With no `rank`, `"vecchia"` takes the fewest of 64, 128 and 256 neighbours that hold the kernel.
+#' `"nystrom"` and `"features"` double it from 250 to at most 4,000, until the error falls by less
+#' than 1%. These two and `"cg"` draw random numbers, so use [set.seed()] to reproduce a fit.
+#'
+#' @section Tuning on many rows:
+#' Up to 2,500 rows (1,000 with a `family` or `penalty = "coef"`), bandwidths and `lambda` are
+#' chosen together. With more, the search starts on a sample of that size, which cannot show fine
+#' detail. So it goes on to Vecchia's (1988) likelihood, in which a few close rows at a time are
+#' predicted from their neighbours among all the rows. That step starts at 1,200 rows for the
+#' default call in one or two predictors, and at 6,000 for a criterion that you name. There is none
+#' with `"aicc"`, `groups`, candidate bandwidths, shards, or centres or features that you ask for.
+#'
+#' `lambda` is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
+#' `solver = "direct"`, and otherwise by the error on rows that are held out. With a `family` and
+#' 2,000 to 12,000 rows, `"auto"` scores it on a Nystrom approximation. `print()` says which.
+#'
+#' @section Linear and polynomial kernels:
+#' These see the predictors as given. On years or time stamps, or on columns of very unequal size, a
+#' kernel matrix would lose what varies to rounding. Such a fit is then solved exactly in the
+#' kernel's own features, whatever `solver` is, if they are at most 500 and `rank`, and fewer than
+#' the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
+#' as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
+#' With `lambda` given, the Nystrom solver gives way to the features only where it would miss one.
+#'
+#' @references
+#' Vecchia, A. V. (1988). Estimation and model identification for continuous spatial processes.
+#' *Journal of the Royal Statistical Society B* 50, 297-312.
+#' @name kernfit_solvers
+NULL
