@@ -78,7 +78,8 @@ formula_design <- function(call, method, generic, response = "required") {
     na_action = na_action,
     response = response,
     name = "data",
-    fills_gaps = fills_gaps(generic, na_action, frame)
+    fills_gaps = fills_gaps(generic, na_action, frame),
+    response_name = names(frame)[1]
   )
   design$call <- call
   design$response_name <- if (attr(terms, "response") == 1) names(frame)[1]

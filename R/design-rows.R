@@ -26,14 +26,15 @@ new_design <- function(
   na_action = NULL,
   response = "required",
   name = "data",
-  fills_gaps = FALSE
+  fills_gaps = FALSE,
+  response_name = "y"
 ) {
   if (length(variables) == 0) {
     abort("data", "`", name, "` has no predictors. Give at least one.")
   }
   count <- NROW(variables[[1]])
   parts <- list(
-    y = check_response(y, count),
+    y = check_response(y, count, response_name),
     weights = check_weights(weights, count),
     offset = check_offset(offset)
   )
@@ -81,7 +82,7 @@ new_design <- function(
   structure(set_zero_weights_aside(design), class = "kernfit_design")
 }
 
-check_response <- function(y, count) {
+check_response <- function(y, count, name) {
   if (is.null(y)) {
     return(NULL)
   }
@@ -97,11 +98,16 @@ check_response <- function(y, count) {
     return(unname(as.factor(y)))
   }
   if (type %in% c("other", "list") || NCOL(y) == 0) {
-    abort("data", "The response `y` must be numbers, a factor or a numeric matrix.")
+    abort("data", "The response `", name, "` must be numbers, a factor or a numeric matrix.")
   }
-  values <- plain_numbers(y, "y")
+  values <- plain_numbers(y, name)
   if (has_infinite(values)) {
-    abort("data", "The response `y` has infinite values. Remove those rows, or set them to NA.")
+    abort(
+      "data",
+      "The response `",
+      name,
+      "` has infinite values. Remove those rows, or set them to NA."
+    )
   }
   if (NCOL(y) == 1) values else matrix(values, count, ncol(y), dimnames = list(NULL, colnames(y)))
 }

@@ -77,7 +77,12 @@ curve_grid <- function(design, typical, column, by, size, limits) {
     if (design$recipe$columns$kind[column] != "numeric") {
       return(sort(unique(values)))
     }
-    ends <- as.double(limits %||% range(values))
+    # An axis reaches 4% beyond its limits.
+    ends <- if (is.null(limits)) {
+      range(values)
+    } else {
+      grDevices::extendrange(as.double(limits), f = 0.04)
+    }
     # Points at the data's own quantiles keep the detail when an outlier stretches the axis.
     dense <- stats::quantile(
       values[evenly_spaced(length(values))],

@@ -61,7 +61,9 @@ draw_tuning_curve <- function(axis, tuning, chosen, label, ...) {
   top <- min(score) +
     4 * (stats::quantile(unique(signif(score, 3)), 0.6, names = FALSE) - min(score))
   defaults <- list(xlab = names(axis), ylab = label, log = log_axis(along, "x"))
-  style <- open_frame(along, if (top > min(score)) pmin(score, top) else score, defaults, ...)
+  shown <- range(if (top > min(score)) pmin(score, top) else score)
+  # The ring needs room below the least score.
+  style <- open_frame(along, shown - c(0.08 * diff(shown), 0), defaults, ...)
   groups <- factor(tuning$kernel %||% rep("", length(score)), unique(tuning$kernel %||% ""))
   colours <- rep_len(style$col %||% group_colours(nlevels(groups)), nlevels(groups))
   if (length(varied_settings(tuning)) <= 1) {

@@ -117,7 +117,7 @@ evaluate_shard <- function(data, reading, checked = TRUE) {
   }
   variables <- values[predictor_positions(terms)]
   parts <- list(
-    y = if (attr(terms, "response") == 1) check_response(values[[1]], count),
+    y = if (attr(terms, "response") == 1) check_response(values[[1]], count, names(values)[1]),
     weights = check_weights(
       if (is.logical(extra$weights) && all(is.na(extra$weights))) {
         as.double(extra$weights)

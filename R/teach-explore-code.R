@@ -48,7 +48,7 @@ panel_calls <- function(problem, state) {
       if (limits[1] < limits[2]) bquote(plot(fit, ylim = .(limits))) else quote(plot(fit)),
       quote(abline(v = at[[1]], lty = 2))
     ),
-    weights = c(quote(plot(fit, "weights", at = at, ylab = "Weight"))),
+    weights = c(quote(plot(fit, "weights", at = at, xlab = "", ylab = "Weight"))),
     tuning = c(
       quote(plot(scan, "tuning", ylab = "Error")),
       bquote(abline(v = .(state$bandwidth), lwd = 2))

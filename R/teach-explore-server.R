@@ -63,7 +63,7 @@ draw_side <- function(side, problem, state, at, output) {
   panel <- function(name, inputs, ...) {
     output[[id(name)]] <- shiny::renderPlot(res = 88, alt = explored_panels[[name]], {
       known <- inputs()
-      graphics::par(mar = c(3, 4.2, 0.4, 1))
+      graphics::par(mar = if (name == "weights") c(1.6, 4.2, 1.6, 1) else c(3, 4.2, 0.4, 1))
       calls <- panel_calls(problem, read("bandwidth"))[[name]]
       in_plain_words(do.call(run_view, c(list(problem, calls), known), quote = TRUE), ...)
     })

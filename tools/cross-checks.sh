@@ -14,7 +14,7 @@ cross_compile() {
   local flags="-std=gnu++17 -O2 -Wall -Wextra -Werror -Isrc -isystem $(include_of RcppEigen)"
   [ -z "${r_headers:-}" ] || flags+=" -isystem $r_headers -isystem $(include_of Rcpp)"
   make -sf - CXX="$*" CXXFLAGS="$flags" "${objects[@]}" ${r_headers:+"${bindings[@]}"} \
-    <<<'src/RcppExports.o: override CXXFLAGS += -w'
+    <<<$'.DELETE_ON_ERROR:\nsrc/RcppExports.o: override CXXFLAGS += -w'
 }
 
 # Enters a copy in which the file `values` has those of this machine's baseline path.
@@ -58,7 +58,7 @@ step_windows() {
 # The product's loop must hold its whole tile of 20 sums in registers.
 check_arm_tile() {
   llvm-objdump -d --no-show-raw-insn src/simd/baseline.o |
-    awk '$2 ~ /^fmla/ { ++fused } /\[sp/ { ++spills }
+    awk '$2 ~ /^fmla/ { ++fused } fused && (/\[sp/ || $2 ~ /^st/) { ++spills }
       $2 ~ /^(b|b\..*|cbn?z|ret)$/ { print fused + 0, spills + 0; fused = spills = 0 }' |
     expect_count "loops of 20 fused multiply-adds that leave the stack alone" '^20 0$' -ge 2
 }

@@ -128,6 +128,20 @@ odd_arguments <- function() {
     ),
     cost = expression(1e-300, 1, 1e6, 1e300, c(0.1, 1, 10)),
     epsilon = c(0, 1, 1e300),
+    nu = c(1e-9, 0.5, 1),
+    noise = expression(
+      noise_constant(),
+      noise_varying(),
+      noise_varying(~b),
+      noise_ar1(~b),
+      noise_ar1(~ a | class, 0.999),
+      noise_groups(~c),
+      noise_groups(~class, 0.5)
+    ),
+    transform = "log",
+    counts = expression(rpois(n, 2), runif(n)),
+    permutations = c(1, 19),
+    null = c("same", "independent"),
     method = "diffusion",
     bounds = expression(c(0, Inf), c(-10, 10), c(0, 1)),
     control = expression(
@@ -149,6 +163,9 @@ responses <- c(
   kernel_perceptron = "class",
   kernel_svm = "class",
   label_propagate = "label",
+  kernel_svm = "",
+  kernel_test = "class",
+  kernel_density = "y",
   kernel_density = "",
   kernel_pca = "",
   spectral_cluster = "",
@@ -158,7 +175,11 @@ responses <- c(
 odd_fit <- function() {
   chosen <- responses[sample.int(length(responses), 1)]
   response <- if (nzchar(chosen) && chance(0.2)) pick(c("y", "class", "cbind(y, y)")) else chosen
-  formula <- str2lang(paste(response, "~", pick(c("a", "a", "a + b", "a + b + c"))))
+  sides <- c("a", "a", "a + b", "a + b + c")
+  if (names(chosen) == "kernel_ridge" && chance(0.3)) {
+    sides <- c("k(a)", "b + k(a)", "k(a) + k(b, c)", "class + k(a, by = class)", "b * c + k(a)")
+  }
+  formula <- str2lang(paste(response, "~", pick(sides)))
   options <- odd_arguments()
   known <- intersect(names(options), names(formals(getS3method(names(chosen), "default"))))
   given <- known[stats::runif(length(known)) < ifelse(known == "kernel", 0.5, 0.22)]
@@ -170,6 +191,9 @@ odd_fit <- function() {
 # Only calls for which the fit has a method.
 odd_methods <- function(fit) {
   name <- as.character(fit[[1]])
+  if (name == "kernel_test") {
+    return(expression(print(fit), fit$p.value, fit$statistic))
+  }
   regression <- expression(
     predict(fit, new, se.fit = TRUE),
     predict(fit, new, interval = "prediction"),
@@ -181,7 +205,15 @@ odd_methods <- function(fit) {
     plot(fit, "tuning"),
     plot(fit, "se"),
     plot(fit, "residuals"),
-    plot(fit, "weights")
+    plot(fit, "weights"),
+    predict(fit, new, type = "terms"),
+    predict(fit, new, interval = "simultaneous"),
+    as.matrix(average_effects(fit)[c("estimate", "std.error")]),
+    partial_dependence(fit)$estimate,
+    as.matrix(simulate(fit, 2)),
+    print(anova(fit)),
+    confint(fit),
+    sigma(fit)
   )
   own <- switch(
     name,
@@ -194,6 +226,7 @@ odd_methods <- function(fit) {
       predict(fit, new, log = TRUE),
       predict(fit, new, type = "cdf"),
       quantile(fit, c(0, 0.3, 1)),
+      quantile(fit, 0.5, newdata = new),
       simulate(fit, 3)
     ),
     expression(plot(fit, "spectrum"))

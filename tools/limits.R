@@ -86,6 +86,14 @@ threaded <- function() {
   }
   fitted(kernel_ridge(line, sin(9 * line), kernel = k_spline(), lambda = 1e-8))
   kernel_ridge(x[1:1500, 1:2], y[1:1500])
+  rows <- data.frame(x, y, time = seq_along(y))
+  anova(kernel_ridge(y ~ X3 + k(X1) + k(X2), rows, noise = noise_ar1(~time)))
+  average_effects(regressions[[1]])
+  partial_dependence(regressions[[9]])
+  kernel_ridge(y ~ X1, rows[few, ], loss = loss_quantile(0.9))
+  fitted(kernel_density(y ~ X1, rows))
+  kernel_svm(x, bandwidth = 0.5)
+  kernel_test(x, sides, permutations = 99)
   spectral_embed(wide)
   spectral_embed(cbind(line, sample(line)))
   gram(exp(k_cosine()) * k_cauchy(5) + k_ntk(), wide)
@@ -98,6 +106,8 @@ interrupted <- function() {
   y <- sin(4 * x[, 1]) + x[, 2]
   few <- seq_len(12000)
   ridge <- function(rows, ...) kernel_ridge(x[rows, ], y[rows], bandwidth = 1, lambda = 1e-7, ...)
+  rows <- data.frame(x, y, noisy = y + stats::rnorm(length(y)), time = seq_along(y))
+  held <- ridge(few, solver = "direct")
   calls <- list(
     direct = function() ridge(few),
     cg = function() ridge(seq_len(60000)),
@@ -112,6 +122,14 @@ interrupted <- function() {
     perceptron = function() kernel_perceptron(x, y, bandwidth = 1, loss = "squared", epochs = 9),
     svm = function() kernel_svm(x, y, bandwidth = 1, cost = 100),
     classes = function() kernel_svm(x, cut(y, 26), bandwidth = 1, cost = 1e4),
+    terms = function() {
+      kernel_ridge(noisy ~ k(X1, X2) + k(X3, X4) + k(X5), rows, noise = noise_ar1(~time))
+    },
+    quantiles = function() kernel_ridge(noisy ~ X1 + X2, rows, loss = loss_quantile(1:9 / 10)),
+    medians = function() kernel_smooth(noisy ~ X1 + X2, rows, loss = loss_quantile()),
+    effects = function() replicate(20, partial_dependence(held)),
+    conditional = function() kernel_density(noisy ~ X1 + X2 + X3 + X4, rows),
+    test = function() kernel_test(x[few, ], y[few], permutations = 1e5),
     pca = function() kernel_pca(x[1:20000, ], dims = 300),
     graph = function() spectral_embed(x[few, ], dims = 200)
   )

@@ -124,7 +124,25 @@ released_others <- expression(
   )$score,
   names(kernfit_info()),
   unclass(kernel_control(1, 1e9, 1e-4, 1e-2, FALSE))[1:5],
-  learning_curve(list(line = lm), function(x) x[, 1]^2, 1, c(20, 40), 0.1, 2, 50)$errors
+  learning_curve(list(line = lm), function(x) x[, 1]^2, 1, c(20, 40), 0.1, 2, 50)$errors,
+  average_effects(kernel_ridge(y ~ a + g, rows, bandwidth = 1, lambda = 0.01))$estimate,
+  partial_dependence(kernel_smooth(y ~ a + b, rows, bandwidth = 1), "a")$estimate,
+  coef(kernel_ridge(y ~ g + k(a, bandwidth = 1), rows, lambda = 0.01)),
+  fitted(kernel_ridge(y ~ b, rows, bandwidth = 1, lambda = 0.01, noise = noise_ar1(~a, 0.5))),
+  fitted(kernel_ridge(y ~ b, rows, bandwidth = 1, lambda = 0.01, noise = noise_groups(~g, 0.3))),
+  predict(kernel_ridge(y ~ a, rows, bandwidth = 1, lambda = 0.01, loss = loss_quantile(0.3)), at),
+  predict(kernel_smooth(y ~ a, rows, bandwidth = 1, loss = loss_huber(scale = 0.3)), at),
+  round(
+    predict(
+      kernel_svm(class ~ a + b, rows, bandwidth = 1, cost = 2, tolerance = 1e-9),
+      at,
+      "score"
+    ),
+    3
+  ),
+  kernel_test(a ~ class, rows, bandwidth = 1, permutations = 19)$statistic,
+  predict(kernel_density(y ~ a, rows, bandwidth = c(0.3, 0.5)), at),
+  predict(kernel_density(~b, rows, counts = w, bandwidth = 0.3, transform = "log"), at)
 )
 
 # These need the suggested package of that name.
@@ -132,6 +150,12 @@ released_with_packages <- expression(
   shiny = class(kernel_explore(y ~ a, rows)),
   dials = unlist(dial_bandwidth(c(-1, 1))$range),
   parsnip = predict(parsnip::fit(kernel_ridge_spec("regression", 0.01, 1), y ~ a, rows), at)$.pred,
+  parsnip = predict(parsnip::fit(kernel_svm_spec(cost = 2, bandwidth = 1), class ~ a, rows), at)[[
+    1
+  ]],
+  ggplot2 = ggplot2::layer_data(
+    ggplot2::ggplot(rows, ggplot2::aes(a)) + stat_kernel_density(bandwidth = 0.5, n = 8)
+  )$density,
   tibble = as.list(generics::tidy(kernel_ridge(y ~ a, rows, bandwidth = 1, lambda = 0.1))),
   tibble = generics::augment(kernel_smooth(y ~ a, rows, bandwidth = 1), at)$.resid
 )
