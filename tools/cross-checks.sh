@@ -37,6 +37,15 @@ expect_count() {
   [ "$count" "${@:3}" ]
 }
 
+aligned_access='vmov(ap[sd]|dqa|nt).*(%[yz]mm.*\(|\).*%[yz]mm)'
+
+# Debian patches its compiler to write no aligned move, and users' compilers may lack the patch. So
+# this disassembles its output with every move made aligned.
+as_unpatched() {
+  sed -E 's/^\tvmovup/\tvmovap/; s/^\tvmovdqu\t/\tvmovdqa\t/' | x86_64-w64-mingw32-as -o aligned.o
+  x86_64-w64-mingw32-objdump -d --no-show-raw-insn aligned.o
+}
+
 # Needs g++-mingw-w64-x86-64-posix, wine and wine64. The flags are those of R's own Makeconf.
 step_windows() {
   enter_with_values windows
@@ -46,8 +55,11 @@ step_windows() {
   $tools-g++-posix -static -pthread "${objects[@]}" -o driver.exe
   listing=$($tools-objdump -d --no-show-raw-insn src/*/*.o src/*.o)
   expect_count "wide multiply-adds" 'vfmadd.*%ymm' -gt 100 <<<"$listing"
-  expect_count "aligned wide accesses" 'vmov(ap[sd]|dqa|nt).*(%[yz]mm.*\(|\).*%[yz]mm)' -eq 0 \
-    <<<"$listing"
+  expect_count "aligned wide accesses" "$aligned_access" -eq 0 <<<"$listing"
+  $tools-g++-posix -std=gnu++17 -O2 -Isrc -S src/simd/avx2.cpp -o avx2.s
+  as_unpatched <avx2.s | expect_count "if every move is written aligned" "$aligned_access" -eq 0
+  sed '/\.macro/,/\.endm/d' avx2.s | as_unpatched |
+    expect_count "without the macros" "$aligned_access" -gt 100
   export WINEPREFIX=$PWD/local/wine WINEDEBUG=-all
   wine driver.exe 0 values
   wine driver.exe 1 values
