@@ -128,3 +128,6 @@ residuals.kernfit <- function(object, ...) refuse_method(object, "residuals")
 
 #' @export
 hatvalues.kernfit <- function(model, ...) refuse_method(model, "hatvalues")
+
+#' @export
+simulate.kernfit <- function(object, nsim = 1, seed = NULL, ...) refuse_method(object, "simulate")

@@ -12,7 +12,7 @@ multinomial_loss <- function() {
       )
     },
     value = function(rows, eta) {
-      -2 * rows$weights * log(pmax(rowSums(softmax(eta) * rows$response), .Machine$double.xmin))
+      -2 * rows$weights * log(pmax.int(rowSums(softmax(eta) * rows$response), .Machine$double.xmin))
     },
     # The classes are coupled, and the diagonal's multiple makes it exact for two of them.
     derivatives = function(rows, eta) {

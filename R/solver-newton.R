@@ -125,9 +125,14 @@ newton_step <- function(systems, working, rhs, template, least, job) {
   if (ncol(rhs) == 1) {
     return(systems$smooth(rhs))
   }
-  parts <- factor(rep(names(template), lengths(template)), names(template))
-  unstack <- function(v) lapply(split(v, parts), matrix, ncol = ncol(rhs))
-  as_gradient <- function(values) cbind(c(values, numeric(length(parts) - length(values))))
+  sizes <- lengths(template)
+  places <- Map(
+    function(size, end) matrix(end - size + seq_len(size), ncol = ncol(rhs)),
+    sizes,
+    cumsum(sizes)
+  )
+  unstack <- function(v) lapply(places, function(place) `dim<-`(v[c(place)], dim(place)))
+  as_gradient <- function(values) cbind(c(values, numeric(sum(sizes) - length(values))))
   product <- function(v, columns) {
     f <- unstack(v)
     as_gradient(f$penalty_gradient + working$curvature(f$eta))

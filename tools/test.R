@@ -10,7 +10,8 @@ if ("--built" %in% arguments) {
   set_up(also = c("testthat", "withr", "MASS"))
 }
 
-Sys.setenv(NOT_CRAN = "true")
+# Most tests are too small for threads, so two files run at once.
+Sys.setenv(NOT_CRAN = "true", TESTTHAT_PARALLEL = Sys.getenv("TESTTHAT_PARALLEL", "true"))
 filter <- setdiff(arguments, "--built")
 results <- as.data.frame(testthat::test_dir(
   "tests/testthat",

@@ -224,7 +224,7 @@ test_every_fitter("a plot takes a colour or a factor as `col`", function(entry) 
 
 test_every_fitter("a method that a fit lacks says so", function(entry) {
   fit <- fit_fixed(entry, data)
-  for (method in c(coef, residuals, hatvalues)) {
+  for (method in c(coef, residuals, hatvalues, simulate)) {
     expect_gt(length(tryCatch(method(fit), kernfit_error_unsupported = conditionMessage)), 0)
   }
 })
