@@ -25,8 +25,8 @@ given_weights <- function(design) mean_prior_weight(design) * design_weights(des
 
 trial_tolerance <- 0.03
 
-# With `folds`, the `values` are decisions. Trials of several costs need less accuracy.
-fit_machines <- function(rows, spec, costs, job, folds = NULL) {
+# With `folds`, the `values` are decisions. A search's `trial` needs less accuracy.
+fit_machines <- function(rows, spec, costs, job, folds = NULL, trial = FALSE) {
   count <- nrow(rows$x)
   plan <- rows$plan
   rivals <- max(length(plan$sizes) - 1, 1)
@@ -37,7 +37,7 @@ fit_machines <- function(rows, spec, costs, job, folds = NULL) {
     "Use fewer rows or classes"
   )
   plan[c("costs", "most_steps")] <- list(costs, max(1e7, 300 * count))
-  if (length(costs) > 1) {
+  if (trial) {
     plan[c("tolerance", "most_steps")] <- list(trial_tolerance, max(1e5, 30 * count))
   }
   dear <- !is.null(folds) || ncol(rows$x) >= least_stored_columns

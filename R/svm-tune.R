@@ -115,7 +115,7 @@ score_costs <- function(sample, plan, method, trials, setting, power, best_cost)
   # The highest costs take nearly all the time.
   costs <- method$cost %||% costs[costs < 40 * max(best_cost %||% Inf, costs[3])]
   spec <- sample_spec(sample, kernel)
-  solved <- fit_machines(sample$rows, spec, costs, job, sample$folds)
+  solved <- fit_machines(sample$rows, spec, costs, job, sample$folds, trial = TRUE)
   rivals <- ncol(solved$values) / length(costs)
   shown <- plan$table$searched | plan$table$listed
   entry <- as.list(stats::setNames(setting, parameter_names(plan))[shown])

@@ -11,7 +11,9 @@ source(file.path(dirname(gsub("~+~", " ", script, fixed = TRUE)), "fuzz-calls.R"
 # quantity that the data do not determine, so only NaN and infinity are faults.
 judge <- function(value, code) {
   numbers <- if (is.list(value) && !is.object(value)) unlist(value[c("fit", "se.fit")]) else value
-  may_be_infinite <- grepl("log = TRUE|bandwidth\\(fit|quantile|interval|se\\.fit", deparse1(code))
+  # The squares in a standard error overflow from responses of about 1e150, as they do in lm().
+  unbounded <- "log = TRUE|bandwidth\\(fit|quantile|interval|se\\.fit|std\\.error|sigma"
+  may_be_infinite <- grepl(unbounded, deparse1(code))
   if (!is.numeric(numbers)) {
     NULL
   } else if (any(is.nan(numbers))) {

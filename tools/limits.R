@@ -73,7 +73,6 @@ threaded <- function() {
     kernel_knn(x, y),
     kernel_perceptron(x, sides, bandwidth = 0.5, epochs = 2),
     kernel_svm(x[few, ], sides[few], bandwidth = 0.5, cost = 1),
-    kernel_smooth(x[few, 1], y[few], loss = loss_quantile(c(0.1, 0.9))),
     kernel_pca(x),
     kernel_density(x),
     kernel_density(x, bandwidth = bw_neighbors(20)),
@@ -91,6 +90,7 @@ threaded <- function() {
   average_effects(regressions[[1]])
   partial_dependence(regressions[[9]])
   kernel_ridge(y ~ X1, rows[few, ], loss = loss_quantile(0.9))
+  fitted(kernel_smooth(y ~ X1, rows[few, ], loss = loss_quantile(c(0.1, 0.9))))
   fitted(kernel_density(y ~ X1, rows))
   kernel_svm(x, bandwidth = 0.5)
   kernel_test(x, sides, permutations = 99)

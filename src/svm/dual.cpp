@@ -68,8 +68,10 @@ void DualSolver::measure() {
     const DualRow& row = rows_[i];
     const double error = residuals_[i] - intercept_;
     const double tube = epsilon_ * std::abs(row.coef);
-    gap += row.upper * std::max(error - epsilon_, 0.0) +
-           row.lower * std::min(error + epsilon_, 0.0) + tube - row.coef * error;
+    // A hard margin's huge cost must not multiply a residual's rounding.
+    const double edge = epsilon_ + 1e-13;
+    gap += row.upper * std::max(error - edge, 0.0) + row.lower * std::min(error + edge, 0.0) +
+           tube - row.coef * error;
     objective += row.coef * (row.target + residuals_[i]) / 2 - tube;
   }
   gap_ = gap > 0 ? gap / (std::abs(objective) + gap) : 0;

@@ -253,3 +253,12 @@ test_that("every kind of machine is drawn", {
     expect_identical(plot(fit), fit)
   }
 })
+
+test_that("every cost that is huge gives the hard margin", {
+  decisions <- function(cost) {
+    predict(kernel_svm(Species ~ ., iris, bandwidth = 1, cost = cost), type = "decision")
+  }
+  for (cost in c(1e20, 1e300)) {
+    expect_within(decisions(cost), decisions(1e6), 1e-3)
+  }
+})
