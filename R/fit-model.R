@@ -8,7 +8,8 @@
 #' * `df.residual()` is the number of rows less the effective degrees of freedom.
 #' * `sigma()` is the root of their ratio: the noise's standard deviation at a row of weight 1.
 #'   Where the variance changes, it is the root of the mean variance. With [loss_huber()] it is the
-#'   robust scale.
+#'   robust scale. With a `family` it is still that ratio's root, where recent versions of R give
+#'   the root of a [glm()]'s dispersion.
 #' * `logLik()` is the response's likelihood at the fit, as in mgcv, and [AIC()] and [BIC()] follow.
 #'   Least squares takes the errors to be normal. Its `df` adds the noise's parameters to the
 #'   effective degrees of freedom, but not the tuning values, so small differences in AIC favour the

@@ -94,6 +94,9 @@ draw_responses <- function(fit, points, nsim, training, job) {
   eta <- eta_at(fit, points, job)
   count <- nrow(eta)
   if (is.factor(design$y)) {
+    if (inherits(fit, "kernel_perceptron") && !isTRUE(fit$probabilities)) {
+      abort("unsupported", "These scores give no chances to draw from. Use `loss = \"logistic\"`.")
+    }
     chances <- from_eta(fit, eta, check_type(fit, "prob", FALSE))
     below <- chances %*% upper.tri(diag(ncol(chances)))
     classes <- factor(colnames(chances), colnames(chances), ordered = is.ordered(design$y))

@@ -41,7 +41,8 @@ With a \code{loss} it is the sum of that. Correlated errors are made independent
 \item \code{df.residual()} is the number of rows less the effective degrees of freedom.
 \item \code{sigma()} is the root of their ratio: the noise's standard deviation at a row of weight 1.
 Where the variance changes, it is the root of the mean variance. With \code{\link[=loss_huber]{loss_huber()}} it is the
-robust scale.
+robust scale. With a \code{family} it is still that ratio's root, where recent versions of R give
+the root of a \code{\link[=glm]{glm()}}'s dispersion.
 \item \code{logLik()} is the response's likelihood at the fit, as in mgcv, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow.
 Least squares takes the errors to be normal. Its \code{df} adds the noise's parameters to the
 effective degrees of freedom, but not the tuning values, so small differences in AIC favour the

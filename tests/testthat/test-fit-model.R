@@ -15,7 +15,9 @@ test_that("sigma(), deviance() and df.residual() are those of lm() and glm()", {
   expect_equal(scales_of(smoother), scales_of(lm(mpg ~ wt, rows, weights = w)), tolerance = 1e-6)
   formulas <- c(poisson = carb ~ wt, binomial = cbind(carb, gear) ~ wt, Gamma = mpg ~ wt)
   for (family in names(formulas)) {
-    expected <- scales_of(glm(formulas[[family]], family, rows, weights = w))
+    peer <- glm(formulas[[family]], family, rows, weights = w)
+    # What sigma() gives for a glm depends on R's version.
+    expected <- list(sqrt(deviance(peer) / df.residual(peer)), deviance(peer), df.residual(peer))
     expect_equal(
       scales_of(as_line(formulas[[family]], family = family)),
       expected,

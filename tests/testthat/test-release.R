@@ -32,7 +32,8 @@ for (file in list.files(test_path("fixtures"), "^release-", full.names = TRUE)) 
 
   for (name in names(record$values)) {
     test_that(paste(release, "keeps", name), {
-      lapply(needed[names(needed) == name], skip_if_not_installed)
+      packages <- c(needed[names(needed) == name], if (grepl("generics::", name)) "generics")
+      lapply(packages, skip_if_not_installed)
       expect_equal(run_released(programs[[name]]), record$values[[name]], tolerance = 1e-6)
     })
   }
