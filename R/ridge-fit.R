@@ -62,10 +62,12 @@ solve_ridge <- function(problem, settled, describe) {
   on.exit(system$close(), add = TRUE)
   job$stage("Solving")
   y <- if (!is_primal(model)) centred_response(model, problem$design)
-  solution <- system$solve(y, settled$start, alone = !describe)
+  # An exact score has counted the degrees of freedom already.
+  counted <- if (cheap) settled[["df"]]
+  solution <- system$solve(y, settled$start, alone = !describe || !is.null(counted))
   warn_unless_converged(solution$convergence)
   warn_if_ill_conditioned(solution)
-  c(solution, df = if (describe) system$df())
+  c(solution, df = if (describe) counted %||% system$df())
 }
 
 warn_if_ill_conditioned <- function(solution) {

@@ -29,6 +29,9 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
     inverse <- trial(tried, mu, y, gradient, job)
     scored <- exact_score(inverse, tried, y, mu, criterion, job)
     score <- `attr<-`(share * scored$score + within, "squares", scored$squares)
+    # The likelihood needs no diagonal.
+    counts <- !is.null(inverse) && criterion$name != "reml"
+    attr(score, "df") <- if (counts) nrow(y) - mu * sum(inverse$diagonal)
     if (!gradient || is.null(inverse)) {
       return(score)
     }

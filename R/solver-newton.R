@@ -144,7 +144,7 @@ newton_step <- function(systems, working, rhs, template, least, job) {
   }
   least <- least * sqrt(nrow(rhs))
   right <- as_gradient(rhs)
-  unstack(conjugate_gradients(product, precondition, right, 3e-3, job, NULL, 50, TRUE, least))
+  unstack(conjugate_gradients(product, precondition, right, 0.02, job, NULL, 50, TRUE, least))
 }
 
 # One Newton step away from the fit without each row or group (Rad and Maleki 2020).

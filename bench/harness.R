@@ -1,7 +1,8 @@
 # What every benchmark shares. Each contestant runs in a fresh process, so that its peak memory is
 # its own. Run benchmarks from the project's root, after `Rscript tools/test.R` has built kernfit.
 
-Sys.setenv(R_LIBS = paste(c(normalizePath("local/library"), .libPaths()), collapse = ":"))
+.libPaths(c("local/library", .libPaths()))
+Sys.setenv(R_LIBS = paste(.libPaths(), collapse = ":"))
 
 # The median time of `repeats` runs, and the last run's value.
 timed <- function(code, repeats = 1) {

@@ -120,7 +120,7 @@ interrupted <- function() {
     density = function() predict(kernel_density(x, bandwidth = 0.2), x),
     knn = function() kernel_knn(x, y, search = "each"),
     perceptron = function() kernel_perceptron(x, y, bandwidth = 1, loss = "squared", epochs = 9),
-    svm = function() kernel_svm(x, y, bandwidth = 1, cost = 100),
+    svm = function() kernel_svm(x, rows$noisy, bandwidth = 1, cost = 100),
     classes = function() kernel_svm(x, cut(y, 26), bandwidth = 1, cost = 1e4),
     terms = function() {
       kernel_ridge(noisy ~ k(X1, X2) + k(X3, X4) + k(X5), rows, noise = noise_ar1(~time))

@@ -264,3 +264,17 @@ test_that("a common bandwidth follows units whose squares would underflow", {
   fit <- function(by) kernel_ridge(cars$speed * by, cars$dist, search = "common")
   expect_equal(fitted(fit(1e-200)), fitted(fit(1)), tolerance = 1e-6)
 })
+
+test_that("the degrees of freedom that a score has counted are those of the fit", {
+  local_constants(most_sampled_rows = replace(most_sampled_rows, TRUE, 60))
+  rows <- ordinary_rows(150)
+  for (criterion in c("loo", "gcv", "reml")) {
+    for (data in list(rows, rbind(rows, rows[1:40, ]))) {
+      fit <- suppressWarnings(
+        kernel_ridge(y ~ a + b, data, kernel = "matern", criterion = criterion),
+        classes = "kernfit_warning"
+      )
+      expect_equal(fit$df, sum(hatvalues(fit)), tolerance = 1e-7)
+    }
+  }
+})
