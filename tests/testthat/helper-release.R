@@ -127,7 +127,7 @@ released_others <- expression(
   learning_curve(list(line = lm), function(x) x[, 1]^2, 1, c(20, 40), 0.1, 2, 50)$errors,
   average_effects(kernel_ridge(y ~ a + g, rows, bandwidth = 1, lambda = 0.01))$estimate,
   partial_dependence(kernel_smooth(y ~ a + b, rows, bandwidth = 1), "a")$estimate,
-  coef(kernel_ridge(y ~ g + k(a, bandwidth = 1), rows, lambda = 0.01)),
+  coef(kernel_ridge(y ~ g + k(a, kernel = k_gaussian(1)), rows, lambda = 0.01)),
   fitted(kernel_ridge(y ~ b, rows, bandwidth = 1, lambda = 0.01, noise = noise_ar1(~a, 0.5))),
   fitted(kernel_ridge(y ~ b, rows, bandwidth = 1, lambda = 0.01, noise = noise_groups(~g, 0.3))),
   predict(kernel_ridge(y ~ a, rows, bandwidth = 1, lambda = 0.01, loss = loss_quantile(0.3)), at),
