@@ -85,7 +85,13 @@ surface_nodes <- function(design, columns, cells, job) {
   x <- design$x[rows, , drop = FALSE]
   factor <- cholesky(core_gram(spec, x, NULL, job), job, 1e-12)
   on.exit(core_release(factor))
-  list(rows = rows, dense = t(solve_factor(factor, core_gram(spec, x, design$x, job), job)))
+  # One solve for all the rows could not be interrupted.
+  dense <- matrix(0, nrow(design$x), length(rows))
+  for (chunk in row_chunks(nrow(dense), 2000)) {
+    across <- core_gram(spec, x, design$x[chunk, , drop = FALSE], job)
+    dense[chunk, ] <- t(solve_factor(factor, across, job))
+  }
+  list(rows = rows, dense = dense)
 }
 
 # The interpolation from all the parts' nodes, as a `sparse` matrix (src/linalg/sparse.h) and then a

@@ -88,11 +88,11 @@ draw_side <- function(side, problem, state, at, output) {
 
 ring_text <- function(best, ends, setting) {
   paste0(
-    "The ring is the bandwidth with the least leave-one-out error at this ",
-    setting,
-    ": ",
+    "The ring is at bandwidth ",
     format(signif(best, 3), scipen = 3),
     paste0(", the ", c("narrowest", "widest"), " on offer")[abs(log10(best) - ends) < 0.01],
+    ", which has the least leave-one-out error for this ",
+    setting,
     ". The black line is yours."
   )
 }

@@ -129,7 +129,7 @@ interrupted <- function() {
     medians = function() kernel_smooth(noisy ~ X1 + X2, rows, loss = loss_quantile()),
     effects = function() replicate(20, partial_dependence(held)),
     conditional = function() kernel_density(noisy ~ X1 + X2 + X3 + X4, rows),
-    test = function() kernel_test(x[few, ], y[few], permutations = 1e5),
+    test = function() kernel_test(x[few, ], y[few], "independent", permutations = 1e5),
     pca = function() kernel_pca(x[1:20000, ], dims = 300),
     graph = function() spectral_embed(x[few, ], dims = 200)
   )
