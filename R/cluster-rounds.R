@@ -47,8 +47,11 @@ exchange <- function(team, name, arguments) {
   arguments <- rep_len(arguments, length(team$nodes))
   replies <- vector("list", length(team$nodes))
   due <- which(!team$lost)
+  if (length(due) == 0) {
+    return(replies)
+  }
   # Now and then mirai gives one worker two calls of a round, so the second is sent again.
-  for (attempt in seq_len(if (length(due) > 0) 10 + 2 * length(replies) else 0)) {
+  for (attempt in seq_len(10 + 2 * length(replies))) {
     calls <- lapply(arguments[due], function(own) list(team$ticket, name, own))
     replies[due] <- run_round(team, due, answer, calls)
     replies[vapply(replies, function(reply) isTRUE(reply$declined), NA)] <- list(NULL)

@@ -229,8 +229,12 @@ criterion_scorer <- function(problem, model, solver, held) {
     lapply(mus, function(mu) {
       problem$job$stage(paste("Trying lambda =", format_number(mu / problem$count, 2)))
       score <- objective(model$kernel, mu)
-      found <- attributes(score)
-      c(list(score = as.double(score)), found[intersect(c("start", "squares", "df"), names(found))])
+      list(
+        score = as.double(score),
+        start = attr(score, "start"),
+        squares = attr(score, "squares"),
+        df = attr(score, "df")
+      )
     })
   }
 }

@@ -125,14 +125,10 @@ newton_step <- function(systems, working, rhs, template, least, job) {
   if (ncol(rhs) == 1) {
     return(systems$smooth(rhs))
   }
-  sizes <- lengths(template)
-  places <- Map(
-    function(size, end) matrix(end - size + seq_len(size), ncol = ncol(rhs)),
-    sizes,
-    cumsum(sizes)
-  )
-  unstack <- function(v) lapply(places, function(place) `dim<-`(v[c(place)], dim(place)))
-  as_gradient <- function(values) cbind(c(values, numeric(sum(sizes) - length(values))))
+  parts <- factor(rep(names(template), lengths(template)), names(template))
+  places <- split(seq_along(parts), parts)
+  unstack <- function(v) lapply(places, function(place) matrix(v[place], ncol = ncol(rhs)))
+  as_gradient <- function(values) cbind(c(values, numeric(length(parts) - length(values))))
   product <- function(v, columns) {
     f <- unstack(v)
     as_gradient(f$penalty_gradient + working$curvature(f$eta))
