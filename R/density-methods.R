@@ -195,10 +195,10 @@ simulate.kernel_density <- function(object, nsim = 1, seed = NULL, ..., newdata 
   check_dots_empty(...)
   nsim <- check_whole(nsim, "nsim", lowest = 0)
   require_conditions(object, newdata)
-  if (!is.null(seed)) {
-    seed <- check_whole(seed, "seed", lowest = -.Machine$integer.max)
-    return(with_preserved_seed(simulate(object, nsim, newdata = newdata), seed))
-  }
+  seeded_draws(seed, function() density_draws(object, nsim, newdata))
+}
+
+density_draws <- function(object, nsim, newdata) {
   draws <- with_fit_job(object, function(job) {
     require_draws_fit(nsim, object$design, job)
     if (is_conditional(object$design)) {

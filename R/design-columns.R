@@ -53,6 +53,14 @@ dense_matrix <- function(values, label, control) {
   as.matrix(values)
 }
 
+# lubridate's periods, durations and intervals. As numbers, they count seconds.
+is_timespan <- function(values) isS4(values) && identical(attr(class(values), "package"), "lubridate")
+
+as_difftime <- function(span, label) {
+  require_package("lubridate", label)
+  .difftime(as.double(span), "secs")
+}
+
 has_units <- function(values) inherits(values, c("difftime", "units"))
 
 # NULL for a column that has none.

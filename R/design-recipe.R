@@ -68,15 +68,15 @@ describe_variable <- function(values, label, name, lists) {
     levels = levels,
     # Ranks count every declared level, in the data or not.
     seen = if (type == "ordered") used_levels(values) else levels,
-    units = column_units(values),
+    units = if (is_timespan(values)) "secs" else column_units(values),
     zone = attr(values, "tzone")
   )
 }
 
 # NA for a variable that is not a time.
 seconds_per_unit <- function(variable) {
-  units <- switch(variable$type, date = "days", `date-time` = "secs", duration = variable$units)
-  if (is.null(units)) NA_real_ else as.double(.difftime(1, units), units = "secs")
+  units <- switch(variable$type, date = "days", `date-time` = "secs", variable$units)
+  if (!is.character(units)) NA_real_ else as.double(.difftime(1, units), units = "secs")
 }
 
 column_names <- function(values, label, bare, named) {

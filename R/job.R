@@ -114,3 +114,18 @@ with_preserved_seed <- function(code, seed = NULL, generator = NULL) {
   }
   code
 }
+
+# `draw()`, with the attribute "seed" that `simulate()` promises: the generator's state before the
+# draws, or else the `seed` that was given, which then leaves that state as it was.
+seeded_draws <- function(seed, draw) {
+  if (!is.null(seed)) {
+    whole <- check_whole(seed, "seed", -.Machine$integer.max)
+    seed <- structure(seed, kind = as.list(RNGkind()))
+    return(structure(with_preserved_seed(draw(), whole), seed = seed))
+  }
+  if (is.null(globalenv()$.Random.seed)) {
+    stats::runif(1)
+  }
+  state <- globalenv()$.Random.seed
+  structure(draw(), seed = state)
+}

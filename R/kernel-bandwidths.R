@@ -116,7 +116,7 @@ in_column_units <- function(values, index, columns, name) {
 #'   with several parts that have bandwidths, a list of such vectors; with none, `NULL`. Where they
 #'   follow the neighbours, it is the median over the rows. Where [kernel_ridge()] chose a kernel
 #'   other than the Gaussian, or [kernel_smooth()] protects thin windows, the vector carries that in
-#'   an attribute, so that passing it back as `bandwidth`, with any `lambda` of the fit, gives the
+#'   a hidden attribute, so that passing it back as `bandwidth`, with any `lambda` of the fit, gives the
 #'   same fit. `c()` drops that. A density for each group has one bandwidth per group, and one with
 #'   a full matrix gives that matrix's symmetric square root.
 #' @examples
@@ -135,8 +135,7 @@ bandwidth.kernfit <- function(object, ...) {
   object <- upgrade_fit(object)
   values <- if (!is.null(object$kernel)) bandwidth(object$kernel, ...)
   carries <- isTRUE(object$chose_kernel) && object$kernel$type != "gaussian"
-  adapted <- is_protected_smoother(object) || !is.null(object$kernel[["loss"]])
-  if (carries || adapted && is.numeric(values)) {
+  if ((carries || is_protected_smoother(object)) && is.numeric(values)) {
     with_carried_kernel(values, object$kernel)
   } else {
     values
@@ -152,4 +151,31 @@ bandwidth.kernfit_kernel <- function(object, ...) {
     return(unlist(values))
   }
   stats::setNames(values, make.unique(vapply(leaves, `[[`, "", "type")))
+}
+
+# The kernel that `bandwidth(fit)` carries, for its numbers to fill. NULL for plain numbers.
+# A smoother's is `protected`, and only a smoother takes it.
+carried_kernel <- function(bandwidth, protected = FALSE) {
+  form <- attr(bandwidth, "kernel")
+  if (inherits(form, "kernfit_form") && is_protected(form$kernel) == protected) {
+    as_kernel(form$kernel)
+  }
+}
+
+without_bandwidths <- function(kernel) {
+  if (is.null(kernel$parts)) {
+    return(if (has_bandwidth(kernel)) replace(kernel, "bandwidth", list(NULL)) else kernel)
+  }
+  replace(kernel, "parts", list(lapply(kernel$parts, without_bandwidths)))
+}
+
+with_carried_kernel <- function(values, kernel) {
+  form <- structure(list(kernel = without_bandwidths(kernel)), class = "kernfit_form")
+  structure(values, kernel = form, class = c("kernfit_bandwidth", "numeric"))
+}
+
+#' @export
+print.kernfit_bandwidth <- function(x, ...) {
+  print(c(unclass(x)), ...)
+  invisible(x)
 }

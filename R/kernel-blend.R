@@ -200,33 +200,3 @@ leaf_formula.kernfit_blend <- function(leaf) {
     "v is u of the ranks, and x and z are warped"
   )
 }
-
-# The kernel that `bandwidth(fit)` carries, for its numbers to fill. NULL for plain numbers.
-# A smoother's is `protected`, and only a smoother takes it.
-carried_kernel <- function(bandwidth, protected = FALSE) {
-  form <- attr(bandwidth, "kernel")
-  if (inherits(form, "kernfit_form") && is_protected(form$kernel) == protected) {
-    as_kernel(form$kernel)
-  }
-}
-
-without_bandwidths <- function(kernel) {
-  if (is.null(kernel$parts)) {
-    return(if (has_bandwidth(kernel)) replace(kernel, "bandwidth", list(NULL)) else kernel)
-  }
-  replace(kernel, "parts", list(lapply(kernel$parts, without_bandwidths)))
-}
-
-with_carried_kernel <- function(values, kernel) {
-  form <- list(kernel = without_bandwidths(kernel))
-  structure(values, kernel = structure(form, class = "kernfit_form"))
-}
-
-#' @export
-print.kernfit_form <- function(x, ...) {
-  writeLines(paste0(
-    kernel_label(x$kernel, bandwidths = FALSE),
-    if (is_protected(x$kernel)) ", with thin windows protected"
-  ))
-  invisible(x)
-}

@@ -82,13 +82,9 @@ polynomial_spec <- function(map) {
 polynomial_features <- function(map, x, job) core_gram(polynomial_spec(map), x, map$centres, job)
 
 # The second remedy, for a linear kernel in a sum: measured from the data's centre, it changes only
-# by functions of one argument, which an intercept absorbs. That does move the span of a few
-# centres, so an `approximate` fit does it only for columns that are far from 0.
-linear_origin <- function(kernel, design, approximate) {
-  if (any(leaf_types(kernel) %in% polynomial_types)) {
-    location <- column_locations(design)
-    location$centre * (!approximate | abs(location$centre) > 100 * location$spread)
-  }
+# by functions of one argument, which an intercept absorbs.
+linear_origin <- function(kernel, design) {
+  if (any(leaf_types(kernel) %in% polynomial_types)) column_locations(design)$centre
 }
 
 is_linear_in_parts <- function(spec) {

@@ -83,6 +83,17 @@ new_distance_kernel <- function(
 }
 
 check_bandwidth <- function(bandwidth, name = "bandwidth") {
+  if (is_timespan(bandwidth)) {
+    bandwidth <- as_difftime(bandwidth, name)
+  } else if (inherits(bandwidth, "units")) {
+    abort(
+      "argument",
+      "`",
+      name,
+      "` has units of its own. Convert it to the predictors' units, or to kilometres on the ",
+      "sphere, and then use `as.numeric()`."
+    )
+  }
   if (inherits(bandwidth, "difftime")) {
     return(.difftime(check_bandwidth(c(unclass(bandwidth)), name), units(bandwidth)))
   }

@@ -19,8 +19,8 @@
 #' in two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the
 #' corner is rounded over a width that shrinks as the rows grow many. The smoother also tilts the
 #' loss until the right share of left-out rows lies below, which its bias would upset. `fit$loss`
-#' has what was estimated, and can be passed back. `fit$kernel` and `bandwidth(fit)` carry it too,
-#' for the same data.
+#' has what was estimated. To reproduce a fit, pass that back as `loss`, with the fit's `kernel` and
+#' any `lambda`.
 #'
 #' At settings that you give, the losses are the textbook ones. With [k_linear()] and a tiny
 #' `lambda`, they give `quantreg::rq()` and `MASS::rlm()`.
@@ -110,8 +110,8 @@ estimate_names <- function(fit) {
   if (has_quantiles(fit)) percent_names(fit$loss$probs) else colnames(fit$design$y)
 }
 
-# The loss to fit. A `kernel` that was tuned on these rows carries what was estimated of it.
-check_loss <- function(loss, kernel, design, data_source, others) {
+# The loss to fit. `others` are the arguments that it excludes.
+check_loss <- function(loss, design, data_source, others) {
   if (!inherits(loss, "kernfit_loss")) {
     abort("argument", "`loss` must be NULL, `loss_huber()` or `loss_quantile()`.")
   }
@@ -136,12 +136,8 @@ check_loss <- function(loss, kernel, design, data_source, others) {
   if (is_spread(data_source)) {
     decline_source(data_source, "a `loss`", "Fit a data frame in one process")
   }
-  is_of_these_rows <- function(loss) isTRUE(all.equal(loss[["rows"]], row_summary(design)))
-  carried <- if (inherits(kernel, "kernfit_kernel")) kernel[["loss"]]
-  if (identical(carried[names(loss)], loss[names(loss)]) && is_of_these_rows(carried)) {
-    return(carried)
-  }
-  if (is_of_these_rows(loss)) loss else `[[<-`(loss, "by_row", NULL)
+  # A tuned Huber loss has a threshold for each row, which would not suit other rows.
+  if (isTRUE(all.equal(loss[["rows"]], row_summary(design)))) loss else `[[<-`(loss, "by_row", NULL)
 }
 
 row_summary <- function(design) {

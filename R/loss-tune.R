@@ -22,7 +22,7 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
   varies <- chosen && loss$type == "quantile" && is.null(loss$widths)
   pilot <- pilot_fit(plain, fitter, varies, least, job)
   settled <- settled_loss(loss, pilot, plain, chosen, least)
-  settled$rows <- row_summary(design)
+  settled$rows <- if (!is.null(settled$by_row)) row_summary(design)
   working <- working_design(settled, plain, pilot)
   tuned <- fitter$squares(working, working$precision)
   fit <- fitter$solve(tuned, loss_family(settled, working$precision))
@@ -39,7 +39,6 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
       warn_if_levels_missed(settled$probs, unseen)
     }
   }
-  fit$kernel$loss <- settled
   fit
 }
 

@@ -76,7 +76,7 @@ mixed_problem <- function(design, parts, basis, model, request, job) {
   )
   problem$trials <- new_trials(job)
   problem$origin <- if (model$intercept) {
-    linear_origin(compose_kernel("sum", lapply(parts, `[[`, "kernel")), design, FALSE)
+    linear_origin(compose_kernel("sum", lapply(parts, `[[`, "kernel")), design)
   }
   if (is_least_squares(model)) {
     problem$response <- qr.resid(

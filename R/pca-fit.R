@@ -123,14 +123,8 @@ pca_rank <- function(solver, rank, dims, count) {
 
 # A score is `k(x, support) %*% coefs - centre`, or with a `map` the same of its features.
 principal_components <- function(design, kernel, dims, rank, job) {
-  map <- polynomial_map(
-    kernel,
-    design,
-    TRUE,
-    rank %||% Inf,
-    if (is.null(rank)) searched_share else hidden_share
-  )
-  origin <- if (is.null(map)) linear_origin(kernel, design, !is.null(rank))
+  map <- polynomial_map(kernel, design, TRUE, rank %||% Inf)
+  origin <- if (is.null(map)) linear_origin(kernel, design)
   rows <- list(spec = model_spec(list(kernel = kernel, origin = origin), design), x = design$x)
   rows$shares <- design_weights(design) / nrow(design$x)
   scale <- sum(rows$shares * core_gram_diagonal(rows$spec, rows$x, job))

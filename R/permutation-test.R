@@ -211,6 +211,6 @@ test_side <- function(design, kernel, bandwidth, job) {
     setting[rows] <- wide * if (length(apart) > 0) stats::median(apart) / sqrt(2) else 0.01
   }
   kernel <- planned_kernel(plan, setting)
-  spec <- with_origin(kernel_spec(kernel, columns), linear_origin(kernel, design, FALSE))
+  spec <- with_origin(kernel_spec(kernel, columns), linear_origin(kernel, design))
   list(spec = spec, x = design$x, bandwidth = bandwidth(kernel))
 }

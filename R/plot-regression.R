@@ -44,8 +44,7 @@
 plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NULL) {
   x <- upgrade_fit(x)
   choices <- c("fit", "tuning", "residuals", "weights", if (inherits(x, "kernel_ridge")) "spectrum")
-  # "s" has always meant "spectrum".
-  which <- check_choice(which, "which", c(choices, if (!identical(which, "s")) "se"))
+  which <- check_choice(which, "which", c(choices, "se"))
   if (!is.null(band)) {
     check_flag(band, "band")
   }

@@ -17,7 +17,8 @@
 #' @param newdata Rows as for [predict()][predict.kernfit_regression], or `NULL` for the training
 #'   rows. New rows get independent responses of average weight.
 #' @param type String: `"response"` or `"function"`.
-#' @return A data frame with a row for each row and a column for each draw.
+#' @return A data frame with a row for each row and a column for each draw. Its attribute `"seed"`
+#'   is as [simulate()] describes.
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars)
 #' head(simulate(fit, 2, seed = 1))
@@ -70,11 +71,7 @@ simulate.kernfit_regression <- function(
       class = "data.frame"
     )
   }
-  if (is.null(seed)) {
-    return(with_fit_job(object, draw))
-  }
-  seed <- check_whole(seed, "seed", -.Machine$integer.max)
-  structure(with_preserved_seed(with_fit_job(object, draw), seed), seed = seed)
+  seeded_draws(seed, function() with_fit_job(object, draw))
 }
 
 draw_curves <- function(fit, points, nsim, job) {

@@ -5,10 +5,9 @@
 # The criterion is leave-one-out, marked `by_likelihood` where that is the first guide. A given
 # lambda need not be the ratio of noise to signal that the likelihood would take it for.
 ridge_criterion <- function(criterion, model, request, design) {
-  choices <- c("loo", "gcv", "aicc", "reml")
-  # "a" has always meant "aicc".
-  if (!is.character(criterion) || !isTRUE(tolower(criterion) %in% c("au", "aut", "auto"))) {
-    return(resolve_criterion(criterion, design, choices, also = "\"auto\""))
+  criterion <- resolve_criterion(criterion, design, c("auto", "loo", "gcv", "aicc", "reml"))
+  if (criterion$name != "auto") {
+    return(criterion)
   }
   criterion <- resolve_criterion("loo", design)
   criterion$auto <- TRUE
@@ -111,7 +110,7 @@ with_errors_around.kernel_ridge <- function(fit, job) {
     return(fit)
   }
   model <- choose_solver(fit, "search", fit$count, job)
-  model[c("map", "rank", "has_lambda")] <- list(NULL, NULL, FALSE)
+  model[c("map", "rank")] <- list(NULL)
   model <- with_kernel(with_response(model, fit$design), fit$kernel, fit$design)
   part <- tuning_sample(
     fit$design,

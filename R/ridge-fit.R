@@ -113,7 +113,7 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
   searched$decided <- if (!is.null(tuned$decided)) settled$decided %||% tuned$decided
   searched$optimism <- if (problem$rows$whole && problem$search != "metric") tuned$optimism
   new_fit(
-    c(if (model$algorithm == "kalman") "kernfit_chain", "kernel_ridge", "kernfit_regression"),
+    c("kernel_ridge", "kernfit_regression"),
     problem$design,
     control,
     kernel = model$kernel,

@@ -3,7 +3,7 @@
 # for the kernels, the user's `lambda`, `criterion` and `search`, the `job` and the log of `trials`.
 ridge_problem <- function(data_source, design, model, request, job) {
   count <- row_count(design)
-  model <- c(with_response(model, design), has_lambda = length(request$lambda) == 1)
+  model <- with_response(model, design)
   model$rank <- request$rank
   model$is_markov <- has_one_solve(model) && is_markov_problem(request$kernels, design)
   if (is_sharded(data_source) && model$solver == "auto") {
@@ -20,10 +20,8 @@ ridge_problem <- function(data_source, design, model, request, job) {
   problem <- list(design = design, rows = rows, count = count, model = model, plans = plans)
   problem <- c(problem, request[c("lambda", "criterion", "search")])
   problem <- c(problem, list(job = job, trials = new_trials(job)))
-  problem$is_open <- !is.null(plans[[1]]$open) || has_choice(plans) || !model$has_lambda
-  # A fit at given settings keeps its estimates from release to release, so its solver stays.
+  problem$is_open <- !is.null(plans[[1]]$open) || has_choice(plans) || length(request$lambda) != 1
   problem$chooses_solver <- all(
-    problem$is_open,
     model$solver == "auto",
     is.null(model$rank),
     model$penalty == "rkhs",

@@ -97,11 +97,10 @@ newton_precision <- function(plan, rows) {
 
 search_model <- function(problem, kernel) {
   model <- choose_solver(problem$model, "search", problem$count, problem$job)
-  model$has_lambda <- FALSE
   design <- problem$design
   # A linear kernel needs its own features for unequal sizes, but not for a distant origin.
   if (model$intercept && all(leaf_types(kernel) == "linear") && model$penalty == "rkhs") {
-    origin <- linear_origin(kernel, design, FALSE)
+    origin <- linear_origin(kernel, design)
     design$x <- design$x - rep(origin, each = nrow(design$x))
     centred <- with_kernel(model, kernel, design)
     if (!is_polynomial(centred)) return(replace(centred, "origin", list(origin)))

@@ -23,15 +23,14 @@
 #'   it is exact. It needs least squares, rows in memory and a kernel of a distance. Where noisy
 #'   rows crowd together, a chosen `rank` counts means of close rows.
 #'
-#' `"auto"` is exact, by `"direct"` up to 12,000 rows and then by `"cg"`. A fit that tunes its
-#' kernel on over 5,000 rows takes `"nystrom"` or `"vecchia"` instead, if that is quicker and
-#' *holds* the kernel: its expected error in the function is within 2% of an exact fit's. From
-#' 50,000 rows 20% will do, and beyond 75,000 the fit takes whichever errs less. If that error is
-#' 20% above an exact fit's, there is a warning. `print()` says what ran, and cautions of any such
-#' approximation.
+#' `"auto"` is exact, by `"direct"` up to 12,000 rows and then by `"cg"`. On over 5,000 rows it
+#' takes `"nystrom"` or `"vecchia"` instead, if that is quicker and *holds* the kernel: its expected
+#' error in the function is within 2% of an exact fit's. From 50,000 rows 20% will do, and beyond
+#' 75,000 the fit takes whichever errs less. If that error is 20% above an exact fit's, there is a
+#' warning. `print()` says what ran, and cautions of any such approximation. For an exact fit
+#' whatever its cost, name `"direct"` or `"cg"`.
 #'
-#' With the kernel given in full, `"auto"` is exact up to 75,000 rows and `"nystrom"` beyond. With a
-#' `rank` it is always `"nystrom"`. A `family` turns from `"direct"` to `"cg"` at 6,000 rows. The
+#' With a `rank`, `"auto"` is `"nystrom"`. A `family` turns from `"direct"` to `"cg"` at 6,000 rows. The
 #' multinomial is exact up to 12,000 rows, and `penalty = "coef"` up to 6,000. Where `memory` cannot
 #' hold the triangle, `"cg"` stands in for `"direct"`, at a residual of 1e-9.
 #'
@@ -57,7 +56,6 @@
 #' kernel's own features, whatever `solver` is, if they are at most 500 and `rank`, and fewer than
 #' the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
 #' as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
-#' With `lambda` given, the Nystrom solver gives way to the features only where it would miss one.
 #'
 #' @references
 #' Vecchia, A. V. (1988). Estimation and model identification for continuous spatial processes.

@@ -64,8 +64,7 @@
 #' Where one or two rows make up most of the squared error, there is a warning that names them. See
 #' [loss_huber()].
 #'
-#' `kernel = k_gaussian(), criterion = "loo"` gives one Gaussian kernel tuned by leave-one-out,
-#' which was the default of the first release.
+#' `kernel = k_gaussian(), criterion = "loo"` gives one Gaussian kernel tuned by leave-one-out.
 #'
 #' With `k()` terms or correlated `noise`, the kernel, tuning and solver are those of
 #' [kernfit_terms].
@@ -238,7 +237,7 @@ kernel_ridge.default <- function(
   fitter <- if (!is.null(design$additive) || is_correlated(noise)) mixed_fitter else joint_fitter
   if (!is.null(loss)) {
     others <- list(family = family, noise = noise)
-    loss <- check_loss(loss, request[["kernel"]], design, data_source, others)
+    loss <- check_loss(loss, design, data_source, others)
     return(with_job(control, function(job) {
       fit_ridge_with_loss(loss, fitter, design, model, request, control, job)
     }))

@@ -171,7 +171,7 @@ kernel_smooth.default <- function(
   degree <- check_whole(degree, "degree", 0, 3)
   if (!is.null(loss)) {
     others <- list(family = family, noise = noise)
-    loss <- check_loss(loss, carried %||% kernel, design, data_source, others)
+    loss <- check_loss(loss, design, data_source, others)
   }
   family <- as_family(family)
   if (!is.null(family)) {

@@ -69,13 +69,11 @@ with_kernel <- function(model, kernel, design) {
   if (model$penalty == "coef") {
     return(model)
   }
-  approximate <- is_approximate(model)
-  least <- if (approximate && model$has_lambda) hidden_share else searched_share
-  map <- polynomial_map(kernel, design, model$intercept, model$rank %||% Inf, least)
+  map <- polynomial_map(kernel, design, model$intercept, model$rank %||% Inf)
   if (!is.null(map)) {
     model[c("map", "algorithm", "rank")] <- list(map, "polynomial", NULL)
   } else if (model$intercept) {
-    model$origin <- linear_origin(kernel, design, approximate)
+    model$origin <- linear_origin(kernel, design)
   }
   model
 }

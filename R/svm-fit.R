@@ -193,7 +193,7 @@ check_cost <- function(cost) {
 }
 
 new_svm_fit <- function(design, tuned, method, control, job) {
-  origin <- if (!is.null(design$y)) linear_origin(tuned$kernel, design, FALSE)
+  origin <- if (!is.null(design$y)) linear_origin(tuned$kernel, design)
   spec <- model_spec(list(kernel = tuned$kernel, origin = origin), design)
   warn_if_digits_lost(tuned$kernel, spec, design, job)
   solved <- fit_machines(machine_rows(design, method), spec, tuned$cost, job)

@@ -56,7 +56,7 @@ folded_sample <- function(design, method) {
 }
 
 sample_spec <- function(sample, kernel) {
-  origin <- linear_origin(kernel, sample$design, FALSE)
+  origin <- linear_origin(kernel, sample$design)
   model_spec(list(kernel = kernel, origin = origin), sample$design)
 }
 

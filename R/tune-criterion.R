@@ -40,12 +40,12 @@ criterion_labels <- c(
 # A criterion has a `name` ("folds" for `cv_folds()`), a `label` to print, and the `groups` of rows
 # that are left out together, numbered from 1, or NULL where rows are left out singly. It is
 # `balanced` where least squares gives a matrix response's columns one variance.
-resolve_criterion <- function(criterion, design, choices = c("loo", "gcv", "aicc"), also = NULL) {
+resolve_criterion <- function(criterion, design, choices = c("loo", "gcv", "aicc")) {
   resolved <- if (inherits(criterion, "kernfit_folds")) {
     resolve_folds(criterion, design)
   } else {
-    name <- check_choice(criterion, "criterion", choices, also = c(also, "`cv_folds()`"))
-    list(name = name, label = criterion_labels[[name]])
+    name <- check_choice(criterion, "criterion", choices, also = "`cv_folds()`")
+    list(name = name, label = unname(criterion_labels[name]))
   }
   resolved$balanced <- if (is.matrix(design$y)) TRUE
   resolved

@@ -15,6 +15,9 @@ bw_grid <- function(values) {
   if (is.data.frame(values)) {
     values <- as.matrix(values)
   }
+  if (is_timespan(values)) {
+    values <- as_difftime(values, "values")
+  }
   check_bandwidth(values, "values")
   candidates <- if (is.matrix(values)) asplit(values, 1) else split(values, seq_along(values))
   candidates <- lapply(unname(candidates), if (is.matrix(values)) identity else unname)

@@ -42,7 +42,7 @@ with_weight_range <- function(problem, plan) {
     }
     spec
   }
-  origin <- if (problem$model$intercept) linear_origin(kernel, problem$design, FALSE)
+  origin <- if (problem$model$intercept) linear_origin(kernel, problem$design)
   normalised(with_origin(kernel_spec(kernel, plan$columns, roles = plan$table$role), origin))
   with_range(with_rows(plan, rows, step = 2), "weight", 1, 1e-12, 1, units[rows])
 }

@@ -1,10 +1,14 @@
-# Saves a fit of every class and solver in today's format, with its predictions. Run it once for
-# each new format, and never for one that has been released: tests hold later versions to the file.
+# Saves a fit of every class and solver, with its predictions. Tests hold later versions to the
+# file, so a released one is never saved again. From the project's root:
+#   Rscript tools/save-fixtures.R                  for a new format;
+#   Rscript tools/save-fixtures.R LIBRARY COMMIT   for a release, installed in a library of its own.
 
-script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1])
-source(file.path(dirname(gsub("~+~", " ", script, fixed = TRUE)), "setup.R"))
-set_up(also = "withr")
-library(kernfit)
+release <- commandArgs(trailingOnly = TRUE)
+if (length(release) == 0) {
+  source("tools/setup.R")
+  set_up(also = "withr")
+}
+library(kernfit, lib.loc = if (length(release) > 0) release[1])
 source("tests/testthat/helper-fitters.R")
 
 rows <- ordinary_rows(30)
@@ -59,11 +63,18 @@ fits <- c(
     clustered = kernel_smooth(y ~ a, rows, noise = noise_groups(~g)),
     novelty = kernel_svm(~ a + b, ordinary_rows(100)),
     fan = kernel_ridge(I(y * a^3) ~ g + k(a), rows, loss = loss_quantile(c(0.2, 0.8))),
+    counted = kernel_ridge(class ~ a, rows, weights = as.integer(g), family = binomial()),
+    counted_smooth = kernel_smooth(class ~ a, rows, weights = as.integer(g)),
+    two_classes = kernel_ridge(class ~ a + b, rows),
+    intercepts = kernel_ridge(y ~ b + k(a) + k(g), rows),
+    cell_means = kernel_ridge(y ~ 0 + g + k(a), rows),
+    exposed = kernel_ridge(round(y^2) ~ k(a), rows, offset = log(b + 1), family = poisson()),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
   )
 )
 
-file <- sprintf("tests/testthat/fixtures/format-%d.rds", fits$ridge$format)
+name <- paste(c("format", fits$ridge$format, release[-1]), collapse = "-")
+file <- sprintf("tests/testthat/fixtures/%s.rds", name)
 if (file.exists(file)) {
   stop(file, " exists already.", call. = FALSE)
 }
@@ -73,6 +84,7 @@ saved <- list(
   at = at,
   fits = fits,
   predictions = lapply(fits, predict, at),
+  bandwidths = lapply(fits[c("ridge", "smooth")], bandwidth),
   kernel = composed,
   gram = gram(composed, at[c("a", "b")])
 )

@@ -12,13 +12,9 @@ file <- sprintf("tests/testthat/fixtures/release-%s.rds", arguments[2])
 if (file.exists(file)) {
   stop(file, " exists already.", call. = FALSE)
 }
-format <- kernel_density(1:2, bandwidth = 1)$format
-saved <- readRDS(sprintf("tests/testthat/fixtures/format-%d.rds", format))
 record <- list(
-  format = format,
   exports = sort(getNamespaceExports("kernfit"), method = "radix"),
   arguments = public_arguments(),
-  values = lapply(released_programs(), run_released),
-  standard_errors = Filter(length, lapply(saved$fits, standard_errors, saved$at))
+  values = lapply(released_programs(), run_released)
 )
 saveRDS(record, file, compress = "xz")

@@ -27,7 +27,7 @@ jobs:
     steps:
       # Git would otherwise give Makevars the line ends of Windows.
       - run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: r-lib/actions/setup-pandoc@v2
       - uses: r-lib/actions/setup-r@v2
         with:

@@ -49,7 +49,9 @@ void lower_to_group(const std::string& folder, const std::string& controllers, Q
   double time = kInfinity;
   double period = 0;
   if (controllers.empty()) {
-    quota.bytes = std::min(quota.bytes, limit_in(folder + "/memory.max"));
+    // Past memory.max a process is killed, and past memory.high it is slowed to a crawl.
+    quota.bytes = std::min(
+        {quota.bytes, limit_in(folder + "/memory.max"), limit_in(folder + "/memory.high")});
     std::ifstream(folder + "/cpu.max") >> time >> period;
   }
   if (lists(controllers, "memory")) {

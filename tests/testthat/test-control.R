@@ -25,6 +25,8 @@ test_that("version 2 limits are the least over a control group and its ancestors
   expect_identical(quota_among("0::/", mounts, files), c(cores = Inf, bytes = Inf))
   container <- list("cg/memory.max" = "5000", "cg/cpu.max" = "200000 100000")
   expect_identical(quota_among("0::/", mounts, container), c(cores = 2, bytes = 5000))
+  throttled <- list("cg/memory.max" = "max", "cg/memory.high" = "4000")
+  expect_identical(quota_among("0::/", mounts, throttled), c(cores = Inf, bytes = 4000))
 })
 
 test_that("version 1 limits come from each controller's own hierarchy", {

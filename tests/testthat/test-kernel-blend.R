@@ -110,7 +110,7 @@ test_that("the Kalman smoother solves a warped curve as the kernel matrix does",
   fit <- function(...) kernel_ridge(y ~ size, rows, kernel = kernel, lambda = 0.01, ...)
   linear <- fit()
   dense <- fit(solver = "cg", control = kernel_control(cg_tolerance = 1e-11))
-  expect_s3_class(linear, "kernfit_chain")
+  expect_identical(linear$algorithm, "kalman")
   for (ask in list(list(interval = "prediction"), list(deriv = 1))) {
     found <- lapply(list(linear, dense), function(fit) do.call(predict, c(list(fit, new), ask)))
     expect_within(found[[1]], found[[2]], 1e-6)

@@ -1,12 +1,12 @@
-# The two promises: a release's programs keep working, and its saved fits stay whole.
+# A release's programs keep their documented results. test-fit-object.R opens its saved fits.
 
 programs <- released_programs()
 needed <- stats::setNames(
   names(released_with_packages),
   vapply(released_with_packages, deparse1, "")
 )
-# Near interpolation, n - df is too few for the t distribution: see test-regression-interval.R.
-wrong_df <- list("release-03cb425.rds" = "plate")
+# Results that were recorded, but never documented.
+unpromised <- "unclass(kernel_control(1, 1e+09, 1e-04, 0.01, FALSE))[1:5]"
 
 for (file in list.files(test_path("fixtures"), "^release-", full.names = TRUE)) {
   record <- readRDS(file)
@@ -14,8 +14,9 @@ for (file in list.files(test_path("fixtures"), "^release-", full.names = TRUE)) 
 
   test_that(paste(release, "was recorded through every exported function"), {
     expect_gt(length(record$values), 80)
-    expect_identical(setdiff(names(record$values), names(programs)), character())
-    called <- unlist(lapply(programs[names(record$values)], all.names))
+    expect_identical(setdiff(names(record$values), c(names(programs), unpromised)), character())
+    called <- unlist(lapply(names(record$values), function(text) all.names(str2lang(text))))
+    called <- c(called, unlist(lapply(programs[names(record$values)], all.names)))
     expect_identical(setdiff(record$exports, called), character())
   })
 
@@ -30,25 +31,15 @@ for (file in list.files(test_path("fixtures"), "^release-", full.names = TRUE)) 
     }
   })
 
-  for (name in names(record$values)) {
+  for (name in setdiff(names(record$values), unpromised)) {
     test_that(paste(release, "keeps", name), {
       packages <- c(needed[names(needed) == name], if (grepl("generics::", name)) "generics")
       lapply(packages, skip_if_not_installed)
-      expect_equal(run_released(programs[[name]]), record$values[[name]], tolerance = 1e-6)
+      values <- list(now = run_released(programs[[name]]), then = record$values[[name]])
+      if (depends_on_draws(name)) {
+        values <- lapply(values, shape_of)
+      }
+      expect_equal(values$now, values$then, tolerance = 1e-6)
     })
   }
-
-  test_that(paste("the fits saved by", release, "keep their standard errors"), {
-    saved <- readRDS(test_path("fixtures", sprintf("format-%d.rds", record$format)))
-    expect_gt(length(record$standard_errors), 10)
-    for (name in names(record$standard_errors)) {
-      found <- allowing_wild_weights(standard_errors(saved$fits[[name]], saved$at))
-      expected <- record$standard_errors[[name]]
-      if (name %in% wrong_df[[release]]) {
-        expect_gt(found$df, expected$df)
-        expected$df <- found$df
-      }
-      expect_equal(found, expected, tolerance = 1e-6, info = name)
-    }
-  })
 }

@@ -18,7 +18,7 @@ test_that("the linear-time solver equals the textbook system", {
         lambda = 0.003,
         intercept = intercept
       )
-      expect_s3_class(fit, "kernfit_chain")
+      expect_identical(fit$algorithm, "kalman")
       basis <- powers_below(if (is_spline(kernel)) kernel$order else intercept)
       oracle <- function(at) oracle_kriging(kernel, data$x, at, 0.003, basis, weights)
       hat <- oracle(data$x)$weights
@@ -50,7 +50,7 @@ test_that("every method agrees with the dense solver's", {
       expect_equal(method(fits[[1]], ...), method(fits[[2]], ...), tolerance = 1e-7)
     }
     fits <- both(y, lambda = 0.01)
-    expect_false(inherits(fits[[2]], "kernfit_chain"))
+    expect_false(fits[[2]]$algorithm == "kalman")
     for (method in c(coef, rkhs_norm, fitted, hatvalues)) {
       expect_same(fits, method)
     }

@@ -168,7 +168,7 @@ test_that("the likelihood has the exact one's value and gradient, and its own ot
   )
   in_job(function(job) {
     for (kernel in kernels) {
-      model <- with_kernel(replace(with_response(fit, design), "has_lambda", FALSE), kernel, design)
+      model <- with_kernel(with_response(fit, design), kernel, design)
       objective <- function(neighbours) {
         local_constants(likelihood_sizes = function(...) list(neighbours = neighbours, rows = Inf))
         vecchia_objective(model, neighbourhoods(model, design, "all", job), criterion, job)
