@@ -54,7 +54,7 @@ search_conditional <- function(task, score, ...) {
     rows <- searched_rows(plan)
     floors <- ifelse(
       numeric,
-      ratio * task$scales$step * c(1, rep(1 / 4, length(numeric) - 1)),
+      ratio * validation_floors(task$scales) * c(1, rep(1 / 4, length(numeric) - 1)),
       0.15
     )
     held <- with_rows(open, rows, lower = pmax(floors[rows], open$table$lower[rows]))

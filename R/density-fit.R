@@ -45,10 +45,11 @@
 #' log likelihood for the third, and for the last the error of the standardised data, less a
 #' constant. On large data the last two score a sample of rows, and `print()` says so.
 #'
-#' Ties do not make the bandwidth collapse. For rounded data it is kept wide enough to hide the
-#' rounding, and where copies of a row would reward a spike, they are left out together. A value
-#' with over five times the copies of those beside it, such as the 0 of dry days, is a point mass,
-#' and cross-validation keeps only as many copies as they have.
+#' Ties do not make the bandwidth collapse. It is kept wide enough to hide any rounding, and any
+#' heaps at round numbers, such as ages that some give to the nearest 5. Where copies of a row would
+#' reward a spike, they are left out together. A value with over five times the copies of those
+#' beside it, such as the 0 of dry days, is a point mass, and cross-validation keeps only as many
+#' copies as they have.
 #'
 #' `weights` are sampling weights: the rules count the rows as `sum(w)^2 / sum(w^2)`. `counts` give
 #' the fit of the repeated rows; of more than 5 million, tuning sees an even share.

@@ -81,7 +81,8 @@ tune_metric <- function(task, criterion, job) {
   tuned <- choose_kernel(task$plans, task$trials, function(plan) {
     law <- kernel_law(plan$kernel, d)
     ratio <- 1 / gaussian_equivalent(law, d)
-    least <- ratio * scales$step / scales$scale / (1 + by_rule)
+    least <- if (by_rule) ripple_steps(scales) / 2 else validation_floors(scales)
+    least <- ratio * least / scales$scale
     search <- metric_search(
       plan$kernel,
       design$recipe$columns$name,
@@ -162,7 +163,7 @@ sphered_design <- function(design, scales) {
   }
   map <- matrix_power(stats::cov2cor(covariance), -1 / 2) / sqrt(diag(covariance))
   design$x <- x %*% map
-  steps <- sqrt(colSums((scales$step / scales$scale * map)^2))
+  steps <- sqrt(colSums((ripple_steps(scales) / scales$scale * map)^2))
   volume <- c(determinant(map)$modulus) - sum(log(scales$scale))
   unit <- list(centre = numeric(ncol(x)), scale = rep(1, ncol(x)), step = steps)
   list(design = design, map = map, scales = unit, log_volume = volume)

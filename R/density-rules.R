@@ -1,13 +1,13 @@
 # Bandwidth rules. Each estimates the density's curvature and minimises the asymptotic mean
 # integrated squared error, AMISE (Wand and Jones 1995, chapters 3 and 4).
 
-# Each column's `centre`; its `scale`, which is 0 only for a constant; and the `step` to which its
-# values are rounded, which is 0 without ties.
+# Each column's `centre`; its `scale`, which is 0 only for a constant; the `step` to which its
+# values are rounded, which is 0 without ties; and the coarser step of any `heaping`.
 density_scales <- function(design) {
   measures <- vapply(
     seq_len(ncol(design$x)),
     function(j) column_scale(design$x[, j], design$weights),
-    c(centre = 0, scale = 0, step = 0)
+    c(centre = 0, scale = 0, step = 0, heaping = 0)
   )
   lapply(asplit(measures, 1), as.vector)
 }
@@ -28,8 +28,15 @@ column_scale <- function(values, weights) {
   if (!isTRUE(scale > 0)) {
     scale <- robust_spread(values)
   }
-  c(quartiles[2], scale, min(rounding_step(values), scale))
+  step <- rounding_step(values)
+  c(quartiles[2], scale, pmin(c(step, if (step > 0) heaping_step(values) else 0), scale))
 }
+
+# The step that each column's ripples call for, from rounding or from heaps.
+ripple_steps <- function(scales) pmax(scales$step, scales$heaping)
+
+# The least Gaussian bandwidth that cross-validation may take.
+validation_floors <- function(scales) pmax(scales$step, scales$heaping / 2)
 
 # The default of `quantile()` is the mean of the sorted values over a window of one row's share.
 # With weights, that share is one over the effective number of rows (Akinshin 2023).

@@ -27,6 +27,36 @@ tied_cells <- function(x) {
   }
 }
 
+# Some people report an age or a weight to the nearest 5, and the rest more finely. That leaves
+# evenly spaced *heaps*, which put ripples in the estimate. The result is the step to which all rows
+# would have to be rounded for the same ripples at half a step's bandwidth, or 0 without heaps.
+heaping_step <- function(values) {
+  distinct <- sort(unique(values))
+  sizes <- tabulate(match(values, distinct))
+  count <- length(sizes)
+  if (count < 7) {
+    return(0)
+  }
+  beside <- (sizes[c(2, 1:(count - 1))] + sizes[c(2:count, count - 1)]) / 2
+  # Each value's surplus of copies, in standard errors of Poisson counts.
+  surplus <- (sizes - beside) / sqrt((sizes + 2 * beside) / 2)
+  tallest <- distinct[utils::head(order(-surplus), 12)]
+  periods <- abs(tallest[-1] - tallest[1])
+  heaps <- lapply(periods, function(period) {
+    cycles <- (distinct - tallest[1]) / period
+    which(abs(cycles - round(cycles)) < 1e-6)
+  })
+  # No value counts for over 3 standard errors, so a point mass or two are not enough.
+  evidence <- vapply(heaps, function(at) sum(pmin(pmax(surplus[at], -3), 3)) / sqrt(length(at)), 0)
+  best <- which.max(evidence)
+  share <- sum((sizes - beside)[heaps[[best]]]) / length(values)
+  if (evidence[best] < 4.5 || share <= 0) {
+    return(0)
+  }
+  # A Gaussian of bandwidth h leaves ripples of 2 * share * exp(-2 * (pi * h / period)^2).
+  periods[best] * sqrt(max(1 + 2 * log(share) / pi^2, 0))
+}
+
 # A value with many times the copies of those beside it, such as the 0 of dry days, is a point mass.
 # Its copies call for a spike if they predict each other, and otherwise for a bandwidth that reaches
 # them from the other rows. The result is the rows that are left when it keeps only as many copies

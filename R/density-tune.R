@@ -85,7 +85,7 @@ tune_by_rule <- function(task, criterion, job) {
   pairs <- NULL
   if (criterion$name == "plugin") {
     pairs <- pair_differences(design, used, task$scales, task$bounds, job)
-    curvature <- plugin_curvature(pairs, task$scales$step[used] / scale)
+    curvature <- plugin_curvature(pairs, ripple_steps(task$scales)[used] / scale)
   }
   score <- function(kernel) {
     law <- kernel_law(kernel, sum(used))
@@ -94,7 +94,7 @@ tune_by_rule <- function(task, criterion, job) {
     structure(as.double(error) - sum(log(scale)), gradient = slopes)
   }
   multiples <- c(1e-3, 1 / 8, 2, 4 * n^0.2)
-  least <- task$scales$step / 2
+  least <- ripple_steps(task$scales) / 2
   tuned <- search_density(task, score, multiples, least, gradient = TRUE, precision = 1e-11)
   c(tuned, list(criterion = criterion, rows = pairs$rows))
 }
@@ -102,6 +102,11 @@ tune_by_rule <- function(task, criterion, job) {
 # A row that is predicted from its own copy rewards a spike at each value. Where that happens,
 # copies are left out together.
 tune_despite_ties <- function(task, criterion, job) {
+  if (all(task$scales$heaping[task$used] > 0)) {
+    # The least bandwidth already hides the heaps. A heap that is left out would call for one wide
+    # enough to reach it from the next.
+    return(tune_by_validation(task, criterion, job))
+  }
   if (!is_conditional(task$design)) {
     thinned <- thinned_for_validation(task$design, criterion, task$used)
     task$design <- thinned$design
@@ -140,7 +145,8 @@ tune_by_validation <- function(task, criterion, job) {
   tuned <- if (is_conditional(design)) {
     search_conditional(task, score, precision = 1e-7, notes = notes)
   } else {
-    search_density(task, score, multiples, task$scales$step, precision = 1e-6, notes = notes)
+    least <- validation_floors(task$scales)
+    search_density(task, score, multiples, least, precision = 1e-6, notes = notes)
   }
   if (!is.finite(tuned$score)) {
     refuse_empty_windows()

@@ -8,6 +8,25 @@ require_two_classes <- function(y) {
   }
 }
 
+# A response of names or identifiers has nothing to learn from, and its cost grows with the classes.
+refuse_identifiers <- function(design) {
+  y <- design$y
+  sizes <- if (is.factor(y)) tabulate(y[copy_rows(design)], nlevels(y))
+  if (sum(sizes == 1) > max(20, length(y) / 2)) {
+    abort(
+      "data",
+      "The response `",
+      design$response_name,
+      "` has ",
+      count_of(sum(sizes > 0), "class", "classes"),
+      " in ",
+      count_of(length(y), "row"),
+      ", so most have a single row. Merge the classes, or convert it if it holds numbers.",
+      stray_hint(y)
+    )
+  }
+}
+
 # Where only two classes occur, the design of those two. `classes` keeps all that were declared, for
 # the predictions.
 drop_empty_classes <- function(design) {

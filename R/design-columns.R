@@ -12,11 +12,16 @@ plain_column <- function(values, label, units = NULL, control = NULL) {
   } else if (inherits(values, "Matrix")) {
     dense_matrix(values, label, control)
   } else if (inherits(values, "sfc")) {
-    in_reference_system(values, units)
+    in_reference_system(values, units %||% fitted_reference_system(values))
   } else if (inherits(values, "dist")) {
     # The proxy package would give it the dimensions of the square matrix.
     as.vector(values)
+  } else if (inherits(values, "haven_labelled_spss")) {
+    # haven's `is.na()` knows the codes that stand for missing, such as 99.
+    require_package("haven", label)
+    replace(values, is.na(values), NA)
   } else {
+    refuse_censored(values, label)
     in_units(values, units, label)
   }
 }
@@ -38,6 +43,18 @@ plain_table <- function(data, wanted = names(data), units = NULL, control = NULL
 # The numbers that a column of numbers, dates or durations holds.
 plain_numbers <- function(values, label, units = NULL) as.double(plain_column(values, label, units))
 
+# Its times and statuses would pass for two columns of ordinary numbers.
+refuse_censored <- function(values, label) {
+  if (inherits(values, "Surv")) {
+    abort(
+      "unsupported",
+      "`",
+      label,
+      "` holds censored times, which kernfit cannot fit yet. Use `survival::coxph()`."
+    )
+  }
+}
+
 dense_matrix <- function(values, label, control) {
   require_memory(
     8 * prod(dim(values)),
@@ -54,7 +71,9 @@ dense_matrix <- function(values, label, control) {
 }
 
 # lubridate's periods, durations and intervals. As numbers, they count seconds.
-is_timespan <- function(values) isS4(values) && identical(attr(class(values), "package"), "lubridate")
+is_timespan <- function(values) {
+  isS4(values) && identical(attr(class(values), "package"), "lubridate")
+}
 
 as_difftime <- function(span, label) {
   require_package("lubridate", label)
@@ -71,7 +90,7 @@ column_units <- function(values) {
   if (has_units(values)) {
     units(values)
   } else if (inherits(values, "sfc")) {
-    attr(values, "crs")
+    fitted_reference_system(values)
   }
 }
 

@@ -151,7 +151,7 @@ check_formula <- function(formula, generic, response, caller) {
 # Among the predictors, arithmetic needs `I()`.
 with_insulated_response <- function(formula) {
   left <- if (length(formula) == 3) formula[[2]]
-  if (is.call(left) && deparse1(left[[1]]) %in% c("+", "-", "*", "/", "^", ":", "(", "%in%")) {
+  if (is_operation(left, c("(", formula_operators))) {
     formula[[2]] <- call("I", left)
   }
   formula

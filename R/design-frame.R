@@ -16,6 +16,9 @@ evaluate_frame <- function(formula, data, name, units = NULL, control = NULL, pa
   if (is.list(data)) {
     data <- plain_table(data, all.vars(terms), units, control)
     for (label in intersect(geometry_names(data), bare)) {
+      if (name == "data") {
+        refuse_heights(data[[label]], label)
+      }
       data[[label]] <- point_coordinates(data[[label]], label)
     }
     # `model.frame()` refuses lists, so a list that is a predictor by itself passes as row numbers.
@@ -29,6 +32,7 @@ evaluate_frame <- function(formula, data, name, units = NULL, control = NULL, pa
   for (label in names(lists)) {
     frame[[label]] <- I(lists[[label]])
   }
+  Map(refuse_censored, frame, names(frame))
   for (label in names(frame)[vapply(frame, inherits, NA, "dist")]) {
     if (!pairs) {
       refuse_distances(frame[[label]], label)

@@ -1,22 +1,52 @@
-# The variables that an effect is asked about. Most are design columns. But where a formula has
-# `log(a)`, `poly(a, 2)` or `a + I(a^2)`, the effect of `a` moves all the columns made from it, so
-# the design keeps the values of such `inputs`.
+# The variables behind a formula. Most are design columns. But where a formula has `log(a)`,
+# `factor(a)` or `offset(log(a))`, the design also keeps the values of such `inputs`. The effect of
+# `a` then moves all the columns made from it, and other packages can be handed the rows.
 
 with_inputs <- function(design, data) {
-  codes <- as.list(attr(design$terms, "variables"))[1 + predictor_positions(design$terms)]
-  numeric <- vapply(design$recipe$variables[seq_along(codes)], `[[`, "", "type") == "numeric"
-  names <- intersect(
-    unlist(lapply(codes[numeric & vapply(codes, is.call, NA)], all.vars)),
-    design$required
-  )
-  if (length(names) > 0 && !is.null(design$y) && is.null(design$recipe$fills)) {
+  terms <- design$terms
+  used <- c(attr(terms, "response"), predictor_positions(terms), attr(terms, "offset"))
+  calls <- Filter(is.call, as.list(attr(terms, "variables"))[-1][used])
+  names <- unique(unlist(lapply(calls, all.vars)))
+  if (length(names) > 0 && !is.null(design$y)) {
     values <- lapply(stats::setNames(nm = names), function(name) {
-      plain_column(eval(as.name(name), data, environment(design$terms)), name)
+      values <- if (name %in% names(data)) data[[name]] else get0(name, environment(terms))
+      if (NROW(values) == design$source_count && !inherits(values, "Surv")) {
+        plain_column(values, name)
+      }
     })
-    plain <- function(values) is_flat(values) && NROW(values) == design$source_count
-    design$inputs <- lapply(Filter(plain, values), take_rows, design$rows)
+    design$inputs <- lapply(Filter(is_flat, values), take_rows, design$rows)
   }
   design
+}
+
+# The fit's rows of positive weight, with the variables of its formula and its weights under their
+# own names. `what` is the package that asks.
+own_rows <- function(fit, what) {
+  design <- fit$design
+  terms <- terms(fit)
+  x <- with_gaps(design$x, design$recipe)
+  bare <- intersect(given_labels(design$recipe), all.vars(terms))
+  columns <- lapply(stats::setNames(nm = bare), decode_variable, design$recipe, x)
+  if (is.name(terms[[2]])) {
+    y <- if (isTRUE(design$logical_response) && !is.factor(design$y)) design$y == 1 else design$y
+    columns <- c(stats::setNames(list(y), design$response_name), columns)
+  }
+  columns[names(design$inputs)] <- design$inputs
+  if (is.name(fit$call$weights) && !is.null(design$prior_weights)) {
+    columns[[as.character(fit$call$weights)]] <- active_weights(design)
+  }
+  absent <- setdiff(design$required, names(columns))
+  if (!is.null(design$shards) || length(absent) > 0) {
+    abort(
+      "unsupported",
+      "This fit does not hold ",
+      if (is.null(design$shards)) list_names(absent) else "the rows of its shards",
+      ", which ",
+      what,
+      " needs. Give the rows in emmeans' `data`, or with `marginaleffects::set_modeldata()`."
+    )
+  }
+  structure(columns, class = "data.frame", row.names = active_row_names(design))
 }
 
 # A factor, or a number with two values.
@@ -32,7 +62,7 @@ effect_variables <- function(design) {
   columns <- design$recipe$columns
   given <- which(columns$kind != "object" & columns$variable %in% given_labels(design$recipe))
   variables <- lapply(stats::setNames(given, columns$name[given]), column_effect_variable, design)
-  for (name in names(design$inputs)) {
+  for (name in names(design$inputs)[is.null(design$recipe$fills)]) {
     input <- input_variable(design, name)
     if (!is.null(input)) {
       for (made in columns$name[input$columns]) {
@@ -54,7 +84,7 @@ column_effect_variable <- function(column, design) {
   )
 }
 
-# NULL for one that is no number, or that is also made into a factor.
+# NULL for one that is no number, is in no predictor, or is also made into a factor.
 input_variable <- function(design, name) {
   positions <- 1 + predictor_positions(design$terms)
   codes <- as.list(attr(design$terms, "predvars"))[positions]
@@ -63,7 +93,7 @@ input_variable <- function(design, name) {
   values <- design$inputs[[name]]
   needed <- intersect(unlist(lapply(codes[uses], all.vars)), design$required)
   numbers <- all(vapply(made, `[[`, "", "type") == "numeric", needed %in% names(design$inputs))
-  if (!numbers || !is.vector(values, "numeric")) {
+  if (!numbers || !is.vector(values, "numeric") || !any(vapply(codes[uses], is.call, NA))) {
     return(NULL)
   }
   columns <- variable_columns(design, vapply(made, `[[`, "", "label"))

@@ -35,6 +35,7 @@ matrix_design <- function(
     design <- x
   }
   design <- with_objects_opened(design, kernels)
+  refuse_identifiers(with_counted_weights(design))
   warn_of_stray_text(design)
   design
 }

@@ -43,7 +43,7 @@ typical_value <- function(values, kind) {
 }
 
 with_gaps_filled <- function(design, incomplete) {
-  used <- (design$weights %||% 1) > 0
+  used <- copy_rows(design, which(design_weights(design) > 0))
   kinds <- design$recipe$columns$kind
   design$recipe$incomplete <- incomplete
   design$recipe$fills <- vapply(
@@ -52,6 +52,17 @@ with_gaps_filled <- function(design, incomplete) {
     0
   )
   replace(design, "x", list(filled(design$x, design$recipe)))
+}
+
+# Counts move the medians.
+with_gaps_filled_again <- function(design) {
+  recipe <- design$recipe
+  design$x <- with_gaps(design$x, recipe)
+  design <- with_gaps_filled(design, recipe$incomplete)
+  if (!is.null(design$zero_weight)) {
+    design$zero_weight$x <- filled(with_gaps(design$zero_weight$x, recipe), design$recipe)
+  }
+  design
 }
 
 filled <- function(x, recipe) {

@@ -39,30 +39,25 @@ new_design <- function(
     offset = check_offset(offset)
   )
   rows <- subset_rows(subset, count, names)
-  screened <- c(if (!fills_gaps) variables, parts[c(response != "partial", TRUE, TRUE)])
-  omitted <- missing_rows(
-    Filter(length, screened),
-    rows,
-    names,
-    if (fills_gaps) stats::na.exclude else na_action
+  screened <- c(
+    if (!fills_gaps) variables,
+    if (response != "partial") stats::setNames(parts["y"], response_name),
+    parts[c("weights", "offset")]
   )
+  screened <- Filter(length, screened)
+  omitted <- missing_rows(screened, rows, names, if (fills_gaps) stats::na.exclude else na_action)
+  if (length(rows) == length(omitted)) {
+    refuse_no_rows(name, count, present_counts(screened, rows)[length(rows) > 0])
+  }
   if (!is.null(omitted)) {
     rows <- rows[-omitted]
   }
-  if (length(rows) == 0) {
-    abort(
-      "data",
-      "`",
-      name,
-      "` has no rows",
-      if (count > 0) " left after `subset` and missing values",
-      "."
-    )
-  }
+  # Even where no row is left out, these must be copies: data.table sorts and edits its columns in
+  # place, which would change a fit that shared them. The predictors are copied when encoded.
+  parts <- lapply(parts, take_rows, rows)
+  names <- names[rows]
   if (length(rows) < count || !is.null(subset)) {
     variables[] <- lapply(variables, take_rows, rows)
-    parts <- lapply(parts, take_rows, rows)
-    names <- names[rows]
   }
   if (!all(is.finite(parts$offset))) {
     abort("data", "The `offset()` has infinite values. Remove those rows.")
@@ -76,16 +71,39 @@ new_design <- function(
     parts,
     list(recipe = recipe, rows = rows, source_count = count, names = names, na.action = omitted)
   )
+  design$logical_response <- if (is.logical(if (is.data.frame(y)) y[[1]] else y)) TRUE
   if (fills_gaps) {
     design <- with_gaps_filled(design, incomplete)
   }
   structure(set_zero_weights_aside(design), class = "kernfit_design")
 }
 
+# How many of the `rows` have a value, in each of the `columns`.
+present_counts <- function(columns, rows) {
+  vapply(columns, function(values) sum(!is_missing_row(values)[rows]), 0)
+}
+
+# `present` has the `present_counts()` of the `count` rows in the argument `name`.
+refuse_no_rows <- function(name, count, present) {
+  empty <- names(present)[present == 0]
+  abort(
+    "data",
+    "`",
+    name,
+    "` has no rows",
+    if (count > 0) " left after `subset`, missing values and weights of 0",
+    ".",
+    if (length(empty) > 0) {
+      paste0(" There are no values in ", list_names(empty), ". Leave that out, or fill it in.")
+    }
+  )
+}
+
 check_response <- function(y, count, name) {
   if (is.null(y)) {
     return(NULL)
   }
+  y <- plain_column(y, name)
   if (is.data.frame(y)) {
     y <- plain_table(y)
     y <- if (ncol(y) == 1) y[[1]] else as.matrix(y)
@@ -232,14 +250,20 @@ design_subset <- function(design, rows) {
 
 design_weights <- function(design) design$weights %||% rep(1, nrow(design$x))
 
+# The weights of the rows in use, as they were given.
+active_weights <- function(design) {
+  given <- design$prior_weights
+  if (is.null(design$zero_weight)) given else given[-design$zero_weight$positions]
+}
+
 # The weights as they were given are this multiple of the design's.
 mean_prior_weight <- function(design) {
   given <- design$prior_weights
-  if (is.null(given)) 1 else sum(given) / nrow(design$x)
+  if (is.null(given)) design$shards$mean_weight %||% 1 else sum(given) / nrow(design$x)
 }
 
 require_rows <- function(design, fewest = 2) {
-  if (nrow(design$x) < fewest) {
+  if (nrow(design$x) < 2 || observation_count(design) < fewest) {
     abort(
       "data",
       "The data have ",

@@ -26,3 +26,9 @@ scored_rows <- function(x, most) {
     order(distinct_row_ids(x))[evenly_spaced(nrow(x), most)]
   }
 }
+
+# At most `most` scattered observations, as rows that may repeat.
+scattered_copies <- function(design, most) {
+  rows <- copy_rows(design)
+  rows[scattered(length(rows), most)]
+}

@@ -2,13 +2,14 @@
 
 column_spreads <- function(design) {
   kinds <- design$recipe$columns$kind
+  rows <- copy_rows(design)
   vapply(
     seq_along(kinds),
     function(j) {
       if (kinds[j] %in% c("factor", "object")) {
-        level_spread(design$x[, j])
+        level_spread(design$x[rows, j])
       } else {
-        robust_spread(design$x[, j])
+        robust_spread(design$x[rows, j])
       }
     },
     numeric(1)

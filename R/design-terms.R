@@ -1,15 +1,18 @@
-# A formula with `k()` terms. Its design has one column for each variable, as any other has, and
-# `design$additive` says how they make up the terms:
+# A formula with `k()` terms or `(1 | id)`. Its design has one column for each variable, as any
+# other has, and `design$additive` says how they make up the terms:
 #   formula    as it was written;
-#   parts      for each `k()`, its `label`, the `variables` that it sees, and any `by` and `kernel`;
+#   parts      for each such term, its `label`, its `variables`, and any `by` and `kernel`;
 #   linear     the terms object of the rest, with the factors' own `contrasts`.
 
-# NULL for a formula with no `k()`. Otherwise the above, with the `flat` formula of its variables.
+# NULL for a formula with no such term. Otherwise the above, with the `flat` formula of its
+# variables.
 read_terms <- function(formula, data, generic) {
-  if (!has_kernel_terms(formula, data, generic)) {
+  bars <- random_intercepts(formula, data, generic)
+  kernels <- if (has_kernel_terms(formula, data, generic)) calls_of(formula[[3]], "k")
+  if (length(c(bars, kernels)) == 0) {
     return(NULL)
   }
-  inside <- unlist(lapply(calls_of(formula[[3]], "k"), all.vars))
+  inside <- unlist(lapply(c(bars, kernels), all.vars))
   terms <- evaluate_in_data(
     stats::terms(formula, data = if (is.list(data)) as.list(data)[!names(data) %in% inside]),
     "the formula",
@@ -21,21 +24,34 @@ read_terms <- function(formula, data, generic) {
     return(NULL)
   }
   uses <- attr(terms, "factors") > 0
-  is_part <- vapply(variables, is_call_of, NA, "k") & rowSums(uses) > 0
+  is_part <- vapply(
+    variables,
+    function(code) any(vapply(c(bars, kernels), identical, NA, code)),
+    NA
+  )
+  nested <- length(kernels) > 0 & lengths(lapply(variables, calls_of, "k")) > is_part
+  is_part <- is_part & rowSums(uses) > 0
   own <- colSums(uses[is_part, , drop = FALSE]) > 0
-  nested <- lengths(lapply(variables, calls_of, "k")) > vapply(variables, is_call_of, NA, "k")
   if (any(colSums(uses)[own] > 1, nested)) {
     abort(
       "argument",
-      "In `formula`, a `k()` must be a term by itself. For an interaction write `k(a, b)`, or ",
-      "`k(a, by = group)`."
+      "In `formula`, a `k()` or `(1 | id)` must be a term by itself. For an interaction write ",
+      "`k(a, b)`, or `k(a, by = group)`."
     )
   }
-  parts <- Map(read_part, variables[is_part], rownames(uses)[is_part], list(formula))
+  read <- function(code, label) {
+    if (is_call_of(code, "|")) {
+      read_intercept(code, formula, data)
+    } else {
+      read_part(code, label, formula)
+    }
+  }
+  parts <- Map(read, variables[is_part], rownames(uses)[is_part])
   linear <- variables[rowSums(uses[, !own, drop = FALSE]) > 0]
   used <- c(linear, unlist(lapply(parts, `[`, c("variables", "by")), use.names = FALSE))
   flat <- formula
-  flat[[3]] <- sum_of(c(unique(used), variables[attr(terms, "offset")]))
+  no_intercept <- if (attr(terms, "intercept") == 0) 0
+  flat[[3]] <- sum_of(c(no_intercept, unique(used), variables[attr(terms, "offset")]))
   rest <- lapply(which(!own), function(j) {
     Reduce(function(a, b) call(":", a, b), variables[uses[, j]])
   })
@@ -87,14 +103,58 @@ has_kernel_terms <- function(formula, data, generic) {
   is.null(found[["k"]])
 }
 
+formula_operators <- c("+", "-", "*", "/", "^", ":", "%in%")
+
+is_operation <- function(code, operators) is.call(code) && deparse1(code[[1]]) %in% operators
+
+# The terms `1 | id` of a formula. `model.frame()` would read any bar as a logical "or".
+random_intercepts <- function(formula, data, generic) {
+  bars_in <- function(code) {
+    if (is_operation(code, c("|", "||"))) {
+      list(code)
+    } else if (is_operation(code, c("(", formula_operators))) {
+      unlist(lapply(as.list(code)[-1], bars_in))
+    }
+  }
+  bars <- bars_in(formula[[length(formula)]])
+  for (bar in bars) {
+    simple <- is_call_of(bar, "|") && identical(bar[[2]], 1) && length(all.vars(bar[[3]])) > 0
+    if (!simple || is_operation(bar[[3]], c("(", "|", formula_operators))) {
+      abort(
+        "unsupported",
+        "`formula` has `",
+        deparse1(bar),
+        "`, and the only term with a bar is `(1 | id)`. For nested groups, write ",
+        "`(1 | school) + k(school, class)`; for a slope in each group, `k(id, by = x)`; and for ",
+        "a logical \"or\", `I(a | b)`."
+      )
+    }
+    if (generic != "kernel_ridge" || is_shards(data)) {
+      abort("unsupported", "`(", deparse1(bar), ")` needs `kernel_ridge()`, with `data` in memory.")
+    }
+  }
+  bars
+}
+
+# `(1 | id)` is `k(id)`, where `id` is an unordered factor whatever its type.
+read_intercept <- function(code, formula, data) {
+  id <- code[[3]]
+  values <- evaluate_in_data(eval(id, data, environment(formula)), deparse1(id), "data")
+  if (is.ordered(values)) {
+    id <- call("factor", id, ordered = FALSE)
+  } else if (!variable_type(values) %in% c("factor", "logical")) {
+    id <- call("factor", id)
+  }
+  list(label = paste0("(", deparse1(code), ")"), variables = list(id), by = NULL, kernel = NULL)
+}
+
 read_part <- function(code, label, formula) {
   arguments <- as.list(code)[-1]
   names <- names(arguments) %||% character(length(arguments))
   variables <- unname(arguments[names == ""])
-  operators <- c("+", "-", "*", "/", "^", ":", "%in%")
   arithmetic <- vapply(
     c(variables, arguments[["by"]]),
-    function(code) !is.language(code) || is.call(code) && deparse1(code[[1]]) %in% operators,
+    function(code) !is.language(code) || is_operation(code, formula_operators),
     NA
   )
   if (length(variables) == 0 || !all(names %in% c("", "kernel", "by")) || any(arithmetic)) {

@@ -69,7 +69,39 @@ as_family <- function(family) {
       "."
     )
   }
-  if (family$link != "identity" || variance_name(family) != "constant") rebuilt_family(family)
+  stock <- rebuilt_family(family)
+  require_stock_functions(family, stock)
+  if (family$link != "identity" || variance_name(family) != "constant") stock
+}
+
+# A family is fitted by its names, so functions of its own would be replaced in silence.
+require_stock_functions <- function(family, stock) {
+  means <- c(0.01, 0.2, 0.5, 0.97)
+  eta <- stock$linkfun(means)
+  probes <- list(
+    linkfun = list(means),
+    linkinv = list(eta),
+    mu.eta = list(eta),
+    variance = list(means),
+    dev.resids = list(rev(means), means, 1:4)
+  )
+  differs <- function(name) {
+    own <- tryCatch(do.call(family[[name]], probes[[name]]), error = function(error) NULL)
+    !isTRUE(all.equal(own, do.call(stock[[name]], probes[[name]]), check.attributes = FALSE))
+  }
+  changed <- Filter(differs, names(probes))
+  if (length(changed) > 0) {
+    abort(
+      "unsupported",
+      "`family` is named ",
+      family$family,
+      " with the ",
+      family$link,
+      " link, but has its own ",
+      list_names(changed),
+      ". Only R's own links and variances can be fitted, so use one of those."
+    )
+  }
 }
 
 # A family's functions hold the frame of the call that made them, which a fit must not save.

@@ -5,7 +5,8 @@
 #'
 #' * `deviance()` is the weighted sum of squared residuals, or with a `family` the deviance.
 #'   With a `loss` it is the sum of that. Correlated errors are made independent first.
-#' * `df.residual()` is the number of rows less the effective degrees of freedom.
+#' * `df.residual()` is the number of rows less the effective degrees of freedom. Here and in
+#'   `BIC()`, a [weight that counts rows][kernfit_data] is so many rows.
 #' * `sigma()` is the root of their ratio: the noise's standard deviation at a row of weight 1.
 #'   Where the variance changes, it is the root of the mean variance. With [loss_huber()] it is the
 #'   robust scale. With a `family` it is still that ratio's root, where recent versions of R give
@@ -14,6 +15,7 @@
 #'   Least squares takes the errors to be normal. Its `df` adds the noise's parameters to the
 #'   effective degrees of freedom, but not the tuning values, so small differences in AIC favour the
 #'   more flexible fit. Quasi-families have no likelihood.
+#' * `family()` is the fit's `family`, or `gaussian()` for least squares on numbers.
 #' * `terms()` and `model.frame()` need a fit from a formula. The frame has the variables as the fit
 #'   saw them, so text has become factors, and several offsets their sum.
 #'
@@ -23,12 +25,13 @@
 #' @param object,x,formula A fit.
 #' @param ... For `model.frame()`, arguments such as `data` build a new frame from the fit's terms.
 #'   Otherwise not used.
-#' @return A number, or for a matrix response one for each column; a terms object; or a data frame.
+#' @return A number, or for a matrix response one for each column; a family; a terms object; or a
+#'   data frame.
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars)
 #' c(sigma(fit), deviance(fit), df.residual(fit))
 #' head(model.frame(fit))
-#' @importFrom stats deviance df.residual logLik model.frame sigma terms
+#' @importFrom stats deviance df.residual family logLik model.frame sigma terms
 #' @export
 sigma.kernfit <- function(object, ...) {
   check_dots_empty(...)
@@ -101,7 +104,7 @@ deviance.kernfit <- function(object, ...) {
 df.residual.kernfit <- function(object, ...) {
   check_dots_empty(...)
   object <- require_regression(object, "df.residual")
-  max(nobs(object) - (object[["df"]] %||% sum(hatvalues(object))), 0)
+  max(total_observations(object$design) - (object[["df"]] %||% sum(hatvalues(object))), 0)
 }
 
 #' @rdname sigma.kernfit
@@ -110,18 +113,19 @@ logLik.kernfit <- function(object, ...) {
   object <- require_squares(object, "logLik")
   deviance <- deviance(object)
   design <- object$design
-  count <- nobs(object)
+  count <- total_observations(design)
   df <- count - df.residual(object)
   if (is_least_squares(object)) {
-    weights <- design_weights(design)
+    weights <- copy_weights(design)
+    counts <- row_counts(design)
     if (inherits(object, "kernel_smooth") && !is.null(object$noise$relative)) {
       weights <- weights / object$noise$relative
       errors <- with_fit_job(object, function(job) estimate_training(object, job))
-      deviance <- sum(weights * (response_less_offset(design) - errors)^2)
+      deviance <- sum(counts * weights * (response_less_offset(design) - errors)^2)
     } else {
-      deviance <- deviance / mean_prior_weight(design)
+      deviance <- deviance / mean_prior_weight(design) * mean_count(design)
     }
-    determinant <- correlation_log_determinant(design$correlation) - sum(log(weights))
+    determinant <- correlation_log_determinant(design$correlation) - sum(counts * log(weights))
     value <- -sum(count * (log(2 * pi * deviance / count) + 1) + determinant) / 2
     noise <- object$noise
     df <- length(deviance) * (df + (noise$model$df %||% 1)) + (noise$estimated %||% 0)
@@ -222,4 +226,20 @@ model.frame.kernfit <- function(formula, ...) {
     terms = terms,
     na.action = formula$na.action
   )
+}
+
+#' @rdname sigma.kernfit
+#' @export
+family.kernfit <- function(object, ...) {
+  object <- require_regression(object, "family")
+  family <- object[["family"]]
+  if (inherits(family, "family")) {
+    family
+  } else if (is_multinomial(family)) {
+    structure(family, class = "family")
+  } else if (is.null(family) && is.numeric(object$design$y) && !inherits(object, "kernel_svm")) {
+    stats::gaussian()
+  } else {
+    abort("unsupported", "This fit maximises no likelihood, so it has no `family()`.")
+  }
 }

@@ -46,7 +46,7 @@
 #' @name kernfit_fits
 NULL
 
-fit_format <- 3L
+fit_format <- 4L
 
 # `tuned` has the `score` and the table `tuning`, or is NULL where nothing was chosen.
 new_fit <- function(class, design, control, ..., tuned = NULL, criterion = NULL) {

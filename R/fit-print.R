@@ -83,6 +83,10 @@ data_fact <- function(fit) {
     if (zero_weight > 0) paste(count_of(zero_weight, "row"), "of weight 0 left out")
   )
   rows <- count_of(row_count(design), if (is.null(design$weights)) "row" else "weighted row")
+  if (!is.null(design$y) && !is.null(design$counts)) {
+    total <- format_count(total_observations(design))
+    rows <- paste(count_of(row_count(design), "row"), "standing for", total)
+  }
   if (!is.null(design$shards)) {
     rows <- paste(rows, "in", count_of(design$shards$count, "shard"))
   }

@@ -4,7 +4,20 @@ upgrade_fit <- function(fit) {
   if (fit$format < 3) {
     fit <- to_format_3(fit)
   }
+  if (fit$format < 4) {
+    fit <- to_format_4(fit)
+  }
   fit
+}
+
+# It adds optional fields to a design, and drops a class and a kernel's copy of the loss. A fit that
+# was tuned with relative weights keeps them so.
+to_format_4 <- function(fit) {
+  if (!is.null(fit[["kernel"]][["loss"]])) {
+    fit$kernel$loss <- NULL
+  }
+  class(fit) <- setdiff(class(fit), "kernfit_chain")
+  replace(fit, "format", 4L)
 }
 
 # It names a ridge fit's solver class, and renames two fields.

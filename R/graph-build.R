@@ -105,13 +105,13 @@ distance_graph <- function(design, kernel, bandwidth, search, default, job) {
   kernel$bandwidth <- per_column(units, seq_along(columns$name), columns)
   index <- graph_index(design, kernel)
   if (!is.null(bandwidth$k)) {
-    require_neighbors(bandwidth$k, nrow(design$x) - 1)
+    require_neighbors(bandwidth$k, observation_count(design) - 1)
     return(link_rows(index, list(kernel = kernel, neighbors = bandwidth$k), job))
   }
   # Few links keep a thin shape from leaking into the next, and keep contrast in many dimensions.
   count <- nrow(index$points)
   links <- min(12L, max(2L, count %/% 3L), count - 1L)
-  neighbors <- links * as.integer(stats::median(index$counts))
+  neighbors <- as.integer(min(links * floor(stats::median(index$counts)), most_neighbor_count))
   compact <- kernel$type %in% compact_profiles
   if (default == "fixed" && !by_neighbors) {
     reach <- stats::quantile(neighbor_bandwidths(index, neighbors, job), 0.95, names = FALSE)
@@ -142,13 +142,13 @@ graph_units <- function(design, search) {
   neighbor_units(design, search)
 }
 
-kernel_index <- function(x, columns, kernel) {
+kernel_index <- function(x, columns, kernel, counts = NULL) {
   periods <- per_column(kernel$period %||% 0, seq_along(columns$name), columns, "period")
-  neighbor_index(x, columns, kernel$bandwidth, periods * (columns$kind == "numeric"))
+  neighbor_index(x, columns, kernel$bandwidth, periods * (columns$kind == "numeric"), counts)
 }
 
 graph_index <- function(design, kernel) {
-  index <- kernel_index(design$x, design$recipe$columns, kernel)
+  index <- kernel_index(design$x, design$recipe$columns, kernel, design$counts)
   require_nodes(nrow(index$points), 2, "a graph")
   index
 }

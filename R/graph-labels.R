@@ -63,6 +63,7 @@ label_propagate.default <- function(
     kernel,
     control
   )
+  design <- with_counted_weights(design)
   search <- check_choice(search, "search", c("auto", "scaled", "common"))
   if (!any(labelled_rows(design))) {
     abort("data", "The response is NA in every row. Label some rows, or use `spectral_cluster()`.")

@@ -116,9 +116,9 @@ in_column_units <- function(values, index, columns, name) {
 #'   with several parts that have bandwidths, a list of such vectors; with none, `NULL`. Where they
 #'   follow the neighbours, it is the median over the rows. Where [kernel_ridge()] chose a kernel
 #'   other than the Gaussian, or [kernel_smooth()] protects thin windows, the vector carries that in
-#'   a hidden attribute, so that passing it back as `bandwidth`, with any `lambda` of the fit, gives the
-#'   same fit. `c()` drops that. A density for each group has one bandwidth per group, and one with
-#'   a full matrix gives that matrix's symmetric square root.
+#'   a hidden attribute, so that passing it back as `bandwidth`, with any `lambda` of the fit, gives
+#'   the same fit. `c()` drops that. A density for each group has one bandwidth per group, and one
+#'   with a full matrix gives that matrix's symmetric square root.
 #' @examples
 #' bandwidth(kernel_ridge(mpg ~ wt + hp, mtcars))
 #' bandwidth(k_gaussian(2) + k_periodic(1, period = 12))

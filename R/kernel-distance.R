@@ -33,7 +33,8 @@
 #'
 #' @param bandwidth Numeric, in the predictors' own units: one number, or one per column, matched
 #'   by name if it has names. `Inf` removes a predictor. `NULL` leaves it for a fitter to choose.
-#'   Dates are in days, and date-times in seconds; for either, it may be a [difftime].
+#'   Dates are in days, and date-times in seconds; for either, it may be a [difftime], or a period
+#'   or duration from lubridate.
 #' @param metric String: `"euclidean"` or `"sphere"`; or for `k_exponential()`, `"manhattan"`, which
 #'   is the sum of the `abs(u_j)`.
 #' @param nu Number: the smoothness, which is 0.5, 1.5 or 2.5.

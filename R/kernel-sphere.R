@@ -13,16 +13,18 @@ sphere_places <- function(leaf, index, columns) {
   if (!identical(leaf$metric, "sphere")) {
     return(NULL)
   }
-  if (!identical(columns$kind[index], c("numeric", "numeric"))) {
+  # `na.pass` adds a column that marks each variable's gaps.
+  places <- which(!columns$variable[index] %in% mark_names(columns$variable[index]))
+  if (!identical(columns$kind[index[places]], c("numeric", "numeric"))) {
     abort(
       "kernel",
       "`metric = \"sphere\"` needs two numeric predictors, longitude and then latitude, but it ",
       "sees ",
-      list_names(columns$name[index]),
+      list_names(columns$name[index[places]]),
       ". Choose the two with `k_on()`."
     )
   }
-  1:2
+  places
 }
 
 # The design columns of each leaf's longitude and latitude, or NULL, for the leaves with bandwidths.
@@ -79,7 +81,7 @@ on_sphere_spec <- function(spec, place) {
 # The columns' `spreads`, in kilometres along the ground for those that `kernel` sees on the sphere.
 kernel_spreads <- function(kernel, design, spreads = column_spreads(design)) {
   for (pair in unique(Filter(length, sphere_columns(kernel, design$recipe$columns)))) {
-    x <- design$x[scattered(nrow(design$x), most_ranked_rows), , drop = FALSE]
+    x <- design$x[scattered_copies(design, most_ranked_rows), , drop = FALSE]
     axes <- core_warp(warped_view(list(index = pair, sphere = 1:2)), x, FALSE)
     spreads[pair] <- sqrt(sum(apply(axes, 2, robust_spread)^2) / 2)
   }

@@ -1,8 +1,8 @@
 # The maps through which a blend sees its predictors, as src/kernel/warp.h reads them.
 
-# Each is placed by these quantiles of its column, and its standard deviation.
+# Each is placed by these quantiles of its column, and its spread.
 summarise_columns <- function(design, index) {
-  rows <- scattered(nrow(design$x), most_ranked_rows)
+  rows <- scattered_copies(design, most_ranked_rows)
   numeric <- design$recipe$columns$kind[index] != "factor"
   summaries <- Map(
     function(j, numeric) {
@@ -26,12 +26,11 @@ summarise_column <- function(sorted) {
   }
   knots <- unique(both_ways(0:32 / 32))
   below <- findInterval(knots, sorted) + findInterval(knots, sorted, left.open = TRUE)
-  reach <- sorted[count] - sorted[1]
   list(
     knots = knots,
     ranks = below / (2 * count),
     points = both_ways(c(0, 0.02, 0.05, 0.25, 0.5, 0.75, 0.95, 0.98, 1)),
-    sd = reach * sqrt(sum(((sorted - mean(sorted)) / reach)^2) / count)
+    sd = robust_spread(sorted)
   )
 }
 
@@ -81,7 +80,7 @@ column_warps <- function(summaries, warp) {
 # The spreads of the columns `index` once they are warped.
 warped_spreads <- function(design, index, warps) {
   if (any(lengths(warps) > 0)) {
-    design$x <- design$x[scattered(nrow(design$x), most_ranked_rows), , drop = FALSE]
+    design <- design_subset(design, scattered(nrow(design$x), most_ranked_rows))
     design$x[, index] <- core_warp(list(columns = index, warps = warps), design$x, FALSE)
   }
   column_spreads(design)

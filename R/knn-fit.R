@@ -5,9 +5,9 @@
 #' response gives the neighbours' class shares as probabilities.
 #'
 #' Neighbours are found exactly. All rows that tie at the `k`-th distance count, so the result does
-#' not depend on the order of the rows. A row counts as one neighbour whatever its weight. Distance
-#' is Euclidean after each predictor is divided by its unit, which the fit keeps in `fit$units`.
-#' Two levels of a factor are 1 apart before that.
+#' not depend on the order of the rows. A row is one neighbour, unless its weight counts rows.
+#' Distance is Euclidean after each predictor is divided by its unit, which the fit keeps in
+#' `fit$units`. Two levels of a factor are 1 apart before that.
 #'
 #' The search tries every `k` up to 50 and then steps of 5%, until the criterion has risen or `k`
 #' is 2,000. `fit$tuning` holds the values tried with the chosen units. With more than 10,000 rows,
@@ -18,8 +18,9 @@
 #' @param data Data frame that holds the variables of `formula`.
 #' @param x Vector, matrix or data frame of predictors. See [kernfit_data] for the types of data.
 #' @param y Numeric vector or matrix, or a factor: the response.
-#' @param weights Numeric vector of non-negative weights, one per row, or `NULL`. Their scale does
-#'   not matter, and a row of weight 0 has no effect.
+#' @param weights Numeric vector of non-negative weights, one per row, or `NULL`. A row of weight 0
+#'   has no effect. With classes or counts as the response, a whole number stands for so many rows.
+#'   Otherwise the weights' scale does not matter. See [kernfit_data].
 #' @param subset Logical or index vector: the rows to use.
 #' @param na.action Function that deals with missing values, as in [lm()].
 #' @param offset Numeric vector, evaluated in `data` and in `newdata`: the same as an `offset()` in
@@ -64,10 +65,11 @@ kernel_knn.default <- function(
 ) {
   check_dots_empty(...)
   design <- matrix_design(x, y, weights, match.call(), "kernel_knn", control = control)
+  design <- with_counted_weights(design)
   k <- check_neighbor_counts(k)
   search <- check_choice(search, "search", c("auto", "scaled", "common", "each"))
   require_rows(design)
-  require_neighbors(k, nrow(design$x))
+  require_neighbors(k, observation_count(design))
   refuse_class_offset(design)
   refuse_sphere(k_gaussian(), design, "`kernel_knn()`")
   criterion <- resolve_criterion(criterion, design)
@@ -97,7 +99,8 @@ kernel_knn.default <- function(
 # The index of a design's rows. `terms` has each row's weight and weighted response, and `values`
 # their totals at each point.
 knn_index <- function(design, units) {
-  index <- neighbor_index(design$x, design$recipe$columns, units)
+  index <- neighbor_index(design$x, design$recipe$columns, units, counts = design$counts)
+  index$row_counts <- row_counts(design)
   index$terms <- design_weights(design) * cbind(1, response_less_offset(design))
   index$values <- unname(rowsum(index$terms, index$ids))
   index
@@ -112,11 +115,16 @@ knn_sums <- function(index, at, k, job, own = 0L, left_out = 0L) {
   array(sums, shape)
 }
 
-# The same at some indexed `rows`, each without its group: itself, or some of its copies.
+# The same at some indexed `rows`, each without one copy of itself, or without its group.
 knn_sums_left_out <- function(index, rows, k, job, groups = NULL) {
   own <- index$ids[rows]
-  gone <- if (is.null(groups)) index$terms[rows, ] else rowsum(index$terms, groups)[groups[rows], ]
-  left_out <- if (is.null(groups)) 1L else tabulate(groups)[groups[rows]]
+  if (is.null(groups)) {
+    gone <- index$terms[rows, ] / index$row_counts[rows]
+    left_out <- 1L
+  } else {
+    gone <- rowsum(index$terms, groups)[groups[rows], ]
+    left_out <- pmin(rowsum(index$row_counts, groups)[groups[rows]], most_neighbor_count)
+  }
   copies <- (index$values[own, ] - gone) * (index$counts[own] > left_out)
   knn_sums(index, index$points[own, , drop = FALSE], k, job, own, left_out) + as.vector(copies)
 }
@@ -153,7 +161,7 @@ leverages.kernel_knn <- function(fit, job) {
 
 #' @export
 weights_at.kernel_knn <- function(fit, x, job) {
-  index <- neighbor_index(fit$design$x, fit$design$recipe$columns, fit$units)
+  index <- knn_index(fit$design, fit$units)
   marks <- core_neighbor_marks(index, x, fit$k, job)[, index$ids, drop = FALSE]
   weights <- marks * rep(design_weights(fit$design), each = nrow(x))
   weights / rowSums(weights)

@@ -14,7 +14,7 @@ tune_knn <- function(design, k, units, criterion, search, job) {
     warn("rows", "There are too few rows for ", criterion$label, ", so `k` is ", best$k, ".")
   } else if (!is.null(k)) {
     warn_if_outermost(cbind(k), if (best$k > 1) best$k else 0, "k")
-  } else if (best$k == most_neighbors) {
+  } else if (best$k == most_searched_neighbors(design, most_neighbors)) {
     warn("limit", "`k` is the largest that is searched. To try larger values, list them in `k`.")
   }
   c(best, list(rows = length(rows)))
@@ -36,9 +36,9 @@ stretch_units <- function(best, try_units, varied) {
 scan_neighbor_counts <- function(design, k, units, criterion, rows, job) {
   trials <- new_trials(job)
   scores <- logging_scores(knn_scorer(design, units, criterion, rows, job), "k", trials)
-  largest <- min(nrow(design$x) - 1, most_neighbors)
+  largest <- min(observation_count(design) - 1, most_searched_neighbors(design, most_neighbors))
   ladder <- unique(c(seq_len(min(largest, 50)), whole_ladder(min(largest, 50), largest, 1.05)))
-  rungs <- if (is.null(k)) split(ladder, findInterval(ladder, c(51, 201, 801))) else list(k)
+  rungs <- if (is.null(k)) split(ladder, findInterval(ladder, 50 * 4^(0:12) + 1)) else list(k)
   best <- minimise_whole(scores, rungs, reach = 2.5)
   list(k = best$number, units = units, score = best$score, tuning = trial_table(trials))
 }
@@ -59,8 +59,8 @@ knn_scorer <- function(design, units, criterion, rows, job) {
     )
     score <- function(j) {
       error <- sum(shares * (observed - knn_means(sums, j))^2) / ncol(observed)
-      count <- nrow(design$x)
-      penalised_error(error, count * mean(weights / sums[, 1, j]), count, criterion$name)
+      df <- nrow(design$x) * mean(weights / sums[, 1, j])
+      penalised_error(error, df, observation_count(design), criterion$name)
     }
     vapply(seq_along(k), score, numeric(1))
   }

@@ -21,13 +21,18 @@ deviance_loss <- function(family) {
     inverse_link = family$linkinv,
     dispersion = function(design) {
       if (family$family %in% c("binomial", "poisson")) {
-        1 / if (has_fractions(design$y)) mean_prior_weight(design) else mean_trials(design)
+        1 /
+          if (has_fractions(design$y)) {
+            mean_prior_weight(design)
+          } else {
+            mean_trials(design) * mean_count(design)
+          }
       }
     }
   )
 }
 
-# The weights of proportions and rates are their trials and exposures. Others are relative.
+# The weights of proportions and rates are their trials and exposures.
 has_fractions <- function(y) is.numeric(y) && !is.matrix(y) && any(abs(y - round(y)) > 1e-7)
 
 # The weights count binomial trials.

@@ -24,7 +24,7 @@ multinomial_loss <- function() {
       )
     },
     inverse_link = softmax,
-    dispersion = function(design) 1
+    dispersion = function(design) 1 / mean_count(design)
   )
 }
 

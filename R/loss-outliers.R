@@ -1,6 +1,6 @@
-# An outlier would also upset the check for correlated errors.
+# An outlier would also upset the check for correlated errors. A table of counts has neither.
 check_default_fit <- function(fit, job) {
-  if (!warn_if_dominated(fit, job)) warn_if_autocorrelated(fit, job)
+  if (is.null(fit$design$counts) && !warn_if_dominated(fit, job)) warn_if_autocorrelated(fit, job)
 }
 
 # Warns a default least-squares fit where one or two rows make up most of its squared error, and

@@ -9,10 +9,10 @@
 #   log det(A / mu) + log det(R) + S[y, y] / dispersion,
 # where an unknown dispersion is profiled out (Harville 1977).
 
-# An objective for `new_search()`, divided by the rows. `model` has the `nodes`, their `columns`,
+# An objective for `new_search()`, per observation. `model` has the `nodes`, their `columns`,
 # the unpenalised `basis`, any `origin` and known `dispersion`, and the `roles` of the parameters.
 mixed_objective <- function(model, design, y, job) {
-  count <- nrow(y)
+  count <- observation_count(design)
   sums <- node_sums(model$columns, cbind(model$basis, y), design, job)
   blocks <- model$columns$blocks
   responses <- nrow(sums) - ncol(y) + seq_len(ncol(y))
@@ -32,7 +32,7 @@ mixed_objective <- function(model, design, y, job) {
   }
 
   function(kernel, lambda, gradient = FALSE) {
-    mu <- count * lambda
+    mu <- nrow(y) * lambda
     spec <- kernel_spec(kernel, design$recipe$columns, roles = model$roles)
     parts <- Map(factor_of, seq_along(blocks), with_origin(spec, model$origin)$parts, mu)
     product <- do.call(cbind, c(lapply(parts, `[[`, "product"), list(sums[, fixed, drop = FALSE])))

@@ -76,7 +76,7 @@ surface_nodes <- function(design, columns, cells, job) {
     paste("Tuning a surface on", count_of(length(cells), "row")),
     "Give its bandwidths and `lambda`"
   )
-  spreads <- column_spreads(design)[columns] * sqrt(length(columns))
+  spreads <- kernel_spreads(k_on(k_matern(), columns), design)[columns] * sqrt(length(columns))
   pilot <- k_on(k_matern(replace(spreads, spreads == 0, Inf), 1.5), columns)
   spec <- kernel_spec(pilot, design$recipe$columns)
   pool <- first_rows(cells)[scattered(max(cells), most_pivoted_rows)]

@@ -4,7 +4,7 @@
 #   model            its `intercept` and `family`;
 #   bandwidth, lambda, prior   what the user gave, and whether a prior steadies the search;
 #   job, trials.
-# Where `lambda` is NULL, the penalty mu stays at 1 and every part's weight is searched.
+# Where `lambda` is NULL, it stays at one over the observations and every part's weight is searched.
 
 # The best trial, with the `design` and its settled correlation.
 tune_mixed <- function(problem) {
@@ -76,7 +76,12 @@ mixed_plan <- function(problem) {
   plan <- parameter_plan(compose_kernel("sum", kernels), problem$bandwidth, design, "scaled")
   roles <- lapply(kernels, function(kernel) kernel_parameters(kernel, columns)$role)
   owners <- rep(seq_along(roles), lengths(roles))[order(match(unlist(roles), parameter_roles))]
-  plan <- with_parameter(plan, "lambda", problem$lambda %||% (1 / nrow(design$x)), step = 4)
+  plan <- with_parameter(
+    plan,
+    "lambda",
+    problem$lambda %||% (1 / observation_count(design)),
+    step = 4
+  )
   plan$table$part <- c(owners, 0L)
   is_weight <- plan$table$role == "weight"
   plan$table$own <- is_weight & !duplicated(plan$table$part * is_weight)
@@ -123,7 +128,7 @@ mixed_prior <- function(plan, count, wanted) {
 # of `design`. Its trials have that `design`, the `state` of R/mixed-likelihood.R, and `fitted()`.
 mixed_searcher <- function(problem, design = problem$design, y = NULL, dispersion = NULL) {
   y <- y %||% problem$response
-  count <- nrow(y)
+  count <- observation_count(design)
   objective <- NULL
   function(plan) {
     model <- c(problem[c("nodes", "columns", "basis")], list(roles = plan$table$role))
@@ -138,8 +143,9 @@ mixed_searcher <- function(problem, design = problem$design, y = NULL, dispersio
       precision = (if (problem$prior) 0.03 else 1e-4) / count,
       logged = TRUE,
       prior = mixed_prior(plan, count, problem$prior),
-      notes = c(list(rows = count), rho = design$correlation$rho),
-      newton = TRUE
+      notes = c(list(rows = nrow(y)), rho = design$correlation$rho),
+      newton = TRUE,
+      observations = count
     )
     try <- search$try
     search$try <- function(...) {
@@ -205,11 +211,11 @@ with_finer_detail <- function(searcher, best, part) {
     return(best)
   }
   multiples <- min(best$setting[rows] / plan$table$unit[rows], 1) / 3.2^(1:5)
-  multiples <- multiples[multiples > 1 / min(best$rows, 500)^(1 / length(rows))]
+  multiples <- multiples[multiples > 1 / min(best$observations, 500)^(1 / length(rows))]
   settings <- lapply(multiples, restarted, trial = best, part = part)
   search <- searcher(plan)
   losses <- vapply(settings, function(setting) search$try(setting)$loss, 0)
-  dips <- which(losses < best$loss + 2 / best$rows | c(FALSE, diff(losses) < 0))
+  dips <- which(losses < best$loss + 2 / best$observations | c(FALSE, diff(losses) < 0))
   if (length(dips) == 0) {
     return(best)
   }
@@ -217,7 +223,9 @@ with_finer_detail <- function(searcher, best, part) {
 }
 
 # A rival must gain half a unit of log likelihood, so that a near tie keeps the simpler fit.
-preferred <- function(best, rival) if (rival$loss < best$loss - 1 / best$rows) rival else best
+preferred <- function(best, rival) {
+  if (rival$loss < best$loss - 1 / best$observations) rival else best
+}
 
 # A part's `forms` are changes to its leaf, each tried once.
 with_other_forms <- function(searcher, best, part) {
@@ -260,7 +268,7 @@ tune_with_correlation <- function(problem, plan) {
       loss,
       -7 - start,
       7 - start,
-      precision = (if (problem$prior) 0.02 else 1e-4) / best$rows
+      precision = (if (problem$prior) 0.02 else 1e-4) / best$observations
     )
     best
   }

@@ -5,9 +5,10 @@
 #' of prediction, in a density from each data point to the other rows, and in a graph it is the
 #' geometric mean of the two ends' distances.
 #'
-#' Neighbours are rows of positive weight, with all ties at the `k`-th distance. Where `k` rows
-#' coincide with the point, the distance to the nearest other row is used, so a bandwidth is never
-#' 0. With several predictors, the fitter's `search` says how their units compare.
+#' Neighbours are rows of positive weight, with all ties at the `k`-th distance. A weight that
+#' [counts rows][kernfit_data] is so many neighbours. Where `k` rows coincide with the point, the
+#' distance to the nearest other row is used, so a bandwidth is never 0. With several predictors,
+#' the fitter's `search` says how their units compare.
 #'
 #' A smoother searches `k` up to 5,000. Fitters that need a positive-definite kernel refuse it.
 #'
@@ -62,6 +63,14 @@ require_neighbors <- function(k, most) {
   }
 }
 
+# No `k` is larger, so more copies of a point make no difference.
+most_neighbor_count <- .Machine$integer.max
+
+# The largest `k` to search, where the cost allows `most` distinct rows.
+most_searched_neighbors <- function(design, most) {
+  min(round(most * mean_count(design)), most_neighbor_count)
+}
+
 # The length that counts as 1 in each column, and Inf for a constant one.
 neighbor_units <- function(design, search = "scaled") {
   units <- column_spreads(design)
@@ -75,8 +84,8 @@ neighbor_units <- function(design, search = "scaled") {
 }
 
 # The rows of `x`, ready to search. Copies of a row become one of the `points`, so that ties cost
-# nothing: `ids` gives each row's point, and `counts` each point's rows.
-neighbor_index <- function(x, columns, units, periods = 0) {
+# nothing: `ids` gives each row's point, and `counts` each point's observations.
+neighbor_index <- function(x, columns, units, periods = 0, counts = NULL) {
   used <- is.finite(units)
   ids <- distinct_row_ids(if (all(used)) x else x[, used, drop = FALSE])
   first <- integer(max(ids))
@@ -84,7 +93,7 @@ neighbor_index <- function(x, columns, units, periods = 0) {
   list(
     points = x[first, , drop = FALSE],
     ids = ids,
-    counts = tabulate(ids),
+    counts = as.integer(pmin(group_sizes(ids, list(counts = counts)), most_neighbor_count)),
     scales = pmin(1 / units, .Machine$double.xmax),
     periods = rep_len(as.double(periods), ncol(x)),
     categorical = columns$kind == "factor"

@@ -4,7 +4,7 @@
 #   previous, steps    the row before each in its series, or itself for the first, and how many
 #                      median steps away that is. Correlations multiply along a series.
 
-is_correlated <- function(noise) isTRUE(noise$type %in% c("ar1", "groups"))
+is_correlated <- function(noise) is.list(noise) && isTRUE(noise$type %in% c("ar1", "groups"))
 
 # The design with the `correlation` that `noise` describes, whose `rho` may be NULL.
 with_correlation <- function(design, noise) {

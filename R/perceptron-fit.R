@@ -8,7 +8,9 @@
 #'
 #' The rows are shuffled once, so use [set.seed()] to reproduce a fit. Row `i` steps by its weight
 #' over the weighted mean of `k(x, x)`, and by at most `1 / k(x_i, x_i)`; the perceptron steps by
-#' its weight alone. Run for long, squared loss tends to the interpolant of least norm.
+#' its weight alone. Where [weights count rows][kernfit_data], each copy takes its own step, or
+#' beyond about 2,500 copies several take one together. Run for long, squared loss tends to the
+#' interpolant of least norm.
 #'
 #' With `epochs = NULL`, the perceptron runs until an epoch has no mistake, or the mistakes in all
 #' exceed both the number of rows and 1,000, or 1,000 epochs have passed. The other losses double
@@ -90,13 +92,24 @@ kernel_perceptron.default <- function(
   )
   search <- check_choice(search, "search", c("auto", "scaled", "common"))
   require_rows(design)
-  design <- with_descent_response(design, method$loss)
+  design <- with_counted_weights(with_descent_response(design, method$loss))
   with_job(control, function(job) {
-    chosen <- tune_descent(with_balanced_responses(design), kernels, bandwidth, search, method, job)
+    visited <- visited_rows(design)
+    chosen <- tune_descent(
+      with_balanced_responses(visited),
+      kernels,
+      bandwidth,
+      search,
+      method,
+      job
+    )
     job$stage("Learning")
-    learner <- new_learner(design, chosen$kernel, method, job)
+    learner <- new_learner(visited, chosen$kernel, method, job)
     learner <- run_epochs(learner, chosen$epochs, job)
     warn_if_digits_lost(chosen$kernel, learner$spec, design, job)
+    if (!is.null(visited$copy_of)) {
+      learner$coefs <- unname(rowsum(learner$coefs, visited$copy_of))
+    }
     support <- which(rowSums(learner$coefs != 0) > 0)
     new_fit(
       c("kernel_perceptron", "kernfit_regression"),
@@ -117,6 +130,19 @@ kernel_perceptron.default <- function(
       criterion = chosen$criterion
     )
   })
+}
+
+# A step is capped, so one step cannot stand for many copies of a row. Each copy is therefore a row
+# of its own, and `copy_of` says of which. Beyond 2,500 or so, each stands for several.
+visited_rows <- function(design) {
+  if (is.null(design$counts) || !is.null(duplicate_groups(design))) {
+    return(design)
+  }
+  rows <- copy_rows(design, most = 2500)
+  weights <- (design$counts / tabulate(rows))[rows]
+  visited <- design_subset(design, rows)
+  visited[c("counts", "copy_of")] <- list(NULL, rows)
+  replace(visited, "weights", list(if (any(weights != 1)) weights / mean(weights)))
 }
 
 # In the order of src/perceptron/losses.h.

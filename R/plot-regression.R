@@ -144,6 +144,7 @@ drawn_rows <- function(fit, job, most = 10000, estimated = TRUE) {
   fitted <- as.matrix(from_eta(fit, link + as.vector(design$offset %||% 0), "response"))
   list(
     x = design$x,
+    link = link + as.vector(design$offset %||% 0),
     fitted = fitted,
     observed = matrix(observed_response(design$y, ncol(fitted) > 1), nrow(fitted), ncol(fitted))
   )
@@ -155,7 +156,7 @@ response_label <- function(fit) {
   if (!is.factor(y)) {
     return(name)
   }
-  what <- if (isTRUE(fit$probabilities)) "Probability of" else "Score for"
+  what <- if (fits_probability(fit)) "Probability of" else "Score for"
   paste(what, name, if (nlevels(y) == 2) paste("=", levels(y)[2]))
 }
 

@@ -6,7 +6,7 @@ plot_terms <- function(fit, band, job, ...) {
   shown <- c(which(lengths(variables$linear) == 1), linear + seq_along(variables$parts))
   rows <- evenly_spaced(nrow(fit$design$x), 2000)
   drawn <- drawn_rows(fit, job, 2000)
-  residuals <- if (is_least_squares(fit)) take_last_column(drawn$observed - drawn$fitted) else NA
+  residuals <- if (is_least_squares(fit)) take_last_column(drawn$observed - drawn$link) else NA
   with_panels(
     length(shown),
     for (term in shown) {

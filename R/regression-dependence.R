@@ -72,8 +72,9 @@ dependence_curves <- function(fit, variables, grids, most, level, job) {
   if (ncol(fit$design$x) == 1 && is.null(fit$design$offset)) {
     rows <- 1
   }
-  offset <- fit$design$offset[rows]
+  shares <- row_counts(fit$design)[rows] / sum(row_counts(fit$design)[rows])
   along <- function(variable, grid) {
+    population <- population_at(fit, rows, variable$columns, job)
     x <- variable$set(rep(rows, length(grid)), rep(grid, each = length(rows)))
     if (!all(is.finite(x))) {
       abort(
@@ -82,19 +83,19 @@ dependence_curves <- function(fit, variables, grids, most, level, job) {
       )
     }
     place <- rep(seq_along(grid), each = length(rows))
-    eta <- eta_at(fit, list(x = x, offset = rep(offset, length(grid))), job)
-    slopes <- if (is.null(level) || is_least_squares(fit)) {
-      1 + 0 * place
-    } else {
-      fit$family$mu.eta(c(eta))
+    eta <- estimate_at(population$fit, x, job)
+    if (!is.null(population$offset)) {
+      eta <- eta + c(take_rows(population$offset, rep(seq_along(rows), length(grid))))
     }
+    slopes <- if (is.null(level)) 1 + 0 * place else curve_slopes(fit, eta)
     list(
-      estimate = rowsum(as.matrix(from_eta(fit, eta, "response")), place) / length(rows),
+      estimate = rowsum(shares * as.matrix(from_eta(fit, eta, "response")), place),
       functionals = lapply(split(seq_along(place), place), function(own) {
         list(
           x = x[own, , drop = FALSE],
-          coefs = cbind(slopes[own] / length(rows)),
-          columns = variable$columns
+          coefs = cbind(slopes[own] * shares),
+          columns = variable$columns,
+          without = population$terms
         )
       })
     )

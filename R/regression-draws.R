@@ -75,11 +75,11 @@ simulate.kernfit_regression <- function(
 }
 
 draw_curves <- function(fit, points, nsim, job) {
-  eta <- take_last_column(eta_at(fit, points, job))
+  eta <- eta_at(fit, points, job)
   joint <- joint_errors(fit, points$x, job)
   errors <- normal_draws(joint$correlation, nsim, job)[joint$ids, , drop = FALSE]
   errors <- errors * uncertainty_at(fit, points$x, job)$se
-  lapply(seq_len(nsim), function(k) unname(inverse_link(fit, eta + errors[, k])))
+  lapply(seq_len(nsim), function(k) unname(curve_means(fit, eta, errors[, k])))
 }
 
 # A list of draws. The `training` rows have their own weights and correlation.
@@ -102,7 +102,7 @@ draw_responses <- function(fit, points, nsim, training, job) {
   # Rows of weight 0 are drawn as new ones are.
   own <- if (training) setdiff(seq_len(count), design$zero_weight$positions)
   of_rows <- function(values, others) replace(rep_len(others, count), own, values)
-  weights <- mean_prior_weight(design) * of_rows(design_weights(design), 1)
+  weights <- mean_prior_weight(design) / mean_count(design) * of_rows(copy_weights(design), 1)
   means <- c(inverse_link(fit, eta))
   if (!is_least_squares(fit)) {
     trials <- of_rows(if (is.matrix(design$y)) rowSums(design$y) else 1, 1)

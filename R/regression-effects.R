@@ -6,8 +6,12 @@
 #' Effects are on the response's scale, so for two classes they are changes in a probability.
 #'
 #' Where a formula has `log(a)` or `poly(a, 2)`, the effect is that of `a` itself. Name `"log(a)"`
-#' for the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000
-#' for a smoother, the average is over that many, spread through the fitted values.
+#' for the slope in that. Every row counts alike, unless its [weight counts rows][kernfit_data].
+#' Beyond 5,000 rows, or 2,000 for a smoother, the average is over that many, spread through the
+#' fitted values.
+#'
+#' With [random intercepts][kernfit_terms], the effects and their errors are those of the population
+#' of groups. The grouping factor gets effects of its own only if `variables` names it.
 #'
 #' Smoothing draws an effect towards 0, and tuning may drop a weak predictor altogether. So the
 #' standard error, test and interval belong to a `debiased` estimate, and the interval is widened if
@@ -41,7 +45,7 @@ average_effects <- function(fit, variables = NULL, by = NULL, level = 0.95) {
   level <- check_share(level, "level")
   all <- effect_variables(fit$design)
   variables <- chosen_variables(
-    if (is.null(variables)) with_slopes(all, fit$design) else all,
+    if (is.null(variables)) with_slopes(without_groups(all, fit), fit$design) else all,
     variables,
     "variables"
   )
@@ -69,6 +73,13 @@ average_effects <- function(fit, variables = NULL, by = NULL, level = 0.95) {
     )
     `names<-`(table, unique_labels(names(table), length(labels)))
   })
+}
+
+# The `variables` but for those that only name groups, unless there are no others.
+without_groups <- function(variables, fit) {
+  groups <- grouping_columns(fit)
+  others <- Filter(function(variable) !any(variable$columns %in% groups), variables)
+  if (length(others) > 0) others else variables
 }
 
 # An input such as the `a` of `sqrt(a)` may have no slope at its ends, and then gives way to its
@@ -109,7 +120,8 @@ unique_labels <- function(names, labels) {
 functional_table <- function(fit, labels, estimates, functionals, level, job) {
   found <- covariances_of(fit, functionals, job)
   variances <- unlist(lapply(found$covariances, diag))
-  estimate_table(labels, estimates, variances, found$df, level, found$shifts %||% 0)
+  df <- grouped_df(found$df, variances, unlist(lapply(found$between, diag)))
+  estimate_table(labels, estimates, variances, df, level, found$shifts %||% 0)
 }
 
 # At most `most` of the `rows`, whose mean fit is nearly that of all, whatever their order.
@@ -126,7 +138,8 @@ averaged_rows <- function(fit, rows, most, job) {
   rows[order(signif(take_last_column(fitted), 9))][middles_of_runs(length(rows), most)]
 }
 
-# The `rows` to average, their `shares` in each group's mean, and the groups' `values` of `by`.
+# The `rows` to average, their `shares` in each group's mean, and the `columns` and `values` of
+# `by`.
 effect_groups <- function(fit, by, job) {
   count <- nrow(fit$design$x)
   ids <- distinct_row_ids(do.call(cbind, c(list(numeric(count)), lapply(by, `[[`, "values"))))
@@ -147,36 +160,33 @@ effect_groups <- function(fit, by, job) {
     most = most,
     job = job
   ))
-  members <- outer(ids[rows], seq_len(max(ids)), `==`)
+  members <- outer(ids[rows], seq_len(max(ids)), `==`) * row_counts(fit$design)[rows]
   list(
     rows = unname(rows),
+    columns = unlist(lapply(by, `[[`, "columns")),
     shares = scale_columns(members, 1 / colSums(members)),
     values = lapply(by, function(variable) variable$decode(variable$values[first_rows(ids)]))
   )
 }
 
-# The fitted means at the rows `x`, which have the offsets of the design's `rows`, with their
-# "slopes" in the linear predictor.
-means_at <- function(fit, x, rows, job) {
-  eta <- take_last_column(estimate_at(fit, x, job)) + (fit$design$offset[rows] %||% 0)
-  if (is_least_squares(fit)) {
-    return(structure(eta, slopes = 1))
-  }
-  structure(fit$family$linkinv(eta), slopes = fit$family$mu.eta(eta))
-}
-
 # A list of effects, each with its labels, an `estimate` for each group, and their `functional`.
 variable_effects <- function(variable, name, fit, groups, job) {
   rows <- groups$rows
+  population <- population_at(fit, rows, c(variable$columns, groups$columns), job)
+  link_at <- function(x) estimate_at(population$fit, x, job) + c(population$offset %||% 0)
   change <- function(contrast, from, to, steps = 1) {
-    x <- rbind(from, to)
-    means <- means_at(fit, x, c(rows, rows), job)
+    eta <- rbind(link_at(from), link_at(to))
     coefs <- rbind(-groups$shares / steps, groups$shares / steps)
-    functional <- list(x = x, coefs = attr(means, "slopes") * coefs, columns = variable$columns)
+    functional <- list(
+      x = rbind(from, to),
+      coefs = curve_slopes(fit, eta) * coefs,
+      columns = variable$columns,
+      without = population$terms
+    )
     list(
       term = name,
       contrast = contrast,
-      estimate = colSums(c(means) * coefs),
+      estimate = colSums(curve_means(fit, eta) * coefs),
       functional = functional
     )
   }
@@ -206,8 +216,8 @@ variable_effects <- function(variable, name, fit, groups, job) {
   effect <- change("slope", x - steps * direction, x + steps * direction, 2 * steps)
   effect$functional$degree <- 3
   if (has_exact_slopes(fit)) {
-    slopes <- rowSums(slopes_at(fit, x, job) * direction)
-    effect$estimate <- colSums(slopes * attr(means_at(fit, x, rows, job), "slopes") * groups$shares)
+    slopes <- rowSums(slopes_at(population$fit, x, job) * direction)
+    effect$estimate <- colSums(slopes * curve_slopes(fit, link_at(x)) * groups$shares)
   }
   list(effect)
 }

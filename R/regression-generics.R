@@ -71,7 +71,10 @@ uncertainty_at.kernfit_regression <- function(fit, x, job) {
 # A *functional* is the sum of a single estimate at the rows `x`, with the coefficients in each
 # column of `coefs`, or with no `coefs` those values themselves. An effect also names the `columns`
 # that it varies. For a list of them, this gives the `covariances` of their intervals' centres, any
-# `shifts` from the estimates to those centres, and the `df` of a t distribution.
+# `shifts` from the estimates to those centres, and the `df` of a t distribution. Values that are
+# wanted `as_fitted` get the covariance of the estimates themselves, with no allowance for bias. A
+# functional may be `without` some group terms, and then has a matrix in `between`, for
+# `grouped_df()`.
 covariances_of <- function(fit, functionals, job) UseMethod("covariances_of")
 
 #' @export
@@ -98,9 +101,30 @@ with_errors_around.kernfit_regression <- function(fit, job) fit
 calibrated_chances <- function(fit, scores) UseMethod("calibrated_chances")
 
 has_calibration <- function(fit) {
-  inherits(fit, c("kernel_ridge", "kernel_svm")) && is_least_squares(fit) && is.factor(fit$design$y)
+  scores <- inherits(fit, c("kernel_ridge", "kernel_svm")) && is_least_squares(fit)
+  scores && is.factor(fit$design$y) && is.null(fit[["nu"]])
 }
 
 # A `count` of functions whose sum, with independent standard normal multiples, is like the error of
-# a single estimate. `at(x, job)` gives their values as columns.
-error_functions <- function(fit, job) UseMethod("error_functions")
+# a single estimate, at least at the rows of the matrices in `sets`. `at(x, job)` gives their values
+# as columns. The estimate may be `without` some group terms.
+error_functions <- function(fit, sets, job, without = NULL) UseMethod("error_functions")
+
+# Other `sets` would need at `most` so many. Where the functions express only each set's mean well,
+# `suits_each_row` is FALSE.
+new_error_functions <- function(count, at, most = count, suits_each_row = TRUE) {
+  list(count = count, at = at, most = most, suits_each_row = suits_each_row)
+}
+
+refuse_far_points <- function() {
+  refuse_errors("These points are too many, and too far from the fit's rows,")
+}
+
+refuse_errors <- function(cause) {
+  abort(
+    "limit",
+    cause,
+    " for these standard errors. Use `predict(se.fit = TRUE)` or `average_effects()`, or in ",
+    "marginaleffects `vcov = FALSE`."
+  )
+}

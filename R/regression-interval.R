@@ -12,25 +12,26 @@ predict_uncertainty <- function(fit, points, type, interval, level, job) {
   job$stage("Computing standard errors")
   spread <- uncertainty_at(fit, points$x, job)
   eta <- eta_at(fit, points, job, spread$estimates)
-  eta <- eta[, ncol(eta)]
-  to_scale <- function(values) if (type == "link") values else inverse_link(fit, values)
-  estimate <- to_scale(eta)
+  to_scale <- function(shift) {
+    if (type == "link") eta[, ncol(eta)] + shift else curve_means(fit, eta, shift)
+  }
   if (interval == "simultaneous") {
     spread$reach <- simultaneous_reach(fit, points$x, level, spread, job)
   }
-  if (interval != "none") {
-    estimate <- interval_limits(eta, spread, points$offset, to_scale, interval, level)
-  }
-  stretch <- if (any(type == "link", least_squares, length(eta) == 0)) {
-    1
+  estimate <- if (interval == "none") {
+    to_scale(0)
   } else {
-    abs(fit$family$mu.eta(eta))
+    bias <- if (!is.null(spread$centre)) {
+      eta[, ncol(eta)] - as.vector(points$offset %||% 0) - spread$centre
+    }
+    interval_limits(spread, bias %||% 0, to_scale, interval, level)
   }
+  stretch <- if (type == "link") 1 else abs(curve_slopes(fit, eta))
   list(fit = estimate, se.fit = spread$se * stretch, df = spread$df, residual.scale = spread$scale)
 }
 
-interval_limits <- function(eta, spread, offset, to_scale, interval, level) {
-  centre <- if (is.null(spread$centre)) eta else spread$centre + as.vector(offset %||% 0)
+# `to_scale(shift)` gives the estimates, moved by so much on the scale of the link.
+interval_limits <- function(spread, bias, to_scale, interval, level) {
   reach <- if (interval == "prediction" && !is.null(spread$predictive)) {
     spread$predictive(level)
   } else if (interval == "simultaneous") {
@@ -41,7 +42,7 @@ interval_limits <- function(eta, spread, offset, to_scale, interval, level) {
     rep(list(stats::qt((1 + level) / 2, spread$df) * sqrt(variance)), 2)
   }
   # An inverse link may fall as well as rise, and the interval must hold the estimate.
-  ends <- list(to_scale(eta), to_scale(centre - reach[[1]]), to_scale(centre + reach[[2]]))
+  ends <- list(to_scale(0), to_scale(-bias - reach[[1]]), to_scale(reach[[2]] - bias))
   cbind(fit = ends[[1]], lwr = do.call(pmin, ends), upr = do.call(pmax, ends))
 }
 

@@ -6,12 +6,13 @@
 #' @param object,model A regression fit, such as from [kernel_ridge()].
 #' @param type String: `"response"`, or `"loo"` for each row's residual when it is left out of the
 #'   fit, with the tuning values held fixed. Copies that tuning left out together still are.
+#'   Otherwise, where a weight counts rows, one of them is left out.
 #' @param ... Not used.
 #' @return A vector with one value per row, or a matrix for a matrix response. For a factor
 #'   response, `fitted()` gives classes, and `residuals()` has one column per level: its 0/1
-#'   indicator less its score or probability. With `binomial()` it is one vector, for the second
-#'   level. Residuals are on the response's scale, not deviance residuals. The leverages sum to the
-#'   effective degrees of freedom.
+#'   indicator less the score or probability that was fitted to it. With `binomial()` it is one
+#'   vector, for the second level. Residuals are on the response's scale, not deviance residuals.
+#'   The leverages sum to the effective degrees of freedom.
 #' @aliases residuals.kernel_smooth residuals.kernel_ridge
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars)
@@ -38,7 +39,8 @@ residuals.kernfit_regression <- function(object, type = "response", ...) {
     } else {
       estimate_training(object, job)
     }
-    predicted <- training_predictions(object, estimates, "response", job)
+    scale <- if (has_calibration(object)) "score" else "response"
+    predicted <- training_predictions(object, estimates, scale, job)
     observed <- function(y) observed_response(y, is.matrix(predicted))
     restore_training_rows(
       design,
@@ -162,7 +164,12 @@ summarise_fit.kernfit_regression <- function(fit) {
       format_number(100 * mean(weights * (classes != design$y)), 3),
       "% misclassified"
     )
-    summary$tables$Classes <- table(observed = design$y, fitted = classes)
+    summary$tables$Classes <- as.table(tapply(
+      row_counts(design),
+      list(observed = design$y, fitted = classes),
+      sum,
+      default = 0
+    ))
   } else if (has_loss(fit)) {
     summary$facts <- c(summary$facts, band_facts(fit, as.matrix(residuals(fit)), weights))
   } else {

@@ -12,15 +12,16 @@
 #' random numbers alone. This is the one prediction that depends on the other rows.
 #'
 #' Standard errors, intervals and slopes need one numeric response or two classes. For two classes
-#' they describe the second, and `type` defaults to `"response"`. Prediction intervals need a
-#' numeric response and no `family` or `loss`. Slopes have no standard errors.
+#' they describe the probability of the second, or with `type = "score"` its score. Prediction
+#' intervals need a numeric response and no `family` or `loss`. Slopes have no standard errors.
 #'
 #' @param object A regression fit, such as from [kernel_ridge()].
 #' @param newdata Data frame or matrix with the predictors, matched by name; a vector for a single
 #'   predictor; or `NULL` for the training rows.
 #' @param type String. `"response"` is the default for numbers, and `"link"` is its value before a
 #'   family's inverse link. For a factor the default is `"class"`; `"score"` and, for ridge or any
-#'   fit that has probabilities, `"prob"` give one named column per level. For a fit with
+#'   fit that has probabilities, `"prob"` give one named column per level. For two classes,
+#'   `"response"` is a probability too, where the fit has any. For a fit with
 #'   [terms][kernfit_terms], `"terms"` gives one column per term, as [predict.lm()] does.
 #' @param se.fit Logical. Whether to return standard errors too.
 #' @param interval String: `"none"`, `"confidence"` or `"simultaneous"` for the mean, or
@@ -122,6 +123,7 @@ check_type <- function(fit, type, numeric_only) {
     )
   }
   if (numeric_only) {
+    type <- switch(type, score = "link", prob = "response", type)
     require_single_estimate(fit, type)
   }
   type
@@ -138,7 +140,9 @@ has_single_estimate <- function(fit) {
 }
 
 fits_probability <- function(fit) {
-  isTRUE(fit$probabilities) || !is_least_squares(fit) && is_binomial(fit$family)
+  isTRUE(fit$probabilities) ||
+    has_calibrated_curve(fit) ||
+    !is_least_squares(fit) && is_binomial(fit$family)
 }
 
 require_single_estimate <- function(fit, type) {
@@ -146,7 +150,7 @@ require_single_estimate <- function(fit, type) {
     abort(
       "unsupported",
       "`se.fit`, `interval` and `deriv` need one numeric response or two classes, ",
-      "and `type` \"response\" or \"link\". Fit each column, class or quantile separately."
+      "and no `type = \"class\"`. Fit each column, class or quantile separately."
     )
   }
 }
@@ -228,7 +232,7 @@ classes_from_eta <- function(fit, eta, type) {
 }
 
 class_values <- function(fit, eta, type) {
-  if (type == "prob" && has_calibration(fit)) {
+  if (type == "prob" && has_calibration(fit) || type == "response" && has_calibrated_curve(fit)) {
     return(calibrated_chances(fit, eta))
   }
   if (type %in% c("link", "score")) eta else inverse_link(fit, eta)
@@ -241,8 +245,8 @@ predict_slopes <- function(fit, points, type, job) {
     abort("argument", "`deriv = 1` needs a numeric predictor, and this fit has none.")
   }
   slopes <- slopes_at(fit, points$x, job)[, numeric, drop = FALSE]
-  if (type == "response" && !is_least_squares(fit) && nrow(slopes) > 0) {
-    slopes <- slopes * fit$family$mu.eta(as.vector(eta_at(fit, points, job)))
+  if (type == "response" && (!is_least_squares(fit) || has_calibrated_curve(fit))) {
+    slopes <- slopes * curve_slopes(fit, eta_at(fit, points, job))
   }
   structure(slopes, dimnames = list(NULL, columns$name[numeric]))
 }

@@ -10,8 +10,10 @@
 #' taken to be normal, with the weights and `noise` of the fit; with a `family` that holds in large
 #' samples. A period that was estimated makes its term's p-value too small.
 #'
-#' In `anova(fit)` a linear term gets Wald's test. Where `big` adds only linear terms, the score
-#' test is the F test of [lm()]. To ask whether a curve is straight, test `k(x)` in `y ~ x + k(x)`.
+#' In `anova(fit)` a linear term gets Wald's test. With a `family` it gets the likelihood-ratio test
+#' at the same tuning values, which also holds where a level has no events. Where `big` adds only
+#' linear terms, the score test is the F test of [lm()]. To ask whether a curve is straight, test
+#' `k(x)` in `y ~ x + k(x)`.
 #'
 #' The fits must have the same rows, response, weights, family and kind of noise, and each term of
 #' the smaller must be within a term of the larger. A formula with no `k()` is one term, so
@@ -75,13 +77,40 @@ term_tests <- function(fit) {
     if (length(own) == 0) {
       return(c(0, NA))
     }
-    covariance <- linear$covariance[own, own, drop = FALSE]
-    z <- linear$estimates[own] / sqrt(diag(covariance))
-    wald <- sum(z * solve(stats::cov2cor(covariance), z)) / length(own)
-    c(length(own), stats::pf(wald, length(own), linear$df, lower.tail = FALSE))
+    statistic <- if (is_least_squares(fit) || has_loss(fit)) {
+      covariance <- linear$covariance[own, own, drop = FALSE]
+      z <- linear$estimates[own] / sqrt(diag(covariance))
+      sum(z * solve(stats::cov2cor(covariance), z))
+    } else {
+      with_fit_job(fit, function(job) likelihood_ratio(fit, term, job))
+    }
+    chance <- stats::pf(
+      statistic / length(own),
+      length(own),
+      min(linear$df[own]),
+      lower.tail = FALSE
+    )
+    c(length(own), chance)
   })
   table <- as.data.frame(do.call(rbind, c(tests, list(unname(part_tests(fit))))))
   `dimnames<-`(table, list(term_labels(fit), c("Df", "Pr(>Q)")))
+}
+
+# How much the penalised deviance rises without a linear `term`, over the dispersion. For least
+# squares that is Wald's statistic. For a family Wald's falls to 0 as a level nears having no
+# events, just where the evidence is strongest (Hauck and Donner 1977).
+likelihood_ratio <- function(fit, term, job) {
+  job$stage("Testing the terms")
+  loss <- as_loss(fit$family)
+  rows <- loss$rows(fit$design)
+  least_cost <- function(model, start) {
+    fitted <- newton(model, fit$design, rows, fit$count * fit$lambda, job, start, tolerance = 1e-7)
+    fitted$systems$close()
+    sum(loss$value(rows, fitted$eta), fitted$penalty_gradient * fitted$eta)
+  }
+  full <- remembered(c("cost", fit_key(fit, job)), least_cost(fit, estimate_training(fit, job)))
+  null <- replace(fit, "basis", list(without_linear_term(fit$basis, term, fit$design$x)))
+  max(least_cost(null, rows$start) - full, 0) / ridge_scales(fit, job)$noise
 }
 
 # A matrix with each `k()` term's degrees of freedom and p-value.

@@ -66,8 +66,11 @@ is_clearly_better <- function(trial, other) {
   if (!isTRUE(other$score < Inf)) {
     return(TRUE)
   }
-  gains <- other$squares - trial$squares
-  isTRUE(trial$score < 0.99 * other$score && sum(gains) > 2.5 * sqrt(sum((gains - mean(gains))^2)))
+  gains <- c(other$squares - trial$squares)
+  # A row's square is the total over its copies.
+  counts <- attr(trial$squares, "counts") %||% rep(1, length(gains))
+  spread <- sqrt(sum(counts * (gains / counts - sum(gains) / sum(counts))^2))
+  isTRUE(trial$score < 0.99 * other$score && sum(gains) > 2.5 * spread)
 }
 
 # How many times the error on new rows exceeds the cross-validated one, because the tuning saw the
@@ -75,14 +78,14 @@ is_clearly_better <- function(trial, other) {
 # 2 / n, which serves where the rows are many or the information is not at hand.
 optimism_of <- function(problem, found) {
   axes <- search_axes(found$plan, found$ties %||% "leaf", found$setting)
-  rough <- 1 + 2 * max(axes, any(found$plan$table$listed)) / problem$count
+  rough <- 1 + 2 * max(axes, any(found$plan$table$listed)) / total_observations(problem$design)
   if (rough < 1.01 || max(axes) <= 2) {
     return(rough)
   }
   proxy <- likelihood_problem(problem)
   size <- sample_sizes(proxy)[["last"]]
   part <- tuning_sample(proxy$design, NULL, size)
-  count <- nrow(part$design$x) * proxy$responses
+  count <- observation_count(part$design) * proxy$responses
   model <- search_model(proxy, found$kernel)
   if (!solver_class(model)$gradient) {
     return(rough)

@@ -36,7 +36,7 @@ fit_calibration <- function(fit, seen, job) {
   scores <- observed - sqrt(fit_optimism(fit)) * unseen$residuals[usable, seen, drop = FALSE]
   # One imagined row of unknown class keeps classes that never mix from looking certain.
   count <- length(rows)
-  targets <- design_weights(fit$design)[rows] * (count * observed + 1 / sum(seen)) / (count + 1)
+  targets <- copy_weights(fit$design)[rows] * (count * observed + 1 / sum(seen)) / (count + 1)
   start <- c(log(0.1), 0.3)
   loss <- function(change) {
     (sum(change^2) / 8 - sum(targets * log_chances(scores, start + change))) / (count + 1)

@@ -20,51 +20,48 @@ covariances_of.kernel_ridge <- function(fit, functionals, job) {
     } else {
       warn_if_overdispersed(fit, scales)
     }
-    found <- functional_covariances(fit, system, y[, ncol(y)], functionals, scales, job)
+    # As in `lme4::glmer()`, a known dispersion gives normal intervals.
+    grouped <- isTRUE(df < Inf) &&
+      any(unlist(lapply(functionals, `[[`, "without")) %in% random_terms(fit))
+    functionals <- lapply(functionals, function(one) {
+      replace(one, "spec", list(without_terms(fit, one$without)[["spec"]]))
+    })
+    found <- functional_covariances(fit, system, y[, ncol(y)], functionals, scales, job, grouped)
     list(
       covariances = lapply(found, `[[`, "covariance"),
       shifts = unlist(lapply(found, `[[`, "shift")),
-      df = min(df, fit$noise$df, Inf)
+      df = min(df, fit$noise$df, Inf),
+      between = if (grouped) between_groups(fit, functionals, found, scales$signal, job)
     )
   })
 }
 
-# The posterior of the coefficients of a primal model, which for any other is Nystrom's.
-#' @export
-error_functions.kernel_ridge <- function(fit, job) {
-  design <- fit$design
-  scales <- ridge_scales(asked_about(fit, job), job)
-  if (as_loss(fit$family)$quadratic) {
-    noise <- with_fit_system(fit, job, function(system, y) known_noise(fit, system, y, job))
-    scales$relative <- row_variances(fit, noise, job)
-  }
-  model <- fit
-  if (!is_primal(fit)) {
-    pool <- design$x[scored_rows(design$x, most_pivoted_rows), , drop = FALSE]
-    matrix <- list(spec = fit_spec(fit), x = pool)
-    size <- max(core_gram_diagonal(matrix$spec, pool, job))
-    pivots <- pivoted_cholesky(
-      matrix,
-      most_eigen_size,
-      min(max(1e-3 * fit$lambda / size, 1e-11), 1e-4),
-      job,
-      FALSE
+# For each functional, the matrix that `grouped_df()` needs. The estimates are sums of the responses
+# with the `weights` that were `found`, so they hold each group's effect times its rows' weights.
+between_groups <- function(fit, functionals, found, signal, job) {
+  x <- fit$design$x
+  dfs <- pmax(part_dfs(fit, job), 1e-8)
+  of_term <- function(j, weights) {
+    part <- fit$mixed$parts[[j]]
+    factors <- Filter(
+      function(k) fit$design$recipe$columns$kind[k] != "numeric",
+      c(part$columns, part$by)
     )
-    model[c("algorithm", "map")] <- list(
-      "nystrom",
-      list(centres = pool[pivots$rows, , drop = FALSE])
-    )
+    sizes <- sqrt(core_gram_diagonal(part_spec(fit, j), x, job))
+    if (!all(part$by %in% factors)) {
+      sizes <- sizes * sign(x[, part$by])
+    }
+    totals <- rowsum(sizes * weights, distinct_row_ids(x[, factors, drop = FALSE]))
+    signal * cross_multiply(totals, totals, job) / dfs[j]
   }
-  if (nrow(model$map$centres %||% design$x) > most_eigen_size) {
-    abort(
-      "limit",
-      "The fit has too many coefficients for this. Use `vcov = FALSE`, or `average_effects()`."
-    )
-  }
-  roots <- with_fit_system(fit, job, model = model, function(system, y) system$posterior(scales))
-  list(count = ncol(roots$alpha), at = function(x, job) {
-    evaluate_solution(model, design, roots, x, job)
-  })
+  Map(
+    function(functional, found) {
+      terms <- intersect(functional$without, random_terms(fit))
+      Reduce(`+`, lapply(terms, of_term, found$weights), 0 * found$covariance)
+    },
+    functionals,
+    found
+  )
 }
 
 # An average or a coefficient weighs many rows, so where the variance changes it needs no model of
@@ -74,15 +71,17 @@ row_squares <- function(fit, noise, system, y, job) {
     return(NULL)
   }
   design <- fit$design
+  counts <- row_counts(design)
   if (nrow(y) > most_scored_rows(TRUE)) {
-    squares <- design_weights(design) *
+    squares <- copy_weights(design) *
       take_last_column(response_less_offset(design) - estimate_training(fit, job))^2
-    return(squares / mean(squares))
+    return(squares / stats::weighted.mean(squares, counts))
   }
   left_out <- system$left_out(y)
-  shares <- pmax(1 - left_out$leverages, 1e-9)
-  squares <- design_weights(design) * take_last_column(left_out$residuals)^2 * shares
-  squares / stats::weighted.mean(squares, shares) * pmin(mean(shares) / shares, 4)
+  shares <- pmax(1 - left_out$leverages / counts, 1e-9)
+  squares <- copy_weights(design) * take_last_column(left_out$residuals)^2 * shares
+  raised <- pmin(stats::weighted.mean(shares, counts) / shares, 4)
+  squares / stats::weighted.mean(squares, counts * shares) * raised
 }
 
 refuse_slow_band <- function(fit, job, algorithms = c("direct", "cg")) {

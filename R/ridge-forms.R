@@ -137,7 +137,7 @@ better_form <- function(proxy, open, best, stage) {
 # A curve's form must gain enough log likelihood to pay for looking rougher, or for a warp. A
 # table's has many parameters to flatter it, so it must gain more.
 is_better_form <- function(trial, other, responses) {
-  gain <- (other$loss - trial$loss) * trial$rows * responses / 2
+  gain <- (other$loss - trial$loss) * trial$observations * responses / 2
   if (is_table(trial$plan)) {
     return(isTRUE(gain > 2))
   }

@@ -1,6 +1,13 @@
 # How a least-squares fit errs on rows that it has not seen: the `residuals` and `leverages` of some
 # `rows` of its design. `system` is the fit's own, and `y` its centred response.
+# A row with counts is listed once for each of its copies, with one copy's leverage.
 unseen_residuals <- function(fit, system, y, job) {
+  unseen <- unseen_rows(fit, system, y, job)
+  unseen$leverages <- unseen$leverages / row_counts(fit$design)[unseen$rows]
+  lapply(unseen, take_rows, match(copy_rows(fit$design, unseen$rows), unseen$rows))
+}
+
+unseen_rows <- function(fit, system, y, job) {
   design <- fit$design
   count <- nrow(y)
   sample_of <- function(size) {
@@ -17,6 +24,10 @@ unseen_residuals <- function(fit, system, y, job) {
     (!is.null(design$shards) || count * (fit$rank %||% 0)^2 > most_scored_work)
   if (iterates) {
     rows <- sample_of(min(count / 10, most_held_rows(FALSE)))
+    cells <- counted_cells(design)
+    if (!is.null(cells)) {
+      rows <- which(cells %in% cells[rows])
+    }
     solver <- open_solver(fit, design, job)
     on.exit(solver$close())
     residuals <- solver$held_out(y, fit$count * fit$lambda, rows)[[1]]$residuals
@@ -31,7 +42,7 @@ unseen_residuals <- function(fit, system, y, job) {
     # The rows far outnumber the functions, so each has about the mean leverage.
     share <- min(system$df() / fit$count, 0.99)
     fitted <- evaluate_solution(fit, design, fit, design$x[rows, , drop = FALSE], job)
-    residuals <- (y[rows, , drop = FALSE] - fitted) / (1 - share)
+    residuals <- (y[rows, , drop = FALSE] - fitted) / (1 - share / row_counts(design)[rows])
     return(list(rows = rows, residuals = residuals, leverages = rep(share, length(rows))))
   }
   found <- system$left_out(y, if (count <= most_refactorised_rows) tuned_duplicates(fit))
@@ -46,7 +57,7 @@ unseen_residuals <- function(fit, system, y, job) {
 fit_key <- function(fit, job) {
   c(
     fit[c("algorithm", "alpha", "beta", "lambda", "count", "map", "rank", "pool", "searched")],
-    fit$design[c("x", "y", "weights", "prior_weights", "offset", "correlation")],
+    fit$design[c("x", "y", "weights", "prior_weights", "counts", "offset", "correlation")],
     list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
   )
 }

@@ -70,9 +70,25 @@ ridge_scales <- function(fit, job, system = NULL, y = NULL) {
   key <- fit_key(fit, job)
   estimate <- function(system, y) {
     y <- y[, ncol(y), drop = FALSE]
-    if (as_loss(fit$family)$quadratic) system$scales(y) else newton_scales(fit, system, y, job)
+    if (as_loss(fit$family)$quadratic) {
+      counted_scales(system$scales(y), fit)
+    } else {
+      newton_scales(fit, system, y, job)
+    }
   }
   remembered(key, if (is.null(system)) with_fit_system(fit, job, estimate) else estimate(system, y))
+}
+
+# A system divides the residual sum of squares by the rows less the degrees of freedom. With counts
+# it is divided by the observations less those.
+counted_scales <- function(scales, fit) {
+  if (is.null(fit$design$counts)) {
+    return(scales)
+  }
+  scales$interval_df <- max(total_observations(fit$design) - scales$df, 1)
+  scales$noise <- scales$noise * max(fit$count - scales$df, 0) / scales$interval_df
+  scales$signal <- min(scales$signal, scales$noise / (fit$count * fit$lambda), na.rm = TRUE)
+  scales
 }
 
 # A dispersion that the loss does not fix is Pearson's. Classes cannot vary more than it allows.
@@ -85,7 +101,8 @@ newton_scales <- function(fit, system, y, job) {
   if (is.null(noise) || !all(rows$response %in% 0:1)) {
     working <- working_problem(loss, rows, estimate_training(fit, job))
     df <- df %||% system$df()
-    pearson <- mean(working$gradient^2 / working$weights) * fit$count / max(fit$count - df, 1)
+    residual_df <- max(total_observations(fit$design) - df, 1)
+    pearson <- mean(working$gradient^2 / working$weights) * fit$count / residual_df
   }
   c(replace(system$scales(y, noise %||% pearson), "df", list(df)), pearson = pearson)
 }
@@ -100,11 +117,12 @@ uncertainty_at.kernel_ridge <- function(fit, x, job) {
       return(noisy_uncertainty(fit, system, y, x, scales, job))
     }
     warn_if_overdispersed(fit, scales)
+    scale <- sqrt(scales$noise * mean_count(fit$design))
     list(
       se = sqrt(system$variance(x, scales)),
-      noise_sd = rep(sqrt(scales$noise), nrow(x)),
+      noise_sd = rep(scale, nrow(x)),
       df = if (scales$noise > 0) scales$interval_df %||% Inf else Inf,
-      scale = sqrt(scales$noise)
+      scale = scale
     )
   })
 }

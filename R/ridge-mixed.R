@@ -95,8 +95,10 @@ check_mixed_request <- function(model, request, kernel) {
 }
 
 mixed_basis <- function(kernel, model, design) {
-  splines <- basis_recipe(kernel, model$intercept, design)
-  if (is.null(design$additive)) splines else linear_recipe(design, splines)
+  if (is.null(design$additive)) {
+    return(basis_recipe(kernel, model$intercept, design))
+  }
+  linear_recipe(design, model$intercept, basis_recipe(kernel, TRUE, design))
 }
 
 # The `kernel`, `lambda` and `correlation`, and what tuning found.
@@ -105,10 +107,14 @@ tune_ridge_as_mixed <- function(design, parts, model, request, job) {
     design$y <- as_loss(model$family)$rows(design)$start
     model$family <- NULL
   }
-  pools <- is_least_squares(model) && is.null(design$correlation) && request$prior
-  duplicates <- if (pools) duplicate_groups(design)
-  if (!is.null(duplicates)) {
+  duplicates <- if (is.null(design$correlation) && request$prior) duplicate_groups(design)
+  kept <- NULL
+  if (!is.null(duplicates) && is_least_squares(model)) {
     design <- pooled_design(design, duplicates)
+  } else if (!is.null(duplicates)) {
+    # A family cannot average its responses, so only rows that agree in everything are merged.
+    kept <- distinct_row_ids(cbind(design$x, own_responses(design), design$offset))
+    design <- merged_copies(design, kept)
   }
   basis <- unpenalised_basis(model$basis, design$x)
   problem <- mixed_problem(design, parts, basis, model, request, job)
@@ -122,7 +128,10 @@ tune_ridge_as_mixed <- function(design, parts, model, request, job) {
   }
   best <- tune_mixed(problem)
   found$correlation <- best$design$correlation
-  found[c("score", "eta")] <- list(best$score, best$eta)
+  found[c("score", "eta")] <- list(
+    best$score,
+    if (is.null(kept)) best$eta else take_rows(best$eta, kept)
+  )
   found$criterion <- list(name = "reml", label = criterion_labels[["reml"]])
   c(found, mixed_settings(problem, best))
 }

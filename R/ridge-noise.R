@@ -17,7 +17,7 @@ standardised_residuals <- function(unseen, weights) {
 residual_noise <- function(fit, system, y, job) {
   design <- fit$design
   found <- if (is.null(design$correlation)) {
-    standardised_residuals(unseen_residuals(fit, system, y, job), design_weights(design))
+    standardised_residuals(unseen_residuals(fit, system, y, job), copy_weights(design))
   }
   if (is.null(found)) {
     return(list(usual = 1))
@@ -79,13 +79,15 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
     local_df <- pmin(variance_df(noise$model, at), df)
   }
   variances <- estimate_variances(fit, constant, x, scales, if (varies) relative, job)
+  # The noise of a single observation, where `scales` has that of an average row's mean.
+  single <- scales$noise * mean_count(fit$design)
   # A part of the tuning's optimism is error in the estimate. A fifth gives the stated coverage.
-  tuning <- (fit_optimism(fit) - 1) / 5 * scales$noise
+  tuning <- (fit_optimism(fit) - 1) / 5 * single
   variance <- variances$varying + tuning * relative
   predictive <- function(level) {
     # The residuals speak for a row that is placed as they are. Any further doubt is normal.
-    total <- variances$constant + scales$noise * varying_noise_at(fit, x)
-    usual <- pmin(total, total - variances$constant + scales$noise * (1 / noise$usual - 1))
+    total <- variances$constant + single * varying_noise_at(fit, x)
+    usual <- pmin(total, total - variances$constant + single * (1 / noise$usual - 1))
     spread <- fit_optimism(fit) * relative * usual
     rest <- pmax(total - usual, variance - spread)
     normal <- stats::qt((1 + level) / 2, local_df)
@@ -97,7 +99,7 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
     estimates = estimates,
     se = sqrt(variance),
     df = df,
-    scale = sqrt(scales$noise),
+    scale = sqrt(single),
     predictive = predictive
   )
 }
@@ -160,7 +162,7 @@ fit_with_varying_noise <- function(noise, design, fit_with, job) {
   for (round in seq_len(rounds)) {
     found <- standardised_residuals(
       unseen_by(suppressMessages(suppressWarnings(weighted_fit()))),
-      weights
+      copy_weights(design)
     )
     count <- length(along$kinds)
     noise$model <- if (!is.null(found)) {
@@ -183,7 +185,7 @@ fit_with_varying_noise <- function(noise, design, fit_with, job) {
     # The criterion favours the quiet rows, but a new row may be any.
     unseen <- unseen_by(fit)
     fit$cv_error <- fit_optimism(fit) *
-      stats::weighted.mean(unseen$residuals^2, weights[unseen$rows])
+      stats::weighted.mean(unseen$residuals^2, copy_weights(design)[unseen$rows])
   }
   replace(fit, "noise", list(noise))
 }
@@ -191,7 +193,7 @@ fit_with_varying_noise <- function(noise, design, fit_with, job) {
 # A family that fixes the variance gives intervals that are too narrow for counts that vary more.
 warn_if_overdispersed <- function(fit, scales) {
   ratio <- scales$pearson / scales$noise
-  if (isTRUE(ratio > max(1.3, 1 + 4 * sqrt(2 / fit$count)))) {
+  if (isTRUE(ratio > max(1.3, 1 + 4 * sqrt(2 / total_observations(fit$design))))) {
     warn(
       "dispersion",
       "The response varies ",

@@ -23,9 +23,10 @@ most_sampled <- function(problem) min(problem$count, tuning_rows(TRUE)[["last"]]
 with_lambda_range <- function(problem, plan) {
   plan <- with_parameter(plan, "lambda", problem$lambda, step = 4)
   model <- search_model(problem, planned_kernel(plan))
-  count <- problem$count
+  copies <- mean_count(problem$design)
+  count <- problem$count * copies
   size <- kernel_size_on(problem, model_spec(model, problem$design))
-  unit <- (if (model$penalty == "coef") 10 * size^2 else size) / count
+  unit <- (if (model$penalty == "coef") 10 * size^2 * copies else size) / count
   # Too small a lambda leaves the matrix singular, and these kernels have kinks in the bandwidth.
   kinks <- leaf_types(plan$kernel) %in% c("triangular", "sinc")
   plan$has_gradient <- all(problem$lambda > 1e-9 * unit, !kinks)
@@ -35,7 +36,8 @@ with_lambda_range <- function(problem, plan) {
     scan <- log_grid(ends[1], ends[2], ceiling(diff(log10(ends))))
     with_range(plan, "lambda", scan, 1e-8 * ends[1], 1e4 * ends[2], 1)
   } else if (model$algorithm != "kalman") {
-    least <- 2e-8 * sqrt(most_sampled(problem)) / if (has_spline(plan$kernel)) 100 else 1
+    least <- 2e-8 * copies * sqrt(min(count, tuning_rows(TRUE)[["last"]]))
+    least <- least / if (has_spline(plan$kernel)) 100 else 1
     with_range(plan, "lambda", log_grid(1e-5, 10, 4), least, 1e4 * count, unit)
   } else if (is_spline(plan$kernel)) {
     with_spline_range(plan, sort(unique(as.vector(problem$design$x))))

@@ -66,7 +66,8 @@ score_test <- function(fit, null, probes, linear, job) {
     project <- function(v) fit$count * fit$lambda * projected_by(null, system, v, job)
     y <- y[, ncol(y), drop = FALSE]
     residuals <- project(y)
-    free <- nrow(y) - ncol(unpenalised_basis(null$basis, design$x[1, , drop = FALSE]))
+    free <- observation_count(design) -
+      ncol(unpenalised_basis(null$basis, design$x[1, , drop = FALSE]))
     noise <- list(dispersion = dispersion, squares = sum(y * residuals), free = free)
     fixed <- if (!is.null(linear)) list(standardised_probe(linear, project, design, job, TRUE))
     probes <- lapply(probes, lapply, standardised_probe, project, design, job)

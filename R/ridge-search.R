@@ -13,7 +13,7 @@ ridge_search <- function(problem, plan, size, prior = NULL, model = NULL, newton
   gradient <- scored$gradient && plan$has_gradient
   newton <- all(newton, gradient, problem$criterion$name == "reml")
   notes <- list(criterion = criterion, rows = scored$rows)
-  values <- scored$rows
+  values <- scored$observations
   if (!is.null(plan$form)) {
     notes$kernel <- form_label(plan$form)
     values <- values * problem$responses
@@ -25,18 +25,20 @@ ridge_search <- function(problem, plan, size, prior = NULL, model = NULL, newton
     problem$trials,
     gradient = gradient,
     precision = if (newton) {
-      newton_precision(plan, scored$rows)
+      newton_precision(plan, scored$rows, scored$observations)
     } else {
-      search_precision(problem, scored$rows)
+      search_precision(problem, scored$rows, scored$observations)
     },
     prior = if (!is.null(prior)) prior(plan, values),
     notes = notes,
-    newton = newton
+    newton = newton,
+    observations = scored$observations
   )
   c(search, all_rows = if (is.null(problem$neighbourhoods)) scored$rows else nrow(problem$design$x))
 }
 
-# Both give an `objective`, whether it has a `gradient`, its `criterion`, and the `rows` it scores.
+# Both give an `objective`, whether it has a `gradient`, its `criterion`, and the `rows` and
+# `observations` that it scores.
 sample_objective <- function(problem, model, size, searched) {
   part <- tuning_sample(problem$design, problem$criterion, size)
   class <- solver_class(model)
@@ -51,7 +53,8 @@ sample_objective <- function(problem, model, size, searched) {
     objective = objective,
     gradient = quadratic && class$gradient,
     criterion = criterion_tag(problem$criterion),
-    rows = nrow(part$design$x)
+    rows = nrow(part$design$x),
+    observations = observation_count(part$design)
   )
 }
 
@@ -61,7 +64,8 @@ neighbours_objective <- function(problem, model) {
     objective = vecchia_objective(model, problem$neighbourhoods, criterion, problem$job),
     gradient = criterion$name == "reml",
     criterion = paste0(sub("folds", "loo", criterion$name), by_neighbours),
-    rows = problem$neighbourhoods$count
+    rows = problem$neighbourhoods$count,
+    observations = problem$neighbourhoods$observations
   )
 }
 
@@ -69,7 +73,7 @@ by_neighbours <- ", by neighbours"
 
 with_noise_floor <- function(plan, least) {
   row <- searched_rows(plan, "lambda")
-  if (is.null(least)) plan else with_rows(plan, row, lower = least * plan$table$unit[row])
+  with_rows(plan, row, lower = pmax((least %||% 0) * plan$table$unit[row], plan$table$lower[row]))
 }
 
 # Losses compare only on the same sample, which is named by its stage.
@@ -79,20 +83,22 @@ sample_search <- function(problem, plan, stage = "separate", prior = NULL) {
 
 # The share of a score that is worth further trials. They cost more on more rows, and neither a
 # proposal nor a Newton step's estimate of leave-one-out needs its last digits.
-search_precision <- function(problem, rows) {
+search_precision <- function(problem, rows, observations) {
   if (solver_class(problem$model)$linear) {
-    return(min(1e-7, 0.01 / rows))
+    return(min(1e-7, 0.01 / observations))
   }
-  max(
+  by_row <- max(
     2e-4 * min(rows / tuning_rows(TRUE)[["last"]], 1)^2,
     if (isTRUE(problem$proposes)) 1e-4,
     if (!is_least_squares(problem$model)) 0.3 / rows
   )
+  # Counts make a small share of the score significant, and make no trial slower.
+  by_row * rows / observations
 }
 
 # The last small gains of many parameters only fit the noise.
-newton_precision <- function(plan, rows) {
-  if (is_table(plan)) max(1 / rows, 7e-4) else max(0.2 / rows, 1e-4)
+newton_precision <- function(plan, rows, observations) {
+  (if (is_table(plan)) max(1, 7e-4 * rows) else max(0.2, 1e-4 * rows)) / observations
 }
 
 search_model <- function(problem, kernel) {

@@ -61,7 +61,7 @@ recall_predictors <- function(search, best, steps = 40) {
   far <- best$setting[rows] > 2 * near
   if (search$gradient && any(far)) {
     within <- replace(best$setting, rows[far], near[far])
-    back <- which(far & search$try(within, TRUE)$gradient()[rows] * best$rows > 4)
+    back <- which(far & search$try(within, TRUE)$gradient()[rows] * best$observations > 4)
     start <- replace(best$setting, rows[back], near[back] / 3)
     again <- if (length(back) > 0) tune(search, list(start), "each", steps)
     if (is_likelier(again, best, length(back))) best <- recall_predictors(search, again, steps)
@@ -71,7 +71,7 @@ recall_predictors <- function(search, best, steps = 40) {
 
 # The likelihood-ratio test of a trial with `count` more parameters than the `other`.
 is_likelier <- function(trial, other, count) {
-  isTRUE((other$loss - trial$loss) * trial$rows >= count + 3)
+  isTRUE((other$loss - trial$loss) * trial$observations >= count + 3)
 }
 
 # The prior keeps a predictor that does not matter from leaving altogether, and many such add up to
@@ -84,7 +84,7 @@ drop_irrelevant_predictors <- function(proxy, best, stage = "separate") {
   widest <- unique(lapply(c(100, 30, 10), function(by) rows[multiples > by * least]))
   without <- lapply(Filter(length, widest), function(rows) {
     trial <- search$try(replace(best$setting, rows, Inf))
-    replace(trial, "loss", trial$loss - length(rows) / best$rows)
+    replace(trial, "loss", trial$loss - length(rows) / best$observations)
   })
   best_trial(c(list(replace(best, "loss", log(best$score))), without))
 }

@@ -157,7 +157,9 @@ rows_to_hold_out <- function(problem, model, rank, rows) {
   }
   # Neighbours leave the rows out one at a time, so none is lost to the others' predictions.
   size <- min(most_held_rows(is_primal(model)), if (!local) c(count / 10, length(rows) / 2))
-  if (!affordable) held_out_rows(rows, size, problem$criterion$groups)
+  if (!affordable) {
+    held_out_rows(rows, size, problem$criterion$groups %||% counted_cells(problem$design))
+  }
 }
 
 # The best trial of the user's lambdas, or of a search by factors of 3 from `start`.

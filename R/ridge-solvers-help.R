@@ -30,9 +30,9 @@
 #' warning. `print()` says what ran, and cautions of any such approximation. For an exact fit
 #' whatever its cost, name `"direct"` or `"cg"`.
 #'
-#' With a `rank`, `"auto"` is `"nystrom"`. A `family` turns from `"direct"` to `"cg"` at 6,000 rows. The
-#' multinomial is exact up to 12,000 rows, and `penalty = "coef"` up to 6,000. Where `memory` cannot
-#' hold the triangle, `"cg"` stands in for `"direct"`, at a residual of 1e-9.
+#' With a `rank`, `"auto"` is `"nystrom"`. A `family` turns from `"direct"` to `"cg"` at 6,000 rows.
+#' The multinomial is exact up to 12,000 rows, and `penalty = "coef"` up to 6,000. Where `memory`
+#' cannot hold the triangle, `"cg"` stands in for `"direct"`, at a residual of 1e-9.
 #'
 #' With no `rank`, `"vecchia"` takes the fewest of 64, 128 and 256 neighbours that hold the kernel.
 #' `"nystrom"` and `"features"` double it from 250 to at most 4,000, until the error falls by less

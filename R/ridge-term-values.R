@@ -1,5 +1,6 @@
 # The terms of an additive fit, one by one. Its kernel is not centred, so a `k()` term is its part
-# of the expansion less that part's mean over the rows, which the linear terms take up.
+# of the expansion less that part's mean over the rows, which the linear terms take up. Group
+# effects (R/regression-groups.R) are left as they are.
 
 #' @export
 terms_at.kernfit_additive <- function(fit, x, uncertain, job, wanted = NULL) {
@@ -18,7 +19,7 @@ terms_at.kernfit_additive <- function(fit, x, uncertain, job, wanted = NULL) {
     own <- intersect(which(recipe$assign == term), recipe$kept)
     values <- columns[, own, drop = FALSE]
     variances <- if (uncertain) rowSums((values %*% linear$covariance[own, own]) * values)
-    list(values = c(values %*% coefs[own]), variances = variances, df = linear$df)
+    list(values = c(values %*% coefs[own]), variances = variances, df = min(linear$df[own], Inf))
   })
   gather <- function(name) do.call(cbind, lapply(terms, `[[`, name))
   stated <- !is.na(recipe$assign[recipe$kept])
@@ -80,7 +81,8 @@ part_values <- function(fit, j, x, job) {
 # none. For each group, `absorbed` has the beta that gives its indicator, `means` has the part's
 # mean, and `piece` has that as a functional (R/solver-functionals.R).
 part_centring <- function(fit, j, job) {
-  remembered(list("centring", j, fit[c("alpha", "beta", "map", "count", "mixed")]), {
+  key <- list("centring", j, fit[c("alpha", "beta", "map", "count", "mixed")], fit$design$counts)
+  remembered(key, {
     design <- fit$design
     part <- fit$mixed$parts[[j]]
     basis <- unpenalised_basis(fit$basis, design$x)
@@ -89,7 +91,9 @@ part_centring <- function(fit, j, job) {
       absorbed <- t(rowsum(basis, groups)) / count
       sizes <- c(rowsum(rep(1, count), groups))
       if (all(abs(count * colSums(absorbed^2) / sizes - 1) < 1e-7)) {
-        means <- rowsum(part_values(fit, j, design$x, job), groups) / sizes
+        counts <- row_counts(design)
+        totals <- rowsum(counts * part_values(fit, j, design$x, job), groups)
+        means <- totals / c(rowsum(counts, groups))
         piece <- mean_piece(design, part, split(seq_len(count), groups))
         list(
           by = by,
@@ -101,9 +105,10 @@ part_centring <- function(fit, j, job) {
       }
     }
     numeric <- design$recipe$columns$kind[part$by] == "numeric"
-    centring <- if (isFALSE(numeric)) within(as.integer(design$x[, part$by]), part$by)
+    centred <- !isTRUE(numeric) && !j %in% c(random_terms(fit), group_terms(fit))
+    centring <- if (centred && isFALSE(numeric)) within(as.integer(design$x[, part$by]), part$by)
     centring %||%
-      (if (!isTRUE(numeric)) within(rep(1L, count))) %||%
+      (if (centred) within(rep(1L, count))) %||%
       list(
         absorbed = no_columns(ncol(basis)),
         means = matrix(0, 0, ncol(fit$alpha)),
@@ -118,9 +123,19 @@ mean_piece <- function(design, part, groups) {
   cells <- distinct_row_ids(design$x[, columns, drop = FALSE])
   numeric <- any(design$recipe$columns$kind[columns] == "numeric")
   size <- if (numeric && max(cells) > 500) max(500 %/% length(groups), 30) else Inf
-  chosen <- lapply(groups, function(rows) sort(cells[rows])[middles_of_runs(length(rows), size)])
-  used <- unique(unlist(chosen, use.names = FALSE))
-  shares <- lapply(chosen, function(own) tabulate(match(own, used), length(used)) / length(own))
+  chosen <- lapply(groups, function(rows) {
+    rows <- rows[order(cells[rows])]
+    if (size < Inf) {
+      rows <- copy_rows(design, rows)
+    }
+    rows[middles_of_runs(length(rows), size)]
+  })
+  used <- unique(cells[unlist(chosen, use.names = FALSE)])
+  counts <- if (size < Inf) rep(1, length(cells)) else row_counts(design)
+  shares <- lapply(chosen, function(rows) {
+    totals <- tapply(counts[rows], factor(cells[rows], used), sum, default = 0)
+    c(totals) / sum(totals)
+  })
   list(x = design$x[match(used, cells), , drop = FALSE], coefs = unname(do.call(cbind, shares)))
 }
 
@@ -142,11 +157,12 @@ spline_columns <- function(fit, j) {
 
 # Each part's share of the trace of the smoother matrix.
 part_dfs <- function(fit, job) {
-  with_fit_system(fit, job, function(system, y) {
+  count <- function(system, y) {
     df_of <- function(j) {
       gram <- core_gram(part_spec(fit, j), fit$map$centres, NULL, job)
       system$part_df(gram) + sum(fit$basis$kept %in% spline_columns(fit, j))
     }
     vapply(seq_along(fit$mixed$parts), df_of, 0)
-  })
+  }
+  remembered(c("part_dfs", fit_key(fit, job)), with_fit_system(fit, job, count))
 }

@@ -2,26 +2,37 @@
 #'
 #' In a formula of [kernel_ridge()], `k(..., kernel, by)` is a smooth term. The other terms are then
 #' linear and unpenalised, with the contrasts and interactions of [lm()]. Every `family` is
-#' available. A formula with no `k()` is one joint surface.
+#' available. A formula with no `k()` or `(1 | id)` is one joint surface.
 #'
 #' | term | meaning |
 #' |---|---|
 #' | `k(x)`, `k(x, y)` | a curve, or a surface |
 #' | `k(x, kernel = k_periodic(period = 1))` | the same, with that positive-definite kernel |
-#' | `k(id)`, `k(school, class)` | a random intercept for each level, or combination, of factors |
+#' | `(1 \| id)` | a random intercept for each value of `id`, whatever its type |
+#' | `k(id)`, `k(school, class)` | the same for each level, or combination, of factors |
 #' | `k(x, by = group)` | a curve for each level, all with one bandwidth and weight |
 #' | `k(x, by = z)` | a coefficient of the number `z` that changes with `x` |
 #'
 #' `k()` is read from the formula, and is no function. If the formula can see a function of that
 #' name, that is called instead, with a message.
 #'
-#' Each term is centred over the data, so the intercept is their mean level. Curves `by` a factor
+#' Each curve is centred over the data, so the intercept is their mean level. Curves `by` a factor
 #' are centred one by one if the factor is a linear term too, as it usually should be. A term `by` a
-#' number is not centred, nor is any where the linear terms hold no constant.
+#' number is not centred, nor is any where the linear terms hold no constant. `0 + g` gives a
+#' coefficient for each level of `g`, in place of the intercept.
+#'
+#' @section Groups:
+#' Random intercepts are draws from a population, and are not centred over the sample. So the
+#' intercept and its error are the population's, as in lme4, and so are the results of
+#' [average_effects()] and [emmeans][kernfit_margins]. A comparison between groups has about as many
+#' degrees of freedom as there are groups. `predict()` includes each known group's effect.
+#'
+#' lme4's other terms with a bar are an error. For nested groups, write
+#' `(1 | school) + k(school, class)`, and for a slope in each group, `k(id, by = x)`.
 #'
 #' @section Inference:
-#' `coef()`, `vcov()`, `confint()` and `tidy(fit, "linear")` describe the linear terms. An aliased
-#' one is `NA`. Their covariance is the Gaussian process's posterior one, so it includes the
+#' `coef()`, `vcov()`, `confint()`, `tidy()` and `model.matrix()` describe the linear terms. An
+#' aliased one is `NA`. Their covariance is the Gaussian process's posterior one, so it includes the
 #' smoothing bias, and it follows the fit's [noise][noise_constant()]. It takes the tuning values as
 #' known. `predict(type = "terms")` and `plot()` show each term, and `summary()` tests each `k()`,
 #' as [anova()][anova.kernfit()] describes.
@@ -46,6 +57,7 @@
 #' @param type String: `"linear"`, or another of [coef.kernel_ridge()].
 #' @param parm Names or numbers of the coefficients. By default, all.
 #' @param level Number between 0 and 1: the intervals' coverage.
+#' @param data Data frame of new rows, or `NULL` for the fit's own.
 #' @param ... Not used.
 #' @return As for [lm()].
 #' @examples
@@ -54,10 +66,10 @@
 #' confint(fit)
 #' plot(fit)
 #'
-#' chicks <- kernel_ridge(weight ~ Diet + k(Time, by = Diet) + k(Chick), ChickWeight)
+#' chicks <- kernel_ridge(weight ~ Diet + k(Time, by = Diet) + (1 | Chick), ChickWeight)
 #' head(predict(chicks, type = "terms"))
 #' @name kernfit_terms
-#' @importFrom stats confint vcov
+#' @importFrom stats confint model.matrix vcov
 NULL
 
 #' @rdname kernfit_terms
@@ -89,6 +101,20 @@ confint.kernfit <- function(object, parm, level = 0.95, ...) {
   limits[parm, , drop = FALSE]
 }
 
+#' @rdname kernfit_terms
+#' @export
+model.matrix.kernfit <- function(object, data = NULL, ...) {
+  check_dots_empty(...)
+  object <- upgrade_fit(object)
+  require_terms(object, "`model.matrix()`", single = FALSE)
+  design <- replace(object$design, "na.action", list(NULL))
+  points <- if (is.null(data)) training_points(design) else design_newdata(design, data)
+  recipe <- replace(object$basis, "splines", list(NULL))
+  columns <- stated_columns(recipe, points$x)
+  values <- restore_rows(columns, points)
+  structure(values, assign = attr(columns, "assign"), contrasts = attr(columns, "contrasts"))
+}
+
 linear_coefficients <- function(fit) {
   require_terms(fit, "`type = \"linear\"`", single = FALSE)
   with_fit_job(fit, function(job) by_response(fit, stated_coefficients(fit, job)))
@@ -114,13 +140,24 @@ stated_coefficients <- function(fit, job) {
 to_stated <- function(recipe) {
   own <- is.na(recipe$assign[recipe$kept])
   coefs <- recipe$to_coefficients
-  if (any(own)) {
+  if (any(own) && recipe$intercept) {
     coefs[1, ] <- coefs[1, ] + recipe$centre[own] %*% coefs[own, , drop = FALSE]
   }
   coefs
 }
 
-# The linear terms' `estimates`, `covariance` and `df`.
+# The coefficients of the columns that are kept, as a functional (R/solver-functionals.R).
+coefficient_functional <- function(fit, job) {
+  to_stated <- to_stated(fit$basis)
+  pieces <- lapply(seq_along(fit$mixed$parts), function(j) {
+    centring <- part_centring(fit, j, job)
+    piece <- c(centring$piece, list(spec = part_spec(fit, j)))
+    replace(piece, "coefs", list(tcrossprod(piece$coefs, to_stated %*% centring$absorbed)))
+  })
+  list(pieces = pieces, basis = t(to_stated), without = random_terms(fit))
+}
+
+# The linear terms' `estimates` and `covariance`, and the `df` of each.
 linear_inference <- function(fit, what, job = NULL) {
   require_terms(fit, what)
   if (is.null(job)) {
@@ -128,13 +165,7 @@ linear_inference <- function(fit, what, job = NULL) {
   }
   recipe <- fit$basis
   coefs <- stated_coefficients(fit, job)
-  to_stated <- to_stated(recipe)
-  pieces <- lapply(seq_along(fit$mixed$parts), function(j) {
-    centring <- part_centring(fit, j, job)
-    piece <- c(centring$piece, list(spec = part_spec(fit, j)))
-    replace(piece, "coefs", list(tcrossprod(piece$coefs, to_stated %*% centring$absorbed)))
-  })
-  found <- covariances_of(fit, list(list(pieces = pieces, basis = t(to_stated))), job)
+  found <- covariances_of(fit, list(coefficient_functional(fit, job)), job)
   all <- matrix(
     NA_real_,
     length(recipe$names),
@@ -142,11 +173,55 @@ linear_inference <- function(fit, what, job = NULL) {
     dimnames = rep(list(recipe$names), 2)
   )
   all[recipe$kept, recipe$kept] <- found$covariances[[1]]
+  df <- rep(found$df, length(recipe$names))
+  df[recipe$kept] <- grouped_df(
+    found$df,
+    diag(all)[recipe$kept],
+    unlist(lapply(found$between, diag))
+  )
   stated <- !is.na(recipe$assign)
   list(
     estimates = coefs[, ncol(coefs)],
     covariance = all[stated, stated, drop = FALSE],
-    df = found$df
+    df = df[stated]
+  )
+}
+
+# What `covariances_of()` gives for the values at `x`, `without` some group terms, if the linear
+# coefficients have the covariance `given`. The values' error is its regression on the coefficients'
+# error plus an independent rest, and only the first part changes.
+covariance_under <- function(fit, x, without, given, job) {
+  require_terms(fit, "`vcov.`")
+  recipe <- fit$basis
+  joint <- coefficient_functional(fit, job)
+  joint$pieces <- Map(
+    function(piece, included) {
+      coefs <- rbind(
+        cbind(piece$coefs, matrix(0, nrow(piece$x), nrow(x))),
+        cbind(matrix(0, nrow(x), ncol(piece$coefs)), diag(included, nrow(x)))
+      )
+      list(spec = piece$spec, x = rbind(piece$x, x), coefs = coefs)
+    },
+    joint$pieces,
+    as.double(!seq_along(joint$pieces) %in% without)
+  )
+  joint$basis <- cbind(joint$basis, t(unname(unpenalised_basis(recipe, x))))
+  found <- covariances_of(fit, list(replace(joint, "without", list(without))), job)
+  own <- which(!is.na(recipe$assign[recipe$kept]))
+  if (nrow(given) == sum(!is.na(recipe$assign))) {
+    given <- given[recipe$kept[own], recipe$kept[own], drop = FALSE]
+  }
+  if (nrow(given) != length(own) || anyNA(given)) {
+    abort("argument", "`vcov.` needs a row and a column for each coefficient, as `vcov()` has.")
+  }
+  values <- length(recipe$kept) + seq_len(nrow(x))
+  all <- found$covariances[[1]]
+  slopes <- solve(all[own, own, drop = FALSE], all[own, values, drop = FALSE], tol = 0)
+  change <- crossprod(slopes, (given - all[own, own]) %*% slopes)
+  list(
+    covariances = list(all[values, values, drop = FALSE] + change),
+    df = found$df,
+    between = if (!is.null(found$between)) list(found$between[[1]][values, values, drop = FALSE])
   )
 }
 
@@ -179,4 +254,20 @@ summarise_fit.kernfit_additive <- function(fit) {
   tables <- list(`Linear terms` = summary$coefficients, `Kernel terms` = summary$terms)
   summary$tables <- c(summary$tables, Filter(length, tables))
   summary
+}
+
+# For each aliased linear column, how far it is at the rows `x` from what the kept columns make it
+# at the fit's own. An estimate depends on which column was dropped unless these are all 0.
+aliased_parts <- function(fit, x) {
+  recipe <- fit$basis
+  aliased <- setdiff(which(!is.na(recipe$assign)), recipe$kept)
+  if (length(aliased) == 0) {
+    return(no_columns(nrow(x)))
+  }
+  values_at <- function(x) stated_columns(recipe, x)[, aliased, drop = FALSE]
+  known <- values_at(fit$design$x)
+  multiples <- qr.coef(qr(unpenalised_basis(recipe, fit$design$x)), known)
+  gaps <- values_at(x) - unpenalised_basis(recipe, x) %*% multiples
+  sizes <- apply(abs(known), 2, max)
+  round(scale_columns(gaps, 1 / (sizes + (sizes == 0))), 8)
 }

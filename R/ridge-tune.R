@@ -160,7 +160,8 @@ too_few_to_tune <- function(problem, plan) {
   basis <- basis_recipe(plan$kernel, problem$model$intercept, problem$design)
   fixed <- ncol(unpenalised_basis(basis, x[1, , drop = FALSE]))
   too_tied <- fixed > 1 && problem$model$algorithm != "kalman" && max(distinct_row_ids(x)) <= fixed
-  too_tied || nrow(x) < fixed + if (problem$criterion$name == "aicc") 4 else 3
+  too_tied ||
+    observation_count(problem$design) < fixed + if (problem$criterion$name == "aicc") 4 else 3
 }
 
 guess_settings <- function(problem, plan) {

@@ -30,7 +30,8 @@
 #' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
 #' probabilities in proportion to `log(1 + exp(score / a))^b`, where `a` and `b` maximise the
 #' likelihood of the rows when each is left out. The first such prediction in a session finds them,
-#' which takes about as long as a fit at given settings.
+#' which takes about as long as a fit at given settings. For two classes, `type = "response"`,
+#' intervals, effects and plots are of the second's probability.
 #'
 #' @section Missing values:
 #' `na.action = na.pass` keeps rows with missing predictors, in a formula's data frame. A missing
@@ -106,16 +107,16 @@
 #' where little is lost, and `print()` says so. [kernfit_solvers] has the methods and their sizes.
 #'
 #' @param formula Formula, such as `y ~ a + b`. It lists the predictors of one joint surface, so `*`
-#'   and `:` mean the same as `+`. With `k()` [terms][kernfit_terms], the fit is additive
-#'   and the other terms are linear. `- 1` removes the intercept. `offset()`, and
+#'   and `:` mean the same as `+`. With `k()` or `(1 | id)` [terms][kernfit_terms], the fit is
+#'   additive and the other terms are linear. `- 1` removes the intercept. `offset()`, and
 #'   `cbind(successes, failures)` with `binomial()`, work as in [glm()].
 #' @param data Data frame with the formula's variables, or [kernel_shards()].
 #' @param x Numeric vector, matrix or data frame of predictors, or a time series by itself. See
 #'   [kernfit_data] for the types of data.
 #' @param y Numeric vector, numeric matrix or factor: the response.
-#' @param weights Numeric vector of relative precisions. A row of weight 0 has no effect. With
-#'   `binomial()` or `poisson()` and a response of proportions or rates, not all whole numbers, they
-#'   are the trials or exposures, as in [glm()], so their scale counts in the standard errors.
+#' @param weights Numeric vector of relative precisions. With classes, `binomial()` or `poisson()`,
+#'   whole numbers count rows, and for a response of proportions or rates they are the trials or
+#'   exposures, as in [glm()]. A row of weight 0 has no effect. See [kernfit_data].
 #' @param subset Logical or numeric vector: the rows to use.
 #' @param na.action Function that handles rows with missing values, as in [lm()].
 #' @param offset Numeric vector, evaluated in `data` and in `newdata`: the same as an `offset()` in
@@ -129,7 +130,8 @@
 #' @param intercept Logical. Whether to fit a constant that is not penalised.
 #' @param family `NULL` for least squares; a family object such as [binomial()] or [poisson()], or a
 #'   string that names one; or `"multinomial"`. The deviance then takes the place of the squared
-#'   error, and leave-one-out is approximated by one Newton step.
+#'   error, and leave-one-out is approximated by one Newton step. Its link and variance must be
+#'   among R's own.
 #' @param criterion String: `"auto"`, `"loo"` (leave-one-out), `"gcv"`, `"aicc"` or `"reml"`; or
 #'   [cv_folds()]. `"reml"` needs least squares and `penalty = "rkhs"`. See [kernfit_fits] for
 #'   duplicate rows.
@@ -222,6 +224,9 @@ kernel_ridge.default <- function(
   )
   if (!is_least_squares(model) && !is_multinomial(model$family)) {
     design <- drop_empty_classes(design)
+  }
+  if (is.null(loss) && !is_correlated(noise)) {
+    design <- with_counted_weights(design, model$family)
   }
   request <- list(
     bandwidth = bandwidth,

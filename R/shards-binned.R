@@ -102,7 +102,12 @@ given_bandwidths <- function(fit, kernels, widths) {
 
 # The design that has the cells as its rows. Any offset has been taken from their responses.
 cell_design <- function(fit) {
-  if (is.null(fit$cells)) fit$design else c(fit$cells, fit$design["recipe"])
+  if (is.null(fit$cells)) {
+    return(fit$design)
+  }
+  design <- c(fit$cells, fit$design["recipe"])
+  design$unit <- if (!is.null(design[["unit"]])) design$unit * mean_count(fit$design)
+  design
 }
 
 on_cells <- function(fit) replace(fit, "design", list(cell_design(fit)))
@@ -135,6 +140,7 @@ uncertainty_at.kernfit_binned <- function(fit, x, job) {
   }
   fitted <- local_fits(data, setting, data$points, job)$estimates
   squares <- cell_squares(fit$cells, data, fitted)
+  squares$residuals <- squares$residuals * mean_count(fit$design)
   noise <- as.vector(sum_runs(cbind(squares$scores), data$point))
   local_uncertainty(
     data,

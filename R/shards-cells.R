@@ -24,6 +24,7 @@ new_grid <- function(fit, job) {
     step = ifelse(columns$kind == "numeric", share * units, NA),
     share = share,
     centre = if (is.numeric(design$y)) response_centre(design, is_least_squares(fit)),
+    copy_weight = if (!is.null(design$y) && !is.null(design$counts)) 1 / mean_count(design),
     family = fit$family[c("family", "link", "varfun")],
     most = most_cells
   )
@@ -35,12 +36,14 @@ block_cells <- function(block, job, grid) {
   x <- unname(block$x) - rep(grid$origin, each = count)
   index <- floor(x / rep(replace(grid$step, is.na(grid$step), 1), each = count))
   w <- design_weights(block)
-  sums <- cbind(w, 1, w^2, w * x, deparse.level = 0)
+  # A row with counts is w / each observations, of weight `each`.
+  each <- grid$copy_weight %||% w
+  sums <- cbind(w, w / each, w * each, w * x, deparse.level = 0)
   if (is.numeric(block$y)) {
     check_block_response(block, grid$family)
     y <- centred_response(grid, block)
     last <- y[, ncol(y)]
-    sums <- cbind(sums, w * y, w * last^2, w^2 * last, (w * last)^2)
+    sums <- cbind(sums, w * y, w * last^2, w * each * last, w * each * last^2)
   }
   list(merge_cells(cbind(index, if (is.factor(block$y)) as.integer(block$y)), sums, 0))
 }

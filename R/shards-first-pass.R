@@ -1,9 +1,9 @@
 # The first pass over shards, which counts their rows and draws the sample that stands for them.
 #
 # Every row has a key, spread evenly over 0 to 1, and the sample is the rows with the least keys.
-# So it is the same however the shards are dealt out. A first pass has the `schema`, the `counts`,
-# and `pieces` of the sample, each with its `data` and a matrix of every row's shard, number and
-# key.
+# So it is the same however the shards are dealt out. A first pass has the `schema`, the `counts`
+# of rows, the values `present` in each column, and `pieces` of the sample, each with its `data` and
+# a matrix of every row's shard, number and key.
 
 least_sample_rows <- 40000
 most_shard_levels <- 10000
@@ -29,7 +29,8 @@ source_design <- function(data_source, x, criterion, rank = NULL) {
   })
   counts <- first_pass$counts
   if (!isTRUE(counts[["rows"]] > 0)) {
-    abort("data", "The shards have no complete rows of positive weight, after any `subset`.")
+    present <- first_pass$present[isTRUE(counts[["incomplete"]] > 0)]
+    refuse_no_rows("data", length(counts), present)
   }
   require_agreed_order(first_pass$schema)
   design <- sample_design(
@@ -44,7 +45,9 @@ source_design <- function(data_source, x, criterion, rank = NULL) {
   design$shards <- c(
     list(count = length(data_source$plan$shards$sources)),
     as.list(counts[c("rows", "incomplete", "zero_weight")]),
-    effective_rows = counts[["weight"]]^2 / counts[["squared_weight"]]
+    effective_rows = counts[["weight"]]^2 / counts[["squared_weight"]],
+    mean_weight = mean_weight,
+    whole_weights = counts[["fractional"]] == 0
   )
   data_source$coding <- list(schema = first_pass$schema, mean_weight = mean_weight)
   design
@@ -103,10 +106,17 @@ first_pass_of_shard <- function(block, job, reading, size) {
       rows = length(rows),
       weight = sum(weights),
       squared_weight = sum(weights^2),
+      fractional = sum(!is_whole(weights)),
       incomplete = shard$incomplete,
       zero_weight = shard$zero_weight
     )
-    list(schema = schema, counts = counts + 0, pieces = list(piece), held = length(chosen))
+    list(
+      schema = schema,
+      counts = counts + 0,
+      present = shard$present,
+      pieces = list(piece),
+      held = length(chosen)
+    )
   })
 }
 
@@ -160,6 +170,7 @@ add_first_passes <- function(total, result, reading, size) {
   total <- list(
     schema = merge_schemas(total$schema, result$schema),
     counts = total$counts + result$counts,
+    present = total$present + result$present[names(total$present)],
     pieces = c(total$pieces, result$pieces),
     held = total$held + result$held
   )

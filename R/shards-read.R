@@ -69,6 +69,7 @@ evaluate_term <- function(term, data, frame, checked) {
     }
     abort("data", "cannot evaluate `", deparse1(term), "`: ", conditionMessage(values))
   }
+  refuse_censored(values, deparse1(term))
   if (checked && !is.name(term)) {
     require_rowwise(term, values, data, frame)
   }
@@ -103,8 +104,8 @@ require_rowwise <- function(term, values, data, frame) {
   }
 }
 
-# The `variables`, `y`, `weights` and `offset` of all a shard's rows; the `rows` that count; and how
-# many others are `incomplete` or `zero_weight`.
+# The `variables`, `y`, `weights` and `offset` of all a shard's rows; the `rows` that count; how
+# many others are `incomplete` or `zero_weight`; and how many values are `present` in each column.
 evaluate_shard <- function(data, reading, checked = TRUE) {
   terms <- stats::terms(reading$formula, data = data)
   evaluate <- function(term) evaluate_term(term, data, environment(reading$formula), checked)
@@ -129,7 +130,10 @@ evaluate_shard <- function(data, reading, checked = TRUE) {
     offset = Reduce(`+`, lapply(values[attr(terms, "offset")], check_offset))
   )
   rows <- subset_rows(extra$subset, count, NULL)
-  omitted <- missing_rows(Filter(length, c(variables, parts)), rows, NULL, reading$na_action)
+  screened <- c(variables, stats::setNames(parts, c(names(values)[1], "weights", "offset")))
+  screened <- Filter(length, screened)
+  omitted <- missing_rows(screened, rows, NULL, reading$na_action)
+  present <- if (checked) present_counts(screened, rows)
   if (!is.null(omitted)) {
     rows <- rows[-omitted]
   }
@@ -142,6 +146,7 @@ evaluate_shard <- function(data, reading, checked = TRUE) {
     list(
       variables = variables,
       rows = rows,
+      present = present,
       incomplete = length(omitted),
       zero_weight = complete - length(rows)
     )

@@ -15,9 +15,10 @@ covariances_of.kernel_smooth <- function(fit, functionals, job) {
   }
   errors <- smoother_errors(fit, data, job)
   # The few residuals in one window are too noisy for the worst of many windows.
-  if (is.null(functionals[[1]]$coefs) && !is.null(errors$squares)) {
-    variances <- local_variance(data, setting, errors$squares, data$points, job)
-    errors$sizes <- sqrt(data$terms[, 1] * variances[data$point])
+  as_fitted <- isTRUE(functionals[[1]]$as_fitted)
+  if (is.null(functionals[[1]]$coefs) && !is.null(errors$squares) && !as_fitted) {
+    ratios <- local_variance(data, setting, errors$squares / errors$information, data$points, job)
+    errors$sizes <- score_sizes(data, errors$information * ratios[data$point])
   }
   found <- lapply(functionals, function(functional) {
     coefs <- functional$coefs
@@ -27,7 +28,11 @@ covariances_of.kernel_smooth <- function(fit, functionals, job) {
       "The covariance of these estimates",
       "Ask for fewer"
     )
-    corrected <- bias_corrected(data, unshrunk(data, setting, functional$columns))
+    corrected <- if (as_fitted) {
+      setting
+    } else {
+      bias_corrected(data, unshrunk(data, setting, functional$columns))
+    }
     found <- over_weights(data, corrected, functional$x, job, function(weights, rows) {
       if (is.null(coefs)) t(weights) else cross_multiply(weights, coefs[rows, , drop = FALSE], job)
     })
@@ -62,15 +67,12 @@ unshrunk <- function(data, setting, columns) {
 }
 
 #' @export
-error_functions.kernel_smooth <- function(fit, job) {
+error_functions.kernel_smooth <- function(fit, sets, job, without = NULL) {
   fit <- as_linear_smoother(fit, job)
   data <- last_response(fit_data(fit, job))
   count <- nrow(data$points)
   if (count > most_eigen_size || inherits(fit, "kernfit_binned")) {
-    abort(
-      "limit",
-      "The smoother has too many rows for this. Use `vcov = FALSE`, or `average_effects()`."
-    )
+    refuse_errors("The smoother has too many rows")
   }
   covariance <- score_covariance_times(
     fit,
@@ -83,5 +85,5 @@ error_functions.kernel_smooth <- function(fit, job) {
   at <- function(x, job) {
     multiply(exact_fits(data, fit_setting(fit), x, job, "weights", NULL)$weights, root, job)
   }
-  list(count = count, at = at)
+  new_error_functions(count, at)
 }

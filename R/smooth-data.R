@@ -37,8 +37,10 @@ smoother_data <- function(design, family, job, spreads = column_spreads(design))
     points = if (is.null(offsets)) points else points[, seq_along(spreads), drop = FALSE],
     offsets = if (!is.null(offsets)) points[, ncol(points)],
     order = sorted,
-    # A grid's cell stands for `unit` rows.
-    row_weight = 1 / (design[["unit"]] %||% 1),
+    counts = design[["counts"]][sorted],
+    observations = observation_count(design),
+    # The weight of one observation. A grid's cell stands for `unit` of them.
+    row_weight = 1 / (design[["unit"]] %||% mean_count(design)),
     point = point
   )
   with_responses(data, response$y[sorted, , drop = FALSE], response$weights[sorted])
@@ -101,6 +103,14 @@ sum_runs <- function(values, ids) {
   sums
 }
 
+# The weight of one copy of each sorted row, where an average observation has 1.
+sorted_copy_weights <- function(data) {
+  if (is.null(data$counts)) data$terms[, 1] else data$terms[, 1] / data$counts / data$row_weight
+}
+
+# `copy_rows()` of the sorted rows.
+sorted_copies <- function(data) copy_rows(data, seq_along(data$point))
+
 in_design_order <- function(data, values) unsorted(values, data$order)
 
 # The data without some of the sorted rows.
@@ -111,6 +121,7 @@ data_without <- function(data, rows) {
   data$offsets <- data$offsets[kept]
   data$point <- cumsum(first)
   data$totals <- sum_runs(data$terms[-rows, , drop = FALSE], data$point)
+  data$counts <- data$counts[-rows]
   data[c("order", "y", "weights", "terms")] <- NULL
   data
 }

@@ -28,8 +28,7 @@
 #' the next even degree at the same bandwidth, take that fit's standard error, and are widened if
 #' need be to hold the estimate. A prediction interval adds a local average of the squared
 #' residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
-#' Weights count as precisions here, not as numbers of rows. With a `noise`, its model of the errors
-#' takes the place of the squared residuals.
+#' With a `noise`, its model of the errors takes the place of the squared residuals.
 #'
 #' # Thin windows
 #'
@@ -177,6 +176,9 @@ kernel_smooth.default <- function(
   if (!is.null(family)) {
     design <- drop_empty_classes(design)
   }
+  if (is.null(loss) && !is_correlated(noise)) {
+    design <- with_counted_weights(design, family)
+  }
   search <- check_choice(search, "search", c("auto", "each", "scaled", "common"))
   require_rows(design)
   refuse_class_offset(design, family)
@@ -257,7 +259,8 @@ choose_smoother <- function(design, request, job) {
   family <- request$family
   criterion <- request$criterion
   axes <- sum(design$recipe$columns$kind == "numeric" & spreads > 0)
-  degree <- feasible_degree(request$degree, axes, nrow(design$x), open)
+  count <- observation_count(design)
+  degree <- feasible_degree(request$degree, axes, count, open)
   if (!open) {
     if (!is.null(family)) {
       likelihood_response(design, family)
@@ -276,11 +279,11 @@ choose_smoother <- function(design, request, job) {
     spreads
   )
   # With few ties among the predictors there cannot be many copies.
-  if (nrow(data$points) < 0.98 * nrow(design$x) && is.null(design$correlation)) {
+  if (nrow(data$points) < 0.98 * count && is.null(design$correlation)) {
     criterion <- guard_against_duplicates(criterion, design)
   }
   trials <- new_trials(job)
-  tuned <- if (nrow(design$x) > 2) tune_smoother(data, plans, degree, criterion, trials)
+  tuned <- if (count > 2) tune_smoother(data, plans, degree, criterion, trials)
   if (!isTRUE(is.finite(tuned$score))) {
     return(c(rule_of_thumb(plan, data), degree = degree))
   }

@@ -105,12 +105,14 @@ exact_fits <- function(data, setting, at, job, wanted, noise) {
   c(core_fit_locally(smoother, at, multiples, wanted, noise, job), smoother["axes"])
 }
 
-# What leaving out each of the sorted `rows` takes from the data: itself, or its group of copies.
+# What leaving out each of the sorted `rows` takes from the data: one copy of itself, or its group
+# of duplicates.
 # `row` gives each row's omission, and is NULL if they match one to one.
 omissions_of <- function(data, rows = NULL, groups = NULL) {
   if (is.null(groups)) {
     take <- function(values) if (is.null(rows)) values else take_rows(values, rows)
-    return(list(point = take(data$point), totals = take(data$terms)))
+    terms <- if (is.null(data$counts)) data$terms else data$terms / data$counts
+    return(list(point = take(data$point), totals = take(terms)))
   }
   groups <- groups[data$order]
   rows <- rows %||% seq_along(groups)
@@ -153,7 +155,7 @@ neighbor_multiples <- function(data, setting, at, job, leave_out = FALSE) {
   kernel <- setting$kernel
   periods <- local_kernel(kernel, data$columns)$periods
   x <- data$points[data$point, , drop = FALSE]
-  index <- neighbor_index(x, data$columns, kernel$bandwidth, periods)
+  index <- neighbor_index(x, data$columns, kernel$bandwidth, periods, data$counts)
   # Rounding must not push the k-th neighbour out of a box.
   margin <- if (kernel$type == "box") 1 + 1e-10 else 1
   margin * neighbor_bandwidths(index, setting$neighbors, job, at, leave_out)

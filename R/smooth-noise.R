@@ -55,7 +55,7 @@ smoother_variance <- function(fit, design, job) {
     left_out_residuals(data, left_out_rows(fit, data, job))$squares
   ))
   if (is.null(noise$relative) && length(squares) >= 10 && mean(squares) > 0) {
-    rows <- data$order[middles_of_runs(length(squares), most_noise_rows)]
+    rows <- copy_rows(design, data$order[middles_of_runs(length(squares), most_noise_rows)])
     x <- along$x[rows, , drop = FALSE]
     shares <- rep(1 / ncol(x), ncol(x))
     noise$model <- fit_variance_model(
@@ -74,10 +74,12 @@ smoother_variance <- function(fit, design, job) {
 }
 
 # For the sorted rows, on the standardised scale: the standard deviation of each weighted score, as
-# `sizes`; the `fitted` values; and either the weighted `squares` of the left-out residuals, or the
-# `variance` that a noise gives a row of average weight. Also the residual `df` and `scale`.
+# `sizes`; the `fitted` values; and either the `squares` and `information` of
+# `left_out_residuals()`, or the `variance` that a noise gives an observation of average weight.
+# Also the residual `df` and `scale`.
 smoother_errors <- function(fit, data, job) {
-  count <- length(data$point)
+  count <- data$observations
+  counts <- data$counts %||% 1
   training <- fit_rows(data, fit_setting(fit), NULL, job)
   df <- max(count - sum(training$leverages, na.rm = TRUE), 1)
   errors <- list(fitted = training$estimates)
@@ -85,21 +87,24 @@ smoother_errors <- function(fit, data, job) {
   # Left-out residuals do not vanish as a fit nears interpolation. They become differences of
   # neighbours, worth half as many independent values on a grid, and fewer on uneven rows.
   errors$df <- min(max(df, count / 4), fit$noise$df)
-  weights <- data$terms[, 1]
   if (is_correlated(fit$noise)) {
     errors$scale <- sqrt(fit$noise$variance)
     errors$variance <- fit$noise$variance / data$scale^2
-    return(c(errors, list(sizes = sqrt(weights * errors$variance))))
+    return(c(errors, list(sizes = score_sizes(data, errors$variance))))
   }
   residuals <- left_out_residuals(data, left_out_rows(fit, data, job))
   if (is.null(fit$noise) || !is_least_squares(fit)) {
-    return(c(errors, list(sizes = c(weights * residuals$scores), squares = residuals$squares)))
+    return(c(errors, residuals, list(sizes = score_sizes(data, c(residuals$squares)))))
   }
-  relative <- rep_len(fit$noise$relative %||% 1, count)[data$order]
-  shares <- pmax(1 - training$leverages, 1e-8, na.rm = TRUE)
-  errors$variance <- sum(shares^2 * residuals$squares / relative) / sum(shares)
-  c(errors, list(sizes = sqrt(weights * relative * errors$variance)))
+  relative <- rep_len(fit$noise$relative %||% 1, length(data$point))[data$order]
+  shares <- pmax(1 - training$leverages / counts, 1e-8, na.rm = TRUE)
+  errors$variance <- sum(counts * shares^2 * residuals$squares / relative) / sum(counts * shares)
+  c(errors, list(sizes = score_sizes(data, relative * errors$variance)))
 }
+
+# The standard deviation of each sorted row's weighted score, where an observation of average weight
+# has these `variances`.
+score_sizes <- function(data, variances) sqrt(data$terms[, 1] * data$row_weight * variances)
 
 # The covariance of the points' total scores, times `v`.
 score_covariance_times <- function(fit, data, sizes, v) {

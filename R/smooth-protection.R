@@ -65,7 +65,7 @@ with_filled_tails <- function(tuned, data, rows, score) {
   }
   kernel <- with_protection(tuned$kernel, least)
   filled <- score(kernel)
-  if (isTRUE(filled < tuned$score * (1 - 1 / length(data$point)))) {
+  if (isTRUE(filled < tuned$score * (1 - 1 / data$observations))) {
     replace(tuned, c("kernel", "score"), list(kernel, as.double(filled)))
   }
 }

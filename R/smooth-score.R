@@ -51,7 +51,7 @@ rows_to_score <- function(data, most) {
     values <- data$points[, j]
     # Most columns are plainly too narrow to hold one.
     if (max(values) - min(values) > 10 * data$spreads[j]) {
-      limits <- range(without_far_outliers(values[data$point]))
+      limits <- range(without_far_outliers(values[data$point[sorted_copies(data)]]))
       usual <- usual & values >= limits[1] & values <= limits[2]
     }
   }
@@ -141,7 +141,7 @@ smoother_scorer <- function(data, criterion, rows, job) {
       } else {
         criterion$correlated(setting)
       }
-      penalised_error(loss(fits$estimates), df, count, criterion$name)
+      penalised_error(loss(fits$estimates), df, data$observations, criterion$name)
     }
   )
   # Scores that differ only by rounding must tie, so that the smoothest of those fits wins.

@@ -34,7 +34,10 @@ tune_smoother <- function(data, plans, degree, criterion, trials) {
   fills <- has_tails_to_fill(tuned, data)
   fits <- fit_rows(data, setting, rows, search_job(data, job), if (fills) "support")
   score <- function(kernel) scorers$all(replace(setting, "kernel", list(kernel)))
-  filled <- if (fills) with_filled_tails(tuned, data, fits$held, score)
+  filled <- if (fills) {
+    scored <- rows %||% seq_along(data$point)
+    with_filled_tails(tuned, data, fits$held[match(copy_rows(data, scored), scored)], score)
+  }
   if (!is.null(filled)) {
     rescale_trials(trials, first:length(trials$entries), tuned$score, filled$score)
     tuned <- filled
@@ -77,7 +80,7 @@ tune_plan <- function(data, plan, degree, criterion, scorers, trials) {
       score(list(kernel = kernel, degree = degree), gradient * length(plan$table$role))
     }
     # A local likelihood's score is rough at the level of its grid, or of its iterations.
-    rough <- if (!is_least_squares(data)) 0.01 / scorers$counts[1]
+    rough <- if (!is_least_squares(data)) 0.01 * data$row_weight / scorers$counts[1]
     new_search(plan, objective, trials, gradient, max(precision, rough))
   }
   search <- function(plan) search_bandwidths(data, plan, searcher, scorers$counts, trials)
@@ -85,7 +88,7 @@ tune_plan <- function(data, plan, degree, criterion, scorers, trials) {
     return(search(plan))
   }
   score <- function(kernel) scorers$all(list(kernel = kernel, degree = degree))
-  search_protected(plan, search, score, length(data$point), trials)
+  search_protected(plan, search, score, data$observations, trials)
 }
 
 # In two dimensions or more, sums are much faster at a loose tolerance.
@@ -135,20 +138,21 @@ neighbor_plan <- function(kernel, neighbors, design, search) {
       "."
     )
   }
-  count <- nrow(design$x)
+  count <- observation_count(design)
   require_neighbors(neighbors$k, count)
   units <- neighbor_units(design, search)
   scaled <- with_bandwidths(kernel, design$recipe$columns, units)
-  k <- neighbors$k %||% whole_ladder(min(2, count - 1), min(count - 1, most_window_neighbors), 1.6)
+  most <- most_searched_neighbors(design, most_window_neighbors)
+  k <- neighbors$k %||% whole_ladder(min(2, count - 1), min(count - 1, most), 1.6)
   plan <- list(kernel = kernel, scaled = scaled, neighbors = k, given = !is.null(neighbors$k))
-  c(plan, list(constant = names(units)[is.infinite(units)]))
+  c(plan, list(constant = names(units)[is.infinite(units)], most = most))
 }
 
 report_smoother_tuning <- function(tuned, data) {
   plan <- tuned$plan
   if (!is.null(plan$neighbors)) {
     announce_constant_columns(plan)
-    if (plan$given || tuned$neighbors == most_window_neighbors) {
+    if (plan$given || tuned$neighbors == plan$most) {
       warn_if_outermost(cbind(plan$neighbors), tuned$neighbors, "k")
     }
     return(invisible())
@@ -157,7 +161,7 @@ report_smoother_tuning <- function(tuned, data) {
   rows <- searched_rows(plan)
   points <- data$points[evenly_spaced(nrow(data$points)), plan$table$column[rows], drop = FALSE]
   distinct <- vapply(seq_along(rows), function(j) length(unique(points[, j])), 0)
-  report_tuning(tuned, excused = rows[3 * distinct < min(length(data$point), 1e4)])
+  report_tuning(tuned, excused = rows[3 * distinct < min(data$observations, 1e4 / data$row_weight)])
 }
 
 # The normal-reference rule of Silverman (1986), for data too few to judge a criterion.

@@ -43,7 +43,10 @@ uncertainty_at.kernel_smooth <- function(fit, x, job) {
 # The standard errors at `x`, from the `fitted` values and the `noise`: each point's sum of squared
 # scores, or a function that gives the variances of columns of weights. It adds the fields in `...`.
 local_uncertainty <- function(data, setting, x, noise, fitted, job, ...) {
-  signal <- if (is_protected(setting$kernel)) mean((fitted - mean(fitted))^2)
+  signal <- if (is_protected(setting$kernel)) {
+    fitted <- fitted[if (is.null(data$counts)) TRUE else sorted_copies(data)]
+    mean((fitted - mean(fitted))^2)
+  }
   fit_with <- function(setting) {
     wanted <- if (!is.null(signal)) "support"
     fits <- local_fits_anywhere(data, setting, x, job, wanted, if (!is.function(noise)) noise)
@@ -81,21 +84,26 @@ last_response <- function(data) {
   with_responses(data, data$y[, last, drop = FALSE], data$weights)
 }
 
-# Each row's score, and its weighted squared residual. A row that has no neighbours stands in with
-# the average, or with the response's own variance.
+# The `squares` of each row's score, times one copy's weight. A family's score is
+# (y - mean) mean'(link) / variance(mean), and the family expects its square to be the
+# `information`. A row that has no neighbours stands in with the average, or with the response's own
+# variance.
 left_out_residuals <- function(data, estimates) {
   family <- data$family
   scores <- data$y - estimates
+  information <- rep(1, nrow(scores))
   if (!is.null(family) && !all(is.na(estimates))) {
     link <- estimates + (data$offsets[data$point] %||% 0)
     known <- !is.na(link)
     mean <- valid_mean(family, link[known])
-    scores[known] <- (data$y[known] - mean) * family$mu.eta(link[known]) / family$variance(mean)
+    slopes <- family$mu.eta(link[known])
+    scores[known] <- (data$y[known] - mean) * slopes / family$variance(mean)
+    information[known] <- slopes^2 / family$variance(mean)
   }
-  squares <- data$terms[, 1] * scores^2
+  squares <- sorted_copy_weights(data) * scores^2
   lonely <- is.na(scores)
   squares[lonely] <- if (all(lonely)) 1 else mean(squares[!lonely])
-  list(scores = sqrt(squares / data$terms[, 1]), squares = squares)
+  list(squares = squares, information = information)
 }
 
 # Correcting the bias with a pilot fit at the same bandwidth, and allowing for the pilot's variance,
@@ -117,7 +125,14 @@ local_variance <- function(data, setting, squares, x, job) {
   if (typical == 0) {
     return(numeric(nrow(x)))
   }
-  data <- with_responses(data, squares / typical, NULL)
+  # The squares are averaged by least squares, whatever the fit's own family.
+  data[c("family", "offsets")] <- list(NULL)
+  counts <- data$counts %||% rep(1, length(data$point))
+  data <- with_responses(
+    data,
+    squares / typical,
+    if (!is.null(data$counts)) counts * data$row_weight
+  )
   candidates <- variance_settings(data, setting)
   rows <- rows_to_score(data, min(affordable_rows(data, candidates[[1]]), 1e4)) %||%
     seq_along(data$point)
@@ -126,7 +141,7 @@ local_variance <- function(data, setting, squares, x, job) {
     candidates,
     function(candidate) {
       variances <- pmax(fits_leaving_out(data, candidate, omissions, job)$estimates, 1e-8)
-      mean(log(variances) + data$y[rows] / variances, na.rm = TRUE)
+      stats::weighted.mean(log(variances) + data$y[rows] / variances, counts[rows], na.rm = TRUE)
     },
     numeric(1)
   )

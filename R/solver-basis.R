@@ -8,10 +8,7 @@ basis_recipe <- function(kernel, intercept, design) {
     return(list(intercept = intercept))
   }
   if (!intercept) {
-    abort(
-      "argument",
-      "`k_spline()` always has an intercept. Leave out `intercept = FALSE` or `- 1`."
-    )
+    refuse_spline_without_constant()
   }
   columns <- design$recipe$columns
   powers <- matrix(0L, 0, length(columns$name))
@@ -33,6 +30,10 @@ basis_recipe <- function(kernel, intercept, design) {
     list(intercept = TRUE, columns = used, powers = powers),
     spline_frame(list(limits = limits[, used, drop = FALSE]))
   )
+}
+
+refuse_spline_without_constant <- function() {
+  abort("argument", "`k_spline()` always has an intercept. Leave out `intercept = FALSE` or `- 1`.")
 }
 
 monomial_names <- function(powers, names) {

@@ -64,7 +64,22 @@ new_solver_class <- function(name, label, open, ...) {
 }
 
 open_solver <- function(model, design, job, rows = estimated_rows(design)) {
-  solver_class(model)$open(model, design, job, rows)
+  solver <- solver_class(model)$open(model, design, job, rows)
+  replace(solver, "system", list(function(mu) by_copies(solver$system(mu), design[["counts"]])))
+}
+
+# The system that leaves out one copy of a row at a time, where rows have `counts`.
+by_copies <- function(system, counts) {
+  whole_rows <- system$left_out
+  system$left_out <- function(y, groups = NULL, ...) {
+    found <- whole_rows(y, groups, ...)
+    if (is.null(groups)) {
+      leaving_one_copy(found, if (...length() > 0) counts[..1] else counts)
+    } else {
+      found
+    }
+  }
+  system
 }
 
 # Runs `work(system)` on the system of one penalty, which also has its `design`.

@@ -14,7 +14,7 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
     pooled <- pool_rows(y, design_weights(design), ids)
     design[c("x", "weights")] <- list(design$x[!duplicated(ids), , drop = FALSE], pooled$weights)
     y <- pooled$y
-    criterion$groups <- NULL
+    criterion$groups <- design$counts <- NULL
   }
   projected <- projected_system(model, design, spec = NULL)
   y <- times_roots(projected, y)
@@ -44,7 +44,9 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
     information <- function() average_information(tried, inverse, y, mu, length(roles), job)
     attr(score, "gradient") <- slopes
     attr(score, "curvature") <- function() information()$curvature
-    `attr<-`(score, "optimism", function(...) tuning_optimism(information(), inverse, ...))
+    `attr<-`(score, "optimism", function(...) {
+      tuning_optimism(information(), inverse, mu, row_counts(design), ...)
+    })
   }
 }
 
@@ -77,9 +79,9 @@ exact_score <- function(inverse, projected, y, mu, criterion, job) {
   switch(
     criterion$name,
     gcv = ,
-    aicc = trace_score(criterion$name, inverse, y, mu),
-    reml = reml_score(inverse, y, ncol(projected$q)),
-    left_out_score(inverse, y, criterion$groups, job)
+    aicc = trace_score(criterion$name, inverse, y, mu, projected$counts),
+    reml = reml_score(inverse, y, ncol(projected$q), mu, projected$counts),
+    left_out_score(inverse, y, criterion$groups, mu, projected$counts, job)
   )
 }
 
@@ -91,16 +93,24 @@ singular_score <- function(projected, y, mu, criterion, job) {
   system <- double_system(projected, mu, job)
   on.exit(system$close())
   y <- y / (projected$roots %||% 1)
-  mean(times_roots(projected, system$left_out(y, criterion$groups)$residuals)^2)
+  left_out <- by_copies(system, projected$counts)$left_out(y, criterion$groups)
+  mean(times_roots(projected, left_out$residuals)^2)
 }
 
 # M = -(a b' + b a') / 2, as `left` and `right`.
 symmetric_pair <- function(a, b) list(left = cbind(a, b) / -2, right = cbind(b, a))
 
+# The diagonal of P at one of each row's copies, had the rows been repeated. Along the differences
+# among copies, P is 1 / mu.
+copy_diagonal <- function(inverse, mu, counts) {
+  if (all(counts == 1)) inverse$diagonal else inverse$diagonal / counts + (1 - 1 / counts) / mu
+}
+
 # The mean of e^2, where e = solve(P[G, G], alpha[G]) for each group G.
-left_out_score <- function(inverse, y, groups, job) {
+left_out_score <- function(inverse, y, groups, mu, counts, job) {
+  diagonal <- copy_diagonal(inverse, mu, counts)
   by_groups <- function(v) {
-    if (is.null(groups)) v / inverse$diagonal else solve_by_groups(inverse$whole, v, groups, job)
+    if (is.null(groups)) v / diagonal else solve_by_groups(inverse$whole, v, groups, job)
   }
   alpha <- inverse$alpha
   errors <- by_groups(alpha)
@@ -108,7 +118,9 @@ left_out_score <- function(inverse, y, groups, job) {
     on_errors <- by_groups(errors) * (2 / length(y))
     parts <- symmetric_pair(inverse$times(on_errors), alpha)
     if (is.null(groups)) {
-      return(c(parts, list(squares = .rowSums(errors * on_errors, nrow(y), ncol(y)))))
+      on_diagonal <- .rowSums(errors * on_errors, nrow(y), ncol(y))
+      on_mu <- if (!is.null(counts)) sum(on_diagonal * (1 - 1 / counts)) / mu
+      return(c(parts, list(squares = on_diagonal / (counts %||% 1), on_mu = on_mu)))
     }
     weighted <- scale_columns(inverse$whole, rowSums(errors * on_errors))
     for (rows in shared_groups(groups)) {
@@ -117,57 +129,72 @@ left_out_score <- function(inverse, y, groups, job) {
     }
     Map(cbind, parts[c("left", "right")], list(weighted, inverse$whole))
   }
-  squares <- .rowSums(errors^2, nrow(y), ncol(y))
+  squares <- structure(.rowSums(errors^2, nrow(y), ncol(y)), counts = if (is.null(groups)) counts)
   list(score = sum(squares) / length(errors), squares = squares, sensitivity = sensitivity)
 }
 
-# GCV and the corrected AIC depend on RSS = mu^2 |alpha|^2 and n - df = mu trace(P). `on` holds
-# their slopes in the logarithms of |alpha|^2, trace(P) and mu.
-trace_score <- function(name, inverse, y, mu) {
-  count <- nrow(y)
+# GCV and the corrected AIC depend on RSS = mu^2 |alpha|^2 and n - df = mu trace(P), to which each
+# further copy of a row adds 1. `on` holds their slopes in the logarithms of |alpha|^2, trace(P) and
+# mu.
+trace_score <- function(name, inverse, y, mu, counts) {
+  count <- sum(counts %||% nrow(y))
   alpha <- inverse$alpha
   squares <- sum(alpha^2)
   trace <- sum(inverse$diagonal)
+  whole_trace <- trace + if (count > nrow(y)) (count - nrow(y)) / mu else 0
+  share <- trace / whole_trace
   if (name == "gcv") {
-    score <- count * squares / ncol(y) / trace^2
-    on <- score * c(1, -2, 0)
+    score <- count^2 * squares / length(y) / whole_trace^2
+    on <- score * c(1, -2 * share, 2 - 2 * share)
   } else {
-    residual_df <- mu * trace
+    residual_df <- mu * whole_trace
     score <- penalised_error(mu^2 * squares / length(y), count - residual_df, count, name)
-    on <- score * (c(1, 0, 2) - c(0, 1, 1) * residual_df * (2 * count - 2) / (residual_df - 2)^2)
+    on_df <- residual_df * (2 * count - 2) / (residual_df - 2)^2
+    on <- score * (c(1, 0, 2) - c(0, share, share) * on_df)
   }
   sensitivity <- function() {
     parts <- symmetric_pair(inverse$times(alpha) * (2 * on[1] / squares), alpha)
-    c(parts, list(squares = rep(-on[2] / trace, count), on_mu = on[3]))
+    c(parts, list(squares = rep(-on[2] / trace, nrow(y)), on_mu = on[3]))
   }
   list(score = score, sensitivity = sensitivity)
 }
 
 # Wahba's (1985) generalised maximum likelihood, y' P y det(A)^(1 / m) / m on the m = n - ncol(Q)
 # free dimensions. The restricted log likelihood is -m / 2 times its logarithm, plus a constant.
-reml_score <- function(inverse, y, fixed) {
-  free <- nrow(y) - fixed
+# Each further copy of a row adds a dimension in which A is mu and the response is 0.
+reml_score <- function(inverse, y, fixed, mu, counts) {
+  copies <- sum(counts - 1)
+  free <- nrow(y) + copies - fixed
   alpha <- inverse$alpha
   quadratic_form <- sum(y * alpha)
-  score <- quadratic_form / ncol(y) / free * exp(inverse$log_determinant / free)
+  log_determinant <- inverse$log_determinant + if (copies > 0) copies * log(mu) else 0
+  score <- mean(counts %||% 1) * quadratic_form / ncol(y) / free * exp(log_determinant / free)
   sensitivity <- function() {
-    list(left = alpha * (-score / quadratic_form), right = alpha, multiple = score / free)
+    list(
+      left = alpha * (-score / quadratic_form),
+      right = alpha,
+      multiple = score / free,
+      on_mu = score * copies / free
+    )
   }
   list(score = score, sensitivity = sensitivity)
 }
 
 # The criterion of any least-squares system, with no gradient.
-system_score <- function(system, y, weights, criterion) {
+system_score <- function(system, y, design, criterion) {
   if (criterion$name == "reml" && !is.null(system$reml)) {
     return(system$reml(y))
   }
+  weights <- design_weights(design)
   left_out <- system$left_out(y, criterion$groups)
   if (!criterion$name %in% c("gcv", "aicc")) {
     squares <- weights * left_out$residuals^2
-    return(structure(mean(squares), squares = rowSums(squares)))
+    by_row <- structure(rowSums(squares), counts = if (is.null(criterion$groups)) design$counts)
+    return(structure(mean(squares), squares = by_row))
   }
-  mean_square <- mean(weights * (left_out$residuals * (1 - left_out$leverages))^2)
-  penalised_error(mean_square, sum(left_out$leverages), nrow(y), criterion$name)
+  residuals <- left_out$residuals * (1 - left_out$leverages / row_counts(design))
+  df <- sum(left_out$leverages)
+  penalised_error(mean(weights * residuals^2), df, observation_count(design), criterion$name)
 }
 
 # An objective that solves each trial's system, by the open `solver` if the kernel is to stay.
@@ -180,7 +207,7 @@ system_objective <- function(model, design, criterion, job, solver = NULL) {
     }
     system <- solver$system(mu)
     on.exit(system$close(), add = TRUE, after = FALSE)
-    system_score(system, y, design_weights(design), criterion)
+    system_score(system, y, design, criterion)
   }
 }
 

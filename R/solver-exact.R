@@ -21,6 +21,7 @@ projected_system <- function(model, design, spec = model_spec(model, design)) {
     spec = spec,
     x = design$x,
     roots = roots,
+    counts = design[["counts"]],
     basis = model$basis,
     q = basis %*% to_basis,
     to_basis = to_basis

@@ -4,14 +4,14 @@
 # beta. It may say that it is `pointwise`: in effect, values at single rows.
 
 # For each of the `functionals`, its `covariance` and any `shift`. `y` is the system's response, and
-# `scales` are those of R/solver-class.R.
-functional_covariances <- function(model, system, y, functionals, scales, job) {
+# `scales` are those of R/solver-class.R. `with_weights` adds the responses' `weights` in it.
+functional_covariances <- function(model, system, y, functionals, scales, job, with_weights) {
   design <- system$design
   trends <- free_trends(model, system, y, functionals, job)
   functionals <- lapply(functionals, in_pieces, model)
   sizes <- vapply(functionals, function(functional) ncol(functional$basis), 0L)
   varies <- !is.null(scales$relative)
-  weighs <- varies || !is.null(trends)
+  weighs <- with_weights || varies || !is.null(trends)
   require_memory(
     6 * 8 * sum(sizes) * if (is_primal(model) && !weighs) nrow(model$alpha) else nrow(design$x),
     job,
@@ -55,7 +55,11 @@ functional_covariances <- function(model, system, y, functionals, scales, job) {
       excess <- scales$noise * (scales$relative - 1) / design_weights(design)
       covariance <- covariance + cross_multiply(weights, excess * weights, job)
     }
-    list(covariance = (covariance + t(covariance)) / 2, shift = freed$shift)
+    list(
+      covariance = (covariance + t(covariance)) / 2,
+      shift = freed$shift,
+      weights = if (with_weights) weights
+    )
   })
 }
 
@@ -99,7 +103,7 @@ free_trends <- function(model, system, y, functionals, job) {
 # the curves of a number that is only a linear term.
 trend_columns <- function(design, asked, degree) {
   kinds <- design$recipe$columns$kind
-  count <- nrow(design$x)
+  count <- observation_count(design)
   levels <- lapply(seq_along(kinds), function(j) {
     if (kinds[j] != "numeric") sort(unique(design$x[, j]))
   })

@@ -40,18 +40,19 @@ column_signs <- function(y, alpha) {
 # the share `leverages[i]` (the infinitesimal jackknife). `prior` is the curvature that is added to
 # the likelihood's, `axes` says which parameters moved together, and `responses` counts the columns
 # that are independent.
-tuning_optimism <- function(information, inverse, axes, prior, responses) {
+tuning_optimism <- function(information, inverse, mu, counts, axes, prior, responses) {
   moved <- which(axes > 0)
   by_axis <- function(values) rowsum(values[moved, , drop = FALSE], axes[moved])
   curvature <- by_axis(t(by_axis(information$curvature + prior)))
-  errors <- information$alpha / inverse$diagonal
+  diagonal <- copy_diagonal(inverse, mu, counts)
+  errors <- information$alpha / diagonal
   changes <- t(by_axis(t(information$changes)))
   # A change in proportion to alpha moves a row's predicted variance, and not its prediction.
   changes <- changes -
     outer(information$alpha, colSums(changes * errors) / sum(information$alpha * errors))
   spread <- tryCatch(rowSums((changes %*% solve(curvature)) * changes), error = function(error) NaN)
-  leverages <- 2 * spread / (responses * information$size * inverse$diagonal)
-  squares <- rowSums(inverse$alpha^2) / inverse$diagonal^2
+  leverages <- 2 * spread / counts / (responses * information$size * diagonal)
+  squares <- rowSums(inverse$alpha^2) / diagonal^2
   optimism <- sum(squares * (1 + pmin(pmax(leverages, 0), 1))^2) / sum(squares)
   if (is.finite(optimism)) optimism else 1
 }

@@ -6,7 +6,7 @@ kalman_objective <- function(model, design, criterion, job, solver = NULL) {
     sorted_rows(model$kernel, design, centred_response(model, design)),
     list(limits = criterion$limits)
   )
-  count <- length(rows$x)
+  count <- observation_count(design)
   score <- switch(
     criterion$name,
     loo = kalman_loo_score(rows, criterion$groups, job),
@@ -44,13 +44,19 @@ scored_weights <- function(weights, x, limits) {
 kalman_loo_score <- function(rows, groups, job) {
   units <- left_out_units(rows, groups)
   weights <- scored_weights(units$weights, rows$knots$at[units$knot], rows$limits)
+  counts <- if (is.null(groups)) rows$counts
   function(space) {
-    residuals <- unit_residuals(units, space, core_kalman_smooth(space, job))
+    solved <- core_kalman_smooth(space, job)
+    residuals <- unit_residuals(units, space, solved)
+    if (!is.null(counts)) {
+      whole_rows <- list(residuals = residuals, leverages = sorted_leverages(rows, space, solved))
+      residuals <- leaving_one_copy(whole_rows, counts)$residuals
+    }
     squares <- .rowSums(residuals^2, nrow(residuals), ncol(residuals)) * weights
     `attr<-`(
       (sum(units$within) + sum(squares)) / sum(weights) / ncol(residuals),
       "squares",
-      squares
+      structure(squares, counts = counts)
     )
   }
 }
@@ -70,14 +76,15 @@ kalman_folds_score <- function(rows, groups, job) {
 kalman_reml_score <- function(rows, space, job) {
   knots <- rows$knots
   solved <- core_kalman_smooth(space, job)
-  tied <- length(rows$x) - length(knots$at)
+  count <- sum(rows$counts %||% length(rows$x))
+  tied <- count - length(knots$at)
   quadratic_form <- sum(solved$quadratic) + if (tied > 0) sum(knots$within) / space$mu else 0
   log_determinant <- solved$log_determinant +
     sum(log(knots$weights)) +
     (if (tied > 0) tied * log(space$mu) else 0) -
     log_basis_volume(space, knots$weights, nrow(solved$beta))
-  free <- length(rows$x) - nrow(solved$beta)
-  quadratic_form / ncol(rows$y) / free * exp(log_determinant / free)
+  free <- count - nrow(solved$beta)
+  mean(rows$counts %||% 1) * quadratic_form / ncol(rows$y) / free * exp(log_determinant / free)
 }
 
 # log det(X' W X) for the first `terms` of 1, t and t^2 / 2, by Gram-Schmidt.

@@ -86,11 +86,15 @@ kalman_coefficients <- function(model, rows, space, solved, job) {
 kalman_left_out <- function(rows, space, solved, groups) {
   units <- left_out_units(rows, groups)
   estimates <- take_rows(units$y - unit_residuals(units, space, solved), units$ids %||% TRUE)
-  per_weight <- (1 - knot_residual_shares(space, solved)) / rows$knots$weights
   list(
     residuals = unsorted(rows$y - estimates, rows$sorted),
-    leverages = unsorted(rows$weights * per_weight[rows$knots$ids], rows$sorted)
+    leverages = unsorted(sorted_leverages(rows, space, solved), rows$sorted)
   )
+}
+
+sorted_leverages <- function(rows, space, solved) {
+  per_weight <- (1 - knot_residual_shares(space, solved)) / rows$knots$weights
+  rows$weights * per_weight[rows$knots$ids]
 }
 
 kalman_slopes <- function(fit, design, solution, x, job) {

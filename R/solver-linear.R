@@ -4,11 +4,11 @@
 # The recipe of R/solver-basis.R. `names` lists all of `lm()`'s columns and then a spline's
 # polynomials, of which those that are `kept` are not aliased. `assign` gives each its linear term,
 # or NA. `to_coefficients` takes the solver's `beta` to the kept columns' own.
-linear_recipe <- function(design, splines) {
+linear_recipe <- function(design, intercept, splines) {
   additive <- design$additive
   recipe <- list(
-    intercept = splines$intercept,
-    linear = `attr<-`(additive$linear, "intercept", as.integer(splines$intercept)),
+    intercept = intercept,
+    linear = `attr<-`(additive$linear, "intercept", as.integer(intercept)),
     labels = additive$variables,
     coding = design$recipe[c("variables", "columns")],
     splines = if (!is.null(splines$powers)) splines,
@@ -26,22 +26,49 @@ linear_recipe <- function(design, splines) {
   values <- stated_columns(recipe, design$x, frame)
   recipe[c("contrasts", "assign")] <- list(attr(values, "contrasts"), attr(values, "assign"))
   recipe$names <- colnames(values)
-  centre <- replace(colMeans(values), 1, 0)[seq_len(ncol(values))] * recipe$intercept
-  decomposed <- qr(values - rep(centre, each = nrow(values)))
-  first <- seq_len(decomposed$rank)
-  recipe$kept <- decomposed$pivot[first]
-  recipe$centre <- centre[recipe$kept]
-  inverse <- diag(length(first))
-  if (length(first) > 0) {
-    upper <- decomposed$qr[first, first, drop = FALSE]
-    inverse <- backsolve(upper * sign(diag(upper)), inverse) * sqrt(nrow(values))
+  of_spline <- is.na(recipe$assign)
+  # A spline needs a constant, which `0 + group` has among its columns.
+  if (
+    !intercept && !is.null(recipe$splines) && !spans_constant(values[, !of_spline, drop = FALSE])
+  ) {
+    refuse_spline_without_constant()
   }
+  centred <- if (intercept) seq_along(of_spline) > 1 else of_spline
+  centre <- colMeans(count_shares(design) * values) * centred
+  decomposed <- qr(values - rep(centre, each = nrow(values)))
+  recipe$kept <- decomposed$pivot[seq_len(decomposed$rank)]
+  recipe$centre <- centre[recipe$kept]
+  inverse <- orthonormalising(decomposed)
   recipe$to_orthonormal <- recipe$to_coefficients <- inverse
   if (recipe$intercept) {
     recipe$to_coefficients[1, ] <- inverse[1, ] - recipe$centre %*% inverse
   }
   recipe
 }
+
+# The matrix that makes the independent columns of a QR decomposition orthogonal, with a mean square
+# of 1.
+orthonormalising <- function(decomposed) {
+  first <- seq_len(decomposed$rank)
+  if (length(first) == 0) {
+    return(diag(0))
+  }
+  upper <- decomposed$qr[first, first, drop = FALSE]
+  backsolve(upper * sign(diag(upper)), diag(length(first))) * sqrt(nrow(decomposed$qr))
+}
+
+# The recipe whose functions leave out the columns of one linear `term`. `x` has the design's rows.
+without_linear_term <- function(recipe, term, x) {
+  rest <- !recipe$assign[recipe$kept] %in% term
+  recipe$to_orthonormal <- matrix(0, length(rest), sum(rest))
+  recipe$to_orthonormal[rest, ] <- orthonormalising(qr(
+    linear_columns(recipe, x)[, rest, drop = FALSE],
+    tol = 0
+  ))
+  recipe
+}
+
+spans_constant <- function(values) max(abs(qr.resid(qr(values), rep(1, nrow(values))))) < 1e-8
 
 linear_frame <- function(recipe, x) {
   columns <- lapply(stats::setNames(nm = recipe$labels), function(label) {
@@ -67,7 +94,7 @@ stated_columns <- function(recipe, x, frame = linear_frame(recipe, x)) {
   )
 }
 
-# The kept columns, centred where there is an intercept.
+# The kept columns. A spline's are centred, and with an intercept so are the others.
 linear_columns <- function(recipe, x) {
   stated_columns(recipe, x)[, recipe$kept, drop = FALSE] - rep(recipe$centre, each = nrow(x))
 }

@@ -172,7 +172,12 @@ newton_objective <- function(model, design, criterion, job, tolerance, held = NU
     left_out <- approximate_left_out(fitted$systems, loss, rows, start, criterion$groups)
     scored <- if (criterion$name %in% c("gcv", "aicc")) start else left_out$eta
     error <- mean(loss$value(rows, scored))
-    score <- penalised_error(error, sum(left_out$leverages), nrow(design$x), criterion$name)
+    score <- penalised_error(
+      error,
+      sum(left_out$leverages),
+      observation_count(design),
+      criterion$name
+    )
     structure(score, start = start)
   }
 }

@@ -46,14 +46,12 @@ primal_system <- function(state, design, moments, mu, job) {
         solution <- space$solution(coefficients(y))
         squares <- sum(weights * residuals(y, solution, seq_len(nrow(y)))^2)
         fixed <- -seq_len(space$rank)
-        free <- nrow(y) - nrow(solution$beta)
+        free <- observation_count(design) - nrow(solution$beta)
         log_determinant <- 2 *
           sum(log(core_stored_diagonal(factor()))) -
           sum(log(shifts[-fixed]), log(diag(state$gram)[fixed]))
-        (squares + sum(shifts[-fixed] * solution$alpha^2)) /
-          ncol(y) /
-          free *
-          exp(log_determinant / free)
+        penalised <- squares + sum(shifts[-fixed] * solution$alpha^2)
+        mean_count(design) * penalised / ncol(y) / free * exp(log_determinant / free)
       }
     },
     left_out = function(y, groups = NULL) {

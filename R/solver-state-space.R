@@ -56,7 +56,8 @@ sorted_rows <- function(kernel, design, y) {
     sorted = sorted,
     x = x[sorted],
     y = y[sorted, , drop = FALSE],
-    weights = design$weights[sorted] %||% rep(1, length(sorted))
+    weights = design$weights[sorted] %||% rep(1, length(sorted)),
+    counts = design[["counts"]][sorted]
   )
   c(rows, list(knots = sorted_knots(rows$x, rows$y, rows$weights)))
 }

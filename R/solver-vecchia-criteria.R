@@ -3,14 +3,15 @@
 # With K among the cells of R/solver-neighbours.R, A = K + mu / weights.
 
 # What a search scores, for kernels whose proportions are like those of `model`'s. It keeps only the
-# cells that the blocks use. They stand for `count` rows, of which `tied` repeat another's `x`.
+# cells that the blocks use. They stand for `count` rows and so many `observations`, of which
+# `tied` repeat another's `x`.
 neighbourhoods <- function(model, design, extent, job) {
   cells <- model_cells(model, design)
   sizes <- likelihood_sizes(nrow(cells$x), ncol(cells$x), extent)
   pooled <- cells$pooled(centred_response(model, design))
   space <- neighbour_space(model_spec(model, design), cells$x)
   blocks <- neighbour_blocks(space, sizes$neighbours, sizes$rows, job)
-  tied <- sum(tabulate(cells$ids)[blocks$own] - 1)
+  tied <- sum(group_sizes(cells$ids, design)[blocks$own] - 1)
   # In the order of their first use, cells that are used together lie together.
   used <- unique(blocks$rows)
   places <- replace(integer(nrow(cells$x)), used, seq_along(used))
@@ -21,9 +22,11 @@ neighbourhoods <- function(model, design, extent, job) {
     weights = cells$weights[used],
     columns = design$recipe$columns,
     blocks = blocks,
-    count = length(blocks$own) + tied,
+    count = sum(tabulate(cells$ids)[blocks$own]),
+    observations = length(blocks$own) + tied,
+    mean_count = mean_count(design),
     tied = tied,
-    within = sum(pooled$within) * tied / max(nrow(design$x) - nrow(cells$x), 1)
+    within = sum(pooled$within) * tied / max(observation_count(design) - nrow(cells$x), 1)
   )
 }
 
@@ -64,14 +67,18 @@ vecchia_objective <- function(model, scored, criterion, job) {
 # The `score` of `reml_score()`. Differences among a cell's rows are pure noise, and make up the
 # share `within` of the quadratic form.
 vecchia_reml <- function(scored, log_determinant, trend, mu) {
-  free <- scored$count - ncol(trend$root)
+  free <- scored$observations - ncol(trend$root)
   within <- if (scored$tied > 0) scored$within / mu else 0
   quadratic_form <- sum(trend$residuals^2) + within
   log_determinant <- log_determinant +
     sum(log(scored$weights[scored$blocks$own]), -2 * log(abs(diag(trend$root)))) +
     if (scored$tied > 0) scored$tied * log(mu) else 0
   list(
-    score = quadratic_form / ncol(scored$y) / free * exp(log_determinant / free),
+    score = scored$mean_count *
+      quadratic_form /
+      ncol(scored$y) /
+      free *
+      exp(log_determinant / free),
     free = free,
     quadratic_form = quadratic_form,
     within = within / quadratic_form

@@ -67,7 +67,12 @@ vecchia_solver <- function(model, design, job, rows, groups = NULL) {
   list(
     system = function(mu) vecchia_system(state, mu, job),
     held_out = function(y, mus, held) {
-      lapply(mus, function(mu) vecchia_system(state, mu, job)$left_out(y, NULL, held))
+      lapply(mus, function(mu) {
+        leaving_one_copy(
+          vecchia_system(state, mu, job)$left_out(y, NULL, held),
+          design$counts[held]
+        )
+      })
     },
     close = function() NULL
   )

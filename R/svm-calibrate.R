@@ -21,13 +21,13 @@ odds_against <- function(margins, groups, link) {
 
 svm_link <- function(fit, job) {
   design <- fit$design
-  key <- list("svm", fit[c("coefs", "cost", "support")], design[c("x", "y", "weights")])
+  key <- list("svm", fit[c("coefs", "cost", "support")], design[c("x", "y", "weights", "counts")])
   remembered(key, {
     job$stage("Calibrating the probabilities")
     sample <- folded_sample(design, list(unit = 1, tolerance = fit$tolerance))
     solved <- fit_machines(sample$rows, fit_spec(fit), fit$cost, job, sample$folds)
     groups <- row_groups(sample$design)
-    fit_odds(as_margins(solved$values, groups), groups, design_weights(sample$design))
+    fit_odds(as_margins(solved$values, groups), groups, sample$weights / sample$unit_weight)
   })
 }
 

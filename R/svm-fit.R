@@ -14,7 +14,8 @@
 #' Each pair of classes has a machine. `predict(type = "decision")` gives their values, which are
 #' positive for the later level. With two classes that is also the second `"score"`. With more, a
 #' class's score is its votes, plus under a third of one for its summed decisions, which breaks
-#' ties. To weight the classes, give each row its class's weight.
+#' ties. To weight the classes, give each row its class's weight. Whole numbers
+#' [count rows][kernfit_data] in the tuning too.
 #'
 #' `type = "prob"` takes the log odds of a pair to be one multiple of its decision, plus a term for
 #' each class, and fits those to rows that are held out (Platt 1999). The first such prediction in a
@@ -27,7 +28,8 @@
 #' negative there. New ordinary rows are flagged about as often as rows are support vectors. So the
 #' *rule* for the bandwidth takes the narrowest multiple of the predictors' spreads at which their
 #' share is within 1.5 standard errors of `nu`, and at most `1.4 * nu`. Failing that it takes the
-#' least share, and warns if that is over `2 * nu`.
+#' least share, and warns if that is over `2 * nu`. Where a predictor is constant, any other value
+#' is novel.
 #'
 #' @section Tuning:
 #' One multiple of the predictors' spreads and `cost` are chosen by five-fold cross-validation, or
@@ -59,7 +61,7 @@
 #' @param weights Numeric vector that multiplies each row's `cost`, so that a weight of 2 counts as
 #'   two rows.
 #' @param epsilon Number, 0 or more: the errors that a regression ignores. `NULL` is a tenth of the
-#'   response's standard deviation.
+#'   response's standard deviation, without any value that is over ten robust ones from the median.
 #' @param nu Number between 0 and 1: the share of ordinary rows to flag as novel.
 #' @param tolerance Number between 0 and 1; see the section on accuracy.
 #' @param search String: `"scaled"` tries multiples of each predictor's spread, `"common"` one
@@ -124,6 +126,7 @@ kernel_svm.default <- function(
   lapply(kernels, require_positive_definite, "kernel_svm")
   response <- if (missing(y) || is.null(y)) "none" else "required"
   design <- matrix_design(x, y, weights, match.call(), "kernel_svm", response, kernels, control)
+  design <- with_counted_weights(design)
   require_rows(design)
   refuse_offset(design)
   method <- svm_method(design, cost, epsilon, nu, !missing(nu))
@@ -178,11 +181,21 @@ svm_method <- function(design, cost, epsilon, nu, has_nu) {
     require_two_classes(y)
     return(method)
   }
-  weights <- design_weights(design)
-  deviations <- y - y[1] - mean(weights * (y - y[1]))
-  tenth <- norm(cbind(sqrt(weights) * deviations), "F") / sqrt(length(y) - 1) / 10
+  # One wild response must not set the scale for all the others.
+  method$limits <- wild_limits(y)
+  usual <- y >= method$limits[1] & y <= method$limits[2]
+  weights <- design_weights(design)[usual] / mean(design_weights(design)[usual])
+  deviations <- y[usual] - y[usual][1] - mean(weights * (y[usual] - y[usual][1]))
+  tenth <- norm(cbind(sqrt(weights) * deviations), "F") / sqrt(max(sum(usual) - 1, 1)) / 10
   method$epsilon <- check_positive(epsilon %||% tenth, "epsilon", zero = TRUE)
   replace(method, c("centre", "unit"), list(stats::median(y), if (tenth > 0) tenth else 1))
+}
+
+# A response beyond these is over ten robust standard deviations from the median. Where most
+# responses are equal, the distinct ones give that scale.
+wild_limits <- function(y) {
+  y <- if (stats::mad(y) > 0) y else unique(y)
+  stats::median(y) + c(-10, 10) * stats::mad(y)
 }
 
 check_cost <- function(cost) {

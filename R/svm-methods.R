@@ -1,4 +1,4 @@
-# Where `fit$wanted` is "decision" or "prob", the estimates are those.
+# Where `fit$wanted` is "decision", or for more than two classes "prob", the estimates are those.
 #' @export
 estimate_at.kernel_svm <- function(fit, x, job) {
   y <- fit$design$y
@@ -9,7 +9,7 @@ estimate_at.kernel_svm <- function(fit, x, job) {
     return((decisions_at(fit, x, job) + fit$tolerance) %*% rbind(c(1, -1)))
   }
   seen <- tabulate(y, nlevels(y)) > 0
-  link <- if (identical(fit$wanted, "prob")) svm_link(fit, job)
+  link <- if (identical(fit$wanted, "prob") && sum(seen) > 2) svm_link(fit, job)
   values <- matrix(0, nrow(x), nlevels(y))
   for (rows in row_chunks(nrow(x), max(1e7 %/% sum(seen)^2, 200))) {
     decisions <- decisions_at(fit, x[rows, , drop = FALSE], job)
@@ -38,7 +38,15 @@ class_scores <- function(decisions, count) {
 }
 
 #' @export
-calibrated_chances.kernel_svm <- function(fit, scores) scores
+calibrated_chances.kernel_svm <- function(fit, scores) {
+  seen <- tabulate(fit$design$y, ncol(scores)) > 0
+  if (sum(seen) == 2 && nrow(scores) > 0) {
+    link <- with_fit_job(fit, function(job) svm_link(fit, job))
+    scores[, seen] <- svm_chances(scores[, which(seen)[2], drop = FALSE], link)
+    scores[, !seen] <- 0
+  }
+  scores
+}
 
 #' @export
 predict.kernel_svm <- function(

@@ -2,6 +2,9 @@
 # every fold, so the search is along the bandwidths' scale alone.
 
 tune_svm <- function(design, plans, method, job) {
+  if (is.null(design$y)) {
+    plans <- lapply(plans, with_constants_kept, design)
+  }
   announce_constant_columns(plans[[1]])
   given <- list(kernel = planned_kernel(plans[[1]]), cost = method$cost[1])
   if (!has_choice(plans) && length(method$cost) == 1) {
@@ -11,7 +14,7 @@ tune_svm <- function(design, plans, method, job) {
     return(novelty_rule(design, plans, method, job))
   }
   sample <- folded_sample(design, method)
-  if (length(sample$folds) < 5 || max(sample$folds) < 3) {
+  if (sample$count < 5 || max(sample$folds) < 3) {
     warn_rule_of_thumb(count_of(max(sample$folds), "distinct row"), c("bandwidth", "cost"))
     return(replace(given, "cost", given$cost %||% cost_unit(sample, given$kernel, method, job)))
   }
@@ -26,34 +29,52 @@ tune_svm <- function(design, plans, method, job) {
   warn_if_outermost(cbind(method$cost), best$cost, "cost")
   label <- paste0(max(sample$folds), "-fold cross-validation")
   criterion <- list(name = "folds", label = label)
-  c(best, list(tuning = trial_table(trials), criterion = criterion, rows = length(sample$folds)))
+  c(best, list(tuning = trial_table(trials), criterion = criterion, rows = sample$count))
 }
 
-# Some rows, in an order that depends on the data alone.
-svm_sample <- function(design) {
+# Some rows, in an order that depends on the data alone. `by_copies`, rows repeat as they are
+# counted.
+svm_sample <- function(design, by_copies = FALSE) {
   ranked <- ranked_rows(design)
+  ends <- cumsum(if (by_copies) design$counts[ranked] else rep(1, length(ranked)))
   # A rare class must not vanish.
-  firsts <- which(!duplicated(row_groups(design)[ranked]))
-  ranked[sort(union(scattered(length(ranked), most_svm_tuning_rows), firsts))]
+  firsts <- c(0, ends)[which(!duplicated(row_groups(design)[ranked]))] + 1
+  places <- sort(union(scattered(ends[length(ends)], most_svm_tuning_rows), firsts))
+  ranked[findInterval(places - 1, ends) + 1]
 }
 
 # The sample's `design`, `weights`, `rows` for the core and `folds`. Each class is shared evenly
-# among the folds, and copies of a row stay together.
+# among the folds, and duplicates stay together. The copies that a count stands for are dealt one by
+# one, and those of a row that land in one fold become one row again.
 folded_sample <- function(design, method) {
-  rows <- svm_sample(design)
-  weights <- given_weights(design)[rows]
-  design <- design_subset(design, rows)
-  units <- duplicate_groups(design) %||% seq_along(rows)
+  counted <- !is.null(design$counts) && is.null(duplicate_groups(design))
+  rows <- svm_sample(design, counted)
+  weights <- if (counted) rep(1, length(rows)) else given_weights(design)[rows]
+  part <- design_subset(design, rows)
+  part$counts <- NULL
+  part$y <- winsorised(part$y, method$limits)
+  units <- (if (!counted) duplicate_groups(part)) %||% seq_along(rows)
   first <- which(!duplicated(units))
-  dealt <- first[order(row_groups(design)[first], (seq_along(first)^2 * 0.6180339887498949) %% 1)]
+  dealt <- first[order(row_groups(part)[first], (seq_along(first)^2 * 0.6180339887498949) %% 1)]
   folds <- rep_len(seq_len(if (length(rows) < 500) 10 else 5), length(dealt))
+  folds <- folds[match(units, units[dealt])]
+  pieces <- distinct_row_ids(cbind(match(rows, rows), folds))
+  weights <- c(rowsum(weights, pieces))
+  part <- design_subset(part, first_rows(pieces))
+  part["weights"] <- list(if (counted || !is.null(part$weights)) weights / mean(weights))
   list(
-    design = design,
+    design = part,
     weights = weights,
-    rows = machine_rows(design, method, weights),
-    folds = folds[match(units, units[dealt])]
+    count = length(rows),
+    unit_weight = if (counted) 1 else mean(weights),
+    rows = machine_rows(part, method, weights),
+    folds = folds[first_rows(pieces)]
   )
 }
+
+# A response beyond the tube pulls equally hard however far away it is, so clipping it changes no
+# machine. But its error would drown the others' in a score.
+winsorised <- function(y, limits) if (is.null(limits)) y else pmin(pmax(y, limits[1]), limits[2])
 
 sample_spec <- function(sample, kernel) {
   origin <- linear_origin(kernel, sample$design)
@@ -64,7 +85,7 @@ sample_spec <- function(sample, kernel) {
 cost_unit <- function(sample, kernel, method, job) {
   spread <- if (is.null(method$epsilon)) 1 else 10 * method$unit
   size <- kernel_size_on(list(design = sample$design, job = job), sample_spec(sample, kernel))
-  spread / size / mean(sample$weights)
+  spread / size / sample$unit_weight
 }
 
 # The best trial of `score(setting, power, best_cost)`, among the plan's candidates, or its typical
@@ -126,7 +147,7 @@ score_costs <- function(sample, plan, method, trials, setting, power, best_cost)
       method
     )
     errors$score <- errors$score +
-      is.null(method$epsilon) * min(power, 0)^2 / 2 / length(sample$folds)
+      is.null(method$epsilon) * min(power, 0)^2 / 2 / sample$count
     log_trial(trials, c(entry, cost = costs[k], score = errors$score))
     c(errors, cost = costs[k])
   })
@@ -156,6 +177,16 @@ held_out_errors <- function(sample, decisions, method) {
   least <- margins[cbind(seq_len(nrow(margins)), max.col(-margins, "first"))]
   width <- max(sqrt(average(least^2)) / 4, .Machine$double.xmin)
   list(score = average(stats::pnorm(-least / width)), error = average(least <= 0))
+}
+
+# A column that never varied tells nothing apart, so other fits drop it. But any other value there
+# is a novelty, so its bandwidth is only as wide as rounding.
+with_constants_kept <- function(plan, design) {
+  table <- plan$table
+  rows <- which(table$role == "bandwidth" & plan$columns$name[table$column] %in% plan$constant)
+  sizes <- abs(design$x[1, table$column[rows]])
+  plan$constant <- NULL
+  with_rows(plan, rows, value = 1e-12 * ifelse(sizes > 0, sizes, 1))
 }
 
 # A row that is left out falls outside just where it is a support vector (Vapnik 1998). So their

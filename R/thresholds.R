@@ -112,6 +112,8 @@ most_spanning_centres <- 2000
 most_averaged_rows <- c(ridge = 5000, smoother = 2000)
 # The covariance of so many rows takes 200 MB, and a few seconds to factorise.
 most_joint_rows <- 5000
+# marginaleffects predicts again for each function of a fit's error, and so many take a few seconds.
+most_remainder_functions <- 300
 # Up to here 999 exact permutations take about 15 seconds.
 most_tested_rows <- c(same = 20000, independent = 8000)
 # Fewer rows cannot tell correlated errors from a function, and more than these add only time.

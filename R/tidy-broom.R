@@ -11,14 +11,15 @@
 #' @param interval String: `"none"`, `"confidence"`, `"simultaneous"` or `"prediction"`, for a
 #'   regression.
 #' @param type String: `"tuning"`, or `"linear"` for the linear [terms][kernfit_terms] of a fit.
+#'   `NULL` is `"linear"` where the fit has terms and one curve.
 #' @param conf.int Logical. Whether linear terms get intervals. Tuning values have none.
 #' @param conf.level Number between 0 and 1: the interval's coverage.
 #' @param ... Not used.
 #' @return A tibble.
 #'
-#' * `tidy()` has a row per tuning value: its `parameter`, the predictor that it belongs to
-#'   (`term`), the `part` of the kernel, and the `estimate`. With `"linear"` it has
-#'   a row per coefficient, as for [lm()].
+#' * `tidy()` of a fit with terms has a row per coefficient, as for [lm()]. Otherwise, or with
+#'   `"tuning"`, it has a row per tuning value: its `parameter`, the predictor that it belongs to
+#'   (`term`), the `part` of the kernel, and the `estimate`.
 #' * `glance()` has one row: `nobs`, the number of `predictors`, the `kernel`, the `criterion` and
 #'   its `score`, the effective `df`, the `cv_error` and the `solver`. What a fit lacks is `NA`.
 #' * `augment()` adds `.fitted` to the rows, or `.density` or `.cluster`. Predictions with several
@@ -48,12 +49,15 @@ tidied_settings <- c(
 
 #' @rdname tidiers
 #' @exportS3Method generics::tidy
-tidy.kernfit <- function(x, type = "tuning", conf.int = FALSE, conf.level = 0.95, ...) {
+tidy.kernfit <- function(x, type = NULL, conf.int = FALSE, conf.level = 0.95, ...) {
   check_dots_empty(...)
   check_share(conf.level, "conf.level")
   check_flag(conf.int, "conf.int")
+  x <- upgrade_fit(x)
+  has_table <- inherits(x, "kernfit_additive") && has_single_estimate(as_two_classes(x))
+  type <- type %||% if (has_table) "linear" else "tuning"
   if (check_choice(type, "type", c("tuning", "linear")) == "linear") {
-    table <- linear_table(upgrade_fit(x), conf.level, "`type = \"linear\"`")
+    table <- linear_table(x, conf.level, "`type = \"linear\"`")
     return(tidy_table(as.list(table)[seq_len(5 + 2 * conf.int)]))
   }
   if (conf.int) {
@@ -63,7 +67,6 @@ tidy.kernfit <- function(x, type = "tuning", conf.int = FALSE, conf.level = 0.95
       "use `augment(interval = \"confidence\")`, or for linear terms `type = \"linear\"`."
     )
   }
-  x <- upgrade_fit(x)
   widths <- bandwidth(x)
   if (is.matrix(widths)) {
     widths <- stats::setNames(

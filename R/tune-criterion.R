@@ -6,7 +6,8 @@
 #'
 #' Rows, or whole groups, are dealt into `v` folds at random, so use [set.seed()] to reproduce a
 #' fit. With `v` or fewer groups, each group is a fold. The fit keeps the folds in
-#' `fit$criterion$groups`.
+#' `fit$criterion$groups`. Where [weights count rows][kernfit_data] and there are no `groups`,
+#' leave-one-out takes the place of the folds.
 #'
 #' @param v Whole number of folds, 2 or more, or `Inf` to leave out one group at a time.
 #' @param groups One-sided formula, evaluated in the data, or a vector with one value for each of
@@ -41,6 +42,12 @@ criterion_labels <- c(
 # that are left out together, numbered from 1, or NULL where rows are left out singly. It is
 # `balanced` where least squares gives a matrix response's columns one variance.
 resolve_criterion <- function(criterion, design, choices = c("loo", "gcv", "aicc")) {
+  # Folds would part whole rows, where a row's copies belong in every fold.
+  if (
+    inherits(criterion, "kernfit_folds") && is.null(criterion$groups) && !is.null(design$counts)
+  ) {
+    criterion <- "loo"
+  }
   resolved <- if (inherits(criterion, "kernfit_folds")) {
     resolve_folds(criterion, design)
   } else {

@@ -29,13 +29,17 @@ tuned_duplicates <- function(fit) if (identical(fit$criterion$name, "loo")) fit$
 # A working response makes rows agree that did not, so its design keeps those that were `observed`.
 own_responses <- function(design) as.matrix(unclass(design[["observed"]] %||% design$y))
 
-# The groups of duplicates, numbered from 1, or NULL where chance explains them.
+has_ties <- function(design) !is.null(design[["counts"]]) || anyDuplicated(design$x[, 1]) > 0
+
+# The groups of duplicates, numbered from 1, or NULL where chance explains them. A *cell* holds the
+# rows that share their predictors.
 duplicate_groups <- function(design) {
-  if (!anyDuplicated(design$x[, 1])) {
+  if (!has_ties(design)) {
     return(NULL)
   }
   cells <- distinct_row_ids(design$x)
-  count <- length(cells)
+  counts <- row_counts(design)
+  count <- sum(counts)
   if (max(cells) == count || max(cells) < 3) {
     return(NULL)
   }
@@ -44,37 +48,61 @@ duplicate_groups <- function(design) {
   }
   answers <- distinct_row_ids(own_responses(design))
   rows <- distinct_row_ids(cbind(cells, answers))
-  size <- function(ids) tabulate(ids)[ids]
-  twins <- sum(size(rows) > 1)
+  size <- function(ids) group_sizes(ids, design)[ids]
+  cell_size <- size(cells)
+  copies <- size(rows)
   # How often a response turns up at other predictor values gives its chance of a twin.
-  chance <- (size(answers) - size(rows)) / (count - size(cells))
+  chance <- (size(answers) - copies) / (count - cell_size)
   # Rounding would leave some rows single.
-  if (twins < count) {
-    chance <- pmax(chance, adjacent_agreement(cells, answers, rows))
+  if (any(copies == 1)) {
+    chance <- pmax(chance, adjacent_agreement(cells, answers, rows, design))
   }
-  expected <- 1 - (1 - chance)^(size(cells) - 1)
-  # Twins come in pairs, which doubles their number's variance.
-  if (twins - sum(expected) <= max(0.05 * count, 2 * sqrt(2 * sum(expected * (1 - expected))))) {
-    return(NULL)
+  # Rows have a property together, about so many at a `time`, which multiplies the variance.
+  beyond_chance <- function(has, chances, time) {
+    spread <- sqrt(sum(counts * time * chances * (1 - chances)))
+    sum(counts * (has - chances)) > max(0.05 * count, 2 * spread)
   }
+  twins <- beyond_chance(copies > 1, 1 - (1 - chance)^(cell_size - 1), 2)
+  # Among many rows of a few classes a twin is certain. What then shows copies is that cells never
+  # disagree. A table that fills its grid is exempt, as new rows will fall in these same cells.
+  shared <- cell_size > 1
+  unanimous <- shared & copies == cell_size
+  agree <- mean(unanimous[shared & !duplicated(cells)]) > 0.5 &&
+    beyond_chance(unanimous, shared * chance^(cell_size - 1), cell_size) &&
+    !fills_its_grid(design, max(cells))
   # With few distinct responses, leaving out only the rows that agree would bias the rest.
-  if (mean(chance) > 0.1) cells else rows
+  if (twins || agree) {
+    if (sum(counts * chance) / count > 0.1) cells else rows
+  }
+}
+
+# The observations in each of the groups 1, 2, ...
+group_sizes <- function(ids, design) {
+  if (is.null(design[["counts"]])) as.double(tabulate(ids)) else c(rowsum(design$counts, ids))
+}
+
+# Whether so many `cells` are over half of the predictors' combinations. A number with more than ten
+# values is taken to be continuous.
+fills_its_grid <- function(design, cells) {
+  values <- apply(design$x, 2, function(column) length(unique(column)))
+  !any(values > 10 & design$recipe$columns$kind == "numeric") && cells > prod(values) / 2
 }
 
 # Too few to mislead cross-validation, they still draw a likelihood towards no noise at all. Where
 # they are common, chance has made them, and they do show the noise.
 rare_duplicates <- function(design) {
-  if (anyDuplicated(design$x[, 1])) {
+  if (has_ties(design)) {
     rows <- distinct_row_ids(cbind(design$x, own_responses(design)))
-    if (max(rows) < length(rows) && max(rows) > 0.9 * length(rows)) rows
+    count <- observation_count(design)
+    if (max(rows) < count && max(rows) > 0.9 * count) rows
   }
 }
 
 # Of the pairs of rows in cells that follow one another, the share with the same response. Rounded
 # responses agree more often there than anywhere, because they follow the predictors.
-adjacent_agreement <- function(cells, answers, rows) {
+adjacent_agreement <- function(cells, answers, rows, design) {
   keys <- (as.double(max(cells) + 1) * answers + cells)[first_rows(rows)]
-  sizes <- as.double(tabulate(rows))
-  totals <- as.double(tabulate(cells))
+  sizes <- group_sizes(rows, design)
+  totals <- group_sizes(cells, design)
   sum(sizes * sizes[match(keys + 1, keys)], na.rm = TRUE) / sum(totals[-1] * totals[-max(cells)])
 }

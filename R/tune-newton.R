@@ -27,7 +27,7 @@ refine_by_newton <- function(search, setting, axes, steps) {
 }
 
 # As much as a prior of standard deviation 1 in each logarithm.
-first_damping <- function(trial) 2 / trial$rows
+first_damping <- function(trial) 2 / trial$observations
 
 # A better `trial`, or the same where there is little to gain, and the `damping` to go on with.
 damped_step <- function(search, trial, local, rows, axes, damping) {

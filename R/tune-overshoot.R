@@ -5,7 +5,7 @@ most_overshoot <- 0.4
 # Points scattered along the lines between pairs of rows. On them, a plane would stay within the
 # response's range.
 points_between <- function(design, count = 300) {
-  rows <- ranked_rows(design)
+  rows <- copy_rows(design, ranked_rows(design))
   share <- function(root) (seq_len(count) * sqrt(root)) %% 1
   ends <- lapply(2:3, function(root) {
     design$x[rows[1 + floor(length(rows) * share(root))], , drop = FALSE]

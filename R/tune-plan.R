@@ -148,6 +148,10 @@ range_bandwidths <- function(plan, design) {
   rows <- searched_rows(plan)
   ranges <- neighbor_units(design, "range")[plan$table$column[rows]]
   ratios <- plan$table$spread[rows] / ranges
+  # Longitude and latitude share a bandwidth in kilometres, whatever their ranges in degrees.
+  on_sphere <- plan$table$tied[rows]
+  ratios[on_sphere] <- if (all(on_sphere)) 1 else stats::median(ratios[!on_sphere])
+  ranges[on_sphere] <- (plan$table$spread[rows] / ratios)[on_sphere]
   if (max(ratios) > 3 * min(ratios)) list(unname(ranges) * sqrt(sum(ratios^2)))
 }
 

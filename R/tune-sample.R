@@ -6,8 +6,18 @@ tuning_sample <- function(design, criterion, size) {
     return(list(design = design, criterion = criterion))
   }
   ranked <- ranked_rows(design)
-  tuning_part(design, criterion, ranked[scattered(length(ranked), size)])
+  cells <- counted_cells(design)
+  if (is.null(cells)) {
+    return(tuning_part(design, criterion, ranked[scattered(length(ranked), size)]))
+  }
+  drawn <- unique(cells[ranked])
+  drawn <- drawn[scattered(length(drawn), ceiling(size * max(cells) / length(cells)))]
+  tuning_part(design, criterion, which(cells %in% drawn))
 }
+
+# A table of counts has a row for each class at the same predictors. One without the others would
+# pass for a certain outcome, so samples take such cells whole. NULL without counts.
+counted_cells <- function(design) if (!is.null(design[["counts"]])) distinct_row_ids(design$x)
 
 # Rows in an order that depends only on their values.
 ranked_rows <- function(design) {
@@ -52,11 +62,22 @@ pool_rows <- function(y, weights, ids, opens = !duplicated(ids)) {
   pooled
 }
 
-# The design with one row for each group, which has their mean response and their total weight.
+# The design with one row for each group, which has their mean response and their total weight,
+# and is one observation.
 pooled_design <- function(design, groups) {
   ids <- match(groups, unique(groups))
   pooled <- pool_rows(response_less_offset(design), design_weights(design), ids)
   design <- design_subset(design, which(!duplicated(ids)))
   design[c("y", "weights", "offset")] <- list(pooled$y, pooled$weights / mean(pooled$weights), NULL)
+  design$counts <- NULL
   design
+}
+
+# The design with one row for each group of identical rows. It has their total weight, and is one
+# observation.
+merged_copies <- function(design, ids) {
+  totals <- c(rowsum(design_weights(design), ids))
+  design <- design_subset(design, first_rows(ids))
+  design$counts <- NULL
+  replace(design, "weights", list(totals / mean(totals)))
 }

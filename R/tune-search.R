@@ -8,7 +8,8 @@
 # of the loss. A score may have the attribute "squares", with each row's error, or "signal", with
 # the variance that a likelihood finds for the kernel.
 #
-# A *trial* has the `plan`, `setting`, `kernel`, `lambda`, `score` and `loss`, and any `rows` noted.
+# A *trial* has the `plan`, `setting`, `kernel`, `lambda`, `score` and `loss`, any `rows` noted, and
+# the `observations` that those stand for.
 new_search <- function(
   plan,
   objective,
@@ -18,7 +19,8 @@ new_search <- function(
   logged = FALSE,
   prior = NULL,
   notes = NULL,
-  newton = FALSE
+  newton = FALSE,
+  observations = notes$rows
 ) {
   table <- plan$table
   own <- table$role == "lambda"
@@ -44,6 +46,7 @@ new_search <- function(
       score = score,
       loss = loss,
       rows = notes$rows,
+      observations = observations,
       gradient = if (gradient) slopes
     )
     trial$squares <- attr(scored, "squares")

@@ -49,7 +49,7 @@ with_weight_range <- function(problem, plan) {
 
 # The scale on which the penalty competes with a kernel's values.
 kernel_size_on <- function(problem, spec) {
-  x <- problem$design$x[scattered(nrow(problem$design$x), 5000), , drop = FALSE]
+  x <- problem$design$x[scattered_copies(problem$design, 5000), , drop = FALSE]
   size <- sum(abs(core_gram_diagonal(spec, x, problem$job))) / nrow(x)
   if (isTRUE(size > 0)) size else 1
 }

@@ -93,7 +93,10 @@ run_cases(list(
     data <- simulate_ridge(10000, 10)
     report(
       "Ridge at fixed tuning, 10,000 x 10",
-      kernfit = in_r(fit_ridge_case, with_arguments(data, bandwidth = 3, lambda = 1e-5)),
+      kernfit = in_r(
+        fit_ridge_case,
+        with_arguments(data, bandwidth = 3, lambda = 1e-5, solver = "direct")
+      ),
       "scikit-learn" = in_python("ridge", "fixed", with_sklearn_settings(data, 3, 1e-5))
     )
   },

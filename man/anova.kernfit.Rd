@@ -28,8 +28,10 @@ p-values by Liu and Xie's (2020) rule. The other terms keep their tuning values.
 taken to be normal, with the weights and \code{noise} of the fit; with a \code{family} that holds in large
 samples. A period that was estimated makes its term's p-value too small.
 
-In \code{anova(fit)} a linear term gets Wald's test. Where \code{big} adds only linear terms, the score
-test is the F test of \code{\link[=lm]{lm()}}. To ask whether a curve is straight, test \code{k(x)} in \code{y ~ x + k(x)}.
+In \code{anova(fit)} a linear term gets Wald's test. With a \code{family} it gets the likelihood-ratio test
+at the same tuning values, which also holds where a level has no events. Where \code{big} adds only
+linear terms, the score test is the F test of \code{\link[=lm]{lm()}}. To ask whether a curve is straight, test
+\code{k(x)} in \code{y ~ x + k(x)}.
 
 The fits must have the same rows, response, weights, family and kind of noise, and each term of
 the smaller must be within a term of the larger. A formula with no \code{k()} is one term, so

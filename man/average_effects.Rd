@@ -29,8 +29,12 @@ Effects are on the response's scale, so for two classes they are changes in a pr
 }
 \details{
 Where a formula has \code{log(a)} or \code{poly(a, 2)}, the effect is that of \code{a} itself. Name \code{"log(a)"}
-for the slope in that. Every row counts alike, whatever its weight. Beyond 5,000 rows, or 2,000
-for a smoother, the average is over that many, spread through the fitted values.
+for the slope in that. Every row counts alike, unless its \link[=kernfit_data]{weight counts rows}.
+Beyond 5,000 rows, or 2,000 for a smoother, the average is over that many, spread through the
+fitted values.
+
+With \link[=kernfit_terms]{random intercepts}, the effects and their errors are those of the population
+of groups. The grouping factor gets effects of its own only if \code{variables} names it.
 
 Smoothing draws an effect towards 0, and tuning may drop a weak predictor altogether. So the
 standard error, test and interval belong to a \code{debiased} estimate, and the interval is widened if

@@ -16,9 +16,9 @@ A numeric vector in the predictors' units, named by predictor in a fit. For a ke
 with several parts that have bandwidths, a list of such vectors; with none, \code{NULL}. Where they
 follow the neighbours, it is the median over the rows. Where \code{\link[=kernel_ridge]{kernel_ridge()}} chose a kernel
 other than the Gaussian, or \code{\link[=kernel_smooth]{kernel_smooth()}} protects thin windows, the vector carries that in
-an attribute, so that passing it back as \code{bandwidth}, with any \code{lambda} of the fit, gives the
-same fit. \code{c()} drops that. A density for each group has one bandwidth per group, and one with
-a full matrix gives that matrix's symmetric square root.
+a hidden attribute, so that passing it back as \code{bandwidth}, with any \code{lambda} of the fit, gives
+the same fit. \code{c()} drops that. A density for each group has one bandwidth per group, and one
+with a full matrix gives that matrix's symmetric square root.
 }
 \description{
 The bandwidths of a fit or a kernel

@@ -20,9 +20,10 @@ of prediction, in a density from each data point to the other rows, and in a gra
 geometric mean of the two ends' distances.
 }
 \details{
-Neighbours are rows of positive weight, with all ties at the \code{k}-th distance. Where \code{k} rows
-coincide with the point, the distance to the nearest other row is used, so a bandwidth is never
-0. With several predictors, the fitter's \code{search} says how their units compare.
+Neighbours are rows of positive weight, with all ties at the \code{k}-th distance. A weight that
+\link[=kernfit_data]{counts rows} is so many neighbours. Where \code{k} rows coincide with the point, the
+distance to the nearest other row is used, so a bandwidth is never 0. With several predictors,
+the fitter's \code{search} says how their units compare.
 
 A smoother searches \code{k} up to 5,000. Fitters that need a positive-definite kernel refuse it.
 }

@@ -23,7 +23,8 @@ together, so that correlated errors do not pass for signal.
 \details{
 Rows, or whole groups, are dealt into \code{v} folds at random, so use \code{\link[=set.seed]{set.seed()}} to reproduce a
 fit. With \code{v} or fewer groups, each group is a fold. The fit keeps the folds in
-\code{fit$criterion$groups}.
+\code{fit$criterion$groups}. Where \link[=kernfit_data]{weights count rows} and there are no \code{groups},
+leave-one-out takes the place of the folds.
 }
 \examples{
 set.seed(1)

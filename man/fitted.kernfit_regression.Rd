@@ -20,14 +20,15 @@
 \item{...}{Not used.}
 
 \item{type}{String: \code{"response"}, or \code{"loo"} for each row's residual when it is left out of the
-fit, with the tuning values held fixed. Copies that tuning left out together still are.}
+fit, with the tuning values held fixed. Copies that tuning left out together still are.
+Otherwise, where a weight counts rows, one of them is left out.}
 }
 \value{
 A vector with one value per row, or a matrix for a matrix response. For a factor
 response, \code{fitted()} gives classes, and \code{residuals()} has one column per level: its 0/1
-indicator less its score or probability. With \code{binomial()} it is one vector, for the second
-level. Residuals are on the response's scale, not deviance residuals. The leverages sum to the
-effective degrees of freedom.
+indicator less the score or probability that was fitted to it. With \code{binomial()} it is one
+vector, for the second level. Residuals are on the response's scale, not deviance residuals.
+The leverages sum to the effective degrees of freedom.
 }
 \description{
 These follow \code{na.action} as the methods for \code{\link[=lm]{lm()}} do. A fit at given settings does not hold its

@@ -23,8 +23,8 @@ child, as of \code{\link[parallel:mclapply]{parallel::mclapply()}}.}
 
 \item{memory}{Number of bytes, or \code{NULL} for half of what the process may use. Work that needs
 more is refused before it starts. On Linux, both defaults respect the limits of Slurm, systemd
-and containers: the least over the process's control groups and their ancestors. On Windows,
-they respect its affinity and its job object's memory limit.}
+and containers: the least over the process's control groups and their ancestors, soft limits
+included. On Windows, they respect its affinity and its job object's memory limit.}
 
 \item{tolerance}{Number. The error allowed in fast kernel sums, as a share of the response's
 standard deviation or of a density's peak.}

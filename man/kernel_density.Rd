@@ -33,8 +33,9 @@ kernel_density(x, ...)
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
-not matter, and a row of weight 0 has no effect.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. A row of weight 0
+has no effect. With classes or counts as the response, a whole number stands for so many rows.
+Otherwise the weights' scale does not matter. See \link{kernfit_data}.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 
@@ -120,10 +121,11 @@ The \code{score} in \code{fit$tuning} is the log of the asymptotic error for the
 log likelihood for the third, and for the last the error of the standardised data, less a
 constant. On large data the last two score a sample of rows, and \code{print()} says so.
 
-Ties do not make the bandwidth collapse. For rounded data it is kept wide enough to hide the
-rounding, and where copies of a row would reward a spike, they are left out together. A value
-with over five times the copies of those beside it, such as the 0 of dry days, is a point mass,
-and cross-validation keeps only as many copies as they have.
+Ties do not make the bandwidth collapse. It is kept wide enough to hide any rounding, and any
+heaps at round numbers, such as ages that some give to the nearest 5. Where copies of a row would
+reward a spike, they are left out together. A value with over five times the copies of those
+beside it, such as the 0 of dry days, is a point mass, and cross-validation keeps only as many
+copies as they have.
 
 \code{weights} are sampling weights: the rules count the rows as \code{sum(w)^2 / sum(w^2)}. \code{counts} give
 the fit of the repeated rows; of more than 5 million, tuning sees an even share.

@@ -30,8 +30,9 @@ kernel_knn(x, ...)
 
 \item{data}{Data frame that holds the variables of \code{formula}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
-not matter, and a row of weight 0 has no effect.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. A row of weight 0
+has no effect. With classes or counts as the response, a whole number stands for so many rows.
+Otherwise the weights' scale does not matter. See \link{kernfit_data}.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 
@@ -64,9 +65,9 @@ response gives the neighbours' class shares as probabilities.
 }
 \details{
 Neighbours are found exactly. All rows that tie at the \code{k}-th distance count, so the result does
-not depend on the order of the rows. A row counts as one neighbour whatever its weight. Distance
-is Euclidean after each predictor is divided by its unit, which the fit keeps in \code{fit$units}.
-Two levels of a factor are 1 apart before that.
+not depend on the order of the rows. A row is one neighbour, unless its weight counts rows.
+Distance is Euclidean after each predictor is divided by its unit, which the fit keeps in
+\code{fit$units}. Two levels of a factor are 1 apart before that.
 
 The search tries every \code{k} up to 50 and then steps of 5\%, until the criterion has risen or \code{k}
 is 2,000. \code{fit$tuning} holds the values tried with the chosen units. With more than 10,000 rows,

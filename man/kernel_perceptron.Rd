@@ -33,8 +33,9 @@ kernel_perceptron(x, ...)
 
 \item{data}{Data frame that holds the variables of \code{formula}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
-not matter, and a row of weight 0 has no effect.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. A row of weight 0
+has no effect. With classes or counts as the response, a whole number stands for so many rows.
+Otherwise the weights' scale does not matter. See \link{kernfit_data}.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 
@@ -81,7 +82,9 @@ intercept: stopping early is what regularises, and \code{k + k_series(1)} adds a
 \details{
 The rows are shuffled once, so use \code{\link[=set.seed]{set.seed()}} to reproduce a fit. Row \code{i} steps by its weight
 over the weighted mean of \code{k(x, x)}, and by at most \code{1 / k(x_i, x_i)}; the perceptron steps by
-its weight alone. Run for long, squared loss tends to the interpolant of least norm.
+its weight alone. Where \link[=kernfit_data]{weights count rows}, each copy takes its own step, or
+beyond about 2,500 copies several take one together. Run for long, squared loss tends to the
+interpolant of least norm.
 
 With \code{epochs = NULL}, the perceptron runs until an epoch has no mistake, or the mistakes in all
 exceed both the number of rows and 1,000, or 1,000 epochs have passed. The other losses double

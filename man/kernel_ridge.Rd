@@ -37,15 +37,15 @@ kernel_ridge(x, ...)
 \item{...}{In the formula method, the arguments from \code{kernel} on, by name.}
 
 \item{formula}{Formula, such as \code{y ~ a + b}. It lists the predictors of one joint surface, so \code{*}
-and \code{:} mean the same as \code{+}. With \code{k()} \link[=kernfit_terms]{terms}, the fit is additive
-and the other terms are linear. \code{- 1} removes the intercept. \code{offset()}, and
+and \code{:} mean the same as \code{+}. With \code{k()} or \code{(1 | id)} \link[=kernfit_terms]{terms}, the fit is
+additive and the other terms are linear. \code{- 1} removes the intercept. \code{offset()}, and
 \code{cbind(successes, failures)} with \code{binomial()}, work as in \code{\link[=glm]{glm()}}.}
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
 
-\item{weights}{Numeric vector of relative precisions. A row of weight 0 has no effect. With
-\code{binomial()} or \code{poisson()} and a response of proportions or rates, not all whole numbers, they
-are the trials or exposures, as in \code{\link[=glm]{glm()}}, so their scale counts in the standard errors.}
+\item{weights}{Numeric vector of relative precisions. With classes, \code{binomial()} or \code{poisson()},
+whole numbers count rows, and for a response of proportions or rates they are the trials or
+exposures, as in \code{\link[=glm]{glm()}}. A row of weight 0 has no effect. See \link{kernfit_data}.}
 
 \item{subset}{Logical or numeric vector: the rows to use.}
 
@@ -68,7 +68,8 @@ candidates from \code{\link[=bw_grid]{bw_grid()}}, or \code{NULL} to choose it.}
 
 \item{family}{\code{NULL} for least squares; a family object such as \code{\link[=binomial]{binomial()}} or \code{\link[=poisson]{poisson()}}, or a
 string that names one; or \code{"multinomial"}. The deviance then takes the place of the squared
-error, and leave-one-out is approximated by one Newton step.}
+error, and leave-one-out is approximated by one Newton step. Its link and variance must be
+among R's own.}
 
 \item{criterion}{String: \code{"auto"}, \code{"loo"} (leave-one-out), \code{"gcv"}, \code{"aicc"} or \code{"reml"}; or
 \code{\link[=cv_folds]{cv_folds()}}. \code{"reml"} needs least squares and \code{penalty = "rkhs"}. See \link{kernfit_fits} for
@@ -132,7 +133,8 @@ degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With \
 By least squares, \code{type = "score"} gives the fitted indicators. \code{type = "prob"} gives
 probabilities in proportion to \code{log(1 + exp(score / a))^b}, where \code{a} and \code{b} maximise the
 likelihood of the rows when each is left out. The first such prediction in a session finds them,
-which takes about as long as a fit at given settings.
+which takes about as long as a fit at given settings. For two classes, \code{type = "response"},
+intervals, effects and plots are of the second's probability.
 }
 
 \section{Missing values}{
@@ -172,8 +174,7 @@ learned metric it is optimistic, and \code{print()} says so.
 Where one or two rows make up most of the squared error, there is a warning that names them. See
 \code{\link[=loss_huber]{loss_huber()}}.
 
-\verb{kernel = k_gaussian(), criterion = "loo"} gives one Gaussian kernel tuned by leave-one-out,
-which was the default of the first release.
+\verb{kernel = k_gaussian(), criterion = "loo"} gives one Gaussian kernel tuned by leave-one-out.
 
 With \code{k()} terms or correlated \code{noise}, the kernel, tuning and solver are those of
 \link{kernfit_terms}.

@@ -36,8 +36,9 @@ kernel_smooth(x, ...)
 
 \item{data}{Data frame with the formula's variables, or \code{\link[=kernel_shards]{kernel_shards()}}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
-not matter, and a row of weight 0 has no effect.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. A row of weight 0
+has no effect. With classes or counts as the response, a whole number stands for so many rows.
+Otherwise the weights' scale does not matter. See \link{kernfit_data}.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 
@@ -106,8 +107,7 @@ change with the predictors. Intervals use robust bias correction: they are centr
 the next even degree at the same bandwidth, take that fit's standard error, and are widened if
 need be to hold the estimate. A prediction interval adds a local average of the squared
 residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
-Weights count as precisions here, not as numbers of rows. With a \code{noise}, its model of the errors
-takes the place of the squared residuals.
+With a \code{noise}, its model of the errors takes the place of the squared residuals.
 }
 
 \section{Thin windows}{

@@ -63,7 +63,7 @@ two rows.}
 \item{y}{Factor or numeric vector: the response. Leave it out for novelties.}
 
 \item{epsilon}{Number, 0 or more: the errors that a regression ignores. \code{NULL} is a tenth of the
-response's standard deviation.}
+response's standard deviation, without any value that is over ten robust ones from the median.}
 
 \item{nu}{Number between 0 and 1: the share of ordinary rows to flag as novel.}
 
@@ -97,7 +97,8 @@ are treated as in \code{\link[=kernel_ridge]{kernel_ridge()}}. There are no stan
 Each pair of classes has a machine. \code{predict(type = "decision")} gives their values, which are
 positive for the later level. With two classes that is also the second \code{"score"}. With more, a
 class's score is its votes, plus under a third of one for its summed decisions, which breaks
-ties. To weight the classes, give each row its class's weight.
+ties. To weight the classes, give each row its class's weight. Whole numbers
+\link[=kernfit_data]{count rows} in the tuning too.
 
 \code{type = "prob"} takes the log odds of a pair to be one multiple of its decision, plus a term for
 each class, and fits those to rows that are held out (Platt 1999). The first such prediction in a
@@ -112,7 +113,8 @@ The machine encloses all but a share \code{nu} of the rows (Schölkopf and other
 negative there. New ordinary rows are flagged about as often as rows are support vectors. So the
 \emph{rule} for the bandwidth takes the narrowest multiple of the predictors' spreads at which their
 share is within 1.5 standard errors of \code{nu}, and at most \code{1.4 * nu}. Failing that it takes the
-least share, and warns if that is over \code{2 * nu}.
+least share, and warns if that is over \code{2 * nu}. Where a predictor is constant, any other value
+is novel.
 }
 
 \section{Tuning}{

@@ -40,7 +40,8 @@ k_sinc(bandwidth = NULL, metric = "euclidean")
 \arguments{
 \item{bandwidth}{Numeric, in the predictors' own units: one number, or one per column, matched
 by name if it has names. \code{Inf} removes a predictor. \code{NULL} leaves it for a fitter to choose.
-Dates are in days, and date-times in seconds; for either, it may be a \link{difftime}.}
+Dates are in days, and date-times in seconds; for either, it may be a \link{difftime}, or a period
+or duration from lubridate.}
 
 \item{metric}{String: \code{"euclidean"} or \code{"sphere"}; or for \code{k_exponential()}, \code{"manhattan"}, which
 is the sum of the \code{abs(u_j)}.}

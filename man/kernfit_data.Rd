@@ -20,7 +20,30 @@ Every fitter reads its predictors, its response and \code{newdata} by these rule
 
 
 Other units are converted, and those that cannot be are an error. \code{integer64} is exact up to
-2^53.
+2^53. The codes that an SPSS file declares missing, as haven reads them, are missing. Censored
+times from \code{survival::Surv()} are an error.
+
+A fit keeps its own copy of the data, so sorting or editing a data.table later leaves it alone.
+}
+
+\section{Weights}{
+
+A row of weight 0 has no effect. What other weights mean depends on the response.\tabular{lll}{
+   response \tab weights \tab meaning \cr
+   classes, logicals, or counts under \code{binomial()} or \code{poisson()} \tab whole numbers \tab so many rows \cr
+   the same \tab with fractions \tab relative \cr
+   proportions or rates under \code{binomial()} or \code{poisson()} \tab any \tab trials or exposures \cr
+   numbers by least squares, or under another \code{family} \tab any \tab relative precisions \cr
+}
+
+
+Where weights \emph{count rows}, as \code{Freq} does in \code{as.data.frame(Titanic)}, the tuning, intervals and
+tests are those of the repeated rows, at the cost of the distinct ones. \code{nobs()} still counts the
+distinct rows, as for \code{\link[=glm]{glm()}}. The scale of relative weights does not matter. So to keep whole
+numbers relative, such as survey weights, divide them by their mean.
+
+\code{\link[=kernel_svm]{kernel_svm()}} multiplies a row's \code{cost} by its weight, whatever the response. A density has
+\code{counts} beside its sampling \code{weights}.
 }
 
 \section{Containers}{
@@ -32,7 +55,8 @@ Other units are converted, and those that cannot be are an error. \code{integer6
 \item In an sf object, \code{.} leaves out the geometry. Name a geometry of points, as in
 \code{z ~ geometry}, to use its two coordinates. Points in \code{newdata} are moved to its reference
 system. Longitude and latitude lie on the sphere, with one bandwidth in kilometres; see
-\link{kernels}.
+\link{kernels}. Angles in grads, and latitude that comes first under \code{sf::st_axis_order()}, are
+converted. A Z coordinate that varies is an error; make it a column of its own.
 \item A \code{dist} is refused where its points would be the rows. Pass the points, or similarities with
 \code{\link[=k_precomputed]{k_precomputed()}}. A density, or a regression with one response for each pair, takes the
 distances as numbers.
@@ -46,7 +70,8 @@ A level that the fit never saw is as far from every known level as they are from
 declare, so that is an error.
 
 A response with only two of its declared classes, as in \code{iris[51:150, ]}, is fitted as two
-classes. Predictions keep every declared level, and a column for each.
+classes. Predictions keep every declared level, and a column for each. A response is refused
+where over 20 rows, and over half of all, are alone in their class.
 }
 
 \section{Text that was meant as numbers}{

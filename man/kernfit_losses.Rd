@@ -46,8 +46,8 @@ Where ridge chooses \code{lambda}, or the smoother its bandwidth, a quantile's l
 in two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the
 corner is rounded over a width that shrinks as the rows grow many. The smoother also tilts the
 loss until the right share of left-out rows lies below, which its bias would upset. \code{fit$loss}
-has what was estimated, and can be passed back. \code{fit$kernel} and \code{bandwidth(fit)} carry it too,
-for the same data.
+has what was estimated. To reproduce a fit, pass that back as \code{loss}, with the fit's \code{kernel} and
+any \code{lambda}.
 
 At settings that you give, the losses are the textbook ones. With \code{\link[=k_linear]{k_linear()}} and a tiny
 \code{lambda}, they give \code{quantreg::rq()} and \code{MASS::rlm()}.

@@ -5,19 +5,46 @@
 \title{Use emmeans and marginaleffects}
 \description{
 Both packages work on a formula's fit from \code{\link[=kernel_ridge]{kernel_ridge()}} or \code{\link[=kernel_smooth]{kernel_smooth()}}, of one numeric
-response or two classes. They read the data from where the fit's call found them.
+response or two classes. The fit hands them its own rows of positive weight, with the variables
+of its formula, so the data frame need not exist any more. A fit from shards has no such rows:
+give emmeans some as \code{data}, and marginaleffects some with \code{set_modeldata()}.
 }
 \details{
-emmeans gets the fit at its reference grid, on the link's scale, and the joint errors of those
-values. The grid may have at most 5,000 rows.
+Both describe the fit as it is, and smoothing draws a curve's or a surface's effects towards 0.
+To test such an effect, use \code{\link[=average_effects]{average_effects()}}, whose intervals allow for that.
+}
+\section{emmeans}{
+
+It gets the fit at its reference grid, on the link's scale, and the joint errors of those values.
+The grid may have at most 5,000 distinct rows. For two classes, \code{type = "response"} gives
+probabilities.
+
+With \link[=kernfit_terms]{random intercepts}, the means are those of the population of groups, as for
+lme4's fits, and the grid has no grouping factor. To keep one in the grid, name it in \code{groups},
+as in \code{emmeans(fit, ~ Class, groups = "Class")}.
+
+\code{vcov.} replaces the covariance of the linear coefficients, so it needs a fit with terms.
+\code{nuisance} is an error; hold such a factor fixed with \code{at}, or let emmeans average over it.
+}
+
+\section{marginaleffects}{
 
 Loading both packages adds the two classes to the option \code{marginaleffects_model_classes}.
-marginaleffects differentiates in a fit's parameters, and takes time in proportion to them. For
-ridge they are the coefficients at up to 1,000 centres, and its standard errors leave out any of
-the posterior that those cannot express. For a smoother they are the distinct rows, of which
-there may be 1,000; with more, pass \code{vcov = FALSE}. Neither package moves its intervals to allow
-for bias, as \code{\link[=average_effects]{average_effects()}} does.
+Predictions include each row's group effects, so \code{re.form} is an error.
+
+\code{hypotheses(fit)} tests the linear coefficients, so it needs a fit with terms. For a joint
+surface, apply it to the result of \code{avg_slopes()} or \code{avg_comparisons()}.
+
+Its intervals are symmetric. To keep a probability's within 0 and 1, use
+\code{type = "invlink(link)"}.
+
+Standard errors take time in proportion to the number of functions that make up the fit's error.
+For ridge those are the kernel at up to 1,000 centres, and at up to 300 of the points that you
+ask about. For a smoother there is one for each distinct row, and there may be 1,000. Where they
+do not suffice there is an error, and \code{vcov = FALSE} gives the estimates alone. emmeans'
+\code{counterfactuals} have the same limits.
 }
+
 \examples{
 \dontshow{if (requireNamespace("emmeans", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 fit <- kernel_ridge(len ~ supp + k(dose), ToothGrowth)

@@ -30,17 +30,16 @@ it is exact. It needs least squares, rows in memory and a kernel of a distance. 
 rows crowd together, a chosen \code{rank} counts means of close rows.
 }
 
-\code{"auto"} is exact, by \code{"direct"} up to 12,000 rows and then by \code{"cg"}. A fit that tunes its
-kernel on over 5,000 rows takes \code{"nystrom"} or \code{"vecchia"} instead, if that is quicker and
-\emph{holds} the kernel: its expected error in the function is within 2\% of an exact fit's. From
-50,000 rows 20\% will do, and beyond 75,000 the fit takes whichever errs less. If that error is
-20\% above an exact fit's, there is a warning. \code{print()} says what ran, and cautions of any such
-approximation.
+\code{"auto"} is exact, by \code{"direct"} up to 12,000 rows and then by \code{"cg"}. On over 5,000 rows it
+takes \code{"nystrom"} or \code{"vecchia"} instead, if that is quicker and \emph{holds} the kernel: its expected
+error in the function is within 2\% of an exact fit's. From 50,000 rows 20\% will do, and beyond
+75,000 the fit takes whichever errs less. If that error is 20\% above an exact fit's, there is a
+warning. \code{print()} says what ran, and cautions of any such approximation. For an exact fit
+whatever its cost, name \code{"direct"} or \code{"cg"}.
 
-With the kernel given in full, \code{"auto"} is exact up to 75,000 rows and \code{"nystrom"} beyond. With a
-\code{rank} it is always \code{"nystrom"}. A \code{family} turns from \code{"direct"} to \code{"cg"} at 6,000 rows. The
-multinomial is exact up to 12,000 rows, and \code{penalty = "coef"} up to 6,000. Where \code{memory} cannot
-hold the triangle, \code{"cg"} stands in for \code{"direct"}, at a residual of 1e-9.
+With a \code{rank}, \code{"auto"} is \code{"nystrom"}. A \code{family} turns from \code{"direct"} to \code{"cg"} at 6,000 rows.
+The multinomial is exact up to 12,000 rows, and \code{penalty = "coef"} up to 6,000. Where \code{memory}
+cannot hold the triangle, \code{"cg"} stands in for \code{"direct"}, at a residual of 1e-9.
 
 With no \code{rank}, \code{"vecchia"} takes the fewest of 64, 128 and 256 neighbours that hold the kernel.
 \code{"nystrom"} and \code{"features"} double it from 250 to at most 4,000, until the error falls by less
@@ -68,7 +67,6 @@ kernel matrix would lose what varies to rounding. Such a fit is then solved exac
 kernel's own features, whatever \code{solver} is, if they are at most 500 and \code{rank}, and fewer than
 the rows. A linear kernel in a sum is measured from the data's centre, which leaves an exact fit
 as it is. Where digits are still lost, there is a warning; centre and scale the predictors.
-With \code{lambda} given, the Nystrom solver gives way to the features only where it would miss one.
 }
 
 \references{

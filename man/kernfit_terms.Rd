@@ -5,6 +5,7 @@
 \alias{coef.kernfit_additive}
 \alias{vcov.kernfit}
 \alias{confint.kernfit}
+\alias{model.matrix.kernfit}
 \title{Additive and partially linear models}
 \usage{
 \method{coef}{kernfit_additive}(object, type = "linear", ...)
@@ -12,6 +13,8 @@
 \method{vcov}{kernfit}(object, ...)
 
 \method{confint}{kernfit}(object, parm, level = 0.95, ...)
+
+\method{model.matrix}{kernfit}(object, data = NULL, ...)
 }
 \arguments{
 \item{object}{A fit from \code{\link[=kernel_ridge]{kernel_ridge()}} with \code{k()} terms.}
@@ -23,6 +26,8 @@
 \item{parm}{Names or numbers of the coefficients. By default, all.}
 
 \item{level}{Number between 0 and 1: the intervals' coverage.}
+
+\item{data}{Data frame of new rows, or \code{NULL} for the fit's own.}
 }
 \value{
 As for \code{\link[=lm]{lm()}}.
@@ -30,14 +35,15 @@ As for \code{\link[=lm]{lm()}}.
 \description{
 In a formula of \code{\link[=kernel_ridge]{kernel_ridge()}}, \code{k(..., kernel, by)} is a smooth term. The other terms are then
 linear and unpenalised, with the contrasts and interactions of \code{\link[=lm]{lm()}}. Every \code{family} is
-available. A formula with no \code{k()} is one joint surface.
+available. A formula with no \code{k()} or \code{(1 | id)} is one joint surface.
 }
 \details{
 \tabular{ll}{
    term \tab meaning \cr
    \code{k(x)}, \code{k(x, y)} \tab a curve, or a surface \cr
    \code{k(x, kernel = k_periodic(period = 1))} \tab the same, with that positive-definite kernel \cr
-   \code{k(id)}, \code{k(school, class)} \tab a random intercept for each level, or combination, of factors \cr
+   \verb{(1 \| id)} \tab a random intercept for each value of \code{id}, whatever its type \cr
+   \code{k(id)}, \code{k(school, class)} \tab the same for each level, or combination, of factors \cr
    \code{k(x, by = group)} \tab a curve for each level, all with one bandwidth and weight \cr
    \code{k(x, by = z)} \tab a coefficient of the number \code{z} that changes with \code{x} \cr
 }
@@ -46,14 +52,26 @@ available. A formula with no \code{k()} is one joint surface.
 \code{k()} is read from the formula, and is no function. If the formula can see a function of that
 name, that is called instead, with a message.
 
-Each term is centred over the data, so the intercept is their mean level. Curves \code{by} a factor
+Each curve is centred over the data, so the intercept is their mean level. Curves \code{by} a factor
 are centred one by one if the factor is a linear term too, as it usually should be. A term \code{by} a
-number is not centred, nor is any where the linear terms hold no constant.
+number is not centred, nor is any where the linear terms hold no constant. \code{0 + g} gives a
+coefficient for each level of \code{g}, in place of the intercept.
 }
+\section{Groups}{
+
+Random intercepts are draws from a population, and are not centred over the sample. So the
+intercept and its error are the population's, as in lme4, and so are the results of
+\code{\link[=average_effects]{average_effects()}} and \link[=kernfit_margins]{emmeans}. A comparison between groups has about as many
+degrees of freedom as there are groups. \code{predict()} includes each known group's effect.
+
+lme4's other terms with a bar are an error. For nested groups, write
+\code{(1 | school) + k(school, class)}, and for a slope in each group, \code{k(id, by = x)}.
+}
+
 \section{Inference}{
 
-\code{coef()}, \code{vcov()}, \code{confint()} and \code{tidy(fit, "linear")} describe the linear terms. An aliased
-one is \code{NA}. Their covariance is the Gaussian process's posterior one, so it includes the
+\code{coef()}, \code{vcov()}, \code{confint()}, \code{tidy()} and \code{model.matrix()} describe the linear terms. An
+aliased one is \code{NA}. Their covariance is the Gaussian process's posterior one, so it includes the
 smoothing bias, and it follows the fit's \link[=noise_constant]{noise}. It takes the tuning values as
 known. \code{predict(type = "terms")} and \code{plot()} show each term, and \code{summary()} tests each \code{k()},
 as \link[=anova.kernfit]{anova()} describes.
@@ -83,6 +101,6 @@ summary(fit)
 confint(fit)
 plot(fit)
 
-chicks <- kernel_ridge(weight ~ Diet + k(Time, by = Diet) + k(Chick), ChickWeight)
+chicks <- kernel_ridge(weight ~ Diet + k(Time, by = Diet) + (1 | Chick), ChickWeight)
 head(predict(chicks, type = "terms"))
 }

@@ -30,8 +30,9 @@ label_propagate(x, ...)
 
 \item{data}{Data frame that holds the variables of \code{formula}.}
 
-\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. Their scale does
-not matter, and a row of weight 0 has no effect.}
+\item{weights}{Numeric vector of non-negative weights, one per row, or \code{NULL}. A row of weight 0
+has no effect. With classes or counts as the response, a whole number stands for so many rows.
+Otherwise the weights' scale does not matter. See \link{kernfit_data}.}
 
 \item{subset}{Logical or index vector: the rows to use.}
 

@@ -28,7 +28,8 @@ predictor; or \code{NULL} for the training rows.}
 
 \item{type}{String. \code{"response"} is the default for numbers, and \code{"link"} is its value before a
 family's inverse link. For a factor the default is \code{"class"}; \code{"score"} and, for ridge or any
-fit that has probabilities, \code{"prob"} give one named column per level. For a fit with
+fit that has probabilities, \code{"prob"} give one named column per level. For two classes,
+\code{"response"} is a probability too, where the fit has any. For a fit with
 \link[=kernfit_terms]{terms}, \code{"terms"} gives one column per term, as \code{\link[=predict.lm]{predict.lm()}} does.}
 
 \item{se.fit}{Logical. Whether to return standard errors too.}
@@ -63,8 +64,8 @@ draws of normal errors with their correlations. The draws are always the same, a
 random numbers alone. This is the one prediction that depends on the other rows.
 
 Standard errors, intervals and slopes need one numeric response or two classes. For two classes
-they describe the second, and \code{type} defaults to \code{"response"}. Prediction intervals need a
-numeric response and no \code{family} or \code{loss}. Slopes have no standard errors.
+they describe the probability of the second, or with \code{type = "score"} its score. Prediction
+intervals need a numeric response and no \code{family} or \code{loss}. Slopes have no standard errors.
 }
 \examples{
 fit <- kernel_ridge(dist ~ speed, cars)

@@ -7,6 +7,7 @@
 \alias{logLik.kernfit}
 \alias{terms.kernfit}
 \alias{model.frame.kernfit}
+\alias{family.kernfit}
 \title{A fit's terms, frame and residual scale}
 \usage{
 \method{sigma}{kernfit}(object, ...)
@@ -20,6 +21,8 @@
 \method{terms}{kernfit}(x, ...)
 
 \method{model.frame}{kernfit}(formula, ...)
+
+\method{family}{kernfit}(object, ...)
 }
 \arguments{
 \item{object, x, formula}{A fit.}
@@ -28,7 +31,8 @@
 Otherwise not used.}
 }
 \value{
-A number, or for a matrix response one for each column; a terms object; or a data frame.
+A number, or for a matrix response one for each column; a family; a terms object; or a
+data frame.
 }
 \description{
 These follow the methods for \code{\link[=lm]{lm()}} and \code{\link[=glm]{glm()}}, with the effective degrees of freedom in place
@@ -38,7 +42,8 @@ of the number of coefficients.
 \itemize{
 \item \code{deviance()} is the weighted sum of squared residuals, or with a \code{family} the deviance.
 With a \code{loss} it is the sum of that. Correlated errors are made independent first.
-\item \code{df.residual()} is the number of rows less the effective degrees of freedom.
+\item \code{df.residual()} is the number of rows less the effective degrees of freedom. Here and in
+\code{BIC()}, a \link[=kernfit_data]{weight that counts rows} is so many rows.
 \item \code{sigma()} is the root of their ratio: the noise's standard deviation at a row of weight 1.
 Where the variance changes, it is the root of the mean variance. With \code{\link[=loss_huber]{loss_huber()}} it is the
 robust scale. With a \code{family} it is still that ratio's root, where recent versions of R give
@@ -47,6 +52,7 @@ the root of a \code{\link[=glm]{glm()}}'s dispersion.
 Least squares takes the errors to be normal. Its \code{df} adds the noise's parameters to the
 effective degrees of freedom, but not the tuning values, so small differences in AIC favour the
 more flexible fit. Quasi-families have no likelihood.
+\item \code{family()} is the fit's \code{family}, or \code{gaussian()} for least squares on numbers.
 \item \code{terms()} and \code{model.frame()} need a fit from a formula. The frame has the variables as the fit
 saw them, so text has become factors, and several offsets their sum.
 }

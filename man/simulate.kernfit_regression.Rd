@@ -22,7 +22,8 @@ rows. New rows get independent responses of average weight.}
 \item{type}{String: \code{"response"} or \code{"function"}.}
 }
 \value{
-A data frame with a row for each row and a column for each draw.
+A data frame with a row for each row and a column for each draw. Its attribute \code{"seed"}
+is as \code{\link[=simulate]{simulate()}} describes.
 }
 \description{
 \code{type = "response"} draws new responses about the fitted means, as \code{\link[=simulate]{simulate()}} does for \code{\link[=lm]{lm()}}

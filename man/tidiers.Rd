@@ -8,7 +8,7 @@
 \alias{augment.kernfit_regression}
 \title{Tidy a fit}
 \usage{
-tidy.kernfit(x, type = "tuning", conf.int = FALSE, conf.level = 0.95, ...)
+tidy.kernfit(x, type = NULL, conf.int = FALSE, conf.level = 0.95, ...)
 
 glance.kernfit(x, ...)
 
@@ -27,7 +27,8 @@ augment.kernfit_regression(
 \arguments{
 \item{x}{A fit, such as from \code{\link[=kernel_smooth]{kernel_smooth()}} or \code{\link[=kernel_ridge]{kernel_ridge()}}.}
 
-\item{type}{String: \code{"tuning"}, or \code{"linear"} for the linear \link[=kernfit_terms]{terms} of a fit.}
+\item{type}{String: \code{"tuning"}, or \code{"linear"} for the linear \link[=kernfit_terms]{terms} of a fit.
+\code{NULL} is \code{"linear"} where the fit has terms and one curve.}
 
 \item{conf.int}{Logical. Whether linear terms get intervals. Tuning values have none.}
 
@@ -47,9 +48,9 @@ regression.}
 \value{
 A tibble.
 \itemize{
-\item \code{tidy()} has a row per tuning value: its \code{parameter}, the predictor that it belongs to
-(\code{term}), the \code{part} of the kernel, and the \code{estimate}. With \code{"linear"} it has
-a row per coefficient, as for \code{\link[=lm]{lm()}}.
+\item \code{tidy()} of a fit with terms has a row per coefficient, as for \code{\link[=lm]{lm()}}. Otherwise, or with
+\code{"tuning"}, it has a row per tuning value: its \code{parameter}, the predictor that it belongs to
+(\code{term}), the \code{part} of the kernel, and the \code{estimate}.
 \item \code{glance()} has one row: \code{nobs}, the number of \code{predictors}, the \code{kernel}, the \code{criterion} and
 its \code{score}, the effective \code{df}, the \code{cv_error} and the \code{solver}. What a fit lacks is \code{NA}.
 \item \code{augment()} adds \code{.fitted} to the rows, or \code{.density} or \code{.cluster}. Predictions with several

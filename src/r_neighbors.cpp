@@ -1,5 +1,7 @@
 #include "r_neighbors.h"
 
+#include <algorithm>
+
 namespace kernfit {
 namespace {
 
@@ -27,8 +29,11 @@ Index NeighborIndex::count(SEXP queries) const {
 
 void NeighborIndex::visit(const Runtime& runtime, SEXP queries, Index k,
                           const NeighborVisitor& visitor) const {
-  if (Rf_isNull(queries) != 0) return search.visit_points(runtime, k, visitor);
-  search.visit(runtime, as_rows(Rcpp::NumericMatrix(queries)), k, visitor);
+  // Enough points to hold k rows. A query may leave out all the rows of its own point.
+  const Index fewest = *std::min_element(counts.begin(), counts.end());
+  const Index enough = std::min(k, k / fewest + 2);
+  if (Rf_isNull(queries) != 0) return search.visit_points(runtime, enough, visitor);
+  search.visit(runtime, as_rows(Rcpp::NumericMatrix(queries)), enough, visitor);
 }
 
 }  // namespace kernfit

@@ -48,3 +48,33 @@ test_that("a point mass leaves the bandwidth to the other rows", {
   both <- rbind(matrix(0, 300, 2), 5 + random_points(200, 2))
   expect_lt(max(bandwidth(kernel_density(both - 1, criterion = "loo"))), 1)
 })
+
+test_that("heaps at round numbers are hidden, and no more", {
+  ages <- function(count, share, seed) {
+    withr::with_seed(seed, {
+      exact <- stats::rnorm(count, 45, 12)
+      ifelse(stats::runif(count) < share, 5 * round(exact / 5), round(exact))
+    })
+  }
+  for (criterion in c("plugin", "lscv", "loo")) {
+    for (case in list(c(5000, 0.4, 1), c(5000, 0.8, 2), c(5000, 0.2, 3), c(50000, 0.4, 4))) {
+      values <- ages(case[1], case[2], case[3])
+      width <- bandwidth(kernel_density(values, criterion = criterion))
+      expect_within(width, 3, 1)
+      expect_equal(
+        bandwidth(kernel_density(1000 - values / 7, criterion = criterion)),
+        width / 7,
+        tolerance = 1e-3
+      )
+    }
+  }
+})
+
+test_that("real peaks and a point mass are not taken for heaps", {
+  withr::local_seed(1)
+  claw <- c(stats::rnorm(5000), stats::rnorm(5000, -2:2 / 2, 0.1))
+  dry <- c(numeric(2000), stats::rexp(3000, 0.1))
+  for (values in list(round(claw, 2), round(dry), stats::rpois(5000, 20), faithful$waiting)) {
+    expect_identical(heaping_step(values), 0)
+  }
+})

@@ -17,8 +17,10 @@ test_that("it is named in a response, a factor, weights and shards", {
   warns <- function(code, words) {
     expect_warning(code, words, fixed = TRUE, class = "kernfit_warning_text")
   }
-  warns(kernel_knn(spoilt(y) ~ a, data, k = 3), "`spoilt(y)` looks like numbers")
-  warns(kernel_knn(data["a"], factor(spoilt(data$y, "<0.1")), k = 3), "\"<0.1\" in row 7")
+  expect_data_error(kernel_knn(spoilt(y) ~ a, data, k = 3), "Its cell \"n/a\" is not a number")
+  scores <- rep(1:12, 4)
+  warns(kernel_knn(spoilt(scores) ~ a, data, k = 3), "`spoilt(scores)` looks like numbers")
+  warns(kernel_knn(data["a"], factor(spoilt(scores, "<0.1")), k = 3), "\"<0.1\" in row 7")
   warns(kernel_knn(y ~ b, transform(data, b = chartr(".", ",", b)), k = 3), "`dec`")
   warns(kernel_knn(y ~ b, transform(data, b = spoilt(rep(1:3, 16), "?")), k = 3), "\"?\"")
   expect_data_error(kernel_knn(y ~ a, data, weights = spoilt(b)), "\"n/a\"")
@@ -49,7 +51,7 @@ test_that("empty labels are a class, with a warning that points to NA", {
 })
 
 test_that("other ways to write a number are noticed, and labels with digits are not", {
-  sizes <- 1:30 / 4
+  sizes <- rep(1:10 / 4, 3)
   for (form in c("\u2212%s", "%s-", "(%s)", "\u20ac%s")) {
     y <- c(sprintf(form, sizes), sizes)
     expect_warning(kernel_knn(1:60, y, k = 3), "looks like", class = "kernfit_warning_text")

@@ -15,7 +15,11 @@ test_that("sigma(), deviance() and df.residual() are those of lm() and glm()", {
   expect_equal(scales_of(smoother), scales_of(lm(mpg ~ wt, rows, weights = w)), tolerance = 1e-6)
   formulas <- c(poisson = carb ~ wt, binomial = cbind(carb, gear) ~ wt, Gamma = mpg ~ wt)
   for (family in names(formulas)) {
-    peer <- glm(formulas[[family]], family, rows, weights = w)
+    peer <- if (family == "Gamma") {
+      glm(formulas[[family]], family, rows, weights = w)
+    } else {
+      glm(formulas[[family]], family, rows[rep(1:32, rows$w), ])
+    }
     # What sigma() gives for a glm depends on R's version.
     expected <- list(sqrt(deviance(peer) / df.residual(peer)), deviance(peer), df.residual(peer))
     expect_equal(
@@ -61,4 +65,15 @@ test_that("a fit from shards or from `x` says what it lacks", {
   for (method in c(terms, model.frame)) {
     expect_data_error(method(kernel_knn(cars$speed, cars$dist)), "no formula")
   }
+})
+
+test_that("family() is that of the fit", {
+  named <- function(fit) unlist(family(fit)[c("family", "link")], use.names = FALSE)
+  expect_identical(named(as_line(mpg ~ wt)), c("gaussian", "identity"))
+  expect_identical(
+    named(as_line(manual ~ wt, family = binomial("probit"))),
+    c("binomial", "probit")
+  )
+  expect_identical(named(kernel_smooth(carb ~ wt, rows, family = "poisson")), c("poisson", "log"))
+  expect_error(family(kernel_svm(mpg ~ wt, rows)), class = "kernfit_error_unsupported")
 })

@@ -66,6 +66,21 @@ for (file in files) {
   })
 }
 
+test_that("a release's bandwidths, with their hidden kernel, still give its fit", {
+  saved <- readRDS(test_path("fixtures", "format-3-e0ea9b2.rds"))
+  rows <- ordinary_rows(30)
+  again <- list(
+    ridge = kernel_ridge(
+      y ~ a + b,
+      rows,
+      bandwidth = saved$bandwidths$ridge,
+      lambda = saved$fits$ridge$lambda
+    ),
+    smooth = kernel_smooth(y ~ a + b, rows, bandwidth = saved$bandwidths$smooth)
+  )
+  expect_equal(lapply(again, predict, saved$at), saved$predictions[names(again)], tolerance = 1e-6)
+})
+
 test_that("an upgrade keeps the rows of weight 0", {
   fit <- kernel_ridge(dist ~ speed, cars, weights = rep(0:1, c(3, 47)))
   old <- replace(fit, c("format", "algorithm"), list(2L, NULL))

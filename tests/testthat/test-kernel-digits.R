@@ -145,15 +145,11 @@ test_that("where digits are really lost there is a warning, and not otherwise", 
   expect_silent(kernel_ridge(mpg ~ ., mtcars, kernel = k_ntk()))
 })
 
-test_that("`rank` stays Nystrom wherever its centres hold every feature", {
+test_that("a `rank` that can hold every feature gives the exact fit", {
   x <- withr::with_seed(1, cbind(stats::rnorm(60, sd = 1e4), stats::rnorm(60)))
   y <- x[, 1] / 1e4 + x[, 2]
   linear <- function(...) kernel_ridge(x, y, kernel = k_linear(), lambda = 0.01, ...)
-  fit <- withr::with_seed(1, linear(rank = 10))
-  components <- withr::with_seed(1, kernel_pca(x, kernel = k_linear(), rank = 10))
-  for (found in list(fit, components)) {
-    expect_identical(found[c("solver", "rank")], list(solver = "nystrom", rank = 2L))
-  }
-  expect_length(coef(fit), 3)
-  expect_within(fitted(fit), fitted(linear()), 1e-4)
+  expect_within(fitted(withr::with_seed(1, linear(rank = 10))), fitted(linear()), 1e-8)
+  components <- function(...) predict(kernel_pca(x, kernel = k_linear(), ...))
+  expect_equal(withr::with_seed(1, components(rank = 10)), components(), tolerance = 1e-8)
 })

@@ -149,3 +149,46 @@ test_that("what is not a place on the sphere, or cannot be measured there, is re
   refused(spectral_cluster(~ lon + lat, rows, k = 2, kernel = globe), "Project")
   refused(k_gaussian(metric = "manhattan"), "`metric`")
 })
+
+test_that("a geometry in degrees stands beside other predictors, in terms too", {
+  skip_if_not_installed("sf")
+  rows <- datasets::quakes[1:400, ]
+  points <- sf::st_as_sf(rows, coords = c("long", "lat"), crs = 4326)
+  fit <- kernel_ridge(depth ~ k(geometry) + k(mag), points)
+  expect_gt(cor(fitted(fit), rows$depth), 0.9)
+  for (fitter in c(kernel_ridge, kernel_svm, kernel_perceptron)) {
+    widths <- bandwidth(fitter(depth > 300 ~ geometry + stations, points[1:150, ]))
+    expect_identical(widths[[1]], widths[[2]])
+  }
+})
+
+test_that("rows that lack a coordinate are kept on the sphere", {
+  rows <- within(datasets::quakes[1:150, ], long[1:5] <- NA)
+  for (fitter in c(kernel_ridge, kernel_svm)) {
+    fit <- fitter(
+      depth ~ long + lat,
+      rows,
+      na.action = na.pass,
+      kernel = k_matern(metric = "sphere")
+    )
+    expect_false(anyNA(predict(fit, rows)))
+    expect_gt(cor(fitted(fit), rows$depth), 0.8)
+  }
+})
+
+test_that("a geometry's own unit and order of axes are respected, and a height is refused", {
+  skip_if_not_installed("sf")
+  rows <- transform(datasets::quakes[1:60, ], long = long - 100)
+  as_points <- function(...) sf::st_as_sf(rows, coords = c(...), crs = 4326)
+  fit_of <- function(points) kernel_ridge(mag ~ geometry, points, bandwidth = 300, lambda = 0.01)
+  fit <- fit_of(as_points("long", "lat"))
+  in_grads <- sf::st_transform(as_points("long", "lat"), 4807)
+  expect_within(fitted(fit_of(in_grads)), fitted(fit), 1e-4)
+  expect_within(predict(fit, in_grads), fitted(fit), 1e-4)
+  expect_data_error(fit_of(as_points("long", "lat", "depth")), "has a Z coordinate")
+
+  before <- sf::st_axis_order(TRUE)
+  withr::defer(sf::st_axis_order(before))
+  expect_within(fitted(fit_of(as_points("lat", "long"))), fitted(fit), 1e-8)
+  expect_within(predict(fit, as_points("lat", "long")), fitted(fit), 1e-8)
+})

@@ -115,7 +115,7 @@ test_that("a smoother's grid and few centres follow the exact fits", {
   many <- skewed_rows(1500)
   exactly <- kernel_control(tolerance = 1e-12)
   fit <- kernel_smooth(y ~ x, many, loss = loss_quantile(probs))
-  exact <- update(fit, kernel = fit$kernel, control = exactly)
+  exact <- update(fit, kernel = fit$kernel, loss = fit$loss, control = exactly)
   expect_output(print(fit), "grid")
   expect_within(predict(fit, at), predict(exact, at), 0.005)
   fit <- kernel_ridge(

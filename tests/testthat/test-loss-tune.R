@@ -17,7 +17,7 @@ for (name in names(fitters)) {
     expect_output(print(summary(fit)), "changes\\s+with x.*pinball loss.*Below")
   })
 
-  test_that(paste(name, "is reproduced by what it carries, and only on its own rows"), {
+  test_that(paste(name, "is reproduced by its kernel and loss"), {
     rows <- skewed_rows(120)
     for (loss in list(loss_quantile(probs), loss_huber())) {
       fit <- fitter(y ~ x, rows, loss = loss)
@@ -25,9 +25,9 @@ for (name in names(fitters)) {
         do.call(fitter, c(list(y ~ x, rows, ...), fit["lambda"][name == "ridge"]))
       }
       expected <- predict(fit, at)
-      expect_within(predict(refit(rows, kernel = fit$kernel, loss = loss), at), expected, 1e-5)
+      expect_within(predict(refit(rows, kernel = fit$kernel, loss = fit$loss), at), expected, 1e-5)
       expect_within(
-        predict(refit(rows, bandwidth = bandwidth(fit), loss = loss), at),
+        predict(refit(rows, bandwidth = bandwidth(fit), loss = fit$loss), at),
         expected,
         1e-5
       )

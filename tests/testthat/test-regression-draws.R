@@ -18,6 +18,19 @@ test_that("drawn functions have the posterior's mean and covariance", {
   expect_error(simulate(kernel_smooth(y ~ x, rows), type = "function"), "posterior")
 })
 
+test_that("draws carry the seed that repeats them, as for lm()", {
+  expect_identical(
+    attr(simulate(fit, seed = 3), "seed"),
+    attr(simulate(lm(y ~ x, rows), seed = 3), "seed")
+  )
+  for (model in list(fit, kernel_density(~x, rows))) {
+    withr::local_seed(1)
+    draws <- simulate(model, 2)
+    assign(".Random.seed", attr(draws, "seed"), globalenv())
+    expect_identical(simulate(model, 2), draws)
+  }
+})
+
 test_that("a simultaneous band holds its share of the posterior's curves", {
   withr::local_seed(1)
   before <- .Random.seed

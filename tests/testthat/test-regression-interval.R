@@ -57,6 +57,8 @@ test_that("the weights of proportions and rates are trials and exposures, as in 
   expect_equal(errors(cbind(hits, trials - hits) ~ x, binomial), counted, tolerance = 1e-4)
   rates <- of_glm(hits ~ x + offset(log(trials)), poisson) / rows$trials
   expect_equal(errors(share ~ x, poisson, trials)[-1], rates[-1], tolerance = 1e-4)
-  # With whole numbers they stay relative.
-  expect_equal(errors(hits ~ x, poisson, trials), errors(hits ~ x, poisson, trials / 1000))
+  # With whole responses, whole weights count rows, and fractional ones are relative.
+  copies <- predict(glm(hits ~ x, poisson, rows, trials), rows, "response", se.fit = TRUE)$se.fit
+  expect_equal(errors(hits ~ x, poisson, trials), copies, tolerance = 1e-4)
+  expect_equal(errors(hits ~ x, poisson, trials * pi), errors(hits ~ x, poisson, trials / 1000))
 })

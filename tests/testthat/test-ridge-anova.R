@@ -70,3 +70,12 @@ test_that("fits that cannot be compared are refused", {
   expect_error(anova(small, fit(y ~ z + k(x), noise = noise_groups(~id))), "`noise`")
   expect_error(anova(small, kernel_smooth(y ~ x + z, rows)), "kernel_ridge")
 })
+
+test_that("a level with no events is tested by the likelihood ratio", {
+  rows <- withr::with_seed(1, {
+    data.frame(g = gl(3, 40), a = runif(120), z = rbinom(120, 1, rep(c(0, 0.4, 0.4), each = 40)))
+  })
+  fit <- suppressWarnings(kernel_ridge(z ~ g + k(a), rows, family = binomial()))
+  peer <- drop1(glm(z ~ g + a, binomial, rows), test = "LRT")
+  expect_within(log(anova(fit)["g", "Pr(>Q)"] / peer["g", "Pr(>Chi)"]), 0, 0.5)
+})

@@ -14,7 +14,8 @@ test_that("a table gets steps, and a far lower error than one Gaussian kernel ha
 
 test_that("the bandwidths or the kernel, with lambda, give the fit again", {
   widths <- bandwidth(default)
-  expect_identical(class(widths), "numeric")
+  expect_type(widths, "double")
+  expect_identical(capture.output(widths), capture.output(c(widths)))
   expect_named(widths, names(rows)[1:4])
   for (fit in list(default, kernel_ridge(y ~ size, rows), kernel_ridge(y ~ u, rows))) {
     again <- function(...) predict(kernel_ridge(formula(fit), rows, lambda = fit$lambda, ...), new)
@@ -184,5 +185,13 @@ test_that("ties and a far outlier in real data give fits that could be published
     fit <- kernel_ridge(price ~ x + y + z, diamonds[withr::with_seed(seed, sample(53940, 500)), ])
     prices <- range(diamonds$price)
     expect_lt(abs(predict(fit, diamonds[diamonds$y == 58.9, ]) - mean(prices)), diff(prices))
+  }
+})
+
+test_that("one huge value leaves the other rows' fit", {
+  expected <- predict(default, rows[-1, ])
+  for (huge in c(1e20, -1e300)) {
+    fit <- expect_silent(kernel_ridge(y ~ ., within(rows, u[1] <- huge)))
+    expect_lt(sd(predict(fit, rows[-1, ]) - expected), 0.1 * sd(expected))
   }
 })

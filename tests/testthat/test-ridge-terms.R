@@ -1,7 +1,7 @@
 rows <- mixed_rows()
 count <- nrow(rows)
 
-test_that("terms are the centred parts of a Gaussian process with lm()'s linear columns", {
+test_that("terms are the parts of a Gaussian process with lm()'s linear columns", {
   fit <- kernel_ridge(
     y ~ z * g + k(x) + k(id),
     rows,
@@ -18,7 +18,9 @@ test_that("terms are the centred parts of a Gaussian process with lm()'s linear 
   expect_equal(fit$df, oracle$df, tolerance = 1e-6)
 
   means <- outer(rep(1 / count, count), c(1, numeric(5)))
-  linear <- oracle$posterior(k %*% means, crossprod(means, k %*% means), diag(6))
+  # The curve is centred, so the intercept has its mean. Group effects are not.
+  centre <- parts[[1]] %*% means
+  linear <- oracle$posterior(centre, crossprod(means, centre), diag(6))
   expect_equal(coef(fit, "linear"), setNames(linear$estimates, colnames(x)), tolerance = 1e-6)
   expect_equal(unname(vcov(fit)), linear$covariance, tolerance = 1e-6)
   reach <- qt(0.95, count - oracle$df) * sqrt(linear$covariance[2, 2])
@@ -27,8 +29,8 @@ test_that("terms are the centred parts of a Gaussian process with lm()'s linear 
   terms <- predict(fit, type = "terms", se.fit = TRUE)
   expect_identical(colnames(terms$fit), c("z", "g", "z:g", "k(x)", "k(id)"))
   expect_within(rowSums(terms$fit) + attr(terms$fit, "constant"), fitted(fit), 1e-8)
-  centring <- diag(count) - 1 / count
   for (j in 1:2) {
+    centring <- diag(count) - (j == 1) / count
     cross <- parts[[j]] %*% centring
     part <- oracle$posterior(cross, centring %*% cross, matrix(0, 6, count))
     expect_within(terms$fit[, 3 + j], part$estimates, 1e-7)
@@ -250,4 +252,22 @@ test_that("a curve does not follow overdispersed counts, so its intervals warn o
   fit <- kernel_ridge(counts ~ k(x), family = poisson())
   expect_lt(fit$df, 12)
   expect_warning(confint(fit), "quasipoisson", class = "kernfit_warning_dispersion")
+})
+
+test_that("a formula without an intercept has a coefficient for every level", {
+  for (formula in c(len ~ 0 + supp + k(dose), len ~ supp + k(dose, kernel = k_spline()) - 1)) {
+    fit <- kernel_ridge(formula, ToothGrowth)
+    expect_equal(coef(fit), c(suppOJ = 20.66333, suppVC = 16.96333), tolerance = 1e-5)
+    expect_equal(model.matrix(fit), model.matrix(~ 0 + supp, ToothGrowth))
+  }
+})
+
+test_that("model.matrix() has the linear columns, and tidy() their coefficients", {
+  fit <- kernel_ridge(y ~ z * g + k(x), rows)
+  expect_equal(model.matrix(fit), model.matrix(~ z * g, rows))
+  expect_equal(model.matrix(fit, rows[3:5, ]), model.matrix(~ z * g, rows[3:5, ]))
+  expect_error(model.matrix(kernel_ridge(y ~ x, rows)), "needs a fit with terms")
+  skip_if_not_installed("generics")
+  expect_identical(generics::tidy(fit)$estimate, unname(coef(fit)))
+  expect_true("lambda" %in% generics::tidy(fit, "tuning")$parameter)
 })

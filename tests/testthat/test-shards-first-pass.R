@@ -116,11 +116,14 @@ test_that("no rows, missing values, large shards and changing shards get a clear
   data <- wavy_rows(40)
   expect_error(
     quick_fit(y ~ a, listed_shards(data[0, ], NULL)),
-    "no complete rows",
+    "has no rows",
     class = "kernfit_error_data"
   )
   gaps <- listed_shards(transform(data, a = NA_real_))
-  expect_error(quick_fit(y ~ a, gaps), "no complete rows", class = "kernfit_error_data")
+  expect_data_error(quick_fit(y ~ a + b, gaps), "no values in `a`")
+  expect_data_error(quick_fit(y ~ b + a, transform(data, a = NA)), "no values in `a`")
+  blank <- transform(data, y = NA_real_)
+  expect_data_error(quick_fit(y ~ b, listed_shards(blank, blank)), "no values in `y`")
   expect_error(quick_fit(y ~ a, gaps, na.action = na.fail), "shard 1.*missing values")
   small <- kernel_control(memory = 1000)
   expect_error(

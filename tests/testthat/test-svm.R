@@ -262,3 +262,21 @@ test_that("every cost that is huge gives the hard margin", {
     expect_within(decisions(cost), decisions(1e6), 1e-3)
   }
 })
+
+test_that("a wild response moves neither the tube nor the fit", {
+  rows <- withr::with_seed(1, {
+    x <- stats::runif(200, 0, 10)
+    data.frame(x, y = sin(x) + stats::rnorm(200, sd = 0.1))
+  })
+  for (wild in c(999, -1e12)) {
+    fit <- kernel_svm(y ~ x, within(rows, y[7] <- wild))
+    expect_within(fitted(fit), sin(rows$x), 0.15)
+  }
+})
+
+test_that("a new value in a column that never varied is a novelty", {
+  rows <- data.frame(a = stats::qnorm(stats::ppoints(100)), zero = 0, site = "north")
+  fit <- kernel_svm(~ a + zero + site, rows)
+  new <- data.frame(a = 0, zero = c(0, 1e6, 0), site = c("north", "north", "south"))
+  expect_identical(unname(suppressWarnings(predict(fit, new))), c(FALSE, TRUE, TRUE))
+})

@@ -1,0 +1,74 @@
+# Weights that count rows. Where the response's variance follows from its mean, as for classes and
+# counts, a whole-number weight stands for so many *copies* of its row. `design$counts` then has
+# those numbers, and `design$weights` still has them scaled to a mean of 1.
+#
+# At given settings the weights alone give the fit of the repeated rows. The counts matter wherever
+# the number of observations does: in a criterion, a likelihood, a standard error or a test.
+
+# The design with its `counts`, if its weights are such under this `family`.
+with_counted_weights <- function(design, family = NULL) {
+  y <- design$y
+  countable <- if (is.null(family)) {
+    is.factor(y) || isTRUE(design$logical_response)
+  } else {
+    family$family %in% c("binomial", "poisson", "multinomial") && !has_fractions(y)
+  }
+  counts <- if (countable) whole_weights(design)
+  if (all(counts == 1)) {
+    return(design)
+  }
+  design$counts <- counts
+  if (is.null(design$recipe$fills)) design else with_gaps_filled_again(design)
+}
+
+# NULL unless the weights were given as whole numbers, whose total a double can count.
+whole_weights <- function(design) {
+  weights <- if (!is.null(design$prior_weights)) {
+    active_weights(design)
+  } else if (isTRUE(design$shards$whole_weights)) {
+    round(mean_prior_weight(design) * design_weights(design))
+  }
+  if (!is.null(weights) && all(is_whole(weights)) && sum(weights) < 2^53) round(weights)
+}
+
+is_whole <- function(weights) abs(weights - round(weights)) <= 1e-12 * weights
+
+row_counts <- function(design) design[["counts"]] %||% rep(1, nrow(design$x))
+
+# How many observations an average row stands for.
+mean_count <- function(design) {
+  if (is.null(design[["counts"]])) 1 else design$shards$mean_weight %||% mean(design$counts)
+}
+
+# The number of observations in the design's own rows, which for shards are a sample.
+observation_count <- function(design) sum(design[["counts"]] %||% nrow(design$x))
+
+# The same for all the data.
+total_observations <- function(design) row_count(design) * mean_count(design)
+
+# Each row's say in a plain mean over the observations. They have a mean of 1.
+count_shares <- function(design) row_counts(design) / mean(row_counts(design))
+
+# The weight of a single copy of each row, where an average observation has 1.
+copy_weights <- function(design) design_weights(design) / row_counts(design) * mean_count(design)
+
+# The `rows`, each repeated as often as it has copies, for quantiles and other summaries that take
+# no weights. Large counts are scaled down together, so that the cost follows the distinct rows.
+copy_rows <- function(design, rows = seq_len(nrow(design$x)), most = 10000) {
+  counts <- design[["counts"]][rows]
+  if (is.null(counts)) {
+    return(rows)
+  }
+  share <- min((most + 3 * length(rows)) / sum(counts), 1)
+  rep(rows, pmax(round(share * counts), 1))
+}
+
+# Turns the `residuals` of whole rows that are `left_out` into those of single copies. A row with
+# the residual e and the leverage h has e / (1 - h), and one of its c copies has e / (1 - h / c).
+leaving_one_copy <- function(left_out, counts) {
+  if (!is.null(counts)) {
+    h <- left_out$leverages
+    left_out$residuals <- left_out$residuals * ifelse(counts > 1, (1 - h) / (1 - h / counts), 1)
+  }
+  left_out
+}
