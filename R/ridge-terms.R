@@ -8,8 +8,7 @@
 #' |---|---|
 #' | `k(x)`, `k(x, y)` | a curve, or a surface |
 #' | `k(x, kernel = k_periodic(period = 1))` | the same, with that positive-definite kernel |
-#' | `(1 \| id)` | a random intercept for each value of `id`, whatever its type |
-#' | `k(id)`, `k(school, class)` | the same for each level, or combination, of factors |
+#' | `k(id)`, `k(school, class)` | a random intercept for each level, or combination, of factors |
 #' | `k(x, by = group)` | a curve for each level, all with one bandwidth and weight |
 #' | `k(x, by = z)` | a coefficient of the number `z` that changes with `x` |
 #'
@@ -22,6 +21,8 @@
 #' coefficient for each level of `g`, in place of the intercept.
 #'
 #' @section Groups:
+#' `(1 | id)` gives a random intercept for each value of `id`, whatever its type.
+#'
 #' Random intercepts are draws from a population, and are not centred over the sample. So the
 #' intercept and its error are the population's, as in lme4, and so are the results of
 #' [average_effects()] and [emmeans][kernfit_margins]. A comparison between groups has about as many

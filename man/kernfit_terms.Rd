@@ -42,8 +42,7 @@ available. A formula with no \code{k()} or \code{(1 | id)} is one joint surface.
    term \tab meaning \cr
    \code{k(x)}, \code{k(x, y)} \tab a curve, or a surface \cr
    \code{k(x, kernel = k_periodic(period = 1))} \tab the same, with that positive-definite kernel \cr
-   \verb{(1 \| id)} \tab a random intercept for each value of \code{id}, whatever its type \cr
-   \code{k(id)}, \code{k(school, class)} \tab the same for each level, or combination, of factors \cr
+   \code{k(id)}, \code{k(school, class)} \tab a random intercept for each level, or combination, of factors \cr
    \code{k(x, by = group)} \tab a curve for each level, all with one bandwidth and weight \cr
    \code{k(x, by = z)} \tab a coefficient of the number \code{z} that changes with \code{x} \cr
 }
@@ -58,6 +57,8 @@ number is not centred, nor is any where the linear terms hold no constant. \code
 coefficient for each level of \code{g}, in place of the intercept.
 }
 \section{Groups}{
+
+\code{(1 | id)} gives a random intercept for each value of \code{id}, whatever its type.
 
 Random intercepts are draws from a population, and are not centred over the sample. So the
 intercept and its error are the population's, as in lme4, and so are the results of
