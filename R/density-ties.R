@@ -28,8 +28,8 @@ tied_cells <- function(x) {
 }
 
 # Some people report an age or a weight to the nearest 5, and the rest more finely. That leaves
-# evenly spaced *heaps*, which put ripples in the estimate. The result is the step to which all rows
-# would have to be rounded for the same ripples at half a step's bandwidth, or 0 without heaps.
+# evenly spaced *heaps*, which put ripples in the estimate. The result is 0 without heaps. As for
+# rounding, it is otherwise twice the least Gaussian bandwidth that hides the ripples.
 heaping_step <- function(values) {
   distinct <- sort(unique(values))
   sizes <- tabulate(match(values, distinct))
@@ -53,8 +53,9 @@ heaping_step <- function(values) {
   if (evidence[best] < 4.5 || share <= 0) {
     return(0)
   }
-  # A Gaussian of bandwidth h leaves ripples of 2 * share * exp(-2 * (pi * h / period)^2).
-  periods[best] * sqrt(max(1 + 2 * log(share) / pi^2, 0))
+  # A Gaussian of bandwidth h leaves ripples of 2 * share * exp(-2 * (pi * h / period)^2). At
+  # 0.005 of the density, they add no peak to it.
+  periods[best] / pi * sqrt(2 * log(max(2 * share / 0.005, 1)))
 }
 
 # A value with many times the copies of those beside it, such as the 0 of dry days, is a point mass.

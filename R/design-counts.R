@@ -7,18 +7,31 @@
 
 # The design with its `counts`, if its weights are such under this `family`.
 with_counted_weights <- function(design, family = NULL) {
-  y <- design$y
-  countable <- if (is.null(family)) {
-    is.factor(y) || isTRUE(design$logical_response)
-  } else {
-    family$family %in% c("binomial", "poisson", "multinomial") && !has_fractions(y)
-  }
-  counts <- if (countable) whole_weights(design)
+  counts <- if (is_countable(design, family)) whole_weights(design)
   if (all(counts == 1)) {
     return(design)
   }
   design$counts <- counts
   if (is.null(design$recipe$fills)) design else with_gaps_filled_again(design)
+}
+
+is_countable <- function(design, family) {
+  if (is.null(family)) {
+    is.factor(design$y) || isTRUE(design$logical_response)
+  } else {
+    family$family %in% c("binomial", "poisson", "multinomial") && !has_fractions(design$y)
+  }
+}
+
+# The reverse: rows that are written out, as a table of counts. NULL unless that halves them.
+tabulated_design <- function(design, family) {
+  plain <- is.null(design$weights) && is_countable(design, family) && has_ties(design)
+  ids <- if (plain) distinct_row_ids(cbind(design$x, own_responses(design), design$offset))
+  if (plain && max(ids) <= length(ids) / 2) {
+    table <- design_subset(design, first_rows(ids))
+    counts <- as.double(tabulate(ids))
+    replace(table, c("counts", "weights"), list(counts, counts / mean(counts)))
+  }
 }
 
 # NULL unless the weights were given as whole numbers, whose total a double can count.

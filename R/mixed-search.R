@@ -296,7 +296,7 @@ tune_by_reweighting <- function(problem, plan) {
     upper = 1e7 * units
   )
   best <- list(plan = plan, setting = plan$table$value)
-  dispersion <- tuning_dispersion(loss, rows, design)
+  dispersion <- tuning_dispersion(loss, rows, problem)
   explored <- FALSE
   for (round in seq_len(30)) {
     working <- working_problem(loss, rows, eta)
@@ -317,11 +317,32 @@ tune_by_reweighting <- function(problem, plan) {
     eta <- eta + (share %||% 0) * step
     if (explored && length_of(step) < 0.1) break
   }
+  best <- with_own_variances(best, problem, loss$dispersion(problem$design))
   replace(best, c("design", "eta", "precision"), list(problem$design, eta, precision))
 }
 
-# NULL, to estimate it, unless the response is 0 or 1. Counts may vary more than their family
-# allows, and a curve must not take up the excess.
-tuning_dispersion <- function(loss, rows, design) {
-  if (all(rows$response %in% 0:1)) loss$dispersion(design)
+# Counts may vary more than their family allows, and a curve must not take up the excess. So this is
+# NULL, to estimate it, unless the response is 0 or 1. Nor could it be told from random intercepts
+# that mostly have one row each, which are there to take it up.
+tuning_dispersion <- function(loss, rows, problem) {
+  levels <- vapply(problem$nodes[random_parts(problem)], function(nodes) length(nodes$rows), 0L)
+  for_each_row <- any(levels > observation_count(problem$design) / 2)
+  if (for_each_row || all(rows$response %in% 0:1)) loss$dispersion(problem$design)
+}
+
+random_parts <- function(problem) {
+  is_random <- function(part) is_random_intercept(part, part$kernel, problem$design)
+  which(vapply(problem$parts, is_random, NA))
+}
+
+# A part's variance is its weight times the dispersion. Where the fit will have the family's
+# `stated` dispersion in place of the tuned one, random intercepts keep the variance that was
+# estimated.
+with_own_variances <- function(trial, problem, stated) {
+  table <- trial$plan$table
+  rows <- which(table$own & table$searched & table$part %in% random_parts(problem))
+  if (!is.null(stated) && is.finite(trial$loss)) {
+    trial$setting[rows] <- trial$setting[rows] * trial$state$dispersion / stated
+  }
+  trial
 }

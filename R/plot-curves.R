@@ -61,6 +61,9 @@ plot_curves <- function(fit, band, job, at, ...) {
   if (length(heights) > 0) {
     # A band that flares where there are no data must not flatten the curve.
     reach <- range(heights) + c(-0.15, 0.15) * diff(range(heights))
+    if (all(fit$design$recipe$columns$kind == "factor")) {
+      reach <- c(-Inf, Inf)
+    }
     limits <- unlist(lapply(panels, function(panel) panel$curve[c("lower", "upper")]))
     heights <- c(heights, pmin(pmax(limits, reach[1]), reach[2]))
   }
@@ -185,7 +188,8 @@ draw_panel <- function(fit, panel, drawn, heights, ...) {
       decode(x),
       panel$dots,
       if (is.null(by)) plot_colours$data else colours[decode(x, by)],
-      style
+      style,
+      drawn$rows$counts
     )
   }
   if (has_quantiles(fit)) {

@@ -137,13 +137,14 @@ drawn_rows <- function(fit, job, most = 10000, estimated = TRUE) {
   design <- design_subset(fit$design, evenly_spaced(nrow(fit$design$x), most))
   if (!estimated) {
     observed <- observed_response(design$y, !has_single_estimate(fit))
-    return(list(x = design$x, observed = as.matrix(observed)))
+    return(list(x = design$x, counts = design$counts, observed = as.matrix(observed)))
   }
   whole <- nrow(design$x) == nrow(fit$design$x)
   link <- if (whole) estimate_training(fit, job) else estimate_at(fit, design$x, job)
   fitted <- as.matrix(from_eta(fit, link + as.vector(design$offset %||% 0), "response"))
   list(
     x = design$x,
+    counts = design$counts,
     link = link + as.vector(design$offset %||% 0),
     fitted = fitted,
     observed = matrix(observed_response(design$y, ncol(fitted) > 1), nrow(fitted), ncol(fitted))

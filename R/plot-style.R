@@ -90,8 +90,10 @@ decades <- function(ends) {
 # How far to shrink and fade this many points.
 point_crowding <- function(count) min(1, (200 / count)^0.3)
 
-draw_points <- function(x, y, colour = plot_colours$data, style = list()) {
+# A point's area follows its row's `counts`, if any.
+draw_points <- function(x, y, colour = plot_colours$data, style = list(), counts = NULL) {
   rows <- evenly_spaced(length(x))
+  sizes <- if (is.null(counts)) 1 else pmax(2 * sqrt(counts[rows] / max(counts)), 0.3)
   if (is.factor(x)) {
     x <- as.integer(x) + 0.3 * ((seq_along(x) * 0.618034) %% 1 - 0.5)
   }
@@ -101,7 +103,7 @@ draw_points <- function(x, y, colour = plot_colours$data, style = list()) {
     y[rows],
     col = faded(if (length(colour) > 1) colour[rows] else colour, 0.65 * crowding),
     pch = style$pch %||% 16,
-    cex = style$cex %||% (0.9 * crowding)
+    cex = style$cex %||% (0.9 * crowding * sizes)
   )
 }
 

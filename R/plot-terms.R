@@ -87,6 +87,10 @@ term_view <- function(fit, term, part, rows, residuals, job) {
   values <- c(terms_at(fit, design$x, FALSE, job, term)$values)
   fields <- c("name", "variable", "kind", "seconds")
   recipe$columns <- lapply(recipe$columns[fields], `[`, columns)
+  if (startsWith(part$label, "(1 | ")) {
+    # The column's own name may be a call that makes a factor of it.
+    recipe$columns$name <- substr(part$label, 6, nchar(part$label) - 1)
+  }
   own <- list(x = design$x[, columns, drop = FALSE], recipe = recipe, response_name = part$label)
   own$y <- values + if (length(multiplier) > 0) NA else residuals
   structure(

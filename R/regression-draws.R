@@ -5,6 +5,10 @@
 #' [noise][noise_constant()]. Classes are drawn from their probabilities. Quasi-families and the
 #' inverse Gaussian have no distribution to draw from.
 #'
+#' Where [weights count rows][kernfit_data], every copy is drawn, and a row gets their mean: the
+#' share of the second class, as for [glm()], a matrix of shares for more classes, or a mean count.
+#' Successes and failures get their totals.
+#'
 #' `type = "function"` draws whole curves from the posterior of a ridge fit, on the response's
 #' scale. It is the Gaussian process's at the fit's tuning values, or with a `family` Laplace's
 #' approximation. The rows may be at most 5,000 distinct ones.
@@ -90,22 +94,26 @@ draw_responses <- function(fit, points, nsim, training, job) {
   }
   eta <- eta_at(fit, points, job)
   count <- nrow(eta)
+  # Rows of weight 0 are drawn as new ones are.
+  own <- if (training) setdiff(seq_len(count), design$zero_weight$positions)
+  of_rows <- function(values, others) replace(rep_len(others, count), own, values)
+  copies <- of_rows(row_counts(design), 1)
   if (is.factor(design$y)) {
     if (inherits(fit, "kernel_perceptron") && !isTRUE(fit$probabilities)) {
       abort("unsupported", "These scores give no chances to draw from. Use `loss = \"logistic\"`.")
     }
     chances <- from_eta(fit, eta, check_type(fit, "prob", FALSE))
+    if (any(copies > 1)) {
+      return(lapply(seq_len(nsim), function(k) draw_shares(chances, copies)))
+    }
     below <- chances %*% upper.tri(diag(ncol(chances)))
     classes <- factor(colnames(chances), colnames(chances), ordered = is.ordered(design$y))
     return(lapply(seq_len(nsim), function(k) classes[rowSums(stats::runif(count) >= below)]))
   }
-  # Rows of weight 0 are drawn as new ones are.
-  own <- if (training) setdiff(seq_len(count), design$zero_weight$positions)
-  of_rows <- function(values, others) replace(rep_len(others, count), own, values)
   weights <- mean_prior_weight(design) / mean_count(design) * of_rows(copy_weights(design), 1)
   means <- c(inverse_link(fit, eta))
   if (!is_least_squares(fit)) {
-    trials <- of_rows(if (is.matrix(design$y)) rowSums(design$y) else 1, 1)
+    trials <- copies * of_rows(if (is.matrix(design$y)) rowSums(design$y) else 1, 1)
     return(family_draws(fit, means, weights, trials, nsim, job))
   }
   errors <- matrix(stats::rnorm(count * nsim), count)
@@ -119,9 +127,23 @@ draw_responses <- function(fit, points, nsim, training, job) {
   }
   variances <- relative /
     mean(fit$noise$relative %||% 1) /
-    (weights * of_rows(noise_multiples(fit), 1))
+    (copies * weights * of_rows(noise_multiples(fit), 1))
   errors <- sigma(fit) * sqrt(variances) * errors
   lapply(seq_len(nsim), function(k) means + errors[, k])
+}
+
+# Each class's share of a row's `copies`. A class takes its part of those that the earlier ones
+# left.
+draw_shares <- function(chances, copies) {
+  later <- chances %*% lower.tri(diag(ncol(chances)), diag = TRUE)
+  shares <- chances
+  left <- copies
+  for (j in seq_len(ncol(chances))) {
+    drawn <- stats::rbinom(length(left), left, ifelse(later[, j] > 0, chances[, j] / later[, j], 0))
+    shares[, j] <- drawn / copies
+    left <- left - drawn
+  }
+  if (ncol(shares) == 2) shares[, 2] else shares
 }
 
 family_draws <- function(fit, means, weights, trials, nsim, job) {

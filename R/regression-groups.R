@@ -2,13 +2,16 @@
 # population. Its effects have a mean of 0 in that population, so they are not centred over the
 # sample, and a question about the population leaves them out.
 
-# The `k()` terms, by their places, that give each level or combination of levels one number.
+# Whether a term gives each level, or combination of levels, one number.
+is_random_intercept <- function(part, kernel, design) {
+  all(design$recipe$columns$kind[part$columns] != "numeric", leaf_types(kernel) == "linear")
+}
+
+# The places of such terms among a fit's `k()` terms.
 random_terms <- function(fit) {
-  kinds <- fit$design$recipe$columns$kind
-  is_random <- function(part, kernel) {
-    all(kinds[part$columns] != "numeric", leaf_types(kernel) == "linear")
+  if (inherits(fit, "kernfit_additive")) {
+    which(mapply(is_random_intercept, fit$mixed$parts, fit$kernel$parts, list(fit$design)))
   }
-  if (inherits(fit, "kernfit_additive")) which(mapply(is_random, fit$mixed$parts, fit$kernel$parts))
 }
 
 # The design columns of the factors that only name groups. Such a factor has a random term and no

@@ -1,6 +1,6 @@
 # From a problem to a fit: tune on a sample, settle lambda on all the rows, and solve.
 fit_ridge <- function(problem, control) {
-  tuned <- if (problem$is_open) tune_on_sample(problem)
+  tuned <- if (problem$is_open) tune_on_distinct_rows(problem)
   if (is.null(tuned$score)) {
     announce_constant_columns(problem$plans[[1]])
   }
@@ -24,6 +24,20 @@ fit_ridge <- function(problem, control) {
 }
 
 close_products <- function(model) if (!is.null(model$products)) model$products$close()
+
+# Classes or counts that repeat are tuned as their table. That sees them all at little cost, and
+# gives the same fit whichever way the data came.
+tune_on_distinct_rows <- function(problem) {
+  alone <- is.null(c(problem$duplicates, problem$criterion$groups)) && problem$rows$whole
+  table <- if (alone) tabulated_design(problem$design, problem$model$family)
+  if (is.null(table)) {
+    return(tune_on_sample(problem))
+  }
+  count <- nrow(table$x)
+  changed <- list(design = table, rows = local_rows(table), count = count)
+  tuned <- tune_on_sample(replace(problem, names(changed), changed))
+  if (isTRUE(tuned$rows == count)) replace(tuned, "rows", problem$count) else tuned
+}
 
 tune_on_sample <- function(problem) {
   size <- sample_sizes(problem)[["last"]]

@@ -193,7 +193,8 @@ fit_with_varying_noise <- function(noise, design, fit_with, job) {
 # A family that fixes the variance gives intervals that are too narrow for counts that vary more.
 warn_if_overdispersed <- function(fit, scales) {
   ratio <- scales$pearson / scales$noise
-  if (isTRUE(ratio > max(1.3, 1 + 4 * sqrt(2 / total_observations(fit$design))))) {
+  free <- max(total_observations(fit$design) - scales$df, 1)
+  if (isTRUE(ratio > max(1.3, 1 + 4 * sqrt(2 / free)))) {
     warn(
       "dispersion",
       "The response varies ",

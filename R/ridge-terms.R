@@ -272,3 +272,6 @@ aliased_parts <- function(fit, x) {
   sizes <- apply(abs(known), 2, max)
   round(scale_columns(gaps, 1 / (sizes + (sizes == 0))), 8)
 }
+
+# The unpenalised columns at the rows `x`, as the solver has them.
+linear_columns_at <- function(fit, x) unpenalised_basis(fit$basis, x)

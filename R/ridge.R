@@ -31,7 +31,9 @@
 #' probabilities in proportion to `log(1 + exp(score / a))^b`, where `a` and `b` maximise the
 #' likelihood of the rows when each is left out. The first such prediction in a session finds them,
 #' which takes about as long as a fit at given settings. For two classes, `type = "response"`,
-#' intervals, effects and plots are of the second's probability.
+#' intervals, effects and plots are of the second's probability, while coefficients and the plots of
+#' terms are of its score. A logical response is fitted as the numbers 0 and 1, as by [lm()]; make
+#' it a factor for probabilities.
 #'
 #' @section Missing values:
 #' `na.action = na.pass` keeps rows with missing predictors, in a formula's data frame. A missing

@@ -5,13 +5,16 @@
 #' of its formula, so the data frame need not exist any more. A fit from shards has no such rows:
 #' give emmeans some as `data`, and marginaleffects some with `set_modeldata()`.
 #'
+#' As for [glm()], both average over the distinct rows where [weights count rows][kernfit_data].
+#' Give marginaleffects `wts = TRUE`, and emmeans the covariates' weighted means in `at`.
+#'
 #' Both describe the fit as it is, and smoothing draws a curve's or a surface's effects towards 0.
 #' To test such an effect, use [average_effects()], whose intervals allow for that.
 #'
 #' @section emmeans:
 #' It gets the fit at its reference grid, on the link's scale, and the joint errors of those values.
 #' The grid may have at most 5,000 distinct rows. For two classes, `type = "response"` gives
-#' probabilities.
+#' probabilities. An offset is taken at the mean of its variables, unless you give `offset`.
 #'
 #' With [random intercepts][kernfit_terms], the means are those of the population of groups, as for
 #' lme4's fits, and the grid has no grouping factor. To keep one in the grid, name it in `groups`,
@@ -152,19 +155,36 @@ emm_basis.kernfit_regression <- function(object, trms, xlev, grid, groups = NULL
   })
 }
 
-# The values at the distinct rows of `x` are themselves the parameters.
+# The parameters are the values at the distinct rows of `x`, or with terms their coefficients.
 grid_basis <- function(fit, x, without, given, job) {
   ids <- distinct_row_ids(x)
   require_joint_rows(max(ids))
   x <- x[first_rows(ids), , drop = FALSE]
   found <- grid_covariance(fit, x, without, given, job)
+  columns <- additive_columns(fit, x, without)
+  factors <- if (!is.null(columns)) qr(columns)
+  coefs <- function(values) if (is.null(columns)) values else unname(qr.coef(factors, values))
+  both_ways <- function(square) if (!is.null(square)) coefs(t(coefs(square)))
   list(
-    X = diag(nrow(x))[ids, , drop = FALSE],
-    bhat = take_last_column(estimate_at(without_terms(fit, without), x, job)),
-    V = found$covariances[[1]],
-    dfargs = list(df = found$df, between = found$between[[1]]),
+    X = (columns %||% diag(nrow(x)))[ids, , drop = FALSE],
+    bhat = coefs(take_last_column(estimate_at(without_terms(fit, without), x, job))),
+    V = both_ways(found$covariances[[1]]),
+    dfargs = list(df = found$df, between = both_ways(found$between[[1]])),
     misc = list(postGridHook = refuse_nuisance)
   )
+}
+
+# A model matrix for a sum of terms at the rows `x`, with a column for each value that a `k()` takes
+# there. It tells `joint_tests()` which interactions the fit lacks. NULL where it would lack none.
+additive_columns <- function(fit, x, without) {
+  parts <- fit$mixed$parts[setdiff(seq_along(fit$mixed$parts), without)]
+  ids <- lapply(parts, function(part) distinct_row_ids(x[, c(part$columns, part$by), drop = FALSE]))
+  if (inherits(fit, "kernfit_additive") && all(vapply(ids, max, 0L) < nrow(x))) {
+    indicators <- lapply(ids, function(id) outer(id, seq_len(max(id)), `==`))
+    columns <- unname(do.call(cbind, c(list(linear_columns_at(fit, x)), indicators)))
+    factors <- qr(columns)
+    if (factors$rank > 0) columns[, factors$pivot[seq_len(factors$rank)], drop = FALSE]
+  }
 }
 
 # Parameters that are the same for every grid: the fit, times 1, and the functions of its error.

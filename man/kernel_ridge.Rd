@@ -134,7 +134,9 @@ By least squares, \code{type = "score"} gives the fitted indicators. \code{type 
 probabilities in proportion to \code{log(1 + exp(score / a))^b}, where \code{a} and \code{b} maximise the
 likelihood of the rows when each is left out. The first such prediction in a session finds them,
 which takes about as long as a fit at given settings. For two classes, \code{type = "response"},
-intervals, effects and plots are of the second's probability.
+intervals, effects and plots are of the second's probability, while coefficients and the plots of
+terms are of its score. A logical response is fitted as the numbers 0 and 1, as by \code{\link[=lm]{lm()}}; make
+it a factor for probabilities.
 }
 
 \section{Missing values}{

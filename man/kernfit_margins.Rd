@@ -10,6 +10,9 @@ of its formula, so the data frame need not exist any more. A fit from shards has
 give emmeans some as \code{data}, and marginaleffects some with \code{set_modeldata()}.
 }
 \details{
+As for \code{\link[=glm]{glm()}}, both average over the distinct rows where \link[=kernfit_data]{weights count rows}.
+Give marginaleffects \code{wts = TRUE}, and emmeans the covariates' weighted means in \code{at}.
+
 Both describe the fit as it is, and smoothing draws a curve's or a surface's effects towards 0.
 To test such an effect, use \code{\link[=average_effects]{average_effects()}}, whose intervals allow for that.
 }
@@ -17,7 +20,7 @@ To test such an effect, use \code{\link[=average_effects]{average_effects()}}, w
 
 It gets the fit at its reference grid, on the link's scale, and the joint errors of those values.
 The grid may have at most 5,000 distinct rows. For two classes, \code{type = "response"} gives
-probabilities.
+probabilities. An offset is taken at the mean of its variables, unless you give \code{offset}.
 
 With \link[=kernfit_terms]{random intercepts}, the means are those of the population of groups, as for
 lme4's fits, and the grid has no grouping factor. To keep one in the grid, name it in \code{groups},

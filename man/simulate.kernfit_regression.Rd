@@ -32,6 +32,10 @@ and \code{\link[=glm]{glm()}}. Least squares has normal errors of the fit's \cod
 inverse Gaussian have no distribution to draw from.
 }
 \details{
+Where \link[=kernfit_data]{weights count rows}, every copy is drawn, and a row gets their mean: the
+share of the second class, as for \code{\link[=glm]{glm()}}, a matrix of shares for more classes, or a mean count.
+Successes and failures get their totals.
+
 \code{type = "function"} draws whole curves from the posterior of a ridge fit, on the response's
 scale. It is the Gaussian process's at the fit's tuning values, or with a \code{family} Laplace's
 approximation. The rows may be at most 5,000 distinct ones.

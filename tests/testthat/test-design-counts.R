@@ -58,7 +58,13 @@ test_that("every fitter of classes counts the rows", {
   expect_alike(descent, chances_at(adults), 0.1)
 })
 
+# Ridge tunes repeated rows as their table, which would make a comparison of the two prove nothing.
+local_written_rows <- function(frame = parent.frame()) {
+  local_constants(tabulated_design = function(...) NULL, frame = frame)
+}
+
 test_that("each criterion tunes a curve as for the repeated rows", {
+  local_written_rows()
   table <- tabulated(doses[c("x", "y")])
   for (criterion in c("loo", "gcv", "aicc", "reml")) {
     fits <- both_ways(kernel_ridge, y ~ x, table, kernel = k_gaussian(), criterion = criterion)
@@ -73,6 +79,7 @@ test_that("each criterion tunes a curve as for the repeated rows", {
 })
 
 test_that("every solver has the repeated rows' score and errors", {
+  local_written_rows()
   table <- tabulated(doses[c("x", "y")])
   solvers <- list(
     list(solver = "direct"),
@@ -94,9 +101,8 @@ test_that("three classes are counted", {
   formula <- Sat ~ Infl + Type + Cont
   for (family in list(NULL, "multinomial")) {
     fits <- both_ways(kernel_ridge, formula, MASS::housing, family = family)
-    # The repeated rows are so many that they are tuned on a sample.
-    expect_within(chances_at(at)(fits[[1]]), chances_at(at)(fits[[2]]), 0.04)
-    expect_alike(fits, function(fit) fit$cv_error, 2e-3)
+    expect_alike(fits, chances_at(at))
+    expect_alike(fits, function(fit) fit$cv_error)
   }
 })
 
@@ -152,4 +158,22 @@ test_that("fractional weights, quasi-families and least squares on numbers stay 
     tolerance = 1e-3
   )
   expect_equal(errors(0.01, family = poisson()), errors(pi, family = poisson()), tolerance = 1e-3)
+})
+
+test_that("simulate() draws every copy", {
+  draws_of <- function(fit) as.matrix(simulate(fit, 400, seed = 1))
+  used <- titanic$Freq > 0
+  fit <- kernel_ridge(Survived ~ Sex + Age + k(Class), titanic, weights = Freq, family = binomial())
+  chances <- predict(fit, titanic, "response")
+  sizes <- (draws_of(fit) - chances) / sqrt(chances * (1 - chances) / titanic$Freq)
+  expect_within(c(mean(sizes[used, ]), sd(sizes[used, ])), 0:1, 0.05)
+
+  table <- tabulated(doses[c("x", "count")])
+  fit <- kernel_ridge(count ~ x, table, weights = Freq, family = poisson())
+  sizes <- (draws_of(fit) - fitted(fit)) / sqrt(fitted(fit) / table$Freq)
+  expect_within(c(mean(sizes), sd(sizes)), 0:1, 0.05)
+
+  fit <- kernel_ridge(Class ~ Sex, transform(titanic, Freq = 1e6 * Freq), weights = Freq)
+  shares <- simulate(fit, seed = 1)$sim_1
+  expect_within(shares[used, ], predict(fit, titanic, "prob")[used, ], 0.005)
 })

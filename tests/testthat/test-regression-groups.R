@@ -74,3 +74,32 @@ test_that("a test between groups keeps its level", {
   }
   expect_gt(ks.test(vapply(1:40, p_value, 0), "punif")$p.value, 0.01)
 })
+
+test_that("with a family, random intercepts have glmer()'s errors, also one for each row", {
+  skip_if_not_installed("lme4")
+  skip_if_not_installed("MASS")
+  herds <- transform(lme4::cbpp, row = 1:56)
+  pupils <- transform(MASS::quine, row = 1:146)
+  cases <- list(
+    list(cbind(incidence, size - incidence) ~ period + (1 | herd), herds, family = "binomial"),
+    list(
+      cbind(incidence, size - incidence) ~ period + (1 | herd) + (1 | row),
+      herds,
+      family = "binomial"
+    ),
+    list(Days ~ Eth + (1 | row), pupils, family = "poisson")
+  )
+  for (case in cases) {
+    errors <- function(fitter) unname(sqrt(diag(as.matrix(vcov(do.call(fitter, case))))))
+    expect_equal(errors(kernel_ridge), errors(lme4::glmer), tolerance = 0.08)
+  }
+})
+
+test_that("beside groups, a curve does not take up the excess variation of counts", {
+  rows <- withr::with_seed(1, {
+    rows <- data.frame(x = runif(500), g = gl(10, 50))
+    means <- exp(1.5 + sin(6 * rows$x) + rnorm(10, sd = 0.5)[rows$g])
+    transform(rows, y = rnbinom(500, 1, mu = means))
+  })
+  expect_lt(kernel_ridge(y ~ k(x) + (1 | g), rows, family = poisson())$df, 20)
+})

@@ -71,3 +71,10 @@ test_that("what a fit cannot tell is an error, or has no estimate", {
   cells <- means_of(cars, ~ cyl * gear)
   expect_identical(is.na(cells$emmean), cells$cyl == 8 & cells$gear == 4)
 })
+
+test_that("joint tests know that terms do not interact", {
+  fit <- kernel_ridge(len ~ supp + k(dose), ToothGrowth)
+  tests <- expect_silent(emmeans::joint_tests(fit))
+  expect_identical(as.character(tests[["model term"]]), c("supp", "dose"))
+  expect_equal(tests$F.ratio[1], unname(coef(fit)[2]^2 / vcov(fit)[2, 2]), tolerance = 1e-3)
+})
