@@ -28,8 +28,9 @@ column_scale <- function(values, weights) {
   if (!isTRUE(scale > 0)) {
     scale <- robust_spread(values)
   }
-  step <- rounding_step(values)
-  c(quartiles[2], scale, pmin(c(step, if (step > 0) heaping_step(values) else 0), scale))
+  distinct <- rounded_values(values)
+  steps <- c(rounding_step(values, distinct), heaping_step(values, distinct))
+  c(quartiles[2], scale, pmin(steps, scale))
 }
 
 # The step that each column's ripples call for, from rounding or from heaps.
@@ -60,13 +61,14 @@ weighted_quantile <- function(values, weights, probs) {
   )
 }
 
-# Rounding that is coarse enough to matter shows as many ties in a sample.
-rounding_step <- function(values) {
-  if (mean(duplicated(values[evenly_spaced(length(values))])) <= 0.05) {
-    return(0)
-  }
-  gaps <- diff(sort(unique(values)))
-  if (length(gaps) > 0) stats::median(gaps) else 0
+# The distinct values in order, or NULL unless they are rounded. Rounding that is coarse enough to
+# matter shows as many ties in a sample.
+rounded_values <- function(values) {
+  if (mean(duplicated(values[evenly_spaced(length(values))])) > 0.05) sort(unique(values))
+}
+
+rounding_step <- function(values, distinct = rounded_values(values)) {
+  if (length(distinct) > 1) stats::median(diff(distinct)) else 0
 }
 
 # The Gaussian bandwidth that is best for normal data, in standard deviations.

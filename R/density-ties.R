@@ -30,13 +30,12 @@ tied_cells <- function(x) {
 # Some people report an age or a weight to the nearest 5, and the rest more finely. That leaves
 # evenly spaced *heaps*, which put ripples in the estimate. The result is 0 without heaps. As for
 # rounding, it is otherwise twice the least Gaussian bandwidth that hides the ripples.
-heaping_step <- function(values) {
-  distinct <- sort(unique(values))
-  sizes <- tabulate(match(values, distinct))
-  count <- length(sizes)
+heaping_step <- function(values, distinct = rounded_values(values)) {
+  count <- length(distinct)
   if (count < 7) {
     return(0)
   }
+  sizes <- tabulate(match(values, distinct))
   beside <- (sizes[c(2, 1:(count - 1))] + sizes[c(2:count, count - 1)]) / 2
   # Each value's surplus of copies, in standard errors of Poisson counts.
   surplus <- (sizes - beside) / sqrt((sizes + 2 * beside) / 2)
