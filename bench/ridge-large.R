@@ -50,7 +50,8 @@ run_cases(list(
       read_digits(60000),
       kernel = kernfit::k_cosine()^5,
       lambda = 0,
-      intercept = FALSE
+      intercept = FALSE,
+      solver = "cg"
     )
     peer <- in_python("ridge", "cholesky", list(size = 10000))
     report(
