@@ -71,12 +71,15 @@ new_design <- function(
     parts,
     list(recipe = recipe, rows = rows, source_count = count, names = names, na.action = omitted)
   )
-  design$logical_response <- if (is.logical(if (is.data.frame(y)) y[[1]] else y)) TRUE
+  design$logical_response <- logical_flag(y)
   if (fills_gaps) {
     design <- with_gaps_filled(design, incomplete)
   }
   structure(set_zero_weights_aside(design), class = "kernfit_design")
 }
+
+# TRUE or NULL. A logical response becomes 0 and 1, but its weights still count rows.
+logical_flag <- function(y) if (is.logical(if (is.data.frame(y)) y[[1]] else y)) TRUE
 
 # How many of the `rows` have a value, in each of the `columns`.
 present_counts <- function(columns, rows) {

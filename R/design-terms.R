@@ -107,15 +107,16 @@ formula_operators <- c("+", "-", "*", "/", "^", ":", "%in%")
 
 is_operation <- function(code, operators) is.call(code) && deparse1(code[[1]]) %in% operators
 
+bars_in <- function(code) {
+  if (is_operation(code, c("|", "||"))) {
+    list(code)
+  } else if (is_operation(code, c("(", formula_operators))) {
+    unlist(lapply(as.list(code)[-1], bars_in))
+  }
+}
+
 # The terms `1 | id` of a formula. `model.frame()` would read any bar as a logical "or".
 random_intercepts <- function(formula, data, generic) {
-  bars_in <- function(code) {
-    if (is_operation(code, c("|", "||"))) {
-      list(code)
-    } else if (is_operation(code, c("(", formula_operators))) {
-      unlist(lapply(as.list(code)[-1], bars_in))
-    }
-  }
   bars <- bars_in(formula[[length(formula)]])
   for (bar in bars) {
     simple <- is_call_of(bar, "|") && identical(bar[[2]], 1) && length(all.vars(bar[[3]])) > 0

@@ -14,7 +14,7 @@ tune_mixed <- function(problem) {
     plan <- mixed_plan(problem)
     best <- if (!is_least_squares(problem$model)) {
       tune_by_reweighting(problem, plan)
-    } else if (!is.null(problem$design$correlation) && is.null(problem$design$correlation$rho)) {
+    } else if (has_open_correlation(problem$design)) {
       tune_with_correlation(problem, plan)
     } else {
       tune_parts(mixed_searcher(problem), plan)
@@ -30,6 +30,10 @@ tune_mixed <- function(problem) {
     }
     most <- min(4 * most, most_curve_nodes)
   }
+}
+
+has_open_correlation <- function(design) {
+  !is.null(design$correlation) && is.null(design$correlation$rho)
 }
 
 with_nodes <- function(problem, most) {

@@ -121,9 +121,7 @@ tune_ridge_as_mixed <- function(design, parts, model, request, job) {
   plan <- mixed_plan(problem)
   announce_constant_columns(plan)
   found <- list(origin = problem$origin, correlation = design$correlation)
-  if (
-    !has_choice(list(plan)) && (is.null(design$correlation) || !is.null(design$correlation$rho))
-  ) {
+  if (!has_choice(list(plan)) && !has_open_correlation(design)) {
     return(c(found, list(kernel = mixed_kernel(problem, plan), lambda = request$lambda)))
   }
   best <- tune_mixed(problem)

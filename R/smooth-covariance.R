@@ -14,9 +14,9 @@ covariances_of.kernel_smooth <- function(fit, functionals, job) {
     abort("unsupported", "The band would take long.")
   }
   errors <- smoother_errors(fit, data, job)
-  # The few residuals in one window are too noisy for the worst of many windows.
   as_fitted <- isTRUE(functionals[[1]]$as_fitted)
-  if (is.null(functionals[[1]]$coefs) && !is.null(errors$squares) && !as_fitted) {
+  # The few residuals in one window are too noisy for the worst of many windows.
+  if (all(is.null(functionals[[1]]$coefs), !is.null(errors$squares), !as_fitted)) {
     ratios <- local_variance(data, setting, errors$squares / errors$information, data$points, job)
     errors$sizes <- score_sizes(data, errors$information * ratios[data$point])
   }

@@ -11,7 +11,7 @@ functional_covariances <- function(model, system, y, functionals, scales, job, w
   functionals <- lapply(functionals, in_pieces, model)
   sizes <- vapply(functionals, function(functional) ncol(functional$basis), 0L)
   varies <- !is.null(scales$relative)
-  weighs <- with_weights || varies || !is.null(trends)
+  weighs <- any(with_weights, varies, !is.null(trends))
   require_memory(
     6 * 8 * sum(sizes) * if (is_primal(model) && !weighs) nrow(model$alpha) else nrow(design$x),
     job,

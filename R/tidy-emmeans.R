@@ -36,8 +36,8 @@
 #' Standard errors take time in proportion to the number of functions that make up the fit's error.
 #' For ridge those are the kernel at up to 1,000 centres, and at up to 300 of the points that you
 #' ask about. For a smoother there is one for each distinct row, and there may be 1,000. Where they
-#' do not suffice there is an error, and `vcov = FALSE` gives the estimates alone. emmeans'
-#' `counterfactuals` have the same limits.
+#' do not suffice there is an error, and `vcov = FALSE` gives the estimates alone. The same limits
+#' hold for `counterfactuals` in emmeans.
 #'
 #' @examplesIf requireNamespace("emmeans", quietly = TRUE)
 #' fit <- kernel_ridge(len ~ supp + k(dose), ToothGrowth)

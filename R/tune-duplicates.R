@@ -38,14 +38,16 @@ duplicate_groups <- function(design) {
     return(NULL)
   }
   cells <- distinct_row_ids(design$x)
-  counts <- row_counts(design)
-  count <- sum(counts)
-  if (max(cells) == count || max(cells) < 3) {
+  if (max(cells) == observation_count(design) || max(cells) < 3) {
     return(NULL)
   }
-  if (is.null(design$y)) {
-    return(cells)
-  }
+  if (is.null(design$y)) cells else copies_among(cells, design)
+}
+
+# The same where the rows have responses.
+copies_among <- function(cells, design) {
+  counts <- row_counts(design)
+  count <- sum(counts)
   answers <- distinct_row_ids(own_responses(design))
   rows <- distinct_row_ids(cbind(cells, answers))
   size <- function(ids) group_sizes(ids, design)[ids]

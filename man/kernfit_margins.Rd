@@ -44,8 +44,8 @@ Its intervals are symmetric. To keep a probability's within 0 and 1, use
 Standard errors take time in proportion to the number of functions that make up the fit's error.
 For ridge those are the kernel at up to 1,000 centres, and at up to 300 of the points that you
 ask about. For a smoother there is one for each distinct row, and there may be 1,000. Where they
-do not suffice there is an error, and \code{vcov = FALSE} gives the estimates alone. emmeans'
-\code{counterfactuals} have the same limits.
+do not suffice there is an error, and \code{vcov = FALSE} gives the estimates alone. The same limits
+hold for \code{counterfactuals} in emmeans.
 }
 
 \examples{
