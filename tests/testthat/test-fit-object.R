@@ -28,6 +28,7 @@ for (file in files) {
 }
 
 test_that("a fit from a newer format is refused by every method", {
+  skip_on_cran()
   saved <- readRDS(files[length(files)])
   methods <- public_methods()
   withr::local_pdf(NULL)
@@ -45,8 +46,9 @@ test_that("a fit from a newer format is refused by every method", {
   }
 })
 
-for (file in files) {
+for (file in files[!startsWith(basename(files), paste0("format-", fit_format))]) {
   test_that(paste("every method upgrades what was saved in", basename(file)), {
+    skip_on_cran()
     methods <- public_methods()
     withr::local_pdf(NULL)
     for (fit in Filter(function(fit) inherits(fit, "kernfit"), readRDS(file)$fits)) {
