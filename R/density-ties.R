@@ -28,8 +28,8 @@ tied_cells <- function(x) {
 }
 
 # Some people report an age or a weight to the nearest 5, and the rest more finely. That leaves
-# evenly spaced *heaps*, which put ripples in the estimate. The result is 0 without heaps. As for
-# rounding, it is otherwise twice the least Gaussian bandwidth that hides the ripples.
+# evenly spaced *heaps*, which put ripples in the estimate. The result is twice the least Gaussian
+# bandwidth that hides them, as a rounding step is, or 0 where there are no heaps.
 heaping_step <- function(values, distinct = rounded_values(values)) {
   count <- length(distinct)
   if (count < 7) {

@@ -5,9 +5,11 @@
 # At given settings the weights alone give the fit of the repeated rows. The counts matter wherever
 # the number of observations does: in a criterion, a likelihood, a standard error or a test.
 
-# The design with its `counts`, if its weights are such under this `family`.
-with_counted_weights <- function(design, family = NULL) {
-  counts <- if (is_countable(design, family)) whole_weights(design)
+# The design with its `counts`, if its weights are such under this `family`. Under a `loss` or
+# correlated `noise`, weights stay relative.
+with_counted_weights <- function(design, family = NULL, loss = NULL, noise = NULL) {
+  countable <- is.null(loss) && !is_correlated(noise) && is_countable(design, family)
+  counts <- if (countable) whole_weights(design)
   if (all(counts == 1)) {
     return(design)
   }
@@ -26,11 +28,9 @@ is_countable <- function(design, family) {
 # The reverse: rows that are written out, as a table of counts. NULL unless that halves them.
 tabulated_design <- function(design, family) {
   plain <- is.null(design$weights) && is_countable(design, family) && has_ties(design)
-  ids <- if (plain) distinct_row_ids(cbind(design$x, own_responses(design), design$offset))
+  ids <- if (plain) identical_row_ids(design)
   if (plain && max(ids) <= length(ids) / 2) {
-    table <- design_subset(design, first_rows(ids))
-    counts <- as.double(tabulate(ids))
-    replace(table, c("counts", "weights"), list(counts, counts / mean(counts)))
+    replace(merged_copies(design, ids), "counts", list(group_sizes(ids, design)))
   }
 }
 

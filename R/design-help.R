@@ -32,7 +32,8 @@
 #' Where weights *count rows*, as `Freq` does in `as.data.frame(Titanic)`, the tuning, intervals and
 #' tests are those of the repeated rows, at the cost of the distinct ones. `nobs()` still counts the
 #' distinct rows, as for [glm()]. The scale of relative weights does not matter. So to keep whole
-#' numbers relative, such as survey weights, divide them by their mean.
+#' numbers relative, such as survey weights, divide them by their mean. Under a `loss`, or `noise`
+#' that is correlated, weights are always relative.
 #'
 #' [kernel_svm()] multiplies a row's `cost` by its weight, whatever the response. A density has
 #' `counts` beside its sampling `weights`.

@@ -54,7 +54,7 @@ with_gaps_filled <- function(design, incomplete) {
   replace(design, "x", list(filled(design$x, design$recipe)))
 }
 
-# Counts move the medians.
+# Once weights are known to count rows, the gaps take the medians of the repeated rows.
 with_gaps_filled_again <- function(design) {
   recipe <- design$recipe
   design$x <- with_gaps(design$x, recipe)

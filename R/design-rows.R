@@ -83,7 +83,8 @@ logical_flag <- function(y) if (is.logical(if (is.data.frame(y)) y[[1]] else y))
 
 # How many of the `rows` have a value, in each of the `columns`.
 present_counts <- function(columns, rows) {
-  vapply(columns, function(values) sum(!is_missing_row(values)[rows]), 0)
+  count <- function(values) if (anyNA(values)) sum(!is_missing_row(values)[rows]) else length(rows)
+  vapply(columns, count, 0)
 }
 
 # `present` has the `present_counts()` of the `count` rows in the argument `name`.

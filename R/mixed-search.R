@@ -325,9 +325,10 @@ tune_by_reweighting <- function(problem, plan) {
   replace(best, c("design", "eta", "precision"), list(problem$design, eta, precision))
 }
 
-# Counts may vary more than their family allows, and a curve must not take up the excess. So this is
-# NULL, to estimate it, unless the response is 0 or 1. Nor could it be told from random intercepts
-# that mostly have one row each, which are there to take it up.
+# The dispersion to tune with, or NULL to estimate it. Counts may vary more than their family
+# allows, and a curve must not take up the excess, so it is usually estimated. It is the family's
+# own in two cases. A 0/1 response can have no excess. And where most rows have a random intercept
+# to themselves, that is the excess, and the data cannot tell the two apart.
 tuning_dispersion <- function(loss, rows, problem) {
   levels <- vapply(problem$nodes[random_parts(problem)], function(nodes) length(nodes$rows), 0L)
   for_each_row <- any(levels > observation_count(problem$design) / 2)

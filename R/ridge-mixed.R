@@ -113,7 +113,7 @@ tune_ridge_as_mixed <- function(design, parts, model, request, job) {
     design <- pooled_design(design, duplicates)
   } else if (!is.null(duplicates)) {
     # A family cannot average its responses, so only rows that agree in everything are merged.
-    kept <- distinct_row_ids(cbind(design$x, own_responses(design), design$offset))
+    kept <- identical_row_ids(design)
     design <- merged_copies(design, kept)
   }
   basis <- unpenalised_basis(model$basis, design$x)

@@ -224,7 +224,10 @@ kernel_ridge.default <- function(
       c("auto", "direct", "cg", "nystrom", "features", "vecchia")
     )
   )
-  design <- design_for_model(design, model, loss, noise)
+  if (!is_least_squares(model) && !is_multinomial(model$family)) {
+    design <- drop_empty_classes(design)
+  }
+  design <- with_counted_weights(design, model$family, loss, noise)
   request <- list(
     bandwidth = bandwidth,
     lambda = check_lambda(lambda),
@@ -252,15 +255,6 @@ kernel_ridge.default <- function(
       fit_with(design, job)
     }
   })
-}
-
-# The design with the classes and counts that the model gives it. Under a `loss` or correlated
-# `noise`, weights stay relative.
-design_for_model <- function(design, model, loss, noise) {
-  if (!is_least_squares(model) && !is_multinomial(model$family)) {
-    design <- drop_empty_classes(design)
-  }
-  if (is.null(loss) && !is_correlated(noise)) with_counted_weights(design, model$family) else design
 }
 
 # Checks a request, and gives the function that fits a design to it.

@@ -176,9 +176,7 @@ kernel_smooth.default <- function(
   if (!is.null(family)) {
     design <- drop_empty_classes(design)
   }
-  if (is.null(loss) && !is_correlated(noise)) {
-    design <- with_counted_weights(design, family)
-  }
+  design <- with_counted_weights(design, family, loss, noise)
   search <- check_choice(search, "search", c("auto", "each", "scaled", "common"))
   require_rows(design)
   refuse_class_offset(design, family)

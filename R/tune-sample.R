@@ -73,6 +73,11 @@ pooled_design <- function(design, groups) {
   design
 }
 
+# Numbers the rows that agree in their predictors, response and offset.
+identical_row_ids <- function(design) {
+  distinct_row_ids(cbind(design$x, own_responses(design), design$offset))
+}
+
 # The design with one row for each group of identical rows. It has their total weight, and is one
 # observation.
 merged_copies <- function(design, ids) {

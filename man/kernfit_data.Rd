@@ -40,7 +40,8 @@ A row of weight 0 has no effect. What other weights mean depends on the response
 Where weights \emph{count rows}, as \code{Freq} does in \code{as.data.frame(Titanic)}, the tuning, intervals and
 tests are those of the repeated rows, at the cost of the distinct ones. \code{nobs()} still counts the
 distinct rows, as for \code{\link[=glm]{glm()}}. The scale of relative weights does not matter. So to keep whole
-numbers relative, such as survey weights, divide them by their mean.
+numbers relative, such as survey weights, divide them by their mean. Under a \code{loss}, or \code{noise}
+that is correlated, weights are always relative.
 
 \code{\link[=kernel_svm]{kernel_svm()}} multiplies a row's \code{cost} by its weight, whatever the response. A density has
 \code{counts} beside its sampling \code{weights}.
