@@ -37,7 +37,7 @@ writeLines(sprintf("`%s` is defined twice in R/ and the test helpers.", repeated
 # Calls point down. Each of these prefixes may be called only from the files listed with it.
 callers <- list(
   ridge = c("ridge", "teach", "tidy"),
-  solver = c("solver", "ridge", "plot-spectrum")
+  solver = c("solver", "engine", "model", "search", "ridge", "plot-spectrum")
 )
 upward <- unlist(lapply(names(callers), function(layer) {
   own <- unlist(lapply(Sys.glob(sprintf("R/%s*.R", layer)), defined_in))

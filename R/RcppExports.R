@@ -73,6 +73,22 @@ core_sparse_cross <- function(left, right, job) {
     .Call(`_kernfit_core_sparse_cross`, left, right, job)
 }
 
+core_sparse_times <- function(left, right, job) {
+    .Call(`_kernfit_core_sparse_times`, left, right, job)
+}
+
+core_sparse_forms <- function(sparse, square, job) {
+    .Call(`_kernfit_core_sparse_forms`, sparse, square, job)
+}
+
+core_chain_times <- function(chain, v, inverse, transposed) {
+    .Call(`_kernfit_core_chain_times`, chain, v, inverse, transposed)
+}
+
+core_chain_diagonals <- function(chain) {
+    .Call(`_kernfit_core_chain_diagonals`, chain)
+}
+
 core_eigen <- function(matrix, with_vectors) {
     .Call(`_kernfit_core_eigen`, matrix, with_vectors)
 }
@@ -233,8 +249,8 @@ core_fit_machines <- function(spec, x, plan, folds, job) {
     .Call(`_kernfit_core_fit_machines`, spec, x, plan, folds, job)
 }
 
-core_neighbour_blocks <- function(space, neighbours, own, most_per_level, job) {
-    .Call(`_kernfit_core_neighbour_blocks`, space, neighbours, own, most_per_level, job)
+core_neighbor_blocks <- function(space, neighbors, own, most_per_level, job) {
+    .Call(`_kernfit_core_neighbor_blocks`, space, neighbors, own, most_per_level, job)
 }
 
 core_whiten_blocks <- function(matrix, blocks, columns, jitter, also, job) {

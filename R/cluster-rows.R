@@ -5,26 +5,6 @@ slice_seconds <- 0.75
 # Unless a budget was asked for, streaming should leave the machine's memory alone.
 default_room <- 2^28
 
-# What a fitter holds while it runs. It must call `close_source()` on exit. `x` is its first
-# argument, which the formula method has made a plan if the data are shards.
-open_source <- function(x, control) {
-  check_control(control)
-  data_source <- new.env(parent = emptyenv())
-  data_source$control <- control
-  data_source$plan <- if (inherits(x, "kernfit_shard_plan")) x
-  data_source
-}
-
-close_source <- function(data_source) {
-  if (!is.null(data_source$team)) {
-    dismiss_workers(data_source$team, isTRUE(data_source$holding))
-  }
-}
-
-is_sharded <- function(data_source) !is.null(data_source$plan)
-
-is_spread <- function(data_source) is_sharded(data_source) || !is.null(data_source$control$cluster)
-
 # Gives each store its items, which `share(i, count)` lists for store i of `count`.
 fill_stores <- function(data_source, share) {
   control <- data_source$control
@@ -85,7 +65,7 @@ source_rows <- function(data_source, design) {
   }
   count <- row_count(design)
   list(
-    count = count,
+    n_rows = count,
     whole = count == nrow(design$x),
     reduce = reduce,
     sum = function(task, job, ...) {

@@ -47,11 +47,11 @@ conditional_score <- function(mixture, criterion, rows, job) {
 search_conditional <- function(task, score, ...) {
   design <- task$design
   numeric <- design$recipe$columns$kind == "numeric"
-  choose_kernel(task$plans, task$trials, function(plan) {
-    ratio <- 1 / gaussian_equivalent(kernel_law(plan$kernel, 1), 1)
+  choose_kernel(task$tables, task$history, function(parameters) {
+    ratio <- 1 / gaussian_equivalent(kernel_law(parameters$kernel, 1), 1)
     widest <- 4 * ratio * normal_reference(effective_rows(design), sum(numeric))
-    open <- with_range(plan, "bandwidth", log_grid(widest / 32, widest, 6), 1e-6, 1e3)
-    rows <- searched_rows(plan)
+    open <- with_range(parameters, "bandwidth", log_grid(widest / 32, widest, 6), 1e-6, 1e3)
+    rows <- searched_rows(parameters)
     floors <- ifelse(
       numeric,
       ratio * validation_floors(task$scales) * c(1, rep(1 / 4, length(numeric) - 1)),
@@ -59,9 +59,9 @@ search_conditional <- function(task, score, ...) {
     )
     held <- with_rows(open, rows, lower = pmax(floors[rows], open$table$lower[rows]))
     objective <- function(kernel, lambda, gradient) score(kernel)
-    search <- new_search(held, objective, task$trials, ..., logged = TRUE)
-    each <- plan$search == "each" && length(rows) > 0
-    replace(if (each) search_each(search, FALSE, FALSE) else tune(search), "plan", list(open))
+    search <- new_search(held, objective, task$history, ..., logged = TRUE)
+    each <- parameters$search == "each" && length(rows) > 0
+    replace(if (each) search_each(search, FALSE, FALSE) else tune(search), "parameters", list(open))
   })
 }
 

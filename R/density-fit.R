@@ -193,30 +193,39 @@ choose_density <- function(design, kernels, bandwidth, request, job) {
   }
   criterion <- resolve_criterion(request$criterion, design, density_criteria(design, kernels))
   search <- density_search(request$search, design, criterion)
-  trials <- new_trials(job)
-  chosen <- settle_density(design, kernels, bandwidth, criterion, search, request$bounds, trials)
+  history <- new_history(job)
+  chosen <- settle_density(design, kernels, bandwidth, criterion, search, request$bounds, history)
   if (all(search == "metric", request$by_default, !is.null(chosen$criterion))) {
     chosen <- widened_for_tails(chosen)
   }
   if (!is.null(design[["first"]])) {
     chosen$multiples <- chosen$multiples[design$first]
   }
-  c(chosen, list(tuning = trial_table(trials)))
+  c(chosen, list(tuning = history_table(history)))
 }
 
-settle_density <- function(design, kernels, bandwidth, criterion, search, bounds, trials) {
+settle_density <- function(design, kernels, bandwidth, criterion, search, bounds, history) {
   if (is_neighbor_bandwidth(bandwidth)) {
     tune <- length(kernels) > 1 || length(bandwidth$k) != 1
-    plans <- lapply(kernels, function(kernel) list(kernel = kernel))
-    return(choose_kernel(plans, trials, function(plan) {
-      neighbor_density(design, plan$kernel, bandwidth$k, tune, criterion, search, bounds, trials)
+    tables <- lapply(kernels, function(kernel) list(kernel = kernel))
+    return(choose_kernel(tables, history, function(parameters) {
+      neighbor_density(
+        design,
+        parameters$kernel,
+        bandwidth$k,
+        tune,
+        criterion,
+        search,
+        bounds,
+        history
+      )
     }))
   }
   open <- inherits(bandwidth, "kernfit_grid") || is.null(bandwidth %||% kernels[[1]]$bandwidth)
   if (open || length(kernels) > 1) {
-    return(tune_density(design, kernels, bandwidth, criterion, search, bounds, trials))
+    return(tune_density(design, kernels, bandwidth, criterion, search, bounds, history))
   }
-  kernel <- planned_kernel(parameter_plan(kernels[[1]], bandwidth, design, search))
+  kernel <- kernel_at(parameter_table(kernels[[1]], bandwidth, design, search))
   if (!any(is.finite(kernel$bandwidth[if (is_conditional(design)) 1 else TRUE]))) {
     abort("argument", "`bandwidth` is Inf for every column of the density, which leaves none.")
   }

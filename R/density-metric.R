@@ -78,17 +78,17 @@ tune_metric <- function(task, criterion, job) {
     plugin_metric_curvature(sphered, job)
   }
   rows <- if (!by_rule) validation_rows(design, criterion, most_metric_rows)
-  tuned <- choose_kernel(task$plans, task$trials, function(plan) {
-    law <- kernel_law(plan$kernel, d)
+  tuned <- choose_kernel(task$tables, task$history, function(parameters) {
+    law <- kernel_law(parameters$kernel, d)
     ratio <- 1 / gaussian_equivalent(law, d)
     least <- if (by_rule) ripple_steps(scales) / 2 else validation_floors(scales)
     least <- ratio * least / scales$scale
     search <- metric_search(
-      plan$kernel,
+      parameters$kernel,
       design$recipe$columns$name,
       scales$scale,
       least,
-      task$trials
+      task$history
     )
     rule <- function(kernel, covariance) {
       within <- crossprod(sphered$map, covariance %*% sphered$map)
@@ -121,7 +121,7 @@ widened_for_tails <- function(tuned) {
 
 # A function that minimises `score(kernel, covariance)` from a `start`, which is a factor of the
 # standardised covariance. `least` is added to the bandwidths, to hide the rounding of the data.
-metric_search <- function(kernel, names, scales, least, trials) {
+metric_search <- function(kernel, names, scales, least, history) {
   d <- length(names)
   lower <- which(lower.tri(diag(d), diag = TRUE))
   pairs <- which(lower.tri(diag(d)), arr.ind = TRUE)
@@ -130,7 +130,7 @@ metric_search <- function(kernel, names, scales, least, trials) {
     paste("correlation", names[pairs[, 2]], names[pairs[, 1]], sep = ".")
   )
   function(score, start, logs, precision) {
-    trial_at <- function(point) {
+    evaluate_at <- function(point) {
       change <- replace(diag(d), lower, point / 2)
       diag(change) <- exp(diag(change))
       factor <- start %*% change
@@ -138,13 +138,18 @@ metric_search <- function(kernel, names, scales, least, trials) {
       kernel <- with_metric(kernel, covariance, scales, names)
       value <- if (is_definite(kernel$correlation)) score(kernel, covariance) else Inf
       if (logs) {
-        setting <- stats::setNames(c(kernel$bandwidth, kernel$correlation[pairs]), labels)
-        log_trial(trials, c(as.list(setting), score = value))
+        theta <- stats::setNames(c(kernel$bandwidth, kernel$correlation[pairs]), labels)
+        log_evaluation(history, c(as.list(theta), score = value))
       }
       list(kernel = kernel, factor = factor, score = value)
     }
     ends <- rep(12, length(lower))
-    trial_at(minimise(function(point) trial_at(point)$score, -ends, ends, precision = precision))
+    evaluate_at(minimise(
+      function(point) evaluate_at(point)$score,
+      -ends,
+      ends,
+      precision = precision
+    ))
   }
 }
 

@@ -2,8 +2,8 @@
 # distance to the k-th other row.
 
 # The `kernel` holds the median bandwidth, and `multiples` each row's multiple of that.
-neighbor_density <- function(design, kernel, k, tune, criterion, search, bounds, trials) {
-  job <- trials$job
+neighbor_density <- function(design, kernel, k, tune, criterion, search, bounds, history) {
+  job <- history$job
   require_rows(design)
   require_neighbors(k, nrow(design$x) - 1)
   columns <- design$recipe$columns
@@ -27,14 +27,14 @@ neighbor_density <- function(design, kernel, k, tune, criterion, search, bounds,
     new_mixture(design, kernel, bounds, distances / stats::median(distances))
   }
   tuned <- if (tune) {
-    tune_density_neighbors(design, mixture_for, k, criterion, trials)
+    tune_density_neighbors(design, mixture_for, k, criterion, history)
   } else {
     list(k = k)
   }
   c(mixture_for(tuned$k)[c("kernel", "multiples")], tuned)
 }
 
-tune_density_neighbors <- function(design, mixture_for, candidates, criterion, trials) {
+tune_density_neighbors <- function(design, mixture_for, candidates, criterion, history) {
   if (criterion$name %in% c("lscv", "normal")) {
     abort("argument", "`bw_neighbors()` chooses `k` by likelihood. Use `criterion = \"loo\"`.")
   }
@@ -47,13 +47,13 @@ tune_density_neighbors <- function(design, mixture_for, candidates, criterion, t
   scored <- without_point_masses(tied_cells(design$x)) %||% seq_len(n)
   rows <- scored[validation_rows(design_subset(design, scored), criterion, 2000)]
   largest <- min(n - 1, max(100, min(2000, 5e7 %/% n)))
-  score <- function(k) likelihood_score(mixture_for(k), criterion, rows, trials$job)
+  score <- function(k) likelihood_score(mixture_for(k), criterion, rows, history$job)
   rungs <- if (is.null(candidates)) {
     whole_ladder(min(2, largest), largest, 1.4)
   } else {
     list(candidates)
   }
-  best <- minimise_whole(logging_scores(function(k) vapply(k, score, 0), "k", trials), rungs, 3.5)
+  best <- minimise_whole(logging_scores(function(k) vapply(k, score, 0), "k", history), rungs, 3.5)
   if (!is.finite(best$score)) {
     refuse_empty_windows()
   }

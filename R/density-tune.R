@@ -1,7 +1,7 @@
-# Chooses a density's bandwidths. Each way returns the best trial, with the `criterion` that
+# Chooses a density's bandwidths. Each way returns the best evaluation, with the `criterion` that
 # was used, and the number of `rows` that it looked at.
 
-tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, trials) {
+tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, history) {
   if (criterion$name != "folds") {
     design <- without_negligible_rows(design)
   }
@@ -9,20 +9,20 @@ tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, 
     design <- unrolled_design(design, kernels[[1]])
   }
   scales <- density_scales(design)
-  plans <- parameter_plans(kernels, bandwidth, design, search, scales$scale)
-  used <- used_columns(plans, design, scales)
+  tables <- parameter_tables(kernels, bandwidth, design, search, scales$scale)
+  used <- used_columns(tables, design, scales)
   lapply(kernels, require_integrable, sum(used))
-  task <- list(design = design, plans = plans, used = used, scales = scales, bounds = bounds)
-  task$trials <- trials
+  task <- list(design = design, tables = tables, used = used, scales = scales, bounds = bounds)
+  task$history <- history
   if (criterion$name %in% c("loo", "lscv") && nrow(design$x) < 3) {
     warn("rows", "There are too few rows to cross-validate, so the normal-reference rule is used.")
     criterion <- resolve_criterion("normal", design, "normal")
   }
   task$search <- search
   tuned <- if (criterion$name %in% c("plugin", "normal")) {
-    tune_by_rule(task, criterion, trials$job)
+    tune_by_rule(task, criterion, history$job)
   } else {
-    tune_despite_ties(task, criterion, trials$job)
+    tune_despite_ties(task, criterion, history$job)
   }
   if (search != "metric") {
     report_tuning(tuned)
@@ -31,11 +31,11 @@ tune_density <- function(design, kernels, bandwidth, criterion, search, bounds, 
 }
 
 # A bandwidth of Inf removes a predictor, and densities of different dimension do not compare.
-used_columns <- function(plans, design, scales) {
-  used <- unique(lapply(plans, function(plan) {
-    !is.infinite(plan$table$value[plan$table$role == "bandwidth"])
+used_columns <- function(tables, design, scales) {
+  used <- unique(lapply(tables, function(parameters) {
+    !is.infinite(parameters$table$value[parameters$table$role == "bandwidth"])
   }))
-  if (length(used) > 1 || any(is.infinite(unlist(lapply(plans, `[[`, "candidates"))))) {
+  if (length(used) > 1 || any(is.infinite(unlist(lapply(tables, `[[`, "candidates"))))) {
     abort("argument", "A density cannot choose whether a `bandwidth` is Inf. Give finite ones.")
   }
   used <- used[[1]]
@@ -54,22 +54,26 @@ refuse_constant <- function(design) {
   )
 }
 
-# Minimises `score(kernel)` for each plan. The search covers these multiples of the normal
-# reference, and is held at `least`, where a Gaussian would show the rounding of the data.
+# Minimises `score(kernel)` for each parameter table. The search covers these multiples of the
+# normal reference, and is held at `least`, where a Gaussian would show the rounding of the data.
 search_density <- function(task, score, multiples, least, ...) {
   d <- sum(task$used)
-  choose_kernel(task$plans, task$trials, function(plan) {
-    ratio <- 1 / gaussian_equivalent(kernel_law(plan$kernel, d), d)
+  choose_kernel(task$tables, task$history, function(parameters) {
+    ratio <- 1 / gaussian_equivalent(kernel_law(parameters$kernel, d), d)
     ends <- ratio * normal_reference(effective_rows(task$design), d) * multiples
-    open <- with_range(plan, "bandwidth", log_grid(ends[2], ends[3], 9), ends[1], ends[4])
-    rows <- searched_rows(plan)
-    floors <- ratio * least[rows] / plan$table$unit[rows]
-    floors <- pmax(if (plan$search == "each") floors else max(floors, 0), ends[1])
+    open <- with_range(parameters, "bandwidth", log_grid(ends[2], ends[3], 9), ends[1], ends[4])
+    rows <- searched_rows(parameters)
+    floors <- ratio * least[rows] / parameters$table$unit[rows]
+    floors <- pmax(if (parameters$search == "each") floors else max(floors, 0), ends[1])
     held <- with_range(open, "bandwidth", open$scan$bandwidth, floors, pmax(floors, ends[4]))
     objective <- function(kernel, lambda, gradient) score(kernel)
-    search <- new_search(held, objective, task$trials, ..., logged = TRUE)
+    search <- new_search(held, objective, task$history, ..., logged = TRUE)
     # To be held by the rounding is no cause for a warning.
-    replace(tune(search, ties = c("leaf", intersect(plan$search, "each"))), "plan", list(open))
+    replace(
+      tune(search, ties = c("leaf", intersect(parameters$search, "each"))),
+      "parameters",
+      list(open)
+    )
   })
 }
 
@@ -121,10 +125,10 @@ tune_despite_ties <- function(task, criterion, job) {
   compared <- if (is_conditional(task$design)) 1 else task$used
   ratios <- (plain$kernel$bandwidth / together$kernel$bandwidth)[compared]
   chosen <- if (mean(log(ratios)) < log(1 / 4)) together else plain
-  if (!is.null(chosen$plan$candidates)) {
+  if (!is.null(chosen$parameters$candidates)) {
     # Both searches tried the same candidates, which are listed once.
     own <- function(entry) entry$criterion == criterion_tag(chosen$criterion)
-    task$trials$entries <- Filter(own, task$trials$entries)
+    task$history$entries <- Filter(own, task$history$entries)
   }
   chosen
 }
@@ -135,7 +139,7 @@ tune_by_validation <- function(task, criterion, job) {
   }
   design <- task$design
   d <- sum(task$used)
-  flat <- d * (1 + is_circular(task$plans[[1]]$kernel)) <= 2 &&
+  flat <- d * (1 + is_circular(task$tables[[1]]$kernel)) <= 2 &&
     all(design$recipe$columns$kind == "numeric")
   most <- if (flat) 1e5 else max(2000, 4e7 %/% nrow(design$x))
   score <- validation_score(task, criterion, validation_rows(design, criterion, most), job)

@@ -166,3 +166,9 @@ refuse_distances <- function(values, name) {
     )
   }
 }
+
+is_object_list <- function(values) {
+  is.list(values) &&
+    is.null(dim(values)) &&
+    (!is.object(values) || inherits(values, c("AsIs", "list")))
+}

@@ -85,3 +85,28 @@ leaving_one_copy <- function(left_out, counts) {
   }
   left_out
 }
+
+# The weights of a design whose rows have `counts`, which may be NULL.
+counted_weights <- function(weights, counts, rows) {
+  if (is.null(counts)) {
+    return(weights)
+  }
+  whole <- is.numeric(counts) && all(counts >= 0 & counts < 2^53 & counts %% 1 == 0, na.rm = TRUE)
+  if (!whole || length(counts) != rows) {
+    abort(
+      "argument",
+      "`counts` must be whole numbers that are not negative, one for each of the ",
+      count_of(rows, "row"),
+      ". For shares or sampling weights, use `weights`."
+    )
+  }
+  if (!any(counts > 0, na.rm = TRUE)) {
+    abort("argument", "`counts` are all 0. Give some rows a positive count.")
+  }
+  as.double(counts) * (check_weights(weights, rows) %||% 1)
+}
+
+with_counts <- function(design, counts) {
+  design$counts <- if (!is.null(counts)) as.double(counts)[design$rows]
+  design
+}

@@ -2,23 +2,6 @@
 # `factor(a)` or `offset(log(a))`, the design also keeps the values of such `inputs`. The effect of
 # `a` then moves all the columns made from it, and other packages can be handed the rows.
 
-with_inputs <- function(design, data) {
-  terms <- design$terms
-  used <- c(attr(terms, "response"), predictor_positions(terms), attr(terms, "offset"))
-  calls <- Filter(is.call, as.list(attr(terms, "variables"))[-1][used])
-  names <- unique(unlist(lapply(calls, all.vars)))
-  if (length(names) > 0 && !is.null(design$y)) {
-    values <- lapply(stats::setNames(nm = names), function(name) {
-      values <- if (name %in% names(data)) data[[name]] else get0(name, environment(terms))
-      if (NROW(values) == design$source_count && !inherits(values, "Surv")) {
-        plain_column(values, name)
-      }
-    })
-    design$inputs <- lapply(Filter(is_flat, values), take_rows, design$rows)
-  }
-  design
-}
-
 # The fit's rows of positive weight, with the variables of its formula and its weights under their
 # own names. `what` is the package that asks.
 own_rows <- function(fit, what) {

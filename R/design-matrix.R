@@ -35,8 +35,10 @@ matrix_design <- function(
     design <- x
   }
   design <- with_objects_opened(design, kernels)
-  refuse_identifiers(with_counted_weights(design))
-  warn_of_stray_text(design)
+  if (is.factor(design$y) || any(design$recipe$columns$kind == "factor")) {
+    refuse_identifiers(with_counted_weights(design))
+    warn_of_stray_text(design)
+  }
   design
 }
 

@@ -3,20 +3,6 @@
 # so that being missing is information. `recipe$incomplete` names those variables, and
 # `recipe$fills` has a value for every column.
 
-keeps_missing <- function(na_action) {
-  action <- match.fun(na_action %||% getOption("na.action", "na.omit"))
-  !identical(action, stats::na.omit) &&
-    tryCatch(anyNA(action(list2DF(list(mark = c(NA, 0))))), error = function(error) FALSE)
-}
-
-# Objects have no typical value.
-fills_gaps <- function(generic, na_action, frame) {
-  generic %in%
-    c("kernel_ridge", "kernel_svm") &&
-    keeps_missing(na_action) &&
-    !any(vapply(frame, is_object_list, NA))
-}
-
 is_missing_row <- function(values) rowSums(as.matrix(is.na(values))) > 0
 
 mark_names <- function(labels) sprintf("is.na(%s)", labels)

@@ -2,18 +2,6 @@
 # matrix. Each is one design column of kind "object", which holds positions in the table
 # `columns$objects[[column]]`. So estimators handle them as they handle any other rows.
 
-is_object_list <- function(values) {
-  is.list(values) &&
-    is.null(dim(values)) &&
-    (!is.object(values) || inherits(values, c("AsIs", "list")))
-}
-
-reads_objects <- function(kernel) inherits(kernel, "kernfit_object_kernel")
-
-all_leaves <- function(kernels) do.call(c, lapply(kernels, kernel_leaves))
-
-is_precomputed <- function(kernels) "precomputed" %in% vapply(all_leaves(kernels), `[[`, "", "type")
-
 # For each column, whether some leaf of the kernels that is `wanted` sees it.
 columns_seen <- function(kernels, columns, wanted) {
   seen <- logical(length(columns$name))

@@ -63,8 +63,11 @@ new_design <- function(
     abort("data", "The `offset()` has infinite values. Remove those rows.")
   }
   incomplete <- if (fills_gaps) names(Filter(anyNA, variables))
-  variables <- with_marks(variables, incomplete)
-  stored <- store_objects(learn_recipe(variables, name, lists = TRUE), variables, name)
+  variables <- if (fills_gaps) with_marks(variables, incomplete) else variables
+  stored <- list(recipe = learn_recipe(variables, name, lists = TRUE), variables = variables)
+  if (any(stored$recipe$columns$kind == "object")) {
+    stored <- store_objects(stored$recipe, variables, name)
+  }
   recipe <- stored$recipe
   design <- c(
     list(x = encode_variables(recipe, stored$variables, name)),
@@ -242,7 +245,7 @@ design_subset <- function(design, rows) {
     "weights",
     "offset",
     "rows",
-    intersect(c("counts", "observed"), names(design))
+    intersect(c("counts", "observed", "cells"), names(design))
   )
   design[parts] <- lapply(design[parts], take_rows, rows)
   if (!is.null(design$weights)) {

@@ -194,3 +194,26 @@ multinomial_family <- function(design) {
   multinomial <- list(family = "multinomial", link = "softmax", linkinv = softmax)
   if (nlevels(design$y) == 2) stats::binomial() else multinomial
 }
+
+# Whether each of the `means`, at the linear predictor `eta`, is one that the family can have.
+is_valid_mean <- function(family, eta, means = suppressWarnings(family$linkinv(eta))) {
+  lowest <- if (variance_name(family) == "constant") -Inf else 0
+  highest <- if (is_binomial(family)) 1 else Inf
+  is.finite(means) & means > lowest & means < highest & (family$link != "sqrt" | eta > 0)
+}
+
+# Under these links, the mean passes through infinity as the linear predictor passes through 0.
+has_pole <- function(family) isTRUE(family$link %in% c("inverse", "1/mu^2"))
+
+require_valid_means <- function(family, eta) {
+  if (!all(is_valid_mean(family, eta) | is.na(eta))) {
+    abort(
+      "numerical",
+      "Under the ",
+      family$link,
+      " link, the fit has no positive mean at some values of the predictors. Use `family = ",
+      family$family,
+      "(link = \"log\")`."
+    )
+  }
+}

@@ -4,7 +4,8 @@
 #' of the number of coefficients.
 #'
 #' * `deviance()` is the weighted sum of squared residuals, or with a `family` the deviance.
-#'   With a `loss` it is the sum of that. Correlated errors are made independent first.
+#'   With a `loss` it is the sum of that. Correlated errors are made independent first. A
+#'   family's correlated effect takes its likeliest values, and adds its penalty.
 #' * `df.residual()` is the number of rows less the effective degrees of freedom. Here and in
 #'   `BIC()`, a [weight that counts rows][kernfit_data] is so many rows.
 #' * `sigma()` is the root of their ratio: the noise's standard deviation at a row of weight 1.
@@ -14,7 +15,8 @@
 #' * `logLik()` is the response's likelihood at the fit, as in mgcv, and [AIC()] and [BIC()] follow.
 #'   Least squares takes the errors to be normal. Its `df` adds the noise's parameters to the
 #'   effective degrees of freedom, but not the tuning values, so small differences in AIC favour the
-#'   more flexible fit. Quasi-families have no likelihood.
+#'   more flexible fit. A family's correlated effect is integrated out by Laplace's method.
+#'   Quasi-families have no likelihood.
 #' * `family()` is the fit's `family`, or `gaussian()` for least squares on numbers.
 #' * `terms()` and `model.frame()` need a fit from a formula. The frame has the variables as the fit
 #'   saw them, so text has become factors, and several offsets their sum.
@@ -88,8 +90,9 @@ deviance.kernfit <- function(object, ...) {
   }
   estimates <- with_fit_job(object, function(job) estimate_training(object, job))
   loss <- as_loss(object$family)
-  totals <- if (is.null(design$correlation)) {
-    colSums(as.matrix(loss$value(loss$rows(design), estimates)))
+  totals <- if (is.null(design$correlation) || !loss$quadratic) {
+    effects <- latent_effects(object, estimates)
+    colSums(as.matrix(loss$value(loss$rows(design), estimates + effects$values))) + effects$penalty
   } else {
     sum(decorrelated(design, response_less_offset(design) - estimates)^2)
   }
@@ -125,7 +128,7 @@ logLik.kernfit <- function(object, ...) {
     } else {
       deviance <- deviance / mean_prior_weight(design) * mean_count(design)
     }
-    determinant <- correlation_log_determinant(design$correlation) - sum(counts * log(weights))
+    determinant <- correlation_log_determinant(design) - sum(counts * log(weights))
     value <- -sum(count * (log(2 * pi * deviance / count) + 1) + determinant) / 2
     noise <- object$noise
     df <- length(deviance) * (df + (noise$model$df %||% 1)) + (noise$estimated %||% 0)
@@ -134,14 +137,21 @@ logLik.kernfit <- function(object, ...) {
     df <- df * (length(used_levels(design$y)) - 1)
   } else {
     scaled <- !object$family$family %in% c("binomial", "poisson")
-    value <- scaled - family_aic(object, deviance) / 2
-    df <- df + scaled
+    effects <- latent_effects(
+      object,
+      with_fit_job(object, function(job) estimate_training(object, job))
+    )
+    penalty <- mean_prior_weight(design) * mean_trials(design) * effects$penalty
+    of_effects <- effects$log_determinant +
+      if (scaled) -count * log1p(-penalty / deviance) else penalty
+    value <- scaled - (family_aic(object, deviance - penalty, effects$values) + of_effects) / 2
+    df <- df + scaled + (object$noise$estimated %||% 0) + length(object$noise$share)
   }
   structure(value, df = df, nobs = count, class = "logLik")
 }
 
-# As `glm()` has it, before the coefficients are counted.
-family_aic <- function(fit, deviance) {
+# As `glm()` has it, before the coefficients are counted. `effects` add to the linear predictor.
+family_aic <- function(fit, deviance, effects) {
   family <- fit$family
   if (startsWith(family$family, "quasi")) {
     abort("unsupported", "A quasi-family has no likelihood. Compare fits with `anova()`.")
@@ -161,15 +171,18 @@ family_aic <- function(fit, deviance) {
   family$aic(
     y,
     trials,
-    with_fit_job(fit, function(job) training_means(fit, job)),
+    with_fit_job(fit, function(job) training_means(fit, job, effects)),
     weights,
     deviance
   )
 }
 
 # The fitted means of a single estimate, at the design's rows.
-training_means <- function(fit, job) {
-  c(inverse_link(fit, take_last_column(estimate_training(fit, job)) + c(fit$design$offset %||% 0)))
+training_means <- function(fit, job, effects = 0) {
+  c(inverse_link(
+    fit,
+    take_last_column(estimate_training(fit, job)) + c((fit$design$offset %||% 0) + effects)
+  ))
 }
 
 #' @rdname sigma.kernfit

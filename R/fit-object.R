@@ -46,7 +46,7 @@
 #' @name kernfit_fits
 NULL
 
-fit_format <- 4L
+fit_format <- 5L
 
 # `tuned` has the `score` and the table `tuning`, or is NULL where nothing was chosen.
 new_fit <- function(class, design, control, ..., tuned = NULL, criterion = NULL) {
@@ -131,3 +131,6 @@ hatvalues.kernfit <- function(model, ...) refuse_method(model, "hatvalues")
 
 #' @export
 simulate.kernfit <- function(object, nsim = 1, seed = NULL, ...) refuse_method(object, "simulate")
+
+# Whether a fit is in a polynomial kernel's own features (R/kernel-digits.R).
+is_polynomial <- function(model) !is.null(model[["map"]]$loadings)

@@ -82,7 +82,14 @@ data_fact <- function(fit) {
     if (incomplete > 0) paste(count_of(incomplete, "row"), "with missing values left out"),
     if (zero_weight > 0) paste(count_of(zero_weight, "row"), "of weight 0 left out")
   )
-  rows <- count_of(row_count(design), if (is.null(design$weights)) "row" else "weighted row")
+  rows <- count_of(
+    row_count(design),
+    if (is.null(design$weights) || is.null(design$prior_weights) && is_varying(fit[["noise"]])) {
+      "row"
+    } else {
+      "weighted row"
+    }
+  )
   if (!is.null(design$y) && !is.null(design$counts)) {
     total <- format_count(total_observations(design))
     rows <- paste(count_of(row_count(design), "row"), "standing for", total)
@@ -137,7 +144,7 @@ tuning_fact <- function(fit) {
   )
 }
 
-# What varies among the trials, in a word each.
+# What varies among the evaluations, in a word each.
 chosen_names <- function(tuning) {
   varied <- names(Filter(function(column) length(unique(column)) > 1, tuning))
   roles <- sub(

@@ -98,7 +98,7 @@ distance_graph <- function(design, kernel, bandwidth, search, default, job) {
   columns <- design$recipe$columns
   by_neighbors <- is_neighbor_bandwidth(bandwidth)
   if (!by_neighbors && !is.null(bandwidth %||% kernel$bandwidth)) {
-    kernel <- planned_kernel(parameter_plan(kernel, bandwidth, design, "scaled"))
+    kernel <- kernel_at(parameter_table(kernel, bandwidth, design, "scaled"))
     return(link_rows(graph_index(design, kernel), list(kernel = kernel), job))
   }
   units <- kernel$bandwidth %||% graph_units(design, search)
@@ -188,15 +188,17 @@ link_rule <- function(linking, index) {
 
 # A kernel that is not one profile of a distance has no neighbours to search, so all pairs count.
 matrix_graph <- function(design, kernel, bandwidth, job) {
-  plan <- if (!is_neighbor_bandwidth(bandwidth)) parameter_plan(kernel, bandwidth, design, "scaled")
-  if (is.null(plan) || has_choice(list(plan))) {
+  parameters <- if (!is_neighbor_bandwidth(bandwidth)) {
+    parameter_table(kernel, bandwidth, design, "scaled")
+  }
+  if (is.null(parameters) || has_choice(list(parameters))) {
     abort(
       "argument",
       "Only a single kernel of a distance, such as `k_gaussian()`, can take its bandwidth from ",
       "the neighbours. Give `bandwidth` as numbers, or none if the kernel has none."
     )
   }
-  kernel <- planned_kernel(plan)
+  kernel <- kernel_at(parameters)
   nodes <- distinct_row_ids(design$x)
   require_nodes(max(nodes), 2, "a graph")
   require_memory(

@@ -129,3 +129,25 @@ seeded_draws <- function(seed, draw) {
   state <- globalenv()$.Random.seed
   structure(draw(), seed = state)
 }
+
+# What a fitter holds while it runs. It must call `close_source()` on exit. `x` is its first
+# argument, which the formula method has made a plan if the data are shards.
+open_source <- function(x, control) {
+  check_control(control)
+  data_source <- new.env(parent = emptyenv())
+  data_source$control <- control
+  data_source$plan <- if (inherits(x, "kernfit_shard_plan")) x
+  data_source
+}
+
+close_source <- function(data_source) {
+  if (!is.null(data_source$team)) {
+    dismiss_workers(data_source$team, isTRUE(data_source$holding))
+  }
+}
+
+is_sharded <- function(data_source) !is.null(data_source$plan)
+
+is_spread <- function(data_source) is_sharded(data_source) || !is.null(data_source$control$cluster)
+
+is_shards <- function(x) inherits(x, "kernfit_shards")

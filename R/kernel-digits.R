@@ -67,8 +67,6 @@ graded_features <- function(centred, intercept) {
   )
 }
 
-is_polynomial <- function(model) !is.null(model[["map"]]$loadings)
-
 # Between rows and the map's `centres`, this gives the features.
 polynomial_spec <- function(map) {
   index <- seq_along(map$centre)
@@ -87,22 +85,6 @@ linear_origin <- function(kernel, design) {
   if (any(leaf_types(kernel) %in% polynomial_types)) column_locations(design)$centre
 }
 
-is_linear_in_parts <- function(spec) {
-  spec$type == "sum" || spec$type == "series" && length(spec$coefs) == 2
-}
-
-with_origin <- function(spec, origin) {
-  if (is.null(origin)) {
-    return(spec)
-  }
-  if (spec$type == "linear") {
-    spec$origins <- origin[spec$columns]
-  } else if (is_linear_in_parts(spec)) {
-    spec$parts <- lapply(spec$parts, with_origin, origin)
-  }
-  spec
-}
-
 # For each of `count` columns, its multiple in the parts that `with_origin()` moves.
 linear_multiples <- function(spec, count) {
   if (spec$type == "linear") {
@@ -117,7 +99,7 @@ linear_multiples <- function(spec, count) {
 # Warns where standardised predictors show more large directions than these show above `tolerance`,
 # a share of the kernel's largest value.
 warn_if_digits_lost <- function(kernel, spec, design, job, tolerance = hidden_share) {
-  if (!any(leaf_types(kernel) %in% inner_product_types)) {
+  if (!has_inner_product(kernel)) {
     return(invisible())
   }
   x <- design$x[scattered(nrow(design$x), 300), , drop = FALSE]

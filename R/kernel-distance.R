@@ -50,39 +50,6 @@
 #' @name kernels
 NULL
 
-new_distance_kernel <- function(
-  type,
-  bandwidth,
-  nonnegative = TRUE,
-  positive_definite = TRUE,
-  ...,
-  metric = "euclidean"
-) {
-  metric <- check_choice(
-    metric,
-    "metric",
-    c("euclidean", if (type == "exponential") "manhattan", "sphere")
-  )
-  kernel <- new_kernel(
-    type,
-    nonnegative,
-    positive_definite,
-    bandwidth = if (!is.null(bandwidth)) check_bandwidth(bandwidth),
-    ...,
-    class = "kernfit_distance"
-  )
-  # Format 1 has a metric only for the exponential kernel, and no sphere.
-  if (metric == "sphere" || type == "exponential") {
-    kernel <- `class<-`(append(kernel, list(metric = metric), length(kernel) - 1), class(kernel))
-  }
-  if (metric == "sphere") {
-    kernel$format <- newest_kernel_format
-    # A cone is positive definite only on a line.
-    kernel$positive_definite <- positive_definite && type != "triangular"
-  }
-  kernel
-}
-
 check_bandwidth <- function(bandwidth, name = "bandwidth") {
   if (is_timespan(bandwidth)) {
     bandwidth <- as_difftime(bandwidth, name)

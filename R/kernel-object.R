@@ -161,3 +161,56 @@ require_positive_definite <- function(kernel, fitter, way_out = NULL) {
     )
   }
 }
+
+reads_objects <- function(kernel) inherits(kernel, "kernfit_object_kernel")
+
+all_leaves <- function(kernels) do.call(c, lapply(kernels, kernel_leaves))
+
+is_precomputed <- function(kernels) "precomputed" %in% vapply(all_leaves(kernels), `[[`, "", "type")
+
+is_spline <- function(kernel) inherits(kernel, "kernfit_spline")
+
+has_spline <- function(kernel) any(vapply(kernel_leaves(kernel), is_spline, NA))
+
+has_neighbors <- function(kernel) length(distance_leaves(kernel)) > 0 || has_spline(kernel)
+
+new_distance_kernel <- function(
+  type,
+  bandwidth,
+  nonnegative = TRUE,
+  positive_definite = TRUE,
+  ...,
+  metric = "euclidean"
+) {
+  metric <- check_choice(
+    metric,
+    "metric",
+    c("euclidean", if (type == "exponential") "manhattan", "sphere")
+  )
+  kernel <- new_kernel(
+    type,
+    nonnegative,
+    positive_definite,
+    bandwidth = if (!is.null(bandwidth)) check_bandwidth(bandwidth),
+    ...,
+    class = "kernfit_distance"
+  )
+  # Format 1 has a metric only for the exponential kernel, and no sphere.
+  if (metric == "sphere" || type == "exponential") {
+    kernel <- `class<-`(append(kernel, list(metric = metric), length(kernel) - 1), class(kernel))
+  }
+  if (metric == "sphere") {
+    kernel$format <- newest_kernel_format
+    # A cone is positive definite only on a line.
+    kernel$positive_definite <- positive_definite && type != "triangular"
+  }
+  kernel
+}
+
+has_inner_product <- function(kernel) any(leaf_types(kernel) %in% inner_product_types)
+
+# Whether R/kernel-sphere.R has anything to say of a kernel on these design `columns`.
+may_be_on_sphere <- function(kernel, columns) {
+  asks <- function(leaf) identical(leaf$metric, "sphere")
+  !is.null(columns$sphere) || any(vapply(kernel_leaves(kernel), asks, NA))
+}

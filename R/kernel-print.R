@@ -58,7 +58,10 @@ leaf_label <- function(leaf, bandwidths) {
     "format",
     "limits",
     "least_rows",
-    "correlation"
+    "correlation",
+    "terms",
+    "integrates_groups",
+    "zero"
   )
   hidden <- c(hidden, if (!bandwidths) c("bandwidth", "stretch"))
   parameters <- Filter(is.atomic, Filter(length, unclass(leaf)[setdiff(names(leaf), hidden)]))

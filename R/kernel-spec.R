@@ -15,7 +15,7 @@ kernel_spec <- function(kernel, columns, local = FALSE, roles = NULL) {
   translate <- function(node, index) {
     if (is.null(node$parts)) {
       place <- list(index = index, columns = columns, local = local)
-      place$sphere <- sphere_places(node, index, columns)
+      place$sphere <- if (may_be_on_sphere(node, columns)) sphere_places(node, index, columns)
       place$positions <- if (has_bandwidth(node)) take("bandwidth", length(index)) else index
       place$period_positions <- if (node$type == "periodic") take("period", length(index))
       if (is_blend(node)) {
@@ -69,6 +69,7 @@ linear_spec <- function(place) {
 #' @export
 leaf_spec.kernfit_kernel <- function(leaf, place) {
   linear <- linear_spec(place)
+  linear$origins <- leaf[["zero"]]
   switch(
     leaf$type,
     linear = linear,
@@ -117,4 +118,20 @@ profile_type <- function(leaf) {
     periodic = "gaussian",
     leaf$type
   )
+}
+
+is_linear_in_parts <- function(spec) {
+  spec$type == "sum" || spec$type == "series" && length(spec$coefs) == 2
+}
+
+with_origin <- function(spec, origin) {
+  if (is.null(origin)) {
+    return(spec)
+  }
+  if (spec$type == "linear") {
+    spec$origins <- origin[spec$columns]
+  } else if (is_linear_in_parts(spec)) {
+    spec$parts <- lapply(spec$parts, with_origin, origin)
+  }
+  spec
 }

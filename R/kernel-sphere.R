@@ -40,34 +40,7 @@ sphere_columns <- function(kernel, columns) {
 }
 
 is_on_sphere <- function(kernel, columns) {
-  asked <- function(leaf) identical(leaf$metric, "sphere")
-  possible <- !is.null(columns$sphere) || any(vapply(kernel_leaves(kernel), asked, NA))
-  possible && any(lengths(sphere_columns(kernel, columns)) > 0)
-}
-
-# The `columns` and `warps` of a warped kernel whose leaf stands at `place`. `of(spec)` moves a
-# leaf's spec onto the warped design, which has a third column for a sphere.
-warped_view <- function(place, warps = rep(list(list()), length(place$index))) {
-  sphere <- place$sphere
-  source <- c(seq_along(place$index), sphere[1])
-  if (length(sphere) > 0) {
-    source[sphere[2]] <- sphere[1]
-    axes <- lapply(1:3, function(axis) list(axis = axis, latitude = place$index[sphere[2]]))
-    warps[c(sphere, length(source))] <- axes
-  }
-  of <- function(spec) {
-    if (length(sphere) > 0 && diff(range(log(spec$scales[sphere] + 1e-300))) > 1e-9) {
-      abort(
-        "argument",
-        "On the sphere, longitude and latitude share one `bandwidth`, in kilometres."
-      )
-    }
-    by_column <- names(spec) != "type"
-    spec[by_column] <- lapply(spec[by_column], `[`, source)
-    spec$of_length <- if (length(sphere) > 0) TRUE
-    replace(spec, "columns", list(seq_along(source)))
-  }
-  list(columns = place$index[source], warps = warps, of = of)
+  may_be_on_sphere(kernel, columns) && any(lengths(sphere_columns(kernel, columns)) > 0)
 }
 
 on_sphere_spec <- function(spec, place) {

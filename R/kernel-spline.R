@@ -34,10 +34,6 @@ k_spline <- function(order = 2, scale = NULL) {
   new_kernel("spline", FALSE, TRUE, order = order, scale = scale, class = "kernfit_spline")
 }
 
-is_spline <- function(kernel) inherits(kernel, "kernfit_spline")
-
-has_spline <- function(kernel) any(vapply(kernel_leaves(kernel), is_spline, NA))
-
 # Fills in each spline's `limits`, and its `scale` where it has none, from the rows of a fit.
 place_splines <- function(kernel, design) {
   columns <- design$recipe$columns

@@ -46,9 +46,9 @@ tails_warp <- function(summary) {
   width <- max(2 * (points[6] - points[4]) / 1.349, summary$sd)
   softened <- asinh((points - points[5]) / width)
   tails <- softened[c(2, 8)] - softened[c(4, 6)]
-  fences <- points[5] + width * sinh(softened[c(2, 8)] + 1.5 * tails)
-  fences[tails == 0] <- points[c(1, 9)][tails == 0]
-  new_warp(points[5], width, points[5], fences[1], fences[2])
+  clip_limits <- points[5] + width * sinh(softened[c(2, 8)] + 1.5 * tails)
+  clip_limits[tails == 0] <- points[c(1, 9)][tails == 0]
+  new_warp(points[5], width, points[5], clip_limits[1], clip_limits[2])
 }
 
 # The same fences alone, moved out to hold every row.
@@ -89,9 +89,14 @@ warped_spreads <- function(design, index, warps) {
 # The blend with its maps of the columns `index`, whose `spreads` are then those of the warps.
 place_blend <- function(leaf, design, index, summaries = summarise_columns(design, index)) {
   warps <- column_warps(summaries, leaf$warp %||% "none")
-  warps[sphere_places(leaf, index, design$recipe$columns)] <- list(list())
+  sphere <- if (may_be_on_sphere(leaf, design$recipe$columns)) {
+    sphere_places(leaf, index, design$recipe$columns)
+  }
+  warps[sphere] <- list(list())
   spreads <- warped_spreads(design, index, warps)
-  spreads <- kernel_spreads(k_on(leaf, index), design, spreads)
+  if (length(sphere) > 0) {
+    spreads <- kernel_spreads(k_on(leaf, index), design, spreads)
+  }
   # Ranks from 0 to 1 have a standard deviation of 1 / sqrt(12).
   rank_map <- function(summary, spread) {
     if (is.null(summary)) {
@@ -113,4 +118,29 @@ place_blends <- function(kernel, design) {
     }
     leaf
   })
+}
+
+# The `columns` and `warps` of a warped kernel whose leaf stands at `place`. `of(spec)` moves a
+# leaf's spec onto the warped design, which has a third column for a sphere.
+warped_view <- function(place, warps = rep(list(list()), length(place$index))) {
+  sphere <- place$sphere
+  source <- c(seq_along(place$index), sphere[1])
+  if (length(sphere) > 0) {
+    source[sphere[2]] <- sphere[1]
+    axes <- lapply(1:3, function(axis) list(axis = axis, latitude = place$index[sphere[2]]))
+    warps[c(sphere, length(source))] <- axes
+  }
+  of <- function(spec) {
+    if (length(sphere) > 0 && diff(range(log(spec$scales[sphere] + 1e-300))) > 1e-9) {
+      abort(
+        "argument",
+        "On the sphere, longitude and latitude share one `bandwidth`, in kilometres."
+      )
+    }
+    by_column <- names(spec) != "type"
+    spec[by_column] <- lapply(spec[by_column], `[`, source)
+    spec$of_length <- if (length(sphere) > 0) TRUE
+    replace(spec, "columns", list(seq_along(source)))
+  }
+  list(columns = place$index[source], warps = warps, of = of)
 }

@@ -34,13 +34,13 @@ stretch_units <- function(best, try_units, varied) {
 }
 
 scan_neighbor_counts <- function(design, k, units, criterion, rows, job) {
-  trials <- new_trials(job)
-  scores <- logging_scores(knn_scorer(design, units, criterion, rows, job), "k", trials)
+  history <- new_history(job)
+  scores <- logging_scores(knn_scorer(design, units, criterion, rows, job), "k", history)
   largest <- min(observation_count(design) - 1, most_searched_neighbors(design, most_neighbors))
   ladder <- unique(c(seq_len(min(largest, 50)), whole_ladder(min(largest, 50), largest, 1.05)))
   rungs <- if (is.null(k)) split(ladder, findInterval(ladder, 50 * 4^(0:12) + 1)) else list(k)
   best <- minimise_whole(scores, rungs, reach = 2.5)
-  list(k = best$number, units = units, score = best$score, tuning = trial_table(trials))
+  list(k = best$number, units = units, score = best$score, tuning = history_table(history))
 }
 
 # A function from values of k to their scores on the `rows`.

@@ -47,3 +47,6 @@ nystrom_features <- function(spec, x, centres, job) {
   on.exit(core_release(factor))
   core_whiten_rows(factor, core_gram(spec, x, centres, job), job)
 }
+
+# A dense matrix in the form of src/linalg/sparse.h.
+as_sparse <- function(values) list(places = matrix(0L, 0, 0), values = values, size = ncol(values))

@@ -1,7 +1,9 @@
-# Huber's loss and the pinball loss are parabolas within a *band* of residuals r, and lines beyond.
-# The slope of half of either is a *force* times the sum of a *tilt* and r / width, cut to -1 and 1,
-# where a width of 0 gives the pinball's corner. Their `rows` have these as `forces`, `widths` and
-# `tilts`, with a column for each quantile, and the residuals' relative `scales`.
+# Huber's loss and the pinball loss are parabolas for residuals r up to a threshold, the `width`,
+# and straight lines beyond. The derivative of half of either is
+#   slope_weight times (asymmetry + r / width clipped to -1 and 1),
+# where a width of 0 gives the pinball's corner, and the asymmetry of the quantile p is 2 p - 1. The
+# loss's `rows` have `slope_weights`, `widths` and `asymmetries`, with a column for each quantile,
+# and the residuals' relative `scales`.
 #
 # The curvature is 0 for most rows, so `derivatives()` gives its expectation. That serves tuning,
 # standard errors and rows left out. R/solver-interior.R and src/smooth/band_fit.h minimise the
@@ -20,8 +22,11 @@ band_loss <- function(loss) {
     },
     derivatives = function(rows, eta) {
       r <- rows$response - eta
-      pulls <- sign(r) * pmin(abs(r) / pmax(rows$widths, .Machine$double.xmin), 1)
-      diagonal_derivatives(-rows$forces * (pulls + rows$tilts), band_curvatures(loss, rows, r))
+      clipped <- sign(r) * pmin(abs(r) / pmax(rows$widths, .Machine$double.xmin), 1)
+      diagonal_derivatives(
+        -rows$slope_weights * (clipped + rows$asymmetries),
+        band_curvatures(loss, rows, r)
+      )
     },
     inverse_link = function(eta) if (NCOL(eta) > 1) rearranged(eta, loss$probs) else eta,
     dispersion = function(design) NULL
@@ -29,21 +34,21 @@ band_loss <- function(loss) {
 }
 
 band_rows <- function(loss, design) {
-  count <- nrow(design$x)
+  n_rows <- nrow(design$x)
   columns <- max(length(loss$probs), 1)
-  by_column <- function(values) matrix(values, count, columns, byrow = TRUE)
+  by_column <- function(values) matrix(values, n_rows, columns, byrow = TRUE)
   scales <- loss_scales(loss, design)
   huber <- loss$type == "huber"
   widths <- if (huber) loss$k * loss$scale else loss$widths %||% 0
-  response <- matrix(response_less_offset(design), count, columns)
+  response <- matrix(response_less_offset(design), n_rows, columns)
   list(
     response = response,
     weights = design_weights(design),
     start = response,
     scales = scales,
-    forces = design_weights(design) * if (huber) widths * scales else 1 / (4 * scales),
+    slope_weights = design_weights(design) * if (huber) widths * scales else 1 / (4 * scales),
     widths = scales * by_column(widths),
-    tilts = by_column(2 * (loss$levels %||% loss$probs %||% 0.5) - 1)
+    asymmetries = by_column(2 * (loss$levels %||% loss$probs %||% 0.5) - 1)
   )
 }
 
@@ -55,10 +60,10 @@ loss_scales <- function(loss, design) {
   sqrt(relative_variances(loss$model, x))
 }
 
-# The share of the rows inside the band, over its width. A corner is given a band for this purpose,
-# as in Powell's (1991) estimate of the residuals' density.
+# The share of the rows within the threshold, over that threshold. A corner is given one for this
+# purpose, as in Powell's (1991) estimate of the residuals' density.
 band_curvatures <- function(loss, rows, residuals) {
-  count <- nrow(residuals)
+  n_rows <- nrow(residuals)
   rates <- vapply(
     seq_len(ncol(residuals)),
     function(j) {
@@ -67,11 +72,11 @@ band_curvatures <- function(loss, rows, residuals) {
       if (width == 0) {
         width <- quantile_width(r, rows$weights, loss$probs[j], 5, least_scale(rows$response))
       }
-      max(mean(rows$weights * (abs(r) <= width)), 1 / count) / width
+      max(mean(rows$weights * (abs(r) <= width)), 1 / n_rows) / width
     },
     0
   )
-  outer(rows$forces / rows$scales, rates)
+  outer(rows$slope_weights / rows$scales, rates)
 }
 
 # Half the distance between the quantiles on either side of `prob`, at Hall and Sheather's (1988)

@@ -6,17 +6,25 @@ deviance_loss <- function(family) {
     rows = function(design) deviance_rows(family, design),
     value = function(rows, eta) {
       eta <- as.vector(eta) + rows$offset
-      if (anyNA(eta) || !family$valideta(eta) || !family$validmu(family$linkinv(eta))) {
-        return(rep(Inf, length(eta)))
+      means <- suppressWarnings(family$linkinv(eta))
+      if (!anyNA(means) && family$valideta(eta) && family$validmu(means)) {
+        return(family$dev.resids(as.vector(rows$response), means, rows$weights))
       }
-      family$dev.resids(as.vector(rows$response), family$linkinv(eta), rows$weights)
+      valid <- is_valid_mean(family, eta, means)
+      deviances <- family$dev.resids(
+        as.vector(rows$response),
+        ifelse(valid, means, 0.5),
+        rows$weights
+      )
+      replace(deviances, !valid, Inf)
     },
     derivatives = function(rows, eta) {
       eta <- as.vector(eta) + rows$offset
       means <- family$linkinv(eta)
       slopes <- family$mu.eta(eta)
       precisions <- rows$weights * slopes / family$variance(means)
-      diagonal_derivatives(precisions * (means - rows$response), cbind(precisions * slopes))
+      weights <- matrix(precisions * slopes, NROW(rows$response))
+      diagonal_derivatives(precisions * (means - rows$response), weights)
     },
     inverse_link = family$linkinv,
     dispersion = function(design) {

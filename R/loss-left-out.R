@@ -5,8 +5,8 @@
 left_out_rows_of <- function(fit, job) {
   loss <- as_loss(fit$family)
   design <- fit$design
-  count <- nrow(design$x)
-  if (count <= most_scored_rows(FALSE)) {
+  n_rows <- nrow(design$x)
+  if (n_rows <= most_scored_rows(FALSE)) {
     return(list(rows = loss$rows(design), eta = quietly(estimate_left_out(fit, job))))
   }
   several <- inherits(fit, "kernel_smooth") && ncol(design$x) > 1
@@ -15,7 +15,7 @@ left_out_rows_of <- function(fit, job) {
   rows <- lapply(loss$rows(design), take_rows, kept)
   rows$weights <- rows$weights / mean(rows$weights)
   eta <- quietly(estimate_at(fit, design$x[kept, , drop = FALSE], job))
-  share <- min((fit[["df"]] %||% 0) / count, 0.9)
+  share <- min((fit[["df"]] %||% 0) / n_rows, 0.9)
   steps <- working_problem(loss, rows, eta)$response - eta
   list(rows = rows, eta = eta - share / (1 - share) * steps)
 }
@@ -24,12 +24,12 @@ shares_below <- function(unseen) {
   colMeans(unseen$rows$weights * (unseen$rows$response < unseen$eta), na.rm = TRUE)
 }
 
-warn_if_beyond_rows <- function(probs, count) {
-  beyond <- probs[count * pmin(probs, 1 - probs) < 1]
+warn_if_beyond_rows <- function(probs, n_rows) {
+  beyond <- probs[n_rows * pmin(probs, 1 - probs) < 1]
   if (length(beyond) > 0) {
     warn(
       "rows",
-      count_of(count, "row"),
+      count_of(n_rows, "row"),
       " are too few to show the ",
       percent_names(beyond[1]),
       " quantile, so its curve only follows the outermost. Use `probs` nearer 0.5."
@@ -60,8 +60,8 @@ warn_if_levels_missed <- function(probs, unseen) {
 # The probabilities to aim at, so that `probs` of the rows that are left out lie below. Ten rows
 # that agree are imagined, and the step is at most a factor of 3 in the odds.
 corrected_levels <- function(probs, unseen) {
-  count <- nrow(unseen$eta)
-  shares <- (count * shares_below(unseen) + 10 * probs) / (count + 10)
+  n_rows <- nrow(unseen$eta)
+  shares <- (n_rows * shares_below(unseen) + 10 * probs) / (n_rows + 10)
   misses <- stats::qlogis(shares) - stats::qlogis(probs)
   stats::plogis(stats::qlogis(probs) - pmin(pmax(misses, -log(3)), log(3)))
 }

@@ -33,4 +33,22 @@ softmax <- function(eta) {
   odds / rowSums(odds)
 }
 
-is_multinomial <- function(family) identical(family$family, "multinomial")
+# The multinomial as expectation propagation sees it. Let u be a class's linear predictor less the
+# mean of the others'. Given the others, the class is binomial, and its log odds are u plus an
+# offset. The prior variance of u is n / (n - 1) times a linear predictor's, for n classes. With two
+# classes this is exactly the binomial.
+class_loss <- function(n_classes) {
+  binomial <- deviance_loss(stats::binomial())
+  share <- (n_classes - 1) / n_classes
+  rows <- function(design) {
+    list(response = design$y, offset = -log(n_classes - 1), start = 2 * (design$y - 1 / n_classes))
+  }
+  given_others <- function(rows, u) {
+    eta <- share * (u - rowMeans(u))
+    odds <- exp(eta - eta[cbind(seq_len(nrow(eta)), max.col(eta, "first"))])
+    others <- pmax(rowSums(odds) - odds, 1e-12)
+    rows$offset <- c(log(odds / others) - eta / share)
+    replace(rows, "weights", list(rep_len(rows$weights, length(u))))
+  }
+  utils::modifyList(binomial, list(rows = rows, given_others = given_others, penalty_share = share))
+}

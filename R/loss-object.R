@@ -62,3 +62,7 @@ working_problem <- function(loss, rows, eta) {
   working$response <- eta - working$gradient / working$weights
   working
 }
+
+is_multinomial <- function(family) identical(family$family, "multinomial")
+
+has_loss <- function(model) !is.null(model[["family"]][["loss"]])

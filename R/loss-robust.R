@@ -7,20 +7,20 @@
 #'   the response. Several `probs` share their tuning, and give one column each. Their values at a
 #'   point are sorted, so the curves never cross (Chernozhukov and others 2010); `type = "link"` in
 #'   [predict()][predict.kernfit_regression] gives them unsorted. `plot()` draws the fan.
-#' * `loss_huber()` is `r^2` up to `k * scale`, and a straight line beyond, so a wild response pulls
-#'   no harder than a mild one. It is no guard against wild predictors.
+#' * `loss_huber()` is `r^2` up to `k * scale`, and a straight line beyond, so a wild response has
+#'   no more influence than a mild one. It is no guard against wild predictors.
 #'
 #' @section Tuning:
-#' Pilot fits draw in the wild responses and find the residuals' scale. The loss is then expanded to
+#' Pilot fits clip the wild responses and find the residuals' scale. The loss is then expanded to
 #' second order about them, and the fitter tunes on that least-squares problem, by its usual search
 #' and `criterion`. `cv_error` is the mean loss of rows left out by one Newton step.
 #'
 #' Where ridge chooses `lambda`, or the smoother its bandwidth, a quantile's loss is made steadier
 #' in two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the
-#' corner is rounded over a width that shrinks as the rows grow many. The smoother also tilts the
-#' loss until the right share of left-out rows lies below, which its bias would upset. `fit$loss`
-#' has what was estimated. To reproduce a fit, pass that back as `loss`, with the fit's `kernel` and
-#' any `lambda`.
+#' corner is rounded over a width that shrinks as the rows grow many. The smoother also shifts the
+#' loss's level until the right share of left-out rows lies below, which its bias would upset.
+#' `fit$loss` has what was estimated. To reproduce a fit, pass that back as `loss`, with the fit's
+#' `kernel` and any `lambda`.
 #'
 #' At settings that you give, the losses are the textbook ones. With [k_linear()] and a tiny
 #' `lambda`, they give `quantreg::rq()` and `MASS::rlm()`.
@@ -35,16 +35,16 @@
 #' middle, and a tuned fit warns. The smoother's are jagged where a window holds few rows, so prefer
 #' ridge for a few hundred rows.
 #'
-#' A `loss` excludes a `family`, `noise`, shards and `solver = "vecchia"`. Ridge's `"auto"` solver
-#' is Nystrom's where few centres hold the kernel, and exact up to 600 rows. From 1,000 rows, a
-#' smoother of one numeric predictor is fitted on a grid. With more predictors, each of its
-#' estimates takes a dozen passes over its window.
+#' A `loss` excludes a `family`, a varying or correlated `noise`, shards and `solver = "vecchia"`.
+#' Ridge's `"auto"` solver is Nystrom's where few centres are accurate, and exact up to 600 rows.
+#' From 1,000 rows, a smoother of one numeric predictor is fitted on a grid. With more predictors,
+#' each of its estimates takes a dozen passes over its window.
 #'
 #' @param probs Numeric vector of distinct probabilities between 0 and 1.
 #' @param k Number above 0. The default loses 5% of least squares' efficiency on normal errors.
 #' @param scale Number above 0, in the response's units, or `NULL` for the median absolute residual
-#'   over 0.6745. A tuned fit takes that from its pilot, and narrows the band of each row by the
-#'   root of 1 less its leverage.
+#'   over 0.6745. A tuned fit takes that from its pilot, and multiplies each row's threshold by
+#'   `sqrt(1 - h)`, where `h` is its leverage.
 #' @return An object for a fitter's `loss` argument.
 #' @references
 #' Chernozhukov, V., Fernández-Val, I. and Galichon, A. (2010). Quantile and probability curves
@@ -101,8 +101,6 @@ print.kernfit_loss <- function(x, ...) {
 
 percent_names <- function(probs) paste0(format_number(100 * probs, 7), "%")
 
-has_loss <- function(model) !is.null(model[["family"]][["loss"]])
-
 has_quantiles <- function(fit) length(fit[["family"]][["loss"]]$probs) > 1
 
 # The names of the columns of a numeric response's estimates.
@@ -110,8 +108,8 @@ estimate_names <- function(fit) {
   if (has_quantiles(fit)) percent_names(fit$loss$probs) else colnames(fit$design$y)
 }
 
-# The loss to fit. `others` are the arguments that it excludes.
-check_loss <- function(loss, design, data_source, others) {
+# The loss to fit. `others` are any arguments that it excludes.
+check_loss <- function(loss, design, data_source, others = NULL) {
   if (!inherits(loss, "kernfit_loss")) {
     abort("argument", "`loss` must be NULL, `loss_huber()` or `loss_quantile()`.")
   }

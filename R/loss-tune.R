@@ -42,12 +42,9 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
   fit
 }
 
-# That of a median of normal errors is half their density there.
+# The loss's expected curvature, for normal errors of this `scale`. For the median it is half their
+# density at 0, which is 0.2 / scale.
 rough_precision <- function(loss, scale) if (loss$type == "huber") 1 else 0.2 / scale
-
-quietly <- function(code) {
-  suppressMessages(suppressWarnings(code, classes = "kernfit_warning"), classes = "kernfit_message")
-}
 
 settled_loss <- function(loss, pilot, design, chosen, least) {
   weights <- design_weights(design)
@@ -55,7 +52,9 @@ settled_loss <- function(loss, pilot, design, chosen, least) {
     if (is.null(loss$scale)) {
       centred <- pilot$residuals - row_quantiles(pilot$residuals, weights, 0.5)
       loss$scale <- residual_scale(centred, weights, least)
-      # Schweppe's weights, or a row of high leverage would pull the fit to it from inside the band.
+      # Schweppe's weights: each row's threshold is multiplied by sqrt(1 - h), where h is its
+      # leverage. Otherwise a wild row of high leverage would have a small residual, and count
+      # fully.
       loss$by_row <- 1 / pilot$inflation
     }
   } else if (chosen && is.null(loss$widths)) {
@@ -112,7 +111,7 @@ fit_given_settings <- function(loss, design, given, fitter, least, job) {
   solve()
 }
 
-# The working fit's trials, on the scale of the loss.
+# The working fit's evaluations, on the scale of the loss.
 with_tuning_of <- function(fit, working, precision, unseen) {
   parts <- c("tuning", "criterion", "score", "searched", "chose_kernel", "scored_rows")
   fit[parts] <- lapply(parts, function(part) working[[part]])

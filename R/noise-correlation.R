@@ -1,13 +1,17 @@
 # Correlated errors. Their covariance is a multiple of W^(-1/2) R W^(-1/2), where W has the weights.
-# `design$correlation` describes R by `rho`, and by either
-#   ids                each row's group, within which all pairs have that correlation; or
-#   previous, steps    the row before each in its series, or itself for the first, and how many
-#                      median steps away that is. Correlations multiply along a series.
-
-is_correlated <- function(noise) is.list(noise) && isTRUE(noise$type %in% c("ar1", "groups"))
+# `design$correlation` has `rho`, each row's group or series as `ids`, and the rows' `order` by
+# those. A series also has `times`, in units of its median `step`.
+#
+# In a group, all pairs of rows have the correlation rho. In a series, rows that are t steps apart
+# have rho^t.
+#
+# With a family, the correlated part is an effect in the linear predictor, and the errors are those
+# of the working response (R/loss-propagation.R). Their covariance is then W^(-1) + `ratio` R, where
+# a group's rows share all of its effect.
 
 # The design with the `correlation` that `noise` describes, whose `rho` may be NULL.
 with_correlation <- function(design, noise) {
+  noise <- correlated_part(noise)
   code <- noise$formula[[2]]
   values <- function(code) noise_variable(code, noise$formula, design)
   ids_of <- function(code) {
@@ -48,7 +52,7 @@ group_correlation <- function(ids) {
   if (max(ids) %in% c(1, length(ids))) {
     abort("data", "`noise_groups()` needs several groups, and one with several rows.")
   }
-  list(ids = ids)
+  list(ids = ids, order = order(ids))
 }
 
 series_correlation <- function(times, ids, step = NULL) {
@@ -65,8 +69,7 @@ series_correlation <- function(times, ids, step = NULL) {
   times <- as.double(times)
   sorted <- order(ids, times)
   opens <- starts_of_runs(ids[sorted])
-  previous <- unsorted(sorted[seq_along(sorted) - !opens], sorted)
-  gaps <- replace(times - times[previous], sorted[opens], Inf)
+  gaps <- diff(times[sorted])[!opens[-1]]
   if (any(gaps == 0) || all(opens)) {
     abort(
       "data",
@@ -79,133 +82,156 @@ series_correlation <- function(times, ids, step = NULL) {
       ". Name the series, as in `~ time | id`, or use `noise_groups()`."
     )
   }
-  step <- step %||% stats::median(gaps[is.finite(gaps)])
-  list(previous = previous, steps = gaps / step, step = step)
+  step <- step %||% stats::median(gaps)
+  list(ids = ids, order = sorted, times = (times - min(times)) / step, step = step)
 }
 
-# Each row's correlation with the one before it, and the standard deviation of the rest.
-series_links <- function(correlation) {
-  logs <- log(correlation$rho) * correlation$steps
-  list(shares = exp(logs), rests = sqrt(-expm1(2 * logs)))
+# The correlation among some `rows`.
+correlation_among <- function(correlation, rows) {
+  correlation$order <- order(order(correlation$order)[rows])
+  correlation$ids <- match(correlation$ids[rows], unique(correlation$ids[rows]))
+  correlation$times <- correlation$times[rows]
+  correlation
 }
 
-# How many times its own variance a group's sum has, over that of independent rows.
-design_effects <- function(correlation) 1 + (tabulate(correlation$ids) - 1) * correlation$rho
+# Each ordered row's correlation with the one before, in the part of the error that they share.
+chain_links <- function(correlation) {
+  sorted <- correlation$order
+  links <- if (is.null(correlation$times)) {
+    1
+  } else {
+    correlation$rho^c(1, diff(correlation$times[sorted]))
+  }
+  replace(rep_len(links, length(sorted)), starts_of_runs(correlation$ids[sorted]), 0)
+}
 
-# R to some power, for groups. It has one eigenvalue along each group's mean, and another elsewhere.
-group_power <- function(correlation, v, power) {
-  ids <- correlation$ids
-  within <- (1 - correlation$rho)^power
-  means <- unname(rowsum(v, ids)) * ((design_effects(correlation)^power - within) / tabulate(ids))
-  within * v + means[ids, , drop = FALSE]
+# R as src/linalg/chain.h describes it, for the ordered rows.
+as_chain <- function(correlation, weights = NULL) {
+  links <- chain_links(correlation)
+  if (!is.null(correlation$ratio)) {
+    loadings <- sqrt(correlation$ratio * (weights[correlation$order] %||% 1))
+    return(list(links = links, loadings = rep_len(loadings, length(links)), white = 1))
+  }
+  shared <- if (is.null(correlation$times)) correlation$rho else 1
+  list(links = links, loadings = rep(sqrt(shared), length(links)), white = 1 - shared)
+}
+
+# The matrix `v` times L, where R = L L', or times its inverse or transpose.
+chain_times <- function(design, v, inverse, transposed = FALSE) {
+  correlation <- design$correlation
+  if (is.null(correlation)) {
+    return(v)
+  }
+  chain <- as_chain(correlation, design$weights)
+  sorted <- correlation$order
+  unsorted(
+    core_chain_times(chain, as.matrix(v)[sorted, , drop = FALSE], inverse, transposed),
+    sorted
+  )
 }
 
 # The rows of the matrix `v`, combined so that their errors are independent and alike.
 decorrelated <- function(design, v) {
-  correlation <- design$correlation
-  v <- if (is.null(design$weights)) v else sqrt(design$weights) * v
-  if (is.null(correlation)) {
-    v
-  } else if (!is.null(correlation$ids)) {
-    group_power(correlation, v, -0.5)
-  } else {
-    links <- series_links(correlation)
-    (v - links$shares * v[correlation$previous, , drop = FALSE]) / links$rests
-  }
+  chain_times(design, if (is.null(design$weights)) v else sqrt(design$weights) * v, TRUE)
 }
 
 # The inverse of the errors' covariance, times `v`.
 precision_times <- function(design, v) {
-  correlation <- design$correlation
-  if (is.null(correlation)) {
+  if (is.null(design$correlation)) {
     return(design_weights(design) * v)
   }
-  v <- decorrelated(design, v)
-  v <- if (!is.null(correlation$ids)) {
-    group_power(correlation, v, -0.5)
-  } else {
-    links <- series_links(correlation)
-    after <- reversed_series(correlation)
-    v <- v / links$rests
-    v - series_links(after)$shares * v[after$previous, , drop = FALSE]
-  }
-  sqrt(design_weights(design)) * v
+  sqrt(design_weights(design)) * chain_times(design, decorrelated(design, v), TRUE, TRUE)
 }
 
 precision_diagonal <- function(design) {
-  correlation <- design$correlation
-  design_weights(design) *
-    if (!is.null(correlation$ids)) {
-      (1 - correlation$rho / design_effects(correlation)[correlation$ids]) / (1 - correlation$rho)
-    } else {
-      series_links(correlation)$rests^-2 + series_links(reversed_series(correlation))$rests^-2 - 1
-    }
+  diagonals <- core_chain_diagonals(as_chain(design$correlation, design$weights))
+  design_weights(design) * unsorted(diagonals$precisions, design$correlation$order)
 }
 
-reversed_series <- function(correlation) {
-  later <- which(is.finite(correlation$steps))
-  earlier <- correlation$previous[later]
-  count <- length(correlation$steps)
-  list(
-    previous = replace(seq_len(count), earlier, later),
-    steps = replace(rep(Inf, count), earlier, correlation$steps[later]),
-    rho = correlation$rho
-  )
-}
-
-correlation_log_determinant <- function(correlation) {
-  if (is.null(correlation)) {
-    0
-  } else if (!is.null(correlation$ids)) {
-    effects <- design_effects(correlation)
-    sum(log(effects)) + (length(correlation$ids) - length(effects)) * log(1 - correlation$rho)
-  } else {
-    2 * sum(log(series_links(correlation)$rests))
+correlation_log_determinant <- function(design) {
+  if (is.null(design$correlation)) {
+    return(0)
   }
-}
-
-# Runs u[i] = v[i] + share[i] u[previous[i]] along every series, by reaching twice as far back in
-# each pass.
-autoregressed <- function(correlation, v) {
-  shares <- series_links(correlation)$shares
-  previous <- correlation$previous
-  while (max(shares) > 1e-16) {
-    v <- v + shares * v[previous, , drop = FALSE]
-    shares <- shares * shares[previous]
-    previous <- previous[previous]
-  }
-  v
+  2 * sum(log(core_chain_diagonals(as_chain(design$correlation, design$weights))$sds))
 }
 
 # R v
 correlation_times <- function(correlation, v) {
-  if (is.null(correlation)) {
-    v
-  } else if (!is.null(correlation$ids)) {
-    group_power(correlation, v, 1)
-  } else {
-    autoregressed(correlation, v) + autoregressed(reversed_series(correlation), v) - v
-  }
+  design <- list(correlation = correlation)
+  chain_times(design, chain_times(design, v, FALSE, TRUE), FALSE)
 }
 
 # Columns with the correlation R, from independent normal ones.
-correlated_draws <- function(correlation, z) {
+correlated_draws <- function(correlation, z) chain_times(list(correlation = correlation), z, FALSE)
+
+# C' V C, where V is the errors' precision, and C is `sparse` (src/linalg/sparse.h).
+sparse_precision_sums <- function(design, sparse, job) {
+  correlation <- design$correlation
+  scaled <- replace(sparse, "values", list(sparse$values * sqrt(design_weights(design))))
   if (is.null(correlation)) {
-    z
-  } else if (!is.null(correlation$ids)) {
-    group_power(correlation, z, 0.5)
-  } else {
-    autoregressed(correlation, series_links(correlation)$rests * z)
+    return(core_sparse_cross(scaled, scaled, job))
   }
+  chain <- as_chain(correlation, design$weights)
+  sorted <- correlation$order
+  if (is.null(correlation$times)) {
+    # A group's covariance is white I + g g', which Woodbury's identity inverts.
+    ids <- correlation$ids
+    g <- unsorted(chain$loadings, sorted)
+    shares <- g / sqrt(chain$white + c(rowsum(g^2, ids)))[ids]
+    groups <- list(places = cbind(ids), values = cbind(shares), size = max(ids))
+    totals <- core_sparse_cross(groups, scaled, job)
+    (core_sparse_cross(scaled, scaled, job) - cross_multiply(totals, totals, job)) / chain$white
+  } else if (chain$white == 0) {
+    # A series' precision is tridiagonal, and half of it gives the sums or their transpose.
+    own <- 1 / ((1 - chain$links) * (1 + chain$links))
+    diagonal <- unsorted(own + c(own[-1] - 1, 0), sorted)
+    below <- unsorted(-chain$links * own, sorted)
+    earlier <- unsorted(c(sorted[1], sorted[-length(sorted)]), sorted)
+    half <- list(
+      places = cbind(scaled$places, scaled$places[earlier, , drop = FALSE]),
+      values = cbind(diagonal / 2 * scaled$values, below * scaled$values[earlier, , drop = FALSE]),
+      size = scaled$size
+    )
+    half <- core_sparse_cross(scaled, half, job)
+    half + t(half)
+  } else {
+    chunks <- row_chunks(sparse$size, max(2^22 %/% length(sorted), 1))
+    do.call(
+      cbind,
+      lapply(chunks, function(columns) {
+        dense <- core_sparse_times(sparse, outer(seq_len(sparse$size), columns, `==`) + 0, job)
+        core_sparse_cross(sparse, as_sparse(precision_times(design, dense)), job)
+      })
+    )
+  }
+}
+
+# The effect that correlated noise adds to a family's linear predictor, given the fit's `estimates`
+# at its rows. Laplace's method integrates it out: minus twice the log likelihood is that at its
+# likeliest `values`, plus their `penalty`, on the deviance's scale, and a `log_determinant`.
+latent_effects <- function(fit, estimates) {
+  design <- fit$design
+  if (is.null(design$correlation$ratio)) {
+    return(list(values = 0, penalty = 0, log_determinant = 0))
+  }
+  design$weights <- fit$working$weights[, 1]
+  residuals <- fit$working$response - estimates
+  solved <- precision_times(design, residuals)
+  values <- residuals - solved / design$weights
+  list(
+    values = values,
+    penalty = sum(values * solved),
+    log_determinant = correlation_log_determinant(design)
+  )
 }
 
 # How many independent values an estimate of the variance of a long average is worth.
 correlation_df <- function(correlation) {
-  if (!is.null(correlation$ids)) {
+  if (is.null(correlation$times)) {
     return(max(correlation$ids) - 1)
   }
-  shares <- series_links(correlation)$shares
-  max(sum((1 - shares) / (1 + shares)) / 2, 3)
+  links <- chain_links(correlation)
+  max(sum((1 - links) / (1 + links)) / 2, 3)
 }
 
 # `fit$noise`, for a design whose correlation is settled. `estimated` counts its free parameters.
@@ -214,6 +240,7 @@ settled_noise <- function(noise, design) {
   noise$estimated <- as.integer(is.null(noise$rho))
   noise$df <- if (is.null(noise$rho)) correlation_df(correlation) else noise$df
   noise[c("rho", "variance")] <- list(correlation$rho, NULL)
+  noise$share <- correlation$share
   noise$step <- correlation[["step"]]
   environment(noise$formula) <- formula_environment(
     list(noise$formula),
@@ -221,4 +248,19 @@ settled_noise <- function(noise, design) {
     design$source
   )
   noise
+}
+
+# A ridge fit's `noise`, with what it estimated of any correlation.
+fitted_noise <- function(noise, design) {
+  if (is_varying(noise)) {
+    correlated <- settled_noise(noise$correlated, design)
+    noise$df <- if (!is.null(c(noise$df, correlated$df))) min(noise$df, correlated$df)
+    replace(
+      noise,
+      c("correlated", "rho", "estimated"),
+      list(correlated, correlated$rho, correlated$estimated)
+    )
+  } else {
+    settled_noise(noise, design)
+  }
 }

@@ -12,8 +12,9 @@
 #'   apart, and its powers at other distances. Tied times are an error.
 #' * `noise_groups()` gives any two rows of a group the correlation `rho`.
 #'
-#' The last three need one numeric response, no `family`, and data in memory. With a `family`, fit
-#' groups as a random intercept, `k(id)`; see [kernfit_terms].
+#' The last three need data in memory, and one numeric response. In ridge, a variance that changes
+#' can be added to a correlation, as in `noise_varying() + noise_ar1(~ time)`, and a correlation can
+#' go with a `family`.
 #'
 #' @section A variance that changes:
 #' Its logarithm is a sum of smooth functions of each variable's ranks, and an effect for each
@@ -28,6 +29,11 @@
 #' [kernfit_terms] describes. The smoother keeps its local fits, and is tuned by GCV in which the
 #' degrees of freedom count the correlation (Francisco-Fernandez and Opsomer 2005). A prediction is
 #' of the function alone, as for a new group or a distant time.
+#'
+#' With a `family`, the correlated part is a normal effect in the linear predictor, which is
+#' integrated out. Predictions are for an effect of 0. For groups, `rho` is that effect's share of a
+#' typical row's variance on the link's scale. For a series, `rho` is the effect's own correlation,
+#' and the fit's `noise$share` is its share. A `rho` of exactly 0 leaves the effect out.
 #'
 #' Slow noise and a wiggly function look alike, and a fit absorbs the first, so its residuals do not
 #' show it. A default fit of one numeric or date predictor therefore compares the two likelihoods,
@@ -99,17 +105,23 @@ is_varying <- function(noise) identical(noise$type, "varying")
 
 #' @export
 format.kernfit_noise <- function(x, ...) {
-  if (is_correlated(x)) {
+  if (is_correlated(x) && !is_varying(x)) {
     kind <- if (x$type == "ar1") "AR(1) along " else "equally correlated within "
     rho <- if (!is.null(x$rho)) paste(", with rho =", format_number(x$rho, 3))
-    return(paste0(kind, deparse1(x$formula[[2]]), rho))
+    share <- if (!is.null(x$share)) {
+      paste0(", in an effect that has ", format_number(100 * x$share, 2), "% of the variance")
+    }
+    return(paste0(kind, deparse1(x$formula[[2]]), rho, share))
   }
   if (!is_varying(x)) {
     return("constant variance")
   }
   labels <- x$labels %||% all.vars(x$formula)
   along <- if (length(labels) > 0) list_names(labels, quote = "") else "the predictors"
-  paste("a variance that changes with", along)
+  paste(
+    c(paste("a variance that changes with", along), if (is_correlated(x)) format(x$correlated)),
+    collapse = "; "
+  )
 }
 
 #' @export
@@ -118,22 +130,39 @@ print.kernfit_noise <- function(x, ...) {
   invisible(x)
 }
 
-check_noise <- function(noise, model, design) {
-  if (!is.null(noise) && !inherits(noise, "kernfit_noise")) {
-    abort("argument", "`noise` must be NULL, or come from a function such as `noise_ar1()`.")
+#' @rdname noise_constant
+#' @param e1,e2 A `noise_varying()`, and a `noise_ar1()` or `noise_groups()`, in either order.
+#' @export
+`+.kernfit_noise` <- function(e1, e2) check_noise(list(e1, e2))
+
+# One noise. A variance that changes may have a `correlated` noise within it.
+check_noise <- function(noise) {
+  if (is.null(noise) || inherits(noise, "kernfit_noise")) {
+    return(noise)
   }
-  plain <- c(is_least_squares(model), is.vector(design$y, "numeric"), is.null(design$shards))
-  if ((is_varying(noise) || is_correlated(noise)) && !all(plain)) {
+  types <- if (is.list(noise)) {
+    vapply(noise, function(one) if (inherits(one, "kernfit_noise")) one$type else "", "")
+  }
+  if (length(types) != 2 || sum(types == "varying") != 1 || !any(types %in% c("ar1", "groups"))) {
+    abort(
+      "argument",
+      "`noise` must be NULL, come from a function such as `noise_ar1()`, or be a ",
+      "`noise_varying()` plus one correlated noise."
+    )
+  }
+  replace(noise[[which(types == "varying")]], "correlated", noise[types != "varying"])
+}
+
+check_noise_response <- function(noise, family, design) {
+  is_single <- is.vector(design$y, "numeric") || !is.null(family)
+  if ((is_varying(noise) || is_correlated(noise)) && !all(is_single, is.null(design$shards))) {
     abort(
       "argument",
       "`noise_",
       noise$type,
-      "()` needs one numeric response, no `family`, and `data` in memory. Leave out `noise`",
-      if (noise$type == "groups") ", and write the groups as `k(id)` in `kernel_ridge()`",
-      "."
+      "()` needs one numeric response or a `family`, and `data` in memory. Leave out `noise`."
     )
   }
-  noise
 }
 
 # The noise with the `labels` of its variables. Those that are not all predictors need a `recipe`
@@ -204,4 +233,13 @@ relative_noise_at <- function(fit, x) {
   }
   at <- noise_covariates(noise, fit$design, x, noise$newdata, noise$rows, "newdata")
   relative_variances(noise$model, at$x)
+}
+
+is_correlated <- function(noise) !is.null(correlated_part(noise))
+
+# The `noise_ar1()` or `noise_groups()` in a noise, or NULL.
+correlated_part <- function(noise) {
+  if (is.list(noise)) {
+    if (isTRUE(noise$type %in% c("ar1", "groups"))) noise else noise$correlated
+  }
 }

@@ -28,13 +28,20 @@ warn_if_autocorrelated <- function(fit, job) {
 # fit that is no series.
 predictor_series <- function(fit) {
   design <- fit$design
-  count <- nrow(design$x)
-  single <- identical(design$recipe$columns$kind, "numeric") && is.vector(design$y, "numeric")
-  if (!all(single, is_least_squares(fit), is.null(design$shards), count >= least_serial_rows)) {
+  n_rows <- nrow(design$x)
+  single <- is.vector(design$y, "numeric")
+  if (
+    !all(
+      single,
+      is_least_squares(fit),
+      is.null(design$shards),
+      n_rows >= least_serial_rows
+    )
+  ) {
     return(NULL)
   }
-  size <- min(count, most_serial_rows)
-  places <- (count - size) %/% 2 + c(1, size)
+  size <- min(n_rows, most_serial_rows)
+  places <- (n_rows - size) %/% 2 + c(1, size)
   ends <- sort.int(c(design$x), partial = places)[places]
   rows <- which(design$x >= ends[1] & design$x <= ends[2])
   design <- design_subset(design, rows[order(design$x[rows])])
@@ -54,11 +61,11 @@ has_serial_excess <- function(y) {
 
 # `rho`, where the likelihood ratio is significant.
 likelier_correlation <- function(design, job) {
-  independent <- tune_about_surface(design, job)
+  independent <- tune_about_surface(design, NULL, job)
   design$correlation <- series_correlation(c(design$x), rep(1L, nrow(design$x)))
-  correlated <- tune_about_surface(design, job)
-  if (nrow(design$x) * (independent$loss - correlated$loss) > least_serial_ratio) {
-    correlated$design$correlation$rho
+  correlated <- tune_about_surface(design, new_noise("ar1"), job)
+  if (nrow(design$x) * (independent$objective - correlated$objective) > least_serial_ratio) {
+    correlated$correlation$rho
   }
 }
 

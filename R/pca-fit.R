@@ -83,9 +83,13 @@ kernel_pca.default <- function(
   }
   dims <- check_whole(dims, "dims", highest = if (count <= 1000) count - 1 else 300)
   rank <- pca_rank(solver, rank, dims, count)
-  plan <- parameter_plan(kernel, bandwidth, design, search)
-  announce_constant_columns(plan)
-  kernel <- planned_kernel(with_rows(plan, searched_rows(plan), value = typical_bandwidths(plan)))
+  parameters <- parameter_table(kernel, bandwidth, design, search)
+  announce_constant_columns(parameters)
+  kernel <- kernel_at(with_rows(
+    parameters,
+    searched_rows(parameters),
+    value = typical_bandwidths(parameters)
+  ))
   with_job(control, function(job) {
     found <- principal_components(design, kernel, dims, rank, job)
     new_fit(
@@ -103,7 +107,7 @@ kernel_pca.default <- function(
       origin = found$origin,
       coefs = found$coefs,
       centre = found$centre,
-      bandwidth_rule = length(plan$free) > 0
+      bandwidth_rule = length(parameters$free) > 0
     )
   })
 }

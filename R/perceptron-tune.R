@@ -2,11 +2,11 @@
 # and for the perceptron a step function, so a grid is scanned and not refined.
 
 tune_descent <- function(design, kernels, bandwidth, search, method, job) {
-  plans <- lapply(parameter_plans(kernels, bandwidth, design, search), with_descent_grid, design)
-  chosen <- list(kernel = planned_kernel(plans[[1]]), epochs = method$epochs)
-  open_kernel <- has_choice(plans)
+  tables <- lapply(parameter_tables(kernels, bandwidth, design, search), with_descent_grid, design)
+  chosen <- list(kernel = kernel_at(tables[[1]]), epochs = method$epochs)
+  open_kernel <- has_choice(tables)
   open_epochs <- is.null(method$epochs) && method$loss != "perceptron"
-  announce_constant_columns(plans[[1]])
+  announce_constant_columns(tables[[1]])
   if (!open_kernel && !open_epochs) {
     return(chosen)
   }
@@ -15,15 +15,18 @@ tune_descent <- function(design, kernels, bandwidth, search, method, job) {
     warn_rule_of_thumb(count_of(count, "row"), c("bandwidth", "epochs"))
     return(list(kernel = chosen$kernel, epochs = if (open_epochs) 16 else method$epochs))
   }
-  trials <- new_trials(job)
+  history <- new_history(job)
   if (open_kernel) {
     rows <- sample.int(count, min(count, most_descent_tuning_rows))
     splits <- held_out_splits(design_subset(design, rows))
     objective <- function(kernel, ...) {
-      best_epochs(splits, kernel, method, 64, new_trials(job))$score
+      best_epochs(splits, kernel, method, 64, new_history(job))$score
     }
-    chosen$tuned <- choose_kernel(plans, trials, function(plan) {
-      tune(new_search(plan, objective, trials, notes = list(rows = length(rows))), ties = NULL)
+    chosen$tuned <- choose_kernel(tables, history, function(parameters) {
+      tune(
+        new_search(parameters, objective, history, notes = list(rows = length(rows))),
+        ties = NULL
+      )
     })
     if (!is.null(bandwidth)) {
       report_tuning(chosen$tuned)
@@ -33,12 +36,12 @@ tune_descent <- function(design, kernels, bandwidth, search, method, job) {
   if (open_epochs) {
     job$stage("Choosing the epochs")
     splits <- held_out_splits(design)
-    trials$notes$rows <- count
-    best <- best_epochs(splits, chosen$kernel, method, 256, trials)
+    history$notes$rows <- count
+    best <- best_epochs(splits, chosen$kernel, method, 256, history)
     chosen$epochs <- best$number
     chosen$tuned <- chosen$tuned %||% best
   }
-  chosen$tuned$tuning <- trial_table(trials)
+  chosen$tuned$tuning <- history_table(history)
   label <- if (length(splits) == 1) "a held-out fifth" else "-fold cross-validation"
   chosen$criterion <- list(
     name = "folds",
@@ -47,19 +50,22 @@ tune_descent <- function(design, kernels, bandwidth, search, method, job) {
   chosen
 }
 
-# The plan with a grid in place of its search.
-with_descent_grid <- function(plan, design) {
-  rows <- searched_rows(plan)
+# The parameter table with a grid in place of its search.
+with_descent_grid <- function(parameters, design) {
+  rows <- searched_rows(parameters)
   if (length(rows) > 0) {
-    units <- list(typical_bandwidths(plan))
-    if (plan$search == "auto") {
-      units <- c(units, range_bandwidths(plan, design))
+    units <- list(typical_bandwidths(parameters))
+    if (parameters$search == "auto") {
+      units <- c(units, range_bandwidths(parameters, design))
     }
     multiples <- 2^seq(if (length(rows) == 1) -6 else -4, 1)
-    plan$candidates$bandwidth <- do.call(c, lapply(multiples, function(by) lapply(units, `*`, by)))
-    plan <- with_rows(plan, rows, searched = FALSE, listed = TRUE, value = units[[1]])
+    parameters$candidates$bandwidth <- do.call(
+      c,
+      lapply(multiples, function(by) lapply(units, `*`, by))
+    )
+    parameters <- with_rows(parameters, rows, searched = FALSE, listed = TRUE, value = units[[1]])
   }
-  plan
+  parameters
 }
 
 # Five folds of a small design, or one of a large one. Copies of a row stay together.
@@ -78,8 +84,8 @@ held_out_splits <- function(design) {
 }
 
 # The best of 1, 2, 4, ... epochs, until the held-out loss stops falling, or else the given number.
-best_epochs <- function(splits, kernel, method, most, trials) {
-  job <- trials$job
+best_epochs <- function(splits, kernel, method, most, history) {
+  job <- history$job
   learners <- lapply(splits, function(split) {
     new_learner(split$train, kernel, method, job, split$order)
   })
@@ -94,7 +100,7 @@ best_epochs <- function(splits, kernel, method, most, trials) {
     totals <- mapply(held_out_loss, learners, splits, MoreArgs = list(job = job))
     sum(totals) / sum(unlist(lapply(splits, `[[`, "weights")))
   }
-  minimise_whole(logging_scores(score, "epochs", trials), 2^(0:log2(most^doubles)), 2, gain = 0.01)
+  minimise_whole(logging_scores(score, "epochs", history), 2^(0:log2(most^doubles)), 2, gain = 0.01)
 }
 
 held_out_loss <- function(learner, split, job) {

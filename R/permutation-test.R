@@ -196,21 +196,21 @@ test_side <- function(design, kernel, bandwidth, job) {
   if (!is.null(bandwidth)) {
     check_bandwidth(bandwidth)
   }
-  plan <- parameter_plan(kernel, bandwidth, design, "scaled")
+  parameters <- parameter_table(kernel, bandwidth, design, "scaled")
   columns <- design$recipe$columns
-  rows <- searched_rows(plan)
-  setting <- plan$table$value
+  rows <- searched_rows(parameters)
+  theta <- parameters$table$value
   if (length(rows) > 0) {
     x <- design$x[scored_rows(design$x, 1000), , drop = FALSE]
-    wide <- 100 * typical_bandwidths(plan)
-    used <- unique(plan$table$column[rows])
+    wide <- 100 * typical_bandwidths(parameters)
+    used <- unique(parameters$table$column[rows])
     sphere <- if (is_on_sphere(kernel, columns)) "sphere" else "euclidean"
-    spread <- k_on(k_exponential(wide[match(used, plan$table$column[rows])], sphere), used)
+    spread <- k_on(k_exponential(wide[match(used, parameters$table$column[rows])], sphere), used)
     distances <- -log(core_gram(kernel_spec(spread, columns), x, NULL, job))
     apart <- distances[distances > 1e-7]
-    setting[rows] <- wide * if (length(apart) > 0) stats::median(apart) / sqrt(2) else 0.01
+    theta[rows] <- wide * if (length(apart) > 0) stats::median(apart) / sqrt(2) else 0.01
   }
-  kernel <- planned_kernel(plan, setting)
+  kernel <- kernel_at(parameters, theta)
   spec <- with_origin(kernel_spec(kernel, columns), linear_origin(kernel, design))
   list(spec = spec, x = design$x, bandwidth = bandwidth(kernel))
 }

@@ -59,13 +59,17 @@ plot_curves <- function(fit, band, job, at, ...) {
   heights <- unlist(lapply(panels, function(panel) c(panel$curve$fit, panel$dots)))
   heights <- heights[is.finite(heights)]
   if (length(heights) > 0) {
-    # A band that flares where there are no data must not flatten the curve.
-    reach <- range(heights) + c(-0.15, 0.15) * diff(range(heights))
+    # A band that flares where there are no data must not flatten the curve, but its usual width
+    # must show.
+    lower <- unlist(lapply(panels, function(panel) panel$curve$lower))
+    upper <- unlist(lapply(panels, function(panel) panel$curve$upper))
+    has_dots <- any(is.finite(unlist(lapply(panels, `[[`, "dots"))))
+    usual <- if (!has_dots) stats::median(upper - lower, na.rm = TRUE) * 0.75
+    reach <- range(heights) + c(-1, 1) * max(0.15 * diff(range(heights)), usual, na.rm = TRUE)
     if (all(fit$design$recipe$columns$kind == "factor")) {
       reach <- c(-Inf, Inf)
     }
-    limits <- unlist(lapply(panels, function(panel) panel$curve[c("lower", "upper")]))
-    heights <- c(heights, pmin(pmax(limits, reach[1]), reach[2]))
+    heights <- c(heights, pmin(pmax(c(lower, upper), reach[1]), reach[2]))
   }
   with_panels(
     length(panels),

@@ -13,7 +13,7 @@ spectrum_of <- function(fit, job, most = 1000) {
     values <- core_eigen(without_basis(t(without_basis(gram, q)), q), FALSE)$values / count
   }
   if (fit$penalty == "coef") {
-    values <- sort(values^2, decreasing = TRUE) * (fit$rank %||% fit$count)
+    values <- sort(values^2, decreasing = TRUE) * (fit$rank %||% fit$n_rows)
   }
   values <- values[values > 1e-15^(1 + is_polynomial(fit)) * max(values, .Machine$double.xmin)]
   list(values = values, kept = values / (values + fit$lambda), rows = count)
@@ -28,7 +28,7 @@ plot_spectrum <- function(fit, job, ...) {
   rank <- seq_along(values)
   xlab <- paste0(
     "Direction",
-    if (spectrum$rows < fit$count) paste0(" (from ", count_of(spectrum$rows, "row"), ")")
+    if (spectrum$rows < fit$n_rows) paste0(" (from ", count_of(spectrum$rows, "row"), ")")
   )
   # In the user's own layout the plot takes one place, so the eigenvalues stand alone.
   alone <- has_layout()

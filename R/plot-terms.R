@@ -12,7 +12,7 @@ plot_terms <- function(fit, band, job, ...) {
     for (term in shown) {
       if (term > linear) {
         plot_part(
-          term_view(fit, term, fit$mixed$parts[[term - linear]], rows, residuals, job),
+          term_view(fit, term, fit$kernel_terms[[term - linear]], rows, residuals, job),
           band,
           job,
           ...
@@ -78,11 +78,14 @@ plot_part <- function(view, band, job, ...) {
 }
 
 # One `k()` term as a regression of its partial residuals on its own predictors, so that the plots
-# of a fit serve it. A numeric `by` is held at 1, which shows its coefficient.
+# of a fit serve it. A numeric `by` is held 1 above its origin, which shows its coefficient.
 term_view <- function(fit, term, part, rows, residuals, job) {
   design <- design_subset(fit$design, rows)
   recipe <- design$recipe
   multiplier <- part$by[recipe$columns$kind[part$by] == "numeric"]
+  origin <- multiplier_origin(term_kernels(fit$kernel)[[
+    term - length(term_variables(design)$linear)
+  ]])
   columns <- setdiff(c(part$columns, part$by), multiplier)
   values <- c(terms_at(fit, design$x, FALSE, job, term)$values)
   fields <- c("name", "variable", "kind", "seconds")
@@ -99,7 +102,7 @@ term_view <- function(fit, term, part, rows, residuals, job) {
       whole = fit,
       term = term,
       columns = columns,
-      row = replace(design$x[1, ], multiplier, 1)
+      row = replace(design$x[1, ], multiplier, 1 + origin)
     ),
     class = c("kernfit_term", "kernfit_regression")
   )

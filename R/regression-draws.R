@@ -98,21 +98,16 @@ draw_responses <- function(fit, points, nsim, training, job) {
   own <- if (training) setdiff(seq_len(count), design$zero_weight$positions)
   of_rows <- function(values, others) replace(rep_len(others, count), own, values)
   copies <- of_rows(row_counts(design), 1)
+  effects <- if (!is_least_squares(fit) && !is.null(design$correlation)) {
+    correlated_effects(fit, count, nsim, if (training) own)
+  }
   if (is.factor(design$y)) {
-    if (inherits(fit, "kernel_perceptron") && !isTRUE(fit$probabilities)) {
-      abort("unsupported", "These scores give no chances to draw from. Use `loss = \"logistic\"`.")
-    }
-    chances <- from_eta(fit, eta, check_type(fit, "prob", FALSE))
-    if (any(copies > 1)) {
-      return(lapply(seq_len(nsim), function(k) draw_shares(chances, copies)))
-    }
-    below <- chances %*% upper.tri(diag(ncol(chances)))
-    classes <- factor(colnames(chances), colnames(chances), ordered = is.ordered(design$y))
-    return(lapply(seq_len(nsim), function(k) classes[rowSums(stats::runif(count) >= below)]))
+    return(draw_classes(fit, eta, effects, copies, nsim))
   }
   weights <- mean_prior_weight(design) / mean_count(design) * of_rows(copy_weights(design), 1)
   means <- c(inverse_link(fit, eta))
   if (!is_least_squares(fit)) {
+    means <- if (is.null(effects)) means else inverse_link(fit, c(eta) + effects)
     trials <- copies * of_rows(if (is.matrix(design$y)) rowSums(design$y) else 1, 1)
     return(family_draws(fit, means, weights, trials, nsim, job))
   }
@@ -132,6 +127,39 @@ draw_responses <- function(fit, points, nsim, training, job) {
   lapply(seq_len(nsim), function(k) means + errors[, k])
 }
 
+# Any `effects` are added to `eta`, a column for each draw.
+draw_classes <- function(fit, eta, effects, copies, nsim) {
+  if (inherits(fit, "kernel_perceptron") && !isTRUE(fit$probabilities)) {
+    abort("unsupported", "These scores give no chances to draw from. Use `loss = \"logistic\"`.")
+  }
+  chances_at <- function(eta) from_eta(fit, eta, check_type(fit, "prob", FALSE))
+  fixed <- chances_at(eta)
+  classes <- factor(colnames(fixed), colnames(fixed), ordered = is.ordered(fit$design$y))
+  lapply(seq_len(nsim), function(k) {
+    chances <- if (is.null(effects)) fixed else chances_at(eta + effects[, k])
+    if (any(copies > 1)) {
+      return(draw_shares(chances, copies))
+    }
+    classes[rowSums(stats::runif(nrow(eta)) >= chances %*% upper.tri(diag(ncol(chances))))]
+  })
+}
+
+# Draws of the effect that correlated `noise` adds to a family's linear predictor, for `n_rows`
+# rows. Those that are the fit's `own` have its correlation, and any others are independent.
+correlated_effects <- function(fit, n_rows, nsim, own) {
+  correlation <- fit$design$correlation
+  effects <- matrix(stats::rnorm(n_rows * nsim), n_rows)
+  if (!is.null(own)) {
+    shared <- replace(
+      correlation,
+      c("ratio", "rho"),
+      list(NULL, if (is.null(correlation$times)) 1 - 1e-12 else correlation$rho)
+    )
+    effects[own, ] <- correlated_draws(shared, effects[own, , drop = FALSE])
+  }
+  sqrt(correlation$ratio * fit$working$dispersion) * effects
+}
+
 # Each class's share of a row's `copies`. A class takes its part of those that the earlier ones
 # left.
 draw_shares <- function(chances, copies) {
@@ -148,23 +176,24 @@ draw_shares <- function(chances, copies) {
 
 family_draws <- function(fit, means, weights, trials, nsim, job) {
   y <- fit$design$y
-  count <- length(means)
+  count <- NROW(means)
+  means <- matrix(means, count, nsim)
   sizes <- if (has_fractions(y)) weights else trials
   name <- fit$family$family
   dispersion <- if (name %in% c("Gamma", "gaussian")) sigma(fit)^2 / weights
   draw <- switch(
     name,
     binomial = function(k) {
-      successes <- stats::rbinom(count, round(sizes), means)
+      successes <- stats::rbinom(count, round(sizes), means[, k])
       if (is.matrix(y)) {
         `colnames<-`(cbind(successes, sizes - successes), colnames(y))
       } else {
         successes / pmax(round(sizes), 1)
       }
     },
-    poisson = function(k) stats::rpois(count, sizes * means) / sizes,
-    Gamma = function(k) stats::rgamma(count, 1 / dispersion, scale = means * dispersion),
-    gaussian = function(k) stats::rnorm(count, means, sqrt(dispersion)),
+    poisson = function(k) stats::rpois(count, sizes * means[, k]) / sizes,
+    Gamma = function(k) stats::rgamma(count, 1 / dispersion, scale = means[, k] * dispersion),
+    gaussian = function(k) stats::rnorm(count, means[, k], sqrt(dispersion)),
     abort("unsupported", "`family` = ", name, " has no distribution to draw responses from.")
   )
   lapply(seq_len(nsim), draw)

@@ -2,15 +2,10 @@
 # population. Its effects have a mean of 0 in that population, so they are not centred over the
 # sample, and a question about the population leaves them out.
 
-# Whether a term gives each level, or combination of levels, one number.
-is_random_intercept <- function(part, kernel, design) {
-  all(design$recipe$columns$kind[part$columns] != "numeric", leaf_types(kernel) == "linear")
-}
-
 # The places of such terms among a fit's `k()` terms.
 random_terms <- function(fit) {
   if (inherits(fit, "kernfit_additive")) {
-    which(mapply(is_random_intercept, fit$mixed$parts, fit$kernel$parts, list(fit$design)))
+    which(mapply(is_random_intercept, fit$kernel_terms, term_kernels(fit$kernel), list(fit$design)))
   }
 }
 
@@ -22,7 +17,7 @@ grouping_columns <- function(fit) {
     return(integer())
   }
   design <- fit$design
-  parts <- fit$mixed$parts
+  parts <- fit$kernel_terms
   seen <- lapply(parts, function(part) c(part$columns, part$by))
   linear <- variable_columns(design, design$additive$variables)
   numeric <- which(design$recipe$columns$kind == "numeric")
@@ -38,14 +33,15 @@ grouping_columns <- function(fit) {
 # The `k()` terms that depend on a grouping factor other than the design columns to `keep`.
 group_terms <- function(fit, keep = NULL) {
   columns <- setdiff(grouping_columns(fit), keep)
-  which(vapply(fit$mixed$parts, function(part) any(c(part$columns, part$by) %in% columns), NA))
+  which(vapply(fit$kernel_terms, function(part) any(c(part$columns, part$by) %in% columns), NA))
 }
 
 # The fit whose estimates leave out these `terms`.
 without_terms <- function(fit, terms) {
   if (length(terms) > 0) {
-    fit$spec <- fit_spec(fit)
-    fit$spec$parts[terms] <- lapply(fit$spec$parts[terms], series_spec, c(0, 0))
+    specs <- term_specs(terms_spec(fit), fit)
+    specs[terms] <- lapply(specs[terms], series_spec, c(0, 0))
+    fit$spec <- list(type = "sum", parts = specs)
   }
   fit
 }

@@ -203,6 +203,9 @@ from_eta <- function(fit, eta, type) {
   if (is.factor(y)) {
     return(classes_from_eta(fit, eta, type))
   }
+  if (type != "link" && inherits(fit, "kernel_ridge") && has_pole(fit$family)) {
+    require_valid_means(fit$family, eta)
+  }
   values <- if (type == "link") eta else inverse_link(fit, eta)
   if (ncol(values) == 1) {
     as.vector(values)

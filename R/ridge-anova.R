@@ -77,7 +77,7 @@ term_tests <- function(fit) {
     if (length(own) == 0) {
       return(c(0, NA))
     }
-    statistic <- if (is_least_squares(fit) || has_loss(fit)) {
+    statistic <- if (is_least_squares(fit) || has_loss(fit) || !is.null(fit$design$correlation)) {
       covariance <- linear$covariance[own, own, drop = FALSE]
       z <- linear$estimates[own] / sqrt(diag(covariance))
       sum(z * solve(stats::cov2cor(covariance), z))
@@ -104,7 +104,7 @@ likelihood_ratio <- function(fit, term, job) {
   loss <- as_loss(fit$family)
   rows <- loss$rows(fit$design)
   least_cost <- function(model, start) {
-    fitted <- newton(model, fit$design, rows, fit$count * fit$lambda, job, start, tolerance = 1e-7)
+    fitted <- newton(model, fit$design, rows, fit$n_rows * fit$lambda, job, start, tolerance = 1e-7)
     fitted$systems$close()
     sum(loss$value(rows, fitted$eta), fitted$penalty_gradient * fitted$eta)
   }
@@ -115,7 +115,7 @@ likelihood_ratio <- function(fit, term, job) {
 
 # A matrix with each `k()` term's degrees of freedom and p-value.
 part_tests <- function(fit) {
-  parts <- seq_along(fit$mixed$parts)
+  parts <- seq_along(fit$kernel_terms)
   with_fit_job(fit, function(job) {
     job$stage("Testing the terms")
     chances <- vapply(
@@ -125,17 +125,24 @@ part_tests <- function(fit) {
       },
       0
     )
-    labels <- vapply(fit$mixed$parts, `[[`, "", "label")
+    labels <- vapply(fit$kernel_terms, `[[`, "", "label")
     matrix(c(part_dfs(fit, job), chances), ncol = 2, dimnames = list(labels, c("df", "p-value")))
   })
 }
 
 # The model of a fit's other terms, at the same weights.
 without_part <- function(fit, j, job) {
-  rest <- fit$kernel$parts[-j]
-  fit$kernel$parts <- if (length(rest) > 0) rest else list(1e-100 * k_on(k_gaussian(Inf), 1))
-  if (has_spline(fit$kernel) || !is.null(fit$basis$splines)) {
-    fit$basis <- mixed_basis(fit$kernel, fit, fit$design)
+  rest <- term_kernels(fit$kernel)[-j]
+  if (length(rest) == 0) {
+    fit <- with_centres(fit, list(centres = fit$design$x[1, , drop = FALSE], left = 0))
+  }
+  fit <- with_own_centres(fit, job)
+  fit$kernel <- compose_kernel(
+    "sum",
+    if (length(rest) > 0) rest else list(1e-100 * k_on(k_gaussian(Inf), 1))
+  )
+  if (!is.null(fit$basis$splines)) {
+    fit$basis <- model_basis(fit$kernel, fit$intercept, fit$design)
   }
   centres <- fit$map$centres
   pivots <- pivoted_cholesky(
@@ -184,7 +191,7 @@ nested_test <- function(small, big) {
   }
   with_fit_job(small, function(job) {
     job$stage("Testing the terms")
-    small <- asked_about(solved_exactly(small), job)
+    small <- asked_about(with_joint_errors(small, job), job)
     if (!is_least_squares(big) && !has_loss(big)) {
       warn_if_overdispersed(big, ridge_scales(big, job))
     }
@@ -195,7 +202,7 @@ nested_test <- function(small, big) {
 }
 
 part_keys <- function(fit) {
-  kernels <- if (is.null(fit$design$additive)) list(fit$kernel) else fit$kernel$parts
+  kernels <- term_kernels(fit$kernel)
   key <- function(variables, kernel) {
     paste(
       toString(sort(variables)),

@@ -35,11 +35,11 @@ fit_calibration <- function(fit, seen, job) {
   observed <- response_matrix(fit$design$y[rows])[, seen, drop = FALSE]
   scores <- observed - sqrt(fit_optimism(fit)) * unseen$residuals[usable, seen, drop = FALSE]
   # One imagined row of unknown class keeps classes that never mix from looking certain.
-  count <- length(rows)
-  targets <- copy_weights(fit$design)[rows] * (count * observed + 1 / sum(seen)) / (count + 1)
+  n_rows <- length(rows)
+  targets <- copy_weights(fit$design)[rows] * (n_rows * observed + 1 / sum(seen)) / (n_rows + 1)
   start <- c(log(0.1), 0.3)
   loss <- function(change) {
-    (sum(change^2) / 8 - sum(targets * log_chances(scores, start + change))) / (count + 1)
+    (sum(change^2) / 8 - sum(targets * log_chances(scores, start + change))) / (n_rows + 1)
   }
   start + stats::nlminb(c(0, 0), loss, lower = -5, upper = 5)$par
 }

@@ -55,7 +55,7 @@ with_coefficients <- function(fit) {
   }
   with_fit_job(fit, function(job) {
     fit[c("algorithm", "rank")] <- list("cg", NULL)
-    fit <- asked_about(fit, job, if (fit$count <= most_direct_rows) Inf else 1)
+    fit <- asked_about(fit, job, if (fit$n_rows <= most_direct_rows) Inf else 1)
     solution <- with_fit_system(fit, job, function(system, y) system$solve(y, alone = TRUE))
     warn_unless_converged(solution$convergence)
     replace(fit, c("alpha", "beta"), solution[c("alpha", "beta")])
@@ -86,7 +86,7 @@ dual_coefficients <- function(fit) {
     return(fit$alpha)
   }
   design <- fit$design
-  mu <- fit$count * fit$lambda
+  mu <- fit$n_rows * fit$lambda
   with_fit_job(fit, function(job) {
     if (mu > 1e-10 * min(fit$map$variances) && is.null(design$shards)) {
       loss <- as_loss(fit$family)

@@ -7,26 +7,32 @@
 #' @export
 error_functions.kernel_ridge <- function(fit, sets, job, without = NULL) {
   design <- fit$design
-  scales <- ridge_scales(asked_about(fit, job), job)
-  if (as_loss(fit$family)$quadratic) {
-    noise <- with_fit_system(fit, job, function(system, y) known_noise(fit, system, y, job))
-    scales$relative <- row_variances(fit, noise, job)
-  }
-  model <- as_primal_model(fit, job)
+  known <- with_posterior(asked_about(fit, job), job, function(posterior) {
+    # This prepares the tuning's errors while the system is open.
+    n_errors <- ncol(posterior$tuning_errors(list(x = design$x[1, , drop = FALSE])))
+    c(posterior[c("scales", "noise", "tuning_errors")], n_errors = n_errors)
+  })
+  scales <- c(known$scales, list(relative = row_variances(fit, known$noise, job)))
+  model <- with_own_centres(fit, job, most_eigen_size)
   if (nrow(model$map$centres %||% design$x) > most_eigen_size) {
     refuse_errors("The fit has too many coefficients")
   }
   roots <- with_fit_system(fit, job, model = model, function(system, y) system$posterior(scales))
   asked <- without_terms(model, without)
-  of_centres <- function(x) evaluate_solution(asked, design, roots, x, job)
-  count <- ncol(roots$alpha)
+  of_centres <- function(x) {
+    cbind(
+      evaluate_solution(asked, design, roots, x, job),
+      known$tuning_errors(list(x = x, spec = asked[["spec"]]))
+    )
+  }
+  n_functions <- ncol(roots$alpha) + known$n_errors
   if (model$algorithm != "nystrom" || model$penalty != "rkhs") {
-    return(new_error_functions(count, function(x, job) of_centres(x)))
+    return(new_error_functions(n_functions, function(x, job) of_centres(x)))
   }
   # A kernel that needs few centres leaves a remainder that needs few functions.
-  most <- min(max(count, 30), most_remainder_functions)
+  most <- min(max(n_functions, 30), most_remainder_functions)
   if (length(sets) == 0) {
-    return(new_error_functions(count, function(x, job) of_centres(x), count + most))
+    return(new_error_functions(n_functions, function(x, job) of_centres(x), n_functions + most))
   }
   remainder <- remainder_of(model, model_spec(asked, design), scales$signal, job)
   further <- remainder_functions(remainder, of_centres, sets, most)
@@ -42,7 +48,12 @@ error_functions.kernel_ridge <- function(fit, sets, job, without = NULL) {
     }
     values
   }
-  new_error_functions(count + further$count, at, count + most, further$suits_each_row)
+  new_error_functions(
+    n_functions + further$n_functions,
+    at,
+    n_functions + most,
+    further$suits_each_row
+  )
 }
 
 # So many of a set's rows stand for its mean.
@@ -63,7 +74,7 @@ remainder_of <- function(model, spec, signal, job) {
   }
 }
 
-# A `count` of functions, with their values `at(x)`, that express the remainder of each set's mean,
+# `n_functions` functions, with their values `at(x)`, that express the remainder of each set's mean,
 # and then that of single points. They are the steps of a pivoted Cholesky factorisation, which
 # stops at the `most`, or when nothing lacks over 2% of its variance.
 remainder_functions <- function(remainder, of_centres, sets, most) {
@@ -94,19 +105,5 @@ remainder_functions <- function(remainder, of_centres, sets, most) {
     }
     t(forwardsolve(factor[pivots, , drop = FALSE], t(with_candidates(x)[, pivots, drop = FALSE])))
   }
-  list(count = length(pivots), at = at, suits_each_row = all(left <= 0.2 * variances))
-}
-
-# The fit if it has centres or features, and otherwise its Nystrom model.
-as_primal_model <- function(fit, job) {
-  if (is_primal(fit)) {
-    return(fit)
-  }
-  pool <- fit$design$x[scored_rows(fit$design$x, most_pivoted_rows), , drop = FALSE]
-  matrix <- list(spec = fit_spec(fit), x = pool)
-  size <- max(core_gram_diagonal(matrix$spec, pool, job))
-  tolerance <- min(max(1e-3 * fit$lambda / size, 1e-11), 1e-4)
-  pivots <- pivoted_cholesky(matrix, most_eigen_size, tolerance, job, FALSE)
-  centres <- pool[pivots$rows, , drop = FALSE]
-  replace(fit, c("algorithm", "map"), list("nystrom", list(centres = centres)))
+  list(n_functions = length(pivots), at = at, suits_each_row = all(left <= 0.2 * variances))
 }

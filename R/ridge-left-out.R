@@ -9,43 +9,43 @@ unseen_residuals <- function(fit, system, y, job) {
 
 unseen_rows <- function(fit, system, y, job) {
   design <- fit$design
-  count <- nrow(y)
+  n_rows <- nrow(y)
   sample_of <- function(size) {
-    if (count <= size) {
-      seq_len(count)
+    if (n_rows <= size) {
+      seq_len(n_rows)
     } else {
-      sort(ranked_rows(design)[scattered(min(count, most_ranked_rows), size)])
+      sort(ranked_rows(design)[scattered(min(n_rows, most_ranked_rows), size)])
     }
   }
   # Leaving out every row takes a factor, which a small budget cannot hold.
   iterates <- fit$algorithm == "cg" &
-    (count > most_scored_rows(TRUE) | core_stored_bytes(count, FALSE) > job$memory)
+    (n_rows > most_scored_rows(TRUE) | core_stored_bytes(n_rows, FALSE) > job$memory)
   costly <- is_primal(fit) &&
-    (!is.null(design$shards) || count * (fit$rank %||% 0)^2 > most_scored_work)
+    (!is.null(design$shards) || n_rows * (fit$rank %||% 0)^2 > most_scored_work)
   if (iterates) {
-    rows <- sample_of(min(count / 10, most_held_rows(FALSE)))
+    rows <- sample_of(min(n_rows / 10, most_held_rows(FALSE)))
     cells <- counted_cells(design)
     if (!is.null(cells)) {
       rows <- which(cells %in% cells[rows])
     }
     solver <- open_solver(fit, design, job)
     on.exit(solver$close())
-    residuals <- solver$held_out(y, fit$count * fit$lambda, rows)[[1]]$residuals
+    residuals <- solver$held_out(y, fit$n_rows * fit$lambda, rows)[[1]]$residuals
     return(list(rows = rows, residuals = residuals, leverages = numeric(length(rows))))
   }
-  if (solver_class(fit)$local && count > most_scored_rows(TRUE)) {
+  if (solver_class(fit)$local && n_rows > most_scored_rows(TRUE)) {
     rows <- sample_of(most_scored_rows(TRUE))
     return(c(list(rows = rows), system$left_out(y, NULL, rows)[c("residuals", "leverages")]))
   }
   rows <- sample_of(most_noise_rows)
   if (costly) {
     # The rows far outnumber the functions, so each has about the mean leverage.
-    share <- min(system$df() / fit$count, 0.99)
+    share <- min(system$df() / fit$n_rows, 0.99)
     fitted <- evaluate_solution(fit, design, fit, design$x[rows, , drop = FALSE], job)
     residuals <- (y[rows, , drop = FALSE] - fitted) / (1 - share / row_counts(design)[rows])
     return(list(rows = rows, residuals = residuals, leverages = rep(share, length(rows))))
   }
-  found <- system$left_out(y, if (count <= most_refactorised_rows) tuned_duplicates(fit))
+  found <- system$left_out(y, if (n_rows <= most_refactorised_rows) tuned_duplicates(fit))
   list(
     rows = rows,
     residuals = found$residuals[rows, , drop = FALSE],
@@ -56,7 +56,7 @@ unseen_rows <- function(fit, system, y, job) {
 # All that a quantity worked out from a fit depends on.
 fit_key <- function(fit, job) {
   c(
-    fit[c("algorithm", "alpha", "beta", "lambda", "count", "map", "rank", "pool", "searched")],
+    fit[c("algorithm", "alpha", "beta", "lambda", "n_rows", "map", "rank", "pool", "searched")],
     fit$design[c("x", "y", "weights", "prior_weights", "counts", "offset", "correlation")],
     list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
   )

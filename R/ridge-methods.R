@@ -6,32 +6,31 @@ estimate_at.kernel_ridge <- function(fit, x, job) {
 }
 
 # Runs `work(system, y)` on the fit's linear system. For a loss that is not quadratic, that is the
-# weighted least-squares problem of the last Newton step. Another `model` may take the fit's place.
+# weighted least-squares problem of the fit's `working` rows, or else of the last Newton step.
+# Another `model` may take the fit's place.
 with_fit_system <- function(fit, job, work, model = fit) {
   design <- fit$design
   require_solver_memory(fit, nrow(design$x), job, "Factorising")
   loss <- as_loss(fit$family)
   y <- if (loss$quadratic) centred_response(fit, design)
   if (!loss$quadratic) {
-    working <- working_problem(loss, loss$rows(design), estimate_training(fit, job))
+    working <- fit$working %||%
+      working_problem(loss, loss$rows(design), estimate_training(fit, job))
     design$weights <- working$weights[, 1]
     y <- working$response
   }
   # A preconditioner draws random numbers, which a method of a fit must not use up.
   with_preserved_seed(
-    with_system(model, design, fit$count * fit$lambda, job, function(system) work(system, y)),
+    with_system(model, design, fit$n_rows * fit$lambda, job, function(system) work(system, y)),
     seed = 1
   )
 }
-
-# The fit with the solver for a question about so many `points`.
-asked_about <- function(fit, job, points = Inf) choose_solver(fit, "method", fit$count, job, points)
 
 # Each row's linear predictor `eta` without it or its group, and the `leverages`.
 ridge_left_out <- function(fit, job, groups = NULL) {
   fit <- asked_about(fit, job)
   loss <- as_loss(fit$family)
-  if (loss$quadratic) {
+  if (loss$quadratic || !is.null(fit$working)) {
     return(with_fit_system(fit, job, function(system, y) {
       found <- system$left_out(y, groups)
       c(found, list(eta = y - found$residuals + rep(fit$centre, each = nrow(y))))
@@ -40,7 +39,7 @@ ridge_left_out <- function(fit, job, groups = NULL) {
   rows <- loss$rows(fit$design)
   eta <- estimate_training(fit, job)
   weights <- working_problem(loss, rows, eta)$weights
-  systems <- class_systems(fit, fit$design, weights, fit$count * fit$lambda, job)
+  systems <- class_systems(fit, fit$design, weights, fit$n_rows * fit$lambda, job)
   on.exit(systems$close())
   approximate_left_out(systems, loss, rows, eta, groups)
 }
@@ -86,8 +85,8 @@ counted_scales <- function(scales, fit) {
     return(scales)
   }
   scales$interval_df <- max(total_observations(fit$design) - scales$df, 1)
-  scales$noise <- scales$noise * max(fit$count - scales$df, 0) / scales$interval_df
-  scales$signal <- min(scales$signal, scales$noise / (fit$count * fit$lambda), na.rm = TRUE)
+  scales$noise <- scales$noise * max(fit$n_rows - scales$df, 0) / scales$interval_df
+  scales$signal <- min(scales$signal, scales$noise / (fit$n_rows * fit$lambda), na.rm = TRUE)
   scales
 }
 
@@ -95,36 +94,65 @@ counted_scales <- function(scales, fit) {
 newton_scales <- function(fit, system, y, job) {
   loss <- as_loss(fit$family)
   df <- fit$df
-  noise <- loss$dispersion(fit$design)
+  noise <- loss$dispersion(fit$design) %||% fit$working$dispersion
   pearson <- NULL
   rows <- loss$rows(fit$design)
-  if (is.null(noise) || !all(rows$response %in% 0:1)) {
+  if (
+    is.null(loss$dispersion(fit$design)) ||
+      !all(rows$response %in% 0:1) && is.null(fit$design$correlation)
+  ) {
     working <- working_problem(loss, rows, estimate_training(fit, job))
     df <- df %||% system$df()
     residual_df <- max(total_observations(fit$design) - df, 1)
-    pearson <- mean(working$gradient^2 / working$weights) * fit$count / residual_df
+    pearson <- mean(working$gradient^2 / working$weights) * fit$n_rows / residual_df
   }
-  c(replace(system$scales(y, noise %||% pearson), "df", list(df)), pearson = pearson)
+  scales <- replace(system$scales(y, noise %||% pearson), "df", list(df))
+  if (is.null(loss$dispersion(fit$design)) && !has_loss(fit)) {
+    scales$interval_df <- residual_df
+  }
+  c(scales, pearson = if (!is.null(loss$dispersion(fit$design))) pearson)
 }
 
+# The likelihood's evaluations are no map of the error, so the plot scores a grid of its own.
 #' @export
-uncertainty_at.kernel_ridge <- function(fit, x, job) {
-  refuse_slow_band(fit, job)
-  fit <- asked_about(fit, job, nrow(x))
-  with_fit_system(fit, job, function(system, y) {
-    scales <- ridge_scales(fit, job, system, y)
-    if (as_loss(fit$family)$quadratic) {
-      return(noisy_uncertainty(fit, system, y, x, scales, job))
-    }
-    warn_if_overdispersed(fit, scales)
-    scale <- sqrt(scales$noise * mean_count(fit$design))
-    list(
-      se = sqrt(system$variance(x, scales)),
-      noise_sd = rep(scale, nrow(x)),
-      df = if (scales$noise > 0) scales$interval_df %||% Inf else Inf,
-      scale = scale
-    )
-  })
+with_errors_around.kernel_ridge <- function(fit, job) {
+  is_mapped <- !is.null(fit$searched$decided) && !has_loss(fit) && is.null(fit$design$correlation)
+  varied <- if (is_mapped) intersect(c("bandwidth", "lambda"), chosen_names(fit$tuning))
+  if (length(varied) == 0) {
+    return(fit)
+  }
+  design <- fit$design
+  model <- replace(fit, c("map", "rank"), list(NULL))
+  model <- exact_model(with_response(model, design), fit$kernel, design, fit$algorithm == "kalman")
+  quadratic <- as_loss(fit$family)$quadratic
+  size <- if (solver_class(model)$linear) 1e5 else most_mapped_rows / if (quadratic) 1 else 2
+  part <- tuning_sample(design, fit$criterion, size)
+  objective <- if (quadratic) {
+    solver_class(model)$objective(model, part$design, part$criterion, job)
+  } else {
+    newton_objective(model, part$design, part$criterion, job, 1e-3)
+  }
+  away <- seq(1, -1, length.out = if (length(varied) == 1) 21 else 7)
+  grid <- expand.grid(
+    lambda = 1000^(away * "lambda" %in% varied),
+    bandwidth = 4^(away * "bandwidth" %in% varied)
+  )
+  grid <- unique(grid)
+  columns <- design$recipe$columns
+  widths <- kernel_bandwidths(fit$kernel, columns)$value
+  score <- function(bandwidth, lambda) {
+    c(objective(
+      with_bandwidths(fit$kernel, columns, bandwidth * widths),
+      fit$n_rows * fit$lambda * lambda
+    ))
+  }
+  tuning <- data.frame(
+    lambda = fit$lambda * grid$lambda,
+    score = mapply(score, grid$bandwidth, grid$lambda)
+  )
+  names <- paste0("bandwidth", if (length(widths) > 1) seq_along(widths))[seq_along(widths)]
+  tuning[names] <- lapply(widths, `*`, grid$bandwidth)
+  replace(fit, c("tuning", "score"), list(tuning, tuning$score[(nrow(grid) + 1) / 2]))
 }
 
 #' @export

@@ -14,6 +14,8 @@ standardised_residuals <- function(unseen, weights) {
 
 # What a fit's residuals show: a `model` of the variance in the design's `columns` and the fitted
 # value, the noise's `shape`, and the share of a `usual` row's predictive variance that is noise.
+# A few noisy rows carry most of a variance that changes, so its estimate has only a `df_share` of
+# the usual degrees of freedom (Satterthwaite 1946).
 residual_noise <- function(fit, system, y, job) {
   design <- fit$design
   found <- if (is.null(design$correlation)) {
@@ -27,13 +29,15 @@ residual_noise <- function(fit, system, y, job) {
     kinds <- design$recipe$columns$kind
     noise$columns <- intersect(relevant_columns(fit, 20), which(kinds != "object"))
     x <- variance_covariates(fit, noise$columns, design$x[found$rows, , drop = FALSE], job)
-    count <- length(noise$columns)
-    shares <- if (ncol(x) == count) 1 else c(rep(0.5 / count, count), 0.5)
+    n_columns <- length(noise$columns)
+    shares <- if (ncol(x) == n_columns) 1 else c(rep(0.5 / n_columns, n_columns), 0.5)
     kinds <- c(kinds[noise$columns], "numeric")[seq_len(ncol(x))]
     noise$model <- fit_variance_model(found$z^2, x, kinds, shares, 1.5, job)
   }
   if (!is.null(noise$model)) {
-    found$z <- found$z / sqrt(relative_variances(noise$model, x))
+    relative <- relative_variances(noise$model, x)
+    found$z <- found$z / sqrt(relative)
+    noise$df_share <- mean(relative)^2 / mean(relative^2)
   }
   c(noise, list(shape = noise_shape(found$z)))
 }
@@ -55,15 +59,18 @@ variance_covariates <- function(fit, columns, x, job, estimates = estimate_at(fi
   cbind(x[, columns, drop = FALSE], if (!alone) estimates[, ncol(estimates)])
 }
 
-# What `uncertainty_at()` gives for least squares.
-noisy_uncertainty <- function(fit, system, y, x, scales, job) {
-  noise <- known_noise(fit, system, y, job)
-  df <- min(if (scales$noise > 0) scales$interval_df, fit$noise$df, Inf)
+# What `uncertainty_at()` gives for least squares, from the `posterior` of R/ridge-posterior.R and
+# the variances at `x` that are due to the `tuning`.
+noisy_uncertainty <- function(fit, posterior, x, tuning, job) {
+  system <- posterior$system
+  scales <- posterior$scales
+  noise <- posterior$noise
+  df <- posterior$df
   relative <- rep(1, nrow(x))
   local_df <- df
   varies <- !is.null(noise$model) && nrow(x) > 0
   # Among many rows, a point's neighbours have about its own variance.
-  if (varies && !(solver_class(fit)$local && fit$count > most_noise_rows)) {
+  if (varies && !(solver_class(fit)$local && fit$n_rows > most_noise_rows)) {
     scales$relative <- row_variances(fit, noise, job)
   }
   constant <- system$variance(x, scales)
@@ -81,9 +88,7 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
   variances <- estimate_variances(fit, constant, x, scales, if (varies) relative, job)
   # The noise of a single observation, where `scales` has that of an average row's mean.
   single <- scales$noise * mean_count(fit$design)
-  # A part of the tuning's optimism is error in the estimate. A fifth gives the stated coverage.
-  tuning <- (fit_optimism(fit) - 1) / 5 * single
-  variance <- variances$varying + tuning * relative
+  variance <- variances$varying + tuning * variances$quiet
   predictive <- function(level) {
     # The residuals speak for a row that is placed as they are. Any further doubt is normal.
     total <- variances$constant + single * varying_noise_at(fit, x)
@@ -108,14 +113,14 @@ noisy_uncertainty <- function(fit, system, y, x, scales, job) {
 # multiples `scales$relative` at the rows, and `relative` at `x`.
 estimate_variances <- function(fit, constant, x, scales, relative, job) {
   if (is.null(relative)) {
-    return(list(constant = c(constant), varying = c(constant)))
+    return(list(constant = c(constant), varying = c(constant), quiet = 1))
   }
   # The posterior variance's slope in a row's noise is that row's squared weight in the estimate.
   noise_part <- function(relative) {
     step <- 1e-4 / max(relative)
     design <- fit$design
     design$weights <- design_weights(design) / (1 + step * relative)
-    moved <- with_system(fit, design, fit$count * fit$lambda, job, function(other) {
+    moved <- with_system(fit, design, fit$n_rows * fit$lambda, job, function(other) {
       other$variance(x, scales)
     })
     pmax(moved - constant, 0) / step
@@ -125,10 +130,12 @@ estimate_variances <- function(fit, constant, x, scales, relative, job) {
     parts[, 2] <- parts[, 1] * relative
   }
   constant <- as.vector(constant)
-  # Where the noise is low, the bias is nearly all of the error. The prior's typical bias would then
-  # hold the truth every time, so it is drawn in a little.
+  # `quiet` is the local noise's variance over the average, up to 1. Where that is low, the variance
+  # is nearly all the prior's allowance for bias, and intervals would cover every time. The power
+  # that shrinks it was set by the coverage in bench/ridge.R.
   quiet <- pmin(parts[, 2] / parts[, 1], 1, na.rm = TRUE)
-  list(constant = constant, varying = parts[, 2] + pmax(constant - parts[, 1], 0) * quiet^0.2)
+  bias <- pmax(constant - parts[, 1], 0) * quiet^0.2
+  list(constant = constant, varying = parts[, 2] + bias, quiet = quiet)
 }
 
 # The variance of a new response over that of a row of average weight, under `noise_varying()`.
@@ -136,58 +143,51 @@ varying_noise_at <- function(fit, x) {
   if (is.null(fit$noise$model)) 1 else fit$noise$precision * relative_noise_at(fit, x)
 }
 
-# `fit_with(design)` fits. The second estimate of the variance has the residuals of a weighted fit,
-# which errs much less where the noise is low.
-fit_with_varying_noise <- function(noise, design, fit_with, job) {
-  noise <- with_noise_variables(noise, design)
+# `fit_with(design, model)` fits. The variance is estimated twice, the second time from the
+# residuals of a weighted fit, which errs much less where the noise is low.
+fit_with_varying_noise <- function(design, model, fit_with, job) {
+  noise <- with_noise_variables(model$noise, design)
   along <- noise_covariates(noise, design, design$x, design$source, design$rows, "data")
   weights <- design_weights(design)
-  weighted_fit <- function() {
-    precisions <- weights /
-      if (is.null(noise$model)) 1 else relative_variances(noise$model, along$x)
-    noise$precision <<- mean(precisions)
-    noise$relative <<- weights / precisions
-    fit_with(
-      if (is.null(noise$model)) {
-        design
-      } else {
-        replace(design, "weights", list(precisions / mean(precisions)))
-      }
-    )
+  n_rounds <- if (is.null(noise$precision)) 3 else 1
+  round <- 0
+  weighted_fit <- function(noise, last) {
+    relative <- if (is.null(noise$model)) {
+      1 + 0 * weights
+    } else {
+      relative_variances(noise$model, along$x)
+    }
+    noise[c("precision", "relative")] <- list(mean(weights / relative), relative)
+    if (!is.null(noise$model)) {
+      design$weights <- weights / relative / noise$precision
+    }
+    round <<- round + 1
+    (if (round < n_rounds) quietly else identity)(fit_with(
+      design,
+      replace(model, "noise", list(noise))
+    ))
   }
   unseen_by <- function(fit) {
     with_fit_system(fit, job, function(system, y) unseen_residuals(fit, system, y, job))
   }
-  rounds <- if (is.null(noise$precision)) 2 else 0
-  for (round in seq_len(rounds)) {
-    found <- standardised_residuals(
-      unseen_by(suppressMessages(suppressWarnings(weighted_fit()))),
-      copy_weights(design)
-    )
-    count <- length(along$kinds)
+  next_noise <- function(last, fit) {
+    found <- standardised_residuals(unseen_by(fit), copy_weights(design))
+    x <- along$x[found$rows, , drop = FALSE]
+    shares <- rep(1 / ncol(x), ncol(x))
     noise$model <- if (!is.null(found)) {
-      fit_variance_model(
-        found$z^2,
-        along$x[found$rows, , drop = FALSE],
-        along$kinds,
-        rep(1 / count, count),
-        0,
-        job
-      )
+      fit_variance_model(found$z^2, x, along$kinds, shares, 0, job)
     }
-    if (is.null(noise$model)) break
+    noise$df <- if (!is.null(noise$model)) 1 / mean(1 / variance_df(noise$model, x))
+    noise
   }
-  if (rounds > 0 && !is.null(noise$model)) {
-    noise$df <- 1 / mean(1 / variance_df(noise$model, along$x[found$rows, , drop = FALSE]))
-  }
-  fit <- weighted_fit()
-  if (!is.null(fit$cv_error) && !is.null(noise$model)) {
+  fit <- reweight(noise, weighted_fit, next_noise, n_rounds)
+  if (!is.null(fit$cv_error) && !is.null(fit$noise$model)) {
     # The criterion favours the quiet rows, but a new row may be any.
     unseen <- unseen_by(fit)
     fit$cv_error <- fit_optimism(fit) *
       stats::weighted.mean(unseen$residuals^2, copy_weights(design)[unseen$rows])
   }
-  replace(fit, "noise", list(noise))
+  fit
 }
 
 # A family that fixes the variance gives intervals that are too narrow for counts that vary more.

@@ -13,7 +13,7 @@ describe_fit.kernel_ridge <- function(fit) {
     Tuning = ridge_tuning_fact(fit),
     accuracy_facts(fit),
     Solver = solver_class(fit)$label(fit),
-    Caution = if (isTRUE(fit$excess >= least_visible_excess)) {
+    Caution = if (isTRUE(fit$error_ratio >= visible_error_ratio)) {
       paste("the approximation", limit_fact(fit))
     }
   )
@@ -34,7 +34,7 @@ describe_fit.kernel_ridge <- function(fit) {
 limit_fact <- function(fit) {
   paste0(
     "limits the fit: its error in the function may be ",
-    format_number(sqrt(fit$excess), 2),
+    format_number(sqrt(fit$error_ratio), 2),
     " times an exact solver's, or more. Use a larger `rank`, or `solver = \"",
     if (fit$algorithm == "vecchia") "nystrom" else "vecchia",
     "\"` or \"cg\""
@@ -49,21 +49,35 @@ ridge_tuning_fact <- function(fit) {
   if (is.null(fit$tuning)) {
     return(tuning_fact(fit))
   }
-  sampled <- isTRUE(searched$rows < fit$count)
+  sampled <- isTRUE(searched$rows < fit$n_rows)
   first <- fit
   on_sample <- (fit$tuning$rows %||% 0) <= (searched$rows %||% 0)
   first$tuning <- fit$tuning[on_sample, names(fit$tuning) != "rank", drop = FALSE]
   if (!is.null(searched$decided)) {
     return(likelihood_fact(fit))
   }
-  if (!is.null(searched$neighbours)) {
-    return(neighbours_tuning_fact(fit))
+  if (!is.null(searched$neighbors)) {
+    return(neighbors_tuning_fact(fit))
+  }
+  if (sets_only_lambda(fit)) {
+    chosen <- setdiff(chosen_names(fit$tuning), c("lambda", "rank"))
+    return(paste0(
+      list_names(chosen, quote = ""),
+      by_likelihood(fit),
+      "; lambda by ",
+      fit$criterion$label
+    ))
   }
   if (identical(searched$proposal, "blend")) {
     first$tuning <- first$tuning[!grepl("^(kernel|stretch|steps|broad)", names(first$tuning))]
   }
   if (!is_least_squares(fit)) {
-    first$criterion$label <- paste("approximate", fit$criterion$label)
+    is_marginal <- fit$criterion$name == "reml" && !has_loss(fit)
+    first$criterion$label <- if (is_marginal) {
+      "marginal likelihood"
+    } else {
+      paste("approximate", fit$criterion$label)
+    }
   }
   parts <- c(
     if (!is.null(searched$rows)) {
@@ -73,6 +87,21 @@ ridge_tuning_fact <- function(fit) {
     full_size_fact(fit, first$criterion$label)
   )
   if (length(parts) > 0) paste(parts, collapse = "; ") else tuning_fact(list())
+}
+
+by_likelihood <- function(fit) {
+  if (is_least_squares(fit) || has_loss(fit)) {
+    " by restricted likelihood"
+  } else {
+    " by marginal likelihood"
+  }
+}
+
+# Whether a named criterion chose lambda alone, as it does for several terms or correlated errors.
+sets_only_lambda <- function(fit) {
+  has_parts <- length(fit$kernel_terms) > 1 || !is.null(fit$design$correlation)
+  by <- fit$tuning$criterion
+  has_parts && "reml" %in% by && by[length(by)] != "reml" && !is.null(fit$searched$held)
 }
 
 # For the criterion "auto", which says what decided.
@@ -93,17 +122,17 @@ likelihood_fact <- function(fit) {
     if (length(kept) > 0) {
       paste0(
         list_names(kept, quote = ""),
-        " by restricted likelihood",
-        if (!is.null(searched$neighbours)) {
-          neighbours_fact(fit)
-        } else if (searched$rows < fit$count) {
+        by_likelihood(fit),
+        if (!is.null(searched$neighbors)) {
+          neighbors_fact(fit)
+        } else if (searched$rows < fit$n_rows) {
           " on a sample of the rows"
         }
       )
     },
     if (length(overruled) > 0) {
       paste(list_names(overruled, quote = ""), "by", check)
-    } else {
+    } else if (!isFALSE(searched$is_checked)) {
       paste("checked by", check)
     },
     count_of(nrow(fit$tuning), "setting")
@@ -112,14 +141,13 @@ likelihood_fact <- function(fit) {
 }
 
 # For any other criterion, which follows the likelihood.
-neighbours_tuning_fact <- function(fit) {
+neighbors_tuning_fact <- function(fit) {
   label <- fit$criterion$label
   local <- has_one_solve(fit) && fit$criterion$name != "reml"
   parts <- c(
     paste0(
       "the kernel by restricted likelihood",
-      if (!has_one_solve(fit)) " of least squares",
-      neighbours_fact(fit)
+      neighbors_fact(fit)
     ),
     if (local) {
       paste(
@@ -133,11 +161,11 @@ neighbours_tuning_fact <- function(fit) {
   paste(parts, collapse = "; ")
 }
 
-neighbours_fact <- function(fit) {
-  rows <- fit$searched$neighbours
+neighbors_fact <- function(fit) {
+  rows <- fit$searched$neighbors
   paste0(
     ", in Vecchia's form on ",
-    if (rows >= 0.9 * fit$count) {
+    if (rows >= 0.9 * fit$n_rows) {
       "all the rows"
     } else {
       paste(count_of(rows, "row"), "and their neighbours")
@@ -146,11 +174,11 @@ neighbours_fact <- function(fit) {
 }
 
 proposal_fact <- function(fit) {
-  by_likelihood <- !isTRUE(fit$criterion$given_groups) && fit$criterion$name != "reml"
+  follows <- !isTRUE(fit$criterion$given_groups) && fit$criterion$name != "reml"
   switch(
     fit$searched$proposal %||% "none",
-    auto = if (by_likelihood) "the bandwidths' proportions by restricted likelihood",
-    blend = if (by_likelihood) "the kernel's form by restricted likelihood",
+    auto = if (follows) "the bandwidths' proportions by restricted likelihood",
+    blend = if (follows) "the kernel's form by restricted likelihood",
     metric = "directions from the fit's gradients"
   )
 }
@@ -160,7 +188,7 @@ full_size_fact <- function(fit, label) {
   if (is.null(held)) {
     return(NULL)
   }
-  last <- fit$tuning[(fit$tuning$rows %||% fit$count) == fit$count, , drop = FALSE]
+  last <- fit$tuning[(fit$tuning$rows %||% fit$n_rows) == fit$n_rows, , drop = FALSE]
   if (!is.null(last$criterion)) {
     last <- last[last$criterion == last$criterion[nrow(last)], , drop = FALSE]
   }
@@ -187,10 +215,10 @@ full_size_fact <- function(fit, label) {
 summarise_fit.kernel_ridge <- function(fit) {
   scales <- if (has_variogram(fit) || is.null(fit$df) && as_loss(fit$family)$quadratic) {
     with_fit_job(fit, function(job) {
-      asked <- asked_about(fit, job, points = if (fit$count > most_direct_rows) 8 else Inf)
+      asked <- asked_about(fit, job, points = if (fit$n_rows > most_direct_rows) 8 else Inf)
       scales <- ridge_scales(asked, job)
       scales$variogram <- if (has_variogram(fit)) ridge_variogram(fit, scales, job)
-      sampled <- solver_class(fit)$local && fit$count > most_scored_rows(TRUE)
+      sampled <- solver_class(fit)$local && fit$n_rows > most_scored_rows(TRUE)
       c(scales, estimated = is.null(fit$df) && (asked$algorithm == "cg" || sampled))
     })
   }

@@ -6,7 +6,7 @@
 probe_features <- function(fit, j, job) {
   design <- fit$design
   columns <- design$recipe$columns
-  kernel <- if (is.null(design$additive)) k_gaussian() else fit$kernel$parts[[j]]
+  kernel <- if (is.null(design$additive)) k_gaussian() else term_kernels(fit$kernel)[[j]]
   spreads <- kernel_spreads(kernel, design)
   spreads[spreads == 0] <- Inf
   pool <- order(distinct_row_ids(design$x))[scattered(nrow(design$x), most_pivoted_rows)]
@@ -63,7 +63,7 @@ score_test <- function(fit, null, probes, linear, job) {
   dispersion <- as_loss(fit$family)$dispersion(fit$design)
   with_fit_system(fit, job, model = null, function(system, y) {
     design <- system$design
-    project <- function(v) fit$count * fit$lambda * projected_by(null, system, v, job)
+    project <- function(v) fit$n_rows * fit$lambda * projected_by(null, system, v, job)
     y <- y[, ncol(y), drop = FALSE]
     residuals <- project(y)
     free <- observation_count(design) -
@@ -111,23 +111,23 @@ standardised_probe <- function(z, project, design, job, alike = FALSE) {
 # An unknown dispersion is estimated from the same residuals, which makes the statistic a ratio.
 score_chance <- function(statistic, values, noise) {
   values <- utils::head(values[values > 1e-10 * values[1]], noise$free)
-  count <- length(values)
-  alike <- values[count] > (1 - 1e-6) * values[1]
+  n_values <- length(values)
+  alike <- values[n_values] > (1 - 1e-6) * values[1]
   if (!is.null(noise$dispersion)) {
     limit <- statistic / noise$dispersion
     return(
       if (alike) {
-        stats::pchisq(limit / values[1], count, lower.tail = FALSE)
+        stats::pchisq(limit / values[1], n_values, lower.tail = FALSE)
       } else {
-        chi_square_tail(values, rep(1, count), limit)
+        chi_square_tail(values, rep(1, n_values), limit)
       }
     )
   }
   ratio <- statistic / max(noise$squares, .Machine$double.xmin)
   if (alike) {
-    stats::pbeta(ratio / values[1], count / 2, (noise$free - count) / 2, lower.tail = FALSE)
+    stats::pbeta(ratio / values[1], n_values / 2, (noise$free - n_values) / 2, lower.tail = FALSE)
   } else {
-    chi_square_tail(c(values, 0) - ratio, c(rep(1, count), noise$free - count), 0)
+    chi_square_tail(c(values, 0) - ratio, c(rep(1, n_values), noise$free - n_values), 0)
   }
 }
 
@@ -141,13 +141,13 @@ chi_square_tail <- function(weights, df, limit) {
   }
   limit <- limit / max(weights)
   weights <- weights / max(weights)
-  excess <- function(t) sum(df * weights / (1 - 2 * t * weights)) - limit
+  error_ratio <- function(t) sum(df * weights / (1 - 2 * t * weights)) - limit
   lowest <- if (min(weights) < 0) 0.5 / min(weights) else -sum(df) / limit
   ends <- c(lowest, 0.5) * (1 - 1e-12)
-  if (excess(ends[1]) >= 0 || excess(ends[2]) <= 0) {
-    return(as.double(excess(ends[1]) >= 0))
+  if (error_ratio(ends[1]) >= 0 || error_ratio(ends[2]) <= 0) {
+    return(as.double(error_ratio(ends[1]) >= 0))
   }
-  t <- stats::uniroot(excess, ends, tol = 1e-13)$root
+  t <- stats::uniroot(error_ratio, ends, tol = 1e-13)$root
   w <- sign(t) * sqrt(max(2 * t * limit + sum(df * log1p(-2 * t * weights)), 0))
   v <- t * sqrt(2 * sum(df * (weights / (1 - 2 * t * weights))^2))
   # At the mean the correction tends to a sixth of the skewness.

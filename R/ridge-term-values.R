@@ -7,7 +7,7 @@ terms_at.kernfit_additive <- function(fit, x, uncertain, job, wanted = NULL) {
   recipe <- fit$basis
   labels <- term_labels(fit)
   wanted <- wanted %||% seq_along(labels)
-  count <- length(labels) - length(fit$mixed$parts)
+  count <- length(labels) - length(fit$kernel_terms)
   coefs <- take_last_column(stated_coefficients(fit, job))
   linear <- if (uncertain && any(wanted <= count)) linear_inference(fit, "", job)
   columns <- matrix(0, nrow(x), length(recipe$names))
@@ -49,7 +49,7 @@ part_at <- function(fit, j, x, columns, uncertain, job) {
   if (!uncertain || nrow(x) == 0) {
     return(found)
   }
-  part <- fit$mixed$parts[[j]]
+  part <- fit$kernel_terms[[j]]
   ids <- distinct_row_ids(x[, c(part$by, part$columns), drop = FALSE])
   first <- first_rows(ids)
   functional <- function(rows) {
@@ -60,7 +60,7 @@ part_at <- function(fit, j, x, columns, uncertain, job) {
     )
     list(pieces = list(piece), basis = t(basis[rows, , drop = FALSE]), pointwise = TRUE)
   }
-  for (batch in row_chunks(length(first), max(150, 3e7 %/% fit$count))) {
+  for (batch in row_chunks(length(first), max(150, 3e7 %/% fit$n_rows))) {
     functionals <- lapply(split(first[batch], batch %/% 150), functional)
     errors <- covariances_of(fit, functionals, job)
     found$variances <- c(
@@ -71,20 +71,30 @@ part_at <- function(fit, j, x, columns, uncertain, job) {
   list(values = found$values, variances = found$variances[ids], df = errors$df)
 }
 
-part_spec <- function(fit, j) fit_spec(fit)$parts[[j]]
+part_spec <- function(fit, j) term_specs(terms_spec(fit), fit)[[j]]
 
 part_values <- function(fit, j, x, job) {
-  core_gram_times(part_spec(fit, j), x, fit$map$centres, fit$alpha, job)
+  if (length(fit$kernel_terms) > 1) {
+    return(core_gram_times(part_spec(fit, j), x, fit$map$centres %||% fit$design$x, fit$alpha, job))
+  }
+  # One term is all that the unpenalised functions leave, whatever the solver.
+  evaluate_solution(fit, fit$design, fit, x, job) -
+    unname(unpenalised_basis(fit$basis, x)) %*% fit$beta
 }
 
 # Part `j` is centred within groups of rows: the `levels` of the column `by`, or all the rows, or
 # none. For each group, `absorbed` has the beta that gives its indicator, `means` has the part's
 # mean, and `piece` has that as a functional (R/solver-functionals.R).
 part_centring <- function(fit, j, job) {
-  key <- list("centring", j, fit[c("alpha", "beta", "map", "count", "mixed")], fit$design$counts)
+  key <- list(
+    "centring",
+    j,
+    fit[c("alpha", "beta", "map", "n_rows", "kernel_terms")],
+    fit$design$counts
+  )
   remembered(key, {
     design <- fit$design
-    part <- fit$mixed$parts[[j]]
+    part <- fit$kernel_terms[[j]]
     basis <- unpenalised_basis(fit$basis, design$x)
     count <- nrow(basis)
     within <- function(groups, by = NULL) {
@@ -150,19 +160,26 @@ spline_columns <- function(fit, j) {
     has <- function(part, kernel) {
       has_spline(kernel) && all(splines$columns[powers > 0] %in% part$columns)
     }
-    match(TRUE, unlist(Map(has, fit$mixed$parts, fit$kernel$parts)))
+    match(TRUE, unlist(Map(has, fit$kernel_terms, term_kernels(fit$kernel))))
   })
   which(is.na(fit$basis$assign))[owner == j]
 }
 
 # Each part's share of the trace of the smoother matrix.
 part_dfs <- function(fit, job) {
-  count <- function(system, y) {
-    df_of <- function(j) {
-      gram <- core_gram(part_spec(fit, j), fit$map$centres, NULL, job)
-      system$part_df(gram) + sum(fit$basis$kept %in% spline_columns(fit, j))
-    }
-    vapply(seq_along(fit$mixed$parts), df_of, 0)
+  terms <- seq_along(fit$kernel_terms)
+  polynomials <- vapply(terms, function(j) sum(fit$basis$kept %in% spline_columns(fit, j)), 0)
+  if (length(terms) == 1) {
+    return(polynomials + max((fit$df %||% ridge_scales(fit, job)$df) - nrow(fit$beta), 0))
   }
-  remembered(c("part_dfs", fit_key(fit, job)), with_fit_system(fit, job, count))
+  shares <- function(fit) {
+    with_fit_system(fit, job, function(system, y) {
+      vapply(
+        terms,
+        function(j) system$part_df(core_gram(part_spec(fit, j), fit$map$centres, NULL, job)),
+        0
+      )
+    })
+  }
+  polynomials + remembered(c("part_dfs", fit_key(fit, job)), shares(with_own_centres(fit, job)))
 }

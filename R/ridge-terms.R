@@ -17,8 +17,9 @@
 #'
 #' Each curve is centred over the data, so the intercept is their mean level. Curves `by` a factor
 #' are centred one by one if the factor is a linear term too, as it usually should be. A term `by` a
-#' number is not centred, nor is any where the linear terms hold no constant. `0 + g` gives a
-#' coefficient for each level of `g`, in place of the intercept.
+#' number is not centred, nor is any where the linear terms hold no constant. Beside a `k(x)`, a
+#' tuned `k(x, by = z)` measures `z` from its mean, so the fit does not depend on its origin. `0 +
+#' g` gives a coefficient for each level of `g`, in place of the intercept.
 #'
 #' @section Groups:
 #' `(1 | id)` gives a random intercept for each value of `id`, whatever its type.
@@ -34,25 +35,32 @@
 #' @section Inference:
 #' `coef()`, `vcov()`, `confint()`, `tidy()` and `model.matrix()` describe the linear terms. An
 #' aliased one is `NA`. Their covariance is the Gaussian process's posterior one, so it includes the
-#' smoothing bias, and it follows the fit's [noise][noise_constant()]. It takes the tuning values as
-#' known. `predict(type = "terms")` and `plot()` show each term, and `summary()` tests each `k()`,
-#' as [anova()][anova.kernfit()] describes.
+#' smoothing bias, and it follows the fit's [noise][noise_constant()]. It allows for the tuning as
+#' [kernel_ridge()] describes. `predict(type = "terms")` and `plot()` show each term, and
+#' `summary()` tests each `k()`, as [anova()][anova.kernfit()] describes.
 #'
 #' @section Tuning:
 #' The terms are parts of a sum, each with its own weight and bandwidths. These maximise the
-#' restricted likelihood, under a weak prior that `criterion = "reml"` leaves out. Any other
-#' criterion then sets `lambda`. A `family` is tuned by penalised quasi-likelihood, which
-#' understates a random intercept's variance where each level has few 0/1 responses. The multinomial
-#' takes its weights from least squares. A term with no `kernel` gets that of `kernel_ridge()`, or
-#' else a Matérn 5/2 or Gaussian one, with a warp if its predictor is skewed and that is likelier. A
-#' given `lambda` fixes the weights at 1, and `fit$kernel` with `fit$lambda` reproduces a fit.
+#' marginal likelihood, under a weak prior that `criterion = "reml"` leaves out. Any other
+#' criterion then sets `lambda`. A term with no `kernel` gets that of `kernel_ridge()`, or else the
+#' default for a joint surface of its variables. A given `lambda` fixes the weights at 1, and
+#' `fit$kernel` with `fit$lambda` reproduces a fit.
+#'
+#' With a `family`, a tuned fit integrates the random intercepts out, so its coefficients are close
+#' to those of `lme4::glmer()` by quadrature, even with two 0/1 responses in each group. The
+#' multinomial does not. With a given `lambda` the fit is the minimum of the penalised deviance.
+#'
+#' Where a linear term is partly a smooth function of a curve's predictors, that curve's penalty
+#' would bias its coefficient (Speckman 1988). Under `"auto"` the curve is then left flexible enough
+#' to follow that function.
 #'
 #' Time is proportional to the rows. Tuning sees a curve through up to 1,500 of its values, and a
 #' surface through 500, and interpolates the rest. It may miss a cycle that repeats over about 50
 #' times; give that a [k_periodic()] term. All the terms may have 5,000 such values and levels. The
 #' fit itself is Nystrom's, with as many centres as the kernel needs, or `rank`. Beyond 3,000 rows
 #' it takes at most 2,000, and one for each level, and warns if they are too few. Up to 600 rows, or
-#' with `solver = "direct"`, it is exact.
+#' with `solver = "direct"` or `"cg"`, it is exact. A single term with nothing beside it has the
+#' [solvers][kernfit_solvers] of a joint surface.
 #'
 #' @param object A fit from [kernel_ridge()] with `k()` terms.
 #' @param type String: `"linear"`, or another of [coef.kernel_ridge()].
@@ -61,6 +69,9 @@
 #' @param data Data frame of new rows, or `NULL` for the fit's own.
 #' @param ... Not used.
 #' @return As for [lm()].
+#' @references
+#' Speckman, P. (1988). Kernel smoothing in partial linear models. *Journal of the Royal Statistical
+#' Society B* 50, 413-436.
 #' @examples
 #' fit <- kernel_ridge(Ozone ~ factor(Month) + k(Temp) + k(Wind), airquality)
 #' summary(fit)
@@ -125,7 +136,7 @@ linear_coefficients <- function(fit) {
 stated_coefficients <- function(fit, job) {
   recipe <- fit$basis
   beta <- fit$beta
-  for (j in seq_along(fit$mixed$parts)) {
+  for (j in seq_along(fit$kernel_terms)) {
     centring <- part_centring(fit, j, job)
     beta <- beta + centring$absorbed %*% centring$means
   }
@@ -150,7 +161,7 @@ to_stated <- function(recipe) {
 # The coefficients of the columns that are kept, as a functional (R/solver-functionals.R).
 coefficient_functional <- function(fit, job) {
   to_stated <- to_stated(fit$basis)
-  pieces <- lapply(seq_along(fit$mixed$parts), function(j) {
+  pieces <- lapply(seq_along(fit$kernel_terms), function(j) {
     centring <- part_centring(fit, j, job)
     piece <- c(centring$piece, list(spec = part_spec(fit, j)))
     replace(piece, "coefs", list(tcrossprod(piece$coefs, to_stated %*% centring$absorbed)))

@@ -19,12 +19,13 @@
 #' Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
 #' variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
 #' hold their level on average over the data rather than at each point (Nychka 1988), and widen away
-#' from the data. At a sharp peak or corner they cover less. Under `"auto"` they allow for the
-#' tuning. They follow a variance that changes, and prediction intervals follow skewed noise; see
-#' [noise_varying()]. The approximate solvers give the same for their own model, so a `rank` that is
-#' too low biases the fit in a way that the interval does not show. The t distribution has n - df
-#' degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With `poisson()` or
-#' `binomial()`, there is a warning where the response varies more than the family allows.
+#' from the data. At a sharp peak or corner they cover less. Under `"auto"`, on up to 5,000 rows,
+#' they include the uncertainty of the tuning values (Kass and Steffey 1989). They follow a variance
+#' that changes, and prediction intervals follow skewed noise; see [noise_varying()]. The
+#' approximate solvers give the same for their own model, so a `rank` that is too low biases the fit
+#' in a way that the interval does not show. The t distribution has n - df degrees of freedom, or
+#' Satterthwaite's where the fit nearly interpolates. With `poisson()` or `binomial()`, there is a
+#' warning where the response varies more than the family allows.
 #'
 #' @section Classes:
 #' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
@@ -46,19 +47,24 @@
 #' * One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
 #'   a warp where a predictor is skewed. Beyond 1,200 rows they may get one part for fine detail and
 #'   another for broad features.
-#' * Three to 250 get a blend that can also take steps and follow additive effects, with a bandwidth
-#'   for each predictor. More share one multiple of their spreads, in an unwarped kernel.
+#' * Three or more get a blend that can also take steps and follow additive effects, with a
+#'   bandwidth for each predictor. Beyond 250 predictors, only the 250 most promising have their
+#'   own, and on many rows there are no steps or warps.
 #' * A kernel that would leave the response's range between the rows, by 40% of that range, gives
 #'   way to a rougher one.
 #' * With a `rank` of centres there are no steps. With `solver = "features"`, `penalty = "coef"` or
 #'   `search = "metric"`, the kernel is Gaussian, as it is when `bandwidth` or `lambda` is given.
 #'
-#' `criterion = "auto"` maximises the restricted likelihood, which varies less from sample to sample
-#' than cross-validation does. Leave-one-out then checks `lambda`, and overrules it where a paired
-#' test of the rows' errors finds a better one. `print()` says which decided. With a `family`,
-#' a given `lambda`, candidates, random features, a metric or `penalty = "coef"`, `"auto"` is
-#' leave-one-out, though the likelihood of a least-squares fit still proposes a blend's form. A
-#' criterion that you name is the one that sets the bandwidths' scale and `lambda`.
+#' `criterion = "auto"` maximises the marginal (restricted) likelihood under a weak prior. That
+#' varies less from sample to sample than cross-validation does. With a `family`, the likelihood is
+#' approximated by expectation propagation (Minka 2001). For one surface by least squares,
+#' leave-one-out then checks `lambda`, and overrules it where a paired test of the rows' errors
+#' finds a better one. `print()` says which decided. With a given `lambda`, candidate bandwidths,
+#' random features, a metric or `penalty = "coef"`, `"auto"` is leave-one-out.
+#'
+#' If you name a criterion, the likelihood still finds the kernel's form and proportions, and your
+#' criterion sets the bandwidths' scale and `lambda`; with several terms or correlated `noise`, only
+#' `lambda`. `"reml"` is the likelihood without the prior.
 #'
 #' Under `"auto"`, `cv_error` estimates the error on new rows: it is the cross-validated error,
 #' raised by how far each row moved the tuning. Under a named criterion, with shards or with a
@@ -69,8 +75,8 @@
 #'
 #' `kernel = k_gaussian(), criterion = "loo"` gives one Gaussian kernel tuned by leave-one-out.
 #'
-#' With `k()` terms or correlated `noise`, the kernel, tuning and solver are those of
-#' [kernfit_terms].
+#' A `k()` [term][kernfit_terms] has the same default as a joint surface of its variables, so
+#' `y ~ x` and `y ~ k(x)` give one fit.
 #'
 #' @section Bandwidths:
 #' `search` shapes the bandwidths:
@@ -80,10 +86,9 @@
 #' * `"metric"`: a few directions, learned from the average outer product of the fit's gradients
 #'   (Radhakrishnan and others 2024). It needs one Gaussian, Euclidean exponential, Matérn or
 #'   Cauchy kernel, at most 1,000 numeric predictors and no `bandwidth`. `summary()` lists them.
-#' * `"auto"`: for a blend, one per predictor, held together by a prior. For another kernel,
-#'   `"scaled"`, with the predictors' ranges in place of their spreads where those do better, as for
-#'   pixels. With up to 100 predictors, it takes the proportions of the bandwidths from the
-#'   restricted likelihood, where that gains more than chance would.
+#' * `"auto"`: one per predictor, held together by a prior, which lets a few go their own way. In a
+#'   kernel that you name, the prior is about the predictors' ranges in place of their spreads where
+#'   those do better, as for pixels.
 #'
 #' @section Sums and periods:
 #' When `lambda` is `NULL`, each part of a sum gets a weight that is estimated, so the fit does not
@@ -91,10 +96,10 @@
 #' `1 * k`, fixes the weights of its sum, and so does a given `lambda`. A [k_periodic()] with no
 #' `period` has it estimated, starting from the peaks of a periodogram.
 #'
-#' Such a kernel can share the signal among its parts in many ways. The search climbs the restricted
-#' likelihood from several starts and then refines by `criterion`, so it can end at a local optimum.
+#' Such a kernel can share the signal among its parts in many ways. The search maximises the
+#' likelihood from several starts, so it can end at a local optimum.
 #' Give what you know, such as a period. To forecast, include a part for short-lived changes, or the
-#' trend will follow them. On an evenly spaced series, `criterion = "reml"` is much the quickest.
+#' trend will follow them. An evenly spaced series is much the quickest to tune.
 #' Random features seldom draw a part of tiny weight, so `"nystrom"` approximates a sum better.
 #'
 #' @section Maps:
@@ -107,6 +112,8 @@
 #' @section Large data:
 #' The default call takes millions of rows. Up to 5,000 it is exact. Beyond, it may approximate
 #' where little is lost, and `print()` says so. [kernfit_solvers] has the methods and their sizes.
+#'
+#' @eval exclusions_section()
 #'
 #' @param formula Formula, such as `y ~ a + b`. It lists the predictors of one joint surface, so `*`
 #'   and `:` mean the same as `+`. With `k()` or `(1 | id)` [terms][kernfit_terms], the fit is
@@ -133,10 +140,9 @@
 #' @param family `NULL` for least squares; a family object such as [binomial()] or [poisson()], or a
 #'   string that names one; or `"multinomial"`. The deviance then takes the place of the squared
 #'   error, and leave-one-out is approximated by one Newton step. Its link and variance must be
-#'   among R's own.
+#'   among R's own. An inverse link that gives impossible means is an error; use the log link.
 #' @param criterion String: `"auto"`, `"loo"` (leave-one-out), `"gcv"`, `"aicc"` or `"reml"`; or
-#'   [cv_folds()]. `"reml"` needs least squares and `penalty = "rkhs"`. See [kernfit_fits] for
-#'   duplicate rows.
+#'   [cv_folds()]. See [kernfit_fits] for duplicate rows.
 #' @param penalty String: `"rkhs"` for the kernel's norm, or `"coef"` for the sum of the squared
 #'   coefficients, which takes any symmetric kernel, and the solver `"direct"` or `"nystrom"`.
 #' @param solver String: `"auto"`, the exact `"direct"` or `"cg"`, or the approximate `"nystrom"`,
@@ -152,6 +158,12 @@
 #'   [plot.kernfit_regression()], [fitted.kernfit_regression()], [coef.kernel_ridge()] and
 #'   [average_effects()].
 #' @references
+#' Kass, R. E. and Steffey, D. (1989). Approximate Bayesian inference in conditionally independent
+#' hierarchical models. *Journal of the American Statistical Association* 84, 717-726.
+#'
+#' Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference. *Uncertainty in
+#' Artificial Intelligence* 17, 362-369.
+#'
 #' Nychka, D. (1988). Bayesian confidence intervals for smoothing splines. *Journal of the American
 #' Statistical Association* 83, 1134-1143.
 #'
@@ -203,20 +215,20 @@ kernel_ridge.default <- function(
   check_dots_empty(...)
   data_source <- open_source(x, control)
   on.exit(close_source(data_source))
-  x <- source_design(data_source, x, criterion, rank)
+  x <- if (is_sharded(data_source)) source_design(data_source, x, criterion, rank) else x
   design <- matrix_design(
     x,
     y,
     weights,
     match.call(),
     "kernel_ridge",
-    kernel = kernel %||% k_gaussian(),
+    kernel = kernel %||% k_blend(),
     control = control
   )
   model <- list(
     intercept = check_flag(intercept, "intercept") &&
       !identical(attr(design$terms, "intercept"), 0L),
-    family = resolve_family(family, design),
+    family = if (!is.null(family)) resolve_family(family, design),
     penalty = check_choice(penalty, "penalty", c("rkhs", "coef")),
     solver = check_choice(
       solver,
@@ -224,117 +236,93 @@ kernel_ridge.default <- function(
       c("auto", "direct", "cg", "nystrom", "features", "vecchia")
     )
   )
-  if (!is_least_squares(model) && !is_multinomial(model$family)) {
-    design <- drop_empty_classes(design)
-  }
-  design <- with_counted_weights(design, model$family, loss, noise)
+  model$rank <- model$asked_rank <- check_rank(rank, model$solver, design)
+  model$noise <- check_noise(noise)
+  model$chose_kernel <- if (is.null(kernel)) TRUE
+  design <- ridge_design(design, model, loss)
   request <- list(
     bandwidth = bandwidth,
     lambda = check_lambda(lambda),
-    rank = if (!is.null(rank)) check_whole(rank, "rank"),
     search = check_choice(search, "search", c("auto", "common", "scaled", "each", "metric"))
   )
-  require_rows(design)
-  model$chose_kernel <- if (is.null(kernel)) TRUE
-  request$kernel <- kernel %||% carried_kernel(bandwidth)
   request$criterion <- ridge_criterion(criterion, model, request, design)
-  model$noise <- check_noise(noise, model, design)
-  fitter <- if (!is.null(design$additive) || is_correlated(noise)) mixed_fitter else joint_fitter
-  if (!is.null(loss)) {
-    others <- list(family = family, noise = noise)
-    loss <- check_loss(loss, design, data_source, others)
-    return(with_job(control, function(job) {
-      fit_ridge_with_loss(loss, fitter, design, model, request, control, job)
-    }))
-  }
-  fit_with <- fitter(data_source, design, model, request, control)
-  with_job(control, function(job) {
-    if (is_varying(noise)) {
-      fit_with_varying_noise(noise, design, function(design) fit_with(design, job), job)
-    } else {
-      fit_with(design, job)
-    }
-  })
-}
+  refuse_exclusions(options_in_use(design, model, request, loss))
+  check_noise_response(model$noise, model$family, design)
+  loss <- if (!is.null(loss)) check_loss(loss, design, data_source)
+  request <- with_kernels(request, kernel %||% carried_kernel(bandwidth), model, design)
+  model$integrates_groups <- request$kernels[[1]][["integrates_groups"]]
+  is_default <- is.null(c(kernel, bandwidth, lambda, noise, loss)) && isTRUE(request$criterion$auto)
 
-# Checks a request, and gives the function that fits a design to it.
-joint_fitter <- function(data_source, design, model, request, control) {
-  is_default <- is.null(c(request[["kernel"]], request$bandwidth, request$lambda, model$noise))
-  kernel <- request[["kernel"]] %||% default_kernel(model, request)
-  request$kernels <- lapply(as_kernel_list(kernel), place_splines, design)
-  check_ridge_request(model, request, design)
-  function(design, job) {
-    fit <- fit_ridge(ridge_problem(data_source, design, model, request, job), control)
-    if (is_default && isTRUE(request$criterion$auto)) {
+  with_job(control, function(job) {
+    # A loss or a varying noise refits with other working rows, each time from the last answer.
+    start <- NULL
+    fit_rows <- function(design, model, request) {
+      problem <- ridge_problem(design, model, request, job, if (is.null(loss)) data_source)
+      fit <- fit_ridge(problem, control, if (is.null(request$lambda)) start)
+      start <<- if (is.null(request$lambda)) attr(fit, "start")
+      `attr<-`(fit, "start", NULL)
+    }
+    fit <- if (!is.null(loss)) {
+      fit_ridge_with_loss(loss, fit_rows, design, model, request, job)
+    } else if (is_varying(model$noise)) {
+      fit_with_varying_noise(
+        design,
+        model,
+        function(design, model) fit_rows(design, model, request),
+        job
+      )
+    } else {
+      fit_rows(design, model, request)
+    }
+    if (is_default) {
       check_default_fit(fit, job)
     }
     fit
-  }
+  })
 }
 
-# One prediction factorises a matrix of this size, which cannot be interrupted.
-most_vecchia_rank <- 3000
-
-check_lambda <- function(lambda) {
-  if (is.null(lambda)) {
-    return(NULL)
+# The design with its counts and its errors' correlation. A `rho` of 0 is no correlation at all.
+ridge_design <- function(design, model, loss) {
+  if (!is_least_squares(model) && !is_multinomial(model$family)) {
+    design <- drop_empty_classes(design)
   }
-  if (!is.numeric(lambda) || length(lambda) == 0 || !all(is.finite(lambda) & lambda >= 0)) {
-    abort("argument", "`lambda` must be finite numbers, 0 or above, or NULL to choose it.")
-  }
-  unique(as.double(lambda))
-}
-
-check_ridge_kernel <- function(kernel, model, request, design) {
-  if (model$penalty == "rkhs") {
-    require_positive_definite(kernel, "kernel_ridge", ", or set `penalty = \"coef\"`")
-  }
-  if (model$solver == "vecchia" && !has_neighbours(kernel)) {
-    abort(
-      "kernel",
-      "`solver = \"vecchia\"` finds neighbours by a distance, and `kernel` = ",
-      kernel_label(kernel),
-      " has none. Use a kernel such as `k_matern()`, or `solver = \"nystrom\"`."
-    )
-  } else if (model$solver == "features") {
-    require_features(kernel)
-    refuse_sphere(kernel, design, "`solver = \"features\"`")
-  } else if (request$search == "metric") {
-    refuse_sphere(kernel, design, "`search = \"metric\"`")
-    require_metric(kernel, request$bandwidth, design)
-  }
-}
-
-check_ridge_request <- function(model, request, design) {
-  refuse_if <- function(wrong, ...) if (wrong) abort("argument", ...)
-  lapply(request$kernels, check_ridge_kernel, model, request, design)
-  refuse_if(
-    !is.null(request$rank) && model$solver %in% c("direct", "cg"),
-    "`rank` is not used by an exact solver. Leave it out, or use `solver = \"nystrom\"`."
-  )
-  refuse_if(
-    model$penalty == "coef" && model$solver %in% c("cg", "features", "vecchia"),
-    "`penalty = \"coef\"` needs `solver` \"direct\" or \"nystrom\"."
-  )
-  refuse_if(
-    model$solver == "vecchia" && !is_least_squares(model),
-    "`solver = \"vecchia\"` needs least squares. With a `family`, use \"cg\" or \"nystrom\"."
-  )
-  refuse_if(
-    model$solver == "vecchia" &&
-      isTRUE(min(request$rank, Inf, nrow(design$x)) > most_vecchia_rank) &&
-      !is.null(request$rank),
-    "`rank` may be at most ",
-    format_count(most_vecchia_rank),
-    " neighbours. For more, use an exact solver."
-  )
-  refuse_if(
-    request$criterion$name == "reml" && !has_one_solve(model),
-    "`criterion = \"reml\"` needs least squares and `penalty = \"rkhs\"`. Use \"loo\"."
-  )
-  refuse_if(
-    request$search == "metric" && model$solver == "features",
-    "`search = \"metric\"` has no random features. Use `solver = \"nystrom\"`."
-  )
   refuse_class_offset(design, model$family)
+  noise <- correlated_part(model$noise)
+  if (!is.null(noise)) {
+    correlated <- with_correlation(design, noise)
+    design <- if (isTRUE(noise$rho == 0)) design else correlated
+  }
+  design <- with_counted_weights(design, model$family, loss, if (is_least_squares(model)) noise)
+  require_rows(design)
+  design
+}
+
+# The request with its `kernels` to choose among, each of which serves the terms that name none.
+with_kernels <- function(request, kernel, model, design) {
+  columns <- design$recipe$columns
+  widths <- if (is_kernel(kernel) && !is.null(kernel[["terms"]])) {
+    kernel_bandwidths(kernel, columns)$value
+  }
+  if (is.numeric(request$bandwidth) && length(widths) == length(request$bandwidth)) {
+    # One variable may be in several terms, so a fit's bandwidths go by their order.
+    kernel <- with_bandwidths(kernel, columns, check_bandwidth(request$bandwidth))
+    request["bandwidth"] <- list(NULL)
+  }
+  request$kernels <- as_kernel_list(kernel %||% default_kernel(model, request))
+  own <- Filter(length, lapply(design$additive$parts, `[[`, "kernel"))
+  lapply(c(request$kernels, own), check_ridge_kernel, model, request, design)
+  request
+}
+
+# Random features and a penalty on the coefficients have no likelihood of their own to choose a form
+# by, and a few centres cannot express steps.
+default_kernel <- function(model, request) {
+  is_gaussian <- c(
+    !is.null(c(request$bandwidth, request$lambda)),
+    model$solver == "features",
+    model$penalty == "coef",
+    request$search == "metric"
+  )
+  by_centres <- !is.null(model$rank) && model$solver != "vecchia"
+  if (any(is_gaussian)) k_gaussian() else k_blend(steps = if (by_centres) 0)
 }

@@ -86,8 +86,6 @@ print.kernfit_shards <- function(x, ...) {
   invisible(x)
 }
 
-is_shards <- function(x) inherits(x, "kernfit_shards")
-
 # Shard i, with the `label` that messages give it and the `seed` of its reader's random numbers.
 shard_item <- function(i, shards, seeds) {
   source <- shards$sources[[i]]

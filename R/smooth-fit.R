@@ -181,7 +181,7 @@ kernel_smooth.default <- function(
   require_rows(design)
   refuse_class_offset(design, family)
   criterion <- resolve_criterion(criterion, design)
-  if (!is.null(check_noise(noise, list(family = family), design)) && is_spread(data_source)) {
+  if (!is.null(check_smoother_noise(noise, family, design)) && is_spread(data_source)) {
     decline_source(data_source, "a smoother's `noise`", "Leave that out, or fit a data frame")
   }
   request <- list(kernels = kernels, bandwidth = bandwidth, degree = degree, family = family)
@@ -235,25 +235,25 @@ fit_smoother <- function(design, request, control, job) {
   fit
 }
 
-smoother_plans <- function(design, request, spreads = column_spreads(design)) {
+smoother_parameters <- function(design, request, spreads = column_spreads(design)) {
   search <- request$search
-  plans <- if (is_neighbor_bandwidth(request$bandwidth)) {
-    lapply(request$kernels, neighbor_plan, request$bandwidth, design, search)
+  tables <- if (is_neighbor_bandwidth(request$bandwidth)) {
+    lapply(request$kernels, neighbor_parameters, request$bandwidth, design, search)
   } else {
     search <- if (search == "auto") "each" else search
-    parameter_plans(request$kernels, request$bandwidth, design, search, spreads)
+    parameter_tables(request$kernels, request$bandwidth, design, search, spreads)
   }
-  lapply(plans, protect_if_open)
+  lapply(tables, protect_if_open)
 }
 
-is_open_smoother <- function(plans) has_choice(plans) || length(plans[[1]]$neighbors) > 1
+is_open_smoother <- function(tables) has_choice(tables) || length(tables[[1]]$neighbors) > 1
 
 # The setting to fit with and, if anything was left open, what `tune_smoother()` found.
 choose_smoother <- function(design, request, job) {
   spreads <- column_spreads(design)
-  plans <- smoother_plans(design, request, spreads)
-  plan <- plans[[1]]
-  open <- is_open_smoother(plans)
+  tables <- smoother_parameters(design, request, spreads)
+  parameters <- tables[[1]]
+  open <- is_open_smoother(tables)
   family <- request$family
   criterion <- request$criterion
   axes <- sum(design$recipe$columns$kind == "numeric" & spreads > 0)
@@ -263,10 +263,10 @@ choose_smoother <- function(design, request, job) {
     if (!is.null(family)) {
       likelihood_response(design, family)
     }
-    announce_constant_columns(plan)
+    announce_constant_columns(parameters)
     return(list(
-      kernel = plan$scaled %||% planned_kernel(plan),
-      neighbors = plan$neighbors,
+      kernel = parameters$scaled %||% kernel_at(parameters),
+      neighbors = parameters$neighbors,
       degree = degree
     ))
   }
@@ -280,14 +280,14 @@ choose_smoother <- function(design, request, job) {
   if (nrow(data$points) < 0.98 * count && is.null(design$correlation)) {
     criterion <- guard_against_duplicates(criterion, design)
   }
-  trials <- new_trials(job)
-  tuned <- if (count > 2) tune_smoother(data, plans, degree, criterion, trials)
+  history <- new_history(job)
+  tuned <- if (count > 2) tune_smoother(data, tables, degree, criterion, history)
   if (!isTRUE(is.finite(tuned$score))) {
-    return(c(rule_of_thumb(plan, data), degree = degree))
+    return(c(rule_of_thumb(parameters, data), degree = degree))
   }
   report_smoother_tuning(tuned, data)
   criterion$correlated <- NULL
-  c(tuned, list(degree = degree, criterion = criterion, tuning = trial_table(trials)))
+  c(tuned, list(degree = degree, criterion = criterion, tuning = history_table(history)))
 }
 
 most_local_terms <- 1000

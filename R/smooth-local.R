@@ -31,7 +31,7 @@ new_smoother <- function(data, setting, job) {
     periods = reach$periods[axes],
     powers = powers,
     family = if (!is_least_squares(data) && !has_loss(data)) family_codes(data$family, data$totals),
-    tilts = if (has_loss(data)) data$band$tilts,
+    tilts = if (has_loss(data)) data$band$asymmetries,
     widths = data$band$widths,
     tolerance = sum_tolerance(job, length(data$point)),
     protects = is_protected(setting$kernel),
@@ -124,12 +124,12 @@ omissions_of <- function(data, rows = NULL, groups = NULL) {
   )
 }
 
-# The estimate of each omitted row from the rest. `parameters` asks for that many gradients too.
-fits_leaving_out <- function(data, setting, omissions, job, parameters = 0L) {
+# The estimate of each omitted row from the rest. `n_parameters` asks for that many gradients too.
+fits_leaving_out <- function(data, setting, omissions, job, n_parameters = 0L) {
   grid <- likelihood_grid(data, setting, job)
   fits <- if (!is.null(grid)) leave_out_on_grid(data, setting, omissions, job, grid)
   if (is.null(fits)) {
-    fits <- refits_leaving_out(data, setting, omissions, job, parameters)
+    fits <- refits_leaving_out(data, setting, omissions, job, n_parameters)
   } else if (length(fits$open) > 0) {
     rest <- lapply(omissions[c("point", "totals")], take_rows, fits$open)
     fits$estimates[fits$open, ] <- refits_leaving_out(data, setting, rest, job, 0L)$estimates
@@ -140,12 +140,12 @@ fits_leaving_out <- function(data, setting, omissions, job, parameters = 0L) {
   fits
 }
 
-refits_leaving_out <- function(data, setting, omissions, job, parameters) {
+refits_leaving_out <- function(data, setting, omissions, job, n_parameters) {
   multiples <- if (!is.null(setting$neighbors)) {
     neighbor_multiples(data, setting, data$points[omissions$point, , drop = FALSE], job, TRUE)
   }
   smoother <- new_smoother(data, setting, job)
-  core_fit_leaving_out(smoother, omissions$point, omissions$totals, multiples, parameters, job)
+  core_fit_leaving_out(smoother, omissions$point, omissions$totals, multiples, n_parameters, job)
 }
 
 neighbor_multiples <- function(data, setting, at, job, leave_out = FALSE) {

@@ -13,7 +13,7 @@ fit_smoother_with_loss <- function(loss, design, request, squares, job) {
     solve = solve,
     is_biased = TRUE
   )
-  open <- is_open_smoother(smoother_plans(design, request))
+  open <- is_open_smoother(smoother_parameters(design, request))
   if (!open) {
     # For its warnings, which pilot fits keep to themselves.
     choose_smoother(design, request, job)
@@ -33,8 +33,12 @@ band_data <- function(fit, job) {
   data$scale <- rep(residual_scale(y[, 1] - data$centre[1], 1, least_scale(y)), ncol(y))
   in_order <- function(values) values[data$order, , drop = FALSE] / data$scale[1]
   data$family <- fit$family
-  data$band <- list(widths = in_order(rows$widths), tilts = rows$tilts[1, ])
-  with_responses(data, in_order(y - data$centre[1]), rows$forces[data$order] / mean(rows$forces))
+  data$band <- list(widths = in_order(rows$widths), asymmetries = rows$asymmetries[1, ])
+  with_responses(
+    data,
+    in_order(y - data$centre[1]),
+    rows$slope_weights[data$order] / mean(rows$slope_weights)
+  )
 }
 
 # The least-squares `fit` of the working response, and the estimates `eta` that it is about.
@@ -48,7 +52,7 @@ working_smoother <- function(fit, job) {
   rows <- loss$rows(design)
   eta <- estimate_training(fit, job)
   fit$design[c("y", "offset")] <- list(drop(working_problem(loss, rows, eta)$response), NULL)
-  fit$design$weights <- rows$forces / mean(rows$forces)
+  fit$design$weights <- rows$slope_weights / mean(rows$slope_weights)
   list(fit = replace(fit, c("family", "loss"), list(NULL)), eta = eta)
 }
 

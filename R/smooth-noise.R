@@ -1,13 +1,29 @@
 # What a smoother assumes of its errors. Its local fits stay as they are, so a `noise` changes only
 # the criterion, and the covariance of the rows' scores.
 
+check_smoother_noise <- function(noise, family, design) {
+  noise <- check_noise(noise)
+  n_models <- is_varying(noise) + is_correlated(noise)
+  if (n_models > 1 || n_models == 1 && !is.null(family)) {
+    abort(
+      "argument",
+      "The smoother's `noise` can be only one model of the errors, and only with no `family`. ",
+      "`kernel_ridge()` takes more, and groups as `k(id)`."
+    )
+  }
+  check_noise_response(noise, family, design)
+  noise
+}
+
 # The `correlation`, and the `noise` with its `variance`, by restricted likelihood.
 settle_correlation <- function(design, noise, job) {
   require_rows(design, 4)
-  best <- tune_about_surface(with_correlation(design, noise), job)
-  noise <- settled_noise(noise, best$design)
-  noise$variance <- best$state$dispersion
-  list(correlation = best$design$correlation, noise = noise)
+  design <- with_correlation(design, noise)
+  best <- tune_about_surface(design, noise, job)
+  design$correlation <- best$correlation
+  noise <- settled_noise(noise, design)
+  noise$variance <- best$variance
+  list(correlation = best$correlation, noise = noise)
 }
 
 # A row's neighbours know its error, so leave-one-out gives way to GCV. Folds are the user's own.

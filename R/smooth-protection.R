@@ -12,23 +12,24 @@ with_protection <- function(kernel, least_rows = exp(-8)) {
 
 without_protection <- function(kernel) replace(kernel, "least_rows", NULL)
 
-protect_if_open <- function(plan) {
-  if (length(searched_rows(plan)) > 0 || isFALSE(plan[["given"]])) {
-    kernels <- intersect(c("kernel", "scaled"), names(plan))
-    plan[kernels] <- lapply(plan[kernels], with_protection)
+protect_if_open <- function(parameters) {
+  if (length(searched_rows(parameters)) > 0 || isFALSE(parameters[["given"]])) {
+    kernels <- intersect(c("kernel", "scaled"), names(parameters))
+    parameters[kernels] <- lapply(parameters[kernels], with_protection)
   }
-  plan
+  parameters
 }
 
 is_protected_smoother <- function(fit) inherits(fit, "kernel_smooth") && is_protected(fit$kernel)
 
 # Protection changes a left-out estimate wherever the row is alone. If that changes the score by
 # less than one part in the `count` of rows, which is noise, a single bandwidth is the textbook's,
-# as other software finds it. `search(plan)` gives the best trial, and `score(kernel)` a score.
-search_protected <- function(plan, search, score, count, trials) {
-  earlier <- trials$entries
-  best <- search(plan)
-  if (!is_protected(plan$kernel) || length(searched_rows(plan)) != 1) {
+# as other software finds it. `search(parameters)` gives the best evaluation, and `score(kernel)` a
+# score.
+search_protected <- function(parameters, search, score, count, history) {
+  earlier <- history$entries
+  best <- search(parameters)
+  if (!is_protected(parameters$kernel) || length(searched_rows(parameters)) != 1) {
     return(best)
   }
   change <- function(score) abs(score / best$score - 1)
@@ -36,21 +37,26 @@ search_protected <- function(plan, search, score, count, trials) {
   if (!isTRUE(effect > 1e-12 && effect < 1 / count)) {
     return(best)
   }
-  protected <- trials$entries
-  trials$entries <- earlier
-  textbook <- search(replace(plan, "kernel", list(without_protection(plan$kernel))))
+  protected <- history$entries
+  history$entries <- earlier
+  textbook <- search(replace(parameters, "kernel", list(without_protection(parameters$kernel))))
   textbook$kernel <- with_protection(textbook$kernel)
   final <- score(textbook$kernel)
   if (isTRUE(change(final) < 1 / count)) {
-    rescale_trials(trials, seq(length(earlier) + 1, length(trials$entries)), textbook$score, final)
+    rescale_history(
+      history,
+      seq(length(earlier) + 1, length(history$entries)),
+      textbook$score,
+      final
+    )
     return(replace(textbook, "score", final))
   }
-  trials$entries <- protected
+  history$entries <- protected
   best
 }
 
 has_tails_to_fill <- function(tuned, data) {
-  length(searched_rows(tuned$plan)) > 0 &&
+  length(searched_rows(tuned$parameters)) > 0 &&
     sum(data$columns$kind == "numeric") == 1 &&
     isTRUE(tuned$kernel[["least_rows"]] > 0)
 }

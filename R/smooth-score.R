@@ -134,7 +134,7 @@ smoother_scorer <- function(data, criterion, rows, job) {
     criterion$name,
     loo = loo_scorer(data, criterion$groups, rows, loss, job),
     folds = fold_scorer(data, criterion$groups, rows, loss, job),
-    function(setting, parameters) {
+    function(setting, n_parameters) {
       fits <- fit_rows(data, setting, rows, job)
       df <- if (is.null(criterion$correlated)) {
         count * mean(fits$leverages)
@@ -146,8 +146,8 @@ smoother_scorer <- function(data, criterion, rows, job) {
   )
   # Scores that differ only by rounding must tie, so that the smoothest of those fits wins.
   least <- (mean(data$scale) * max(sum_tolerance(job, count), 1e-9) / 10)^2
-  function(setting, parameters = 0L) {
-    value <- score(setting, parameters)
+  function(setting, n_parameters = 0L) {
+    value <- score(setting, n_parameters)
     value[] <- max(signif(value, 13), least)
     value
   }
@@ -155,10 +155,10 @@ smoother_scorer <- function(data, criterion, rows, job) {
 
 loo_scorer <- function(data, groups, rows, loss, job) {
   omissions <- omissions_of(data, rows, groups)
-  function(setting, parameters) {
-    fits <- fits_leaving_out(data, setting, omissions, job, parameters)
+  function(setting, n_parameters) {
+    fits <- fits_leaving_out(data, setting, omissions, job, n_parameters)
     score <- loss(fits$estimates)
-    if (parameters > 0) {
+    if (n_parameters > 0) {
       attr(score, "gradient") <- rowSums(fits$gradients) * attr(loss, "unit")
     }
     score
@@ -172,7 +172,7 @@ fold_scorer <- function(data, folds, rows, loss, job) {
   members <- split(seq_along(folds), folds)[names(scored)]
   few <- length(scored) * length(folds) < 5e6
   training <- if (few) lapply(members, data_without, data = data)
-  function(setting, parameters) {
+  function(setting, n_parameters) {
     estimates <- matrix(0, length(rows), ncol(data$y))
     for (fold in seq_along(scored)) {
       rest <- if (few) training[[fold]] else data_without(data, members[[fold]])

@@ -37,8 +37,8 @@ approximate_class <- function(name, title, new_map, ...) {
 # that add most, and stops early where fewer express the whole kernel.
 choose_centres <- function(model, design, rank, job) {
   job$stage("Choosing centres")
-  count <- nrow(design$x)
-  pool <- sample.int(count, min(count, if (model$penalty == "coef") rank else 3 * rank))
+  n_rows <- nrow(design$x)
+  pool <- sample.int(n_rows, min(n_rows, if (model$penalty == "coef") rank else 3 * rank))
   if (model$penalty == "coef") {
     return(list(centres = design$x[pool, , drop = FALSE]))
   }

@@ -60,7 +60,7 @@ split_into_cells <- function(rows, size, x, likeness, job) {
 }
 
 # For each block, the rows of earlier blocks that are most like a few of its own.
-nearest_earlier <- function(blocks, neighbours, projected, job) {
+nearest_earlier <- function(blocks, neighbors, projected, job) {
   x <- projected$x
   sharp <- power_spec(likeness_spec(projected$spec), 7)
   in_order <- unlist(blocks)
@@ -73,7 +73,7 @@ nearest_earlier <- function(blocks, neighbours, projected, job) {
     nearness <- core_gram_times(sharp, x, x[unlist(members), , drop = FALSE], owners, job)
     lapply(seq_along(batch), function(k) {
       candidates <- in_order[seq_len(before[batch[k]])]
-      candidates[utils::head(order(nearness[candidates, k], decreasing = TRUE), neighbours)]
+      candidates[utils::head(order(nearness[candidates, k], decreasing = TRUE), neighbors)]
     })
   })
   do.call(c, found)

@@ -14,19 +14,19 @@ cg_class <- function() {
 
 # `shared` has products with K, without weights, that outlive the solver.
 cg_solver <- function(projected, job, shared = NULL) {
-  count <- nrow(projected$x)
+  n_rows <- nrow(projected$x)
   require_memory(
-    8 * 200 * count,
+    8 * 200 * n_rows,
     job,
-    paste("Iterating over", count_of(count, "row")),
+    paste("Iterating over", count_of(n_rows, "row")),
     "Use `solver = \"nystrom\"`"
   )
   # Each preconditioner may take a quarter of the memory.
-  affordable <- floor(job$memory / 4 / 8 / count)
-  rank <- min(count, 200 + count %/% 50, 600, affordable)
-  neighbours <- min(100 + count %/% 30, 1000, affordable %/% 1.5)
+  affordable <- floor(job$memory / 4 / 8 / n_rows)
+  rank <- min(n_rows, 200 + n_rows %/% 50, 600, affordable)
+  neighbors <- min(100 + n_rows %/% 30, 1000, affordable %/% 1.5)
   matrix <- if (is.null(shared)) {
-    kernel_products(projected, job$memory - 8 * (rank + 1.5 * neighbours) * count, job)
+    kernel_products(projected, job$memory - 8 * (rank + 1.5 * neighbors) * n_rows, job)
   } else {
     weighted_products(shared, projected)
   }
@@ -49,10 +49,10 @@ cg_solver <- function(projected, job, shared = NULL) {
     factor = factor,
     inner = cross_multiply(factor, factor, job),
     remainder = max(mean(pivoted$residual), 0),
-    neighbours = neighbours
+    neighbors = neighbors
   ))
   # Where F F' is all of K, nothing is left to iterate on.
-  complete <- ncol(factor) < rank || rank == count
+  complete <- ncol(factor) < rank || rank == n_rows
   list(
     system = function(mu) {
       inverse <- if (complete) {
@@ -104,17 +104,15 @@ kernel_products <- function(projected, room, job) {
 # The model with `products` that serve every step of Newton's method. The caller closes them. A
 # quarter of the memory is left for the preconditioners.
 with_shared_products <- function(model, design, job) {
-  if (model$algorithm == "cg" && !as_loss(model$family)$quadratic) {
-    matrix <- list(spec = model_spec(model, design), x = design$x, roots = NULL)
-    products <- kernel_products(matrix, 0.75 * job$memory, job)
-    # Storing K again in float would cost more than that saves.
-    precise <- core_stored_bytes(nrow(design$x), FALSE) < 2^30
-    times <- function(v, single = !precise) {
-      precise <<- precise || !single
-      products$times(v, !precise)
-    }
-    model$products <- list(times = times, close = products$close)
+  matrix <- list(spec = model_spec(model, design), x = design$x, roots = NULL)
+  products <- kernel_products(matrix, 0.75 * job$memory, job)
+  # Storing K again in float would cost more than that saves.
+  precise <- core_stored_bytes(nrow(design$x), FALSE) < 2^30
+  times <- function(v, single = !precise) {
+    precise <<- precise || !single
+    products$times(v, !precise)
   }
+  model$products <- list(times = times, close = products$close)
   model
 }
 
@@ -130,14 +128,14 @@ choose_preconditioner <- function(state, mus, held, q, job) {
     return(low_rank_preconditioner(state, mus, held, q, job))
   }
   mu <- stats::median(mus)
-  known <- state$by_neighbours
+  known <- state$by_neighbors
   suits <- !is.null(known) && mu <= 3 * known$mu && known$mu <= 30 * mu
   if (!suits) {
     job$stage("Building the preconditioner")
-    state$by_neighbours <- NULL
-    state$by_neighbours <- neighbour_inverse(state$projected, mu, state$neighbours, job)
+    state$by_neighbors <- NULL
+    state$by_neighbors <- neighbor_inverse(state$projected, mu, state$neighbors, job)
   }
-  neighbour_preconditioner(state$by_neighbours, held, q, job)
+  neighbor_preconditioner(state$by_neighbors, held, q, job)
 }
 
 # Solves (K + mus[j] I) alpha = rhs[, j] on the rows that are not `held`, where `q` spans the

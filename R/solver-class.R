@@ -21,7 +21,7 @@ solver_classes <- new.env(parent = emptyenv())
 #   open(model, design, job, rows)   a solver, below;
 #   objective(model, design, criterion, job)  a least-squares criterion, as a function of a kernel,
 #                                    mu and whether a gradient is wanted, if it has a `gradient`;
-#   bytes(model, count)              the memory that a system cannot do without;
+#   bytes(model, n_rows)             the memory that a system cannot do without;
 #   with_rank(model, design, rank, job)  for an approximate class, the model with its `map`;
 #   columns(model, design, x)        the columns that `alpha` multiplies, as the core reads them;
 #   values, slopes(model, design, solution, x, job)  f(x) less the centre; its last column's slopes;
@@ -50,9 +50,9 @@ solver_classes <- new.env(parent = emptyenv())
 #   functionals, sums_at    for a primal system; see R/solver-functionals.R;
 #   posterior(scales)       for a primal system, columns of coefficients whose squares sum to their
 #                           covariance;
-#   part_df(gram)           for Nystrom's, the share in `df()` of a part with this matrix of
-#   centres; reml(y)                 optional, for a primal system that is exact: the restricted
-#   likelihood; close().
+#   part_df(gram)           for Nystrom's, the share in `df()` of a term whose matrix among the
+#                           centres is `gram`;
+#   close().
 new_solver_class <- function(name, label, open, ...) {
   class <- list(name = name, label = label, open = open, objective = system_objective)
   class[c("gradient", "primal", "local", "linear")] <- FALSE
@@ -89,4 +89,88 @@ with_system <- function(model, design, mu, job, work) {
   system <- solver$system(mu)
   on.exit(system$close(), add = TRUE)
   work(c(system, list(design = design)))
+}
+
+warn_unless_converged <- function(convergence) {
+  if (isFALSE(convergence$converged)) {
+    warn(
+      "convergence",
+      "The solver stopped after ",
+      count_of(convergence$iterations, "iteration"),
+      " with a relative residual of ",
+      format_number(convergence$residual, 2),
+      ", above `cg_tolerance`. Use a larger `lambda` or `cg_tolerance`, or `solver = \"direct\"`."
+    )
+  }
+}
+
+# A model is what defines a ridge fit apart from its rows; a fit has the same fields. It estimates
+#   f(x) = centre + unpenalised_basis(x) beta + k(x, centres) alpha,
+# where the centres are the training rows, or those of the `map` of an approximate solver. For
+# random features and a polynomial's own, the map's features take the place of k(x, centres).
+# Throughout, `mu` is n * lambda, the penalty beside weights that have mean 1.
+
+with_response <- function(model, design) {
+  quadratic <- as_loss(model$family)$quadratic
+  model$centre <- if (quadratic) response_centre(design, model$intercept) else 0
+  model$response_scales <- if (quadratic) response_scales(design)
+  model
+}
+
+is_approximate <- function(model) !is.null(solver_class(model)$with_rank)
+
+# A model that knows its `error_ratio` has its rank already.
+with_rank <- function(model, design, rank, job) {
+  if (rank == 0 || !is.null(model$error_ratio) || is_pivoted(model)) {
+    model
+  } else {
+    solver_class(model)$with_rank(model, design, rank, job)
+  }
+}
+
+is_primal <- function(model) solver_class(model)$primal
+
+kernel_columns <- function(model, design, x) {
+  list(spec = model_spec(model, design), x = x, centres = model$map$centres %||% design$x)
+}
+
+evaluate_solution <- function(model, design, solution, x, job) {
+  solver_class(model)$values(model, design, solution, x, job)
+}
+
+expansion_values <- function(model, design, solution, x, job) {
+  columns <- solver_class(model)$columns(model, design, x)
+  core_gram_times(columns$spec, columns$x, columns$centres, solution$alpha, job) +
+    unname(unpenalised_basis(model$basis, x)) %*% solution$beta
+}
+
+expansion_slopes <- function(model, design, solution, x, job) {
+  columns <- solver_class(model)$columns(model, design, x)
+  last <- ncol(solution$alpha)
+  core_gram_slopes(columns$spec, x, columns$centres, solution$alpha[, last], job) +
+    basis_slopes(model$basis, x, solution$beta[, last])
+}
+
+# alpha' K alpha
+expansion_norms <- function(fit, job) {
+  centres <- fit$map$centres %||% fit$design$x
+  pmax(colSums(fit$alpha * core_gram_times(fit_spec(fit), centres, NULL, fit$alpha, job)), 0)
+}
+
+feature_norms <- function(fit, job) colSums(fit$alpha^2)
+
+is_pivoted <- function(model) !is.null(model[["map"]][["left"]])
+
+# All that the approximate solvers ask of the rows are sums over them, so the rows may be in memory,
+# on a cluster's workers or in shards. With B the model's columns and W the weights, or the
+# inverse covariance of correlated errors, `rows` has
+#   n_rows             the number of rows;
+#   sum(task, ...)     the total of `task(design, job, ...)` over blocks of rows, for a task below;
+#   whole              whether the design that comes with them holds all the rows, or a sample.
+local_rows <- function(design) {
+  list(
+    n_rows = nrow(design$x),
+    whole = TRUE,
+    sum = function(task, job, ...) task(design, job, ...)
+  )
 }

@@ -1,11 +1,9 @@
-# The criteria of exact least-squares ridge, with their gradients. In the notation of
-# R/solver-exact.R, dP = -P dA P, so each criterion's change is sum(M * dA) for a matrix M that
-# src/ridge/gradient.h describes (Sundararajan and Keerthi 2001).
+# Cross-validation and its relatives for exact least-squares ridge, with their gradients. In the
+# notation of R/solver-exact.R, dP = -P dA P, so each criterion's change is sum(M * dA) for a matrix
+# M that src/ridge/gradient.h describes (Sundararajan and Keerthi 2001).
 
 exact_objective <- function(model, design, criterion, job, solver = NULL) {
-  count <- nrow(design$x)
-  series <- if (may_use_toeplitz(model$kernel, criterion)) even_series(design)
-  design <- series %||% design
+  n_rows <- nrow(design$x)
   y <- centred_response(model, design)
   pooled <- list(within = 0)
   if (criterion$name == "loo" && !is.null(criterion$groups)) {
@@ -20,69 +18,82 @@ exact_objective <- function(model, design, criterion, job, solver = NULL) {
   y <- times_roots(projected, y)
   columns <- design$recipe$columns
   roles <- kernel_parameters(model$kernel, columns)$role
-  trial <- if (is.null(series)) dense_trial(model$kernel, design, criterion) else toeplitz_trial
-  share <- nrow(y) / count
-  within <- mean(pooled$within) / count
-  matrix_of <- trial_matrices(model, design$x, columns, roles)
+  share <- nrow(y) / n_rows
+  within <- mean(pooled$within) / n_rows
+  matrix_of <- kernel_matrices(model, design$x, columns)
   function(kernel, mu, gradient = FALSE) {
-    tried <- replace(projected, c("spec", "x"), matrix_of(kernel))
-    inverse <- trial(tried, mu, y, gradient, job)
-    scored <- exact_score(inverse, tried, y, mu, criterion, job)
-    score <- `attr<-`(share * scored$score + within, "squares", scored$squares)
-    # The likelihood needs no diagonal.
-    counts <- !is.null(inverse) && criterion$name != "reml"
-    attr(score, "df") <- if (counts) nrow(y) - mu * sum(inverse$diagonal)
-    if (!gradient || is.null(inverse)) {
-      return(score)
+    matrix <- matrix_of(kernel, roles)
+    system <- replace(projected, names(matrix), matrix)
+    system$may_be_low <- system$may_be_low && is.null(criterion$groups)
+    part <- if (gradient || !is.null(criterion$groups)) "whole" else "diagonal"
+    inverse <- search_inverse(system, mu, y, part, job)
+    if (is.null(inverse)) {
+      return(share * singular_score(system, y, mu, criterion, job) + within)
+    }
+    scored <- if (criterion$name %in% c("gcv", "aicc")) {
+      trace_score(criterion$name, inverse, y, mu, system$counts)
+    } else {
+      left_out_score(inverse, y, criterion$groups, mu, system$counts, job)
     }
     slopes <- function() {
-      sensitivity <- c(scored$sensitivity(), inverse, mu = mu)
-      sensitivity$multiple <- sum(sensitivity$multiple)
-      slopes <- core_criterion_gradient(tried, sensitivity, length(roles), job)
+      sensitivity <- c(scored$sensitivity(), inverse, mu = mu, multiple = 0)
+      slopes <- core_criterion_gradient(system, sensitivity, length(roles), job)
       share * c(slopes[seq_along(roles)], mu * slopes[length(slopes)] + sum(sensitivity$on_mu))
     }
-    information <- function() average_information(tried, inverse, y, mu, length(roles), job)
-    attr(score, "gradient") <- slopes
-    attr(score, "curvature") <- function() information()$curvature
-    `attr<-`(score, "optimism", function(...) {
-      tuning_optimism(information(), inverse, mu, row_counts(design), ...)
-    })
+    structure(
+      share * scored$score + within,
+      squares = scored$squares,
+      df = nrow(y) - mu * sum(inverse$diagonal),
+      gradient = if (gradient) slopes
+    )
   }
 }
 
-# A function that gives the `spec` and `x` of each kernel that a search tries. It moves no warp, so
-# the rows are warped once.
-trial_matrices <- function(model, x, columns, roles) {
+# A function that gives the `spec` and `x` of each kernel that a search tries, and whether its
+# matrix `may_be_low` in rank. The rows are warped again only where the warps change.
+kernel_matrices <- function(model, x, columns) {
   latest <- NULL
   matrix <- NULL
-  function(kernel) {
-    if (!identical(kernel, latest)) {
+  warps <- NULL
+  # A kernel with a kink in some derivative has no low rank.
+  is_rough <- function(leaf) {
+    leaf$type %in% c("exponential", "triangular") || isTRUE(leaf$nu < Inf) || has_second_part(leaf)
+  }
+  few_columns <- ncol(x) <= 3 && !any(columns$kind == "object")
+  function(kernel, roles) {
+    if (!identical(list(kernel, roles), latest)) {
       spec <- with_origin(kernel_spec(kernel, columns, roles = roles), model[["origin"]])
-      warped <- matrix$x %||% prewarped(list(spec = spec, x = x))$x
-      matrix <<- list(spec = if (spec$type == "warped") spec$parts[[1]] else spec, x = warped)
-      latest <<- kernel
+      is_warped <- spec$type == "warped"
+      if (is_warped && !identical(spec[c("columns", "warps")], warps[c("columns", "warps")])) {
+        warps <<- c(spec[c("columns", "warps")], list(x = core_warp(spec, x, FALSE)))
+      }
+      matrix <<- if (is_warped) {
+        list(spec = spec$parts[[1]], x = warps$x)
+      } else {
+        list(spec = spec, x = x)
+      }
+      matrix$may_be_low <<- few_columns &&
+        !any(vapply(kernel_leaves(kernel), is_rough, NA), calls_r(kernel))
+      latest <<- list(kernel, roles)
     }
     matrix
   }
 }
 
-# Levinson's recursion gives no product with P, which a `dense` criterion is asked for.
-may_use_toeplitz <- function(kernel, criterion) {
-  criterion$name == "reml" && is.null(criterion$dense) && is_stationary(kernel)
-}
-
-# The `score`, and a function that gives its `sensitivity`.
-exact_score <- function(inverse, projected, y, mu, criterion, job) {
-  if (is.null(inverse)) {
-    return(list(score = singular_score(projected, y, mu, criterion, job)))
+# P for one evaluation in a search, in the cheapest form that is exact; NULL if A is singular. It
+# has `alpha` = P y and the `log_determinant` of src/ridge/trial.h. The `part` "diagonal" adds P's,
+# and "whole" also adds `times(v)` = P v.
+search_inverse <- function(system, mu, y, part, job) {
+  inverse <- if (system$may_be_low) core_low_rank_inverse(system, mu, job)
+  if (!is.null(inverse)) {
+    times <- function(v) (v - inverse$z %*% crossprod(inverse$z, v)) / mu
+    return(c(inverse, list(alpha = times(y), times = times)))
   }
-  switch(
-    criterion$name,
-    gcv = ,
-    aicc = trace_score(criterion$name, inverse, y, mu, projected$counts),
-    reml = reml_score(inverse, y, ncol(projected$q), mu, projected$counts),
-    left_out_score(inverse, y, criterion$groups, mu, projected$counts, job)
-  )
+  if (part == "whole") {
+    require_inverse_memory(nrow(y), job)
+  }
+  inverse <- core_full_inverse(system, mu, y, part, job)
+  if (!is.null(inverse)) c(inverse, times = function(v) multiply(inverse$whole, v, job))
 }
 
 # Only a lambda that the user gave can be this small. It has a score, but no gradient.
@@ -137,19 +148,19 @@ left_out_score <- function(inverse, y, groups, mu, counts, job) {
 # further copy of a row adds 1. `on` holds their slopes in the logarithms of |alpha|^2, trace(P) and
 # mu.
 trace_score <- function(name, inverse, y, mu, counts) {
-  count <- sum(counts %||% nrow(y))
+  n_rows <- sum(counts %||% nrow(y))
   alpha <- inverse$alpha
   squares <- sum(alpha^2)
   trace <- sum(inverse$diagonal)
-  whole_trace <- trace + if (count > nrow(y)) (count - nrow(y)) / mu else 0
+  whole_trace <- trace + if (n_rows > nrow(y)) (n_rows - nrow(y)) / mu else 0
   share <- trace / whole_trace
   if (name == "gcv") {
-    score <- count^2 * squares / length(y) / whole_trace^2
+    score <- n_rows^2 * squares / length(y) / whole_trace^2
     on <- score * c(1, -2 * share, 2 - 2 * share)
   } else {
     residual_df <- mu * whole_trace
-    score <- penalised_error(mu^2 * squares / length(y), count - residual_df, count, name)
-    on_df <- residual_df * (2 * count - 2) / (residual_df - 2)^2
+    score <- penalised_error(mu^2 * squares / length(y), n_rows - residual_df, n_rows, name)
+    on_df <- residual_df * (2 * n_rows - 2) / (residual_df - 2)^2
     on <- score * (c(1, 0, 2) - c(0, share, share) * on_df)
   }
   sensitivity <- function() {
@@ -159,34 +170,15 @@ trace_score <- function(name, inverse, y, mu, counts) {
   list(score = score, sensitivity = sensitivity)
 }
 
-# Wahba's (1985) generalised maximum likelihood, y' P y det(A)^(1 / m) / m on the m = n - ncol(Q)
-# free dimensions. The restricted log likelihood is -m / 2 times its logarithm, plus a constant.
-# Each further copy of a row adds a dimension in which A is mu and the response is 0.
-reml_score <- function(inverse, y, fixed, mu, counts) {
-  copies <- sum(counts - 1)
-  free <- nrow(y) + copies - fixed
-  alpha <- inverse$alpha
-  quadratic_form <- sum(y * alpha)
-  log_determinant <- inverse$log_determinant + if (copies > 0) copies * log(mu) else 0
-  score <- mean(counts %||% 1) * quadratic_form / ncol(y) / free * exp(log_determinant / free)
-  sensitivity <- function() {
-    list(
-      left = alpha * (-score / quadratic_form),
-      right = alpha,
-      multiple = score / free,
-      on_mu = score * copies / free
-    )
-  }
-  list(score = score, sensitivity = sensitivity)
-}
-
-# The criterion of any least-squares system, with no gradient.
+# The criterion of any least-squares system, with no gradient. Correlated errors are made
+# independent first, or a row's neighbours would know its error.
 system_score <- function(system, y, design, criterion) {
-  if (criterion$name == "reml" && !is.null(system$reml)) {
-    return(system$reml(y))
-  }
   weights <- design_weights(design)
-  left_out <- system$left_out(y, criterion$groups)
+  left_out <- if (is.null(design$correlation)) {
+    system$left_out(y, criterion$groups)
+  } else {
+    system$decorrelated_left_out(y, criterion$groups)
+  }
   if (!criterion$name %in% c("gcv", "aicc")) {
     squares <- weights * left_out$residuals^2
     by_row <- structure(rowSums(squares), counts = if (is.null(criterion$groups)) design$counts)
@@ -197,12 +189,12 @@ system_score <- function(system, y, design, criterion) {
   penalised_error(mean(weights * residuals^2), df, observation_count(design), criterion$name)
 }
 
-# An objective that solves each trial's system, by the open `solver` if the kernel is to stay.
+# An objective that solves each evaluation's system, by the open `solver` if the kernel is to stay.
 system_objective <- function(model, design, criterion, job, solver = NULL) {
   y <- centred_response(model, design)
   function(kernel, mu, gradient = FALSE) {
     if (is.null(solver)) {
-      solver <- open_solver(trial_model(model, kernel, design), design, job)
+      solver <- open_solver(model_with_kernel(model, kernel, design), design, job)
       on.exit(solver$close())
     }
     system <- solver$system(mu)
@@ -212,7 +204,7 @@ system_objective <- function(model, design, criterion, job, solver = NULL) {
 }
 
 # Features follow the kernels that are tried; centres stay.
-trial_model <- function(model, kernel, design) {
+model_with_kernel <- function(model, kernel, design) {
   same <- identical(kernel, model$kernel) && !is.null(model$map)
   if (model$algorithm == "features" && !same) {
     model$map <- feature_map(kernel, design, model$rank, model$seed)

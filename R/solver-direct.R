@@ -10,7 +10,7 @@ direct_class <- function() {
     },
     objective = exact_objective,
     gradient = TRUE,
-    bytes = function(model, count) core_stored_bytes(count, FALSE)
+    bytes = function(model, n_rows) core_stored_bytes(n_rows, FALSE)
   )
 }
 
@@ -71,18 +71,18 @@ factored_inverse <- function(factored, mu, job) {
   )
 }
 
-require_inverse_memory <- function(count, job) {
+require_inverse_memory <- function(n_rows, job) {
   require_memory(
-    2 * 8 * count^2,
+    2 * 8 * n_rows^2,
     job,
-    paste("Cross-validating", count_of(count, "row")),
+    paste("Cross-validating", count_of(n_rows, "row")),
     "Give `bandwidth` and `lambda`"
   )
 }
 
 # Factorises only when it must: at a low rank if there is one, and for a solution alone in float.
 direct_system <- function(projected, mu, job) {
-  full <- low_rank_system(projected, mu, job)
+  full <- if (nrow(projected$x) > most_full_rank_rows) low_rank_system(projected, mu, job)
   in_double <- function() full <<- full %||% double_system(projected, mu, job)
   system <- lapply(
     stats::setNames(nm = c("left_out", "df", "weights", "scales", "variance")),
@@ -108,13 +108,13 @@ double_system <- function(projected, mu, job) {
 # A float factorisation takes half the time, and as a preconditioner reaches double accuracy in a
 # few products with K. NULL where those cost too much, or conditioning does not allow it.
 solve_refined <- function(projected, mu, y, job) {
-  count <- nrow(projected$x)
+  n_rows <- nrow(projected$x)
   if (
-    count < max(least_float_rows, 100 * (ncol(projected$x) + ncol(y))) || calls_r(projected$spec)
+    n_rows < max(least_float_rows, 100 * (ncol(projected$x) + ncol(y))) || calls_r(projected$spec)
   ) {
     return(NULL)
   }
-  if (mu < 2e-6 * sqrt(count) * max(kernel_diagonal(projected, job))) {
+  if (mu < 2e-6 * sqrt(n_rows) * max(kernel_diagonal(projected, job))) {
     return(NULL)
   }
   job$stage("Factorising")

@@ -46,8 +46,8 @@ project_basis_away <- function(projected, kq, diagonal) {
   projected$left <- projected$q
   # Rounding leaves a little along Q, which adds up on the last row of a pivoted factorisation and
   # would pass for a pivot. So slightly too much is taken away.
-  excess <- diag(1e-14 * (norm(kq, "F") + max(abs(diagonal))), ncol(kq))
-  projected$right <- kq - projected$q %*% (crossprod(projected$q, kq) - excess) / 2
+  margin <- diag(1e-14 * (norm(kq, "F") + max(abs(diagonal))), ncol(kq))
+  projected$right <- kq - projected$q %*% (crossprod(projected$q, kq) - margin) / 2
   left_over <- diagonal - 2 * rowSums(projected$left * projected$right)
   projected$typical <- max(mean(left_over), 0)
   projected$largest <- max(left_over)
@@ -77,7 +77,7 @@ kernel_diagonal <- function(projected, job) {
 #   trace()               the trace of P; or for a singular K, `df()` and `scales(y, noise)`;
 #   squares()             the trace of (mu P)^2.
 exact_system <- function(projected, mu, inverse, job) {
-  count <- nrow(projected$x)
+  n_rows <- nrow(projected$x)
   list(
     solve = function(y, start = NULL, alone = FALSE) {
       y <- times_roots(projected, y)
@@ -96,7 +96,7 @@ exact_system <- function(projected, mu, inverse, job) {
       left_out$residuals <- left_out$residuals / (projected$roots %||% 1)
       left_out
     },
-    df = inverse$df %||% function() count - mu * inverse$trace(),
+    df = inverse$df %||% function() n_rows - mu * inverse$trace(),
     weights = function(x) {
       t(times_roots(projected, kriging(projected, mu, inverse, x, job, bias = FALSE)$weights))
     },
@@ -104,13 +104,13 @@ exact_system <- function(projected, mu, inverse, job) {
       scales <- estimate_scales(times_roots(projected, y), mu, inverse, noise)
       c(
         scales,
-        interval_df = if (is.null(noise)) interval_df(count - scales$df, count, inverse$squares)
+        interval_df = if (is.null(noise)) interval_df(n_rows - scales$df, n_rows, inverse$squares)
       )
     },
     variance = function(x, scales) {
       found <- lapply(row_chunks(nrow(x), 768), function(rows) {
         parts <- kriging(projected, mu, inverse, x[rows, , drop = FALSE], job)
-        noises <- scales$noise * cbind(rep(1, count), scales$relative)
+        noises <- scales$noise * cbind(rep(1, n_rows), scales$relative)
         cbind(scales$signal * parts$bias, crossprod(parts$weights^2, noises))
       })
       found <- do.call(rbind, found)

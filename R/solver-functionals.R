@@ -20,7 +20,8 @@ functional_covariances <- function(model, system, y, functionals, scales, job, w
   )
   over_pieces <- function(functional, work) Reduce(`+`, lapply(functional$pieces, work))
   spec <- model_spec(model, design)
-  sums_at <- system$sums_at %||% function(x, coefs, own) gram_sums(spec, design$x, x, coefs, job)
+  sums_at <- system$sums_at %||%
+    function(x, coefs, own) gram_sums(own %||% spec, design$x, x, coefs, job)
   cross <- lapply(functionals, over_pieces, function(piece) {
     sums_at(piece$x, piece$coefs, piece$spec)
   })
@@ -78,12 +79,34 @@ free_trends <- function(model, system, y, functionals, job) {
   }
   design <- system$design
   trends <- trend_columns(design, asked, max(unlist(lapply(functionals, `[[`, "degree")), 1))
-  z <- trends$at(design$x)
+  slopes <- Filter(function(one) !is.null(one$degree) && length(one$columns) == 1, functionals)
+  confounded <- if (trends$few && ncol(design$x) > 1) {
+    unique(unlist(lapply(slopes, `[[`, "columns")))
+  }
+  confounders <- confounder_columns(design, confounded)
+  z <- cbind(trends$at(design$x), confounders)
   projected <- projected_by(model, system, z, job)
   square <- cross_multiply(z, projected, job)
-  plain <- sum(z * precision_times(design, z)) / ncol(z) / (model$count * model$lambda)
+  plain <- sum(z * precision_times(design, z)) / ncol(z) / (model$n_rows * model$lambda)
   function(functional, weights) {
     used <- which(trends$few & trends$powers == 1 | trends$columns %in% functional$columns)
+    # A slope moves one column, so each of its rows has the confounder of the row that it came from.
+    own <- if (!is.null(functional$degree)) {
+      match(list(functional$columns), as.list(confounded), 0)
+    } else {
+      0
+    }
+    values <- if (length(used) > 0 || own > 0) {
+      cbind(trends$at(functional$x), matrix(0, nrow(functional$x), length(confounded)))
+    }
+    if (own > 0 && any(confounders[, own] != 0)) {
+      rows <- match_rows(
+        functional$x[, -functional$columns, drop = FALSE],
+        design$x[, -functional$columns, drop = FALSE]
+      )
+      values[, length(trends$columns) + own] <- confounders[rows, own]
+      used <- c(used, if (!anyNA(rows)) length(trends$columns) + own)
+    }
     found <- if (length(used) > 0) core_eigen(square[used, used, drop = FALSE], TRUE)
     # A trend that the fit already leaves free has nothing to add.
     kept <- which(found$values > 1e-9 * min(plain, 1e6 * max(diag(square))))
@@ -91,11 +114,22 @@ free_trends <- function(model, system, y, functionals, job) {
       return(list(weights = weights, covariance = 0, shift = numeric(ncol(weights))))
     }
     root <- scale_columns(found$vectors[, kept, drop = FALSE], found$values[kept]^-0.5)
-    missed <- crossprod(trends$at(functional$x), functional$coefs) - cross_multiply(z, weights, job)
-    missed <- crossprod(root, missed[used, , drop = FALSE])
+    missed <- crossprod(values[, used, drop = FALSE], functional$coefs) -
+      cross_multiply(z[, used, drop = FALSE], weights, job)
+    missed <- crossprod(root, missed)
     more <- projected[, used, drop = FALSE] %*% (root %*% missed)
     list(weights = weights + more, covariance = crossprod(missed), shift = c(crossprod(more, y)))
   }
+}
+
+# For each of the design's `columns`, its part that is a smooth function of the others. The penalty
+# would let a slope take up what it shrinks away of that part, so that part is left free too.
+confounder_columns <- function(design, columns) {
+  smooth <- lapply(columns, function(j) {
+    part <- smooth_parts(design$x[, j, drop = FALSE], design, as.list(seq_len(ncol(design$x))[-j]))
+    part / max(sqrt(mean(part^2)), .Machine$double.xmin)
+  })
+  do.call(cbind, c(list(no_columns(nrow(design$x))), smooth))
 }
 
 # `at(x)` has an indicator for each level, and the `powers` up to `degree` of each number that is
@@ -103,13 +137,13 @@ free_trends <- function(model, system, y, functionals, job) {
 # the curves of a number that is only a linear term.
 trend_columns <- function(design, asked, degree) {
   kinds <- design$recipe$columns$kind
-  count <- observation_count(design)
+  n_rows <- observation_count(design)
   levels <- lapply(seq_along(kinds), function(j) {
     if (kinds[j] != "numeric") sort(unique(design$x[, j]))
   })
   widths <- pmax(lengths(levels), 1)
-  usable <- which(kinds != "object" & widths <= min(count / 4, 50))
-  few <- is.null(design$additive) && sum(widths[usable]) <= min(count / 4, 200)
+  usable <- which(kinds != "object" & widths <= min(n_rows / 4, 50))
+  few <- is.null(design$additive) && sum(widths[usable]) <= min(n_rows / 4, 200)
   columns <- if (few) usable else intersect(usable, asked)
   curved <- intersect(asked, variable_columns(design, unlist(term_variables(design)$parts)))
   powers <- lapply(columns, function(j) {
@@ -143,7 +177,7 @@ projected_by <- function(model, system, v, job) {
     return(solution$alpha)
   }
   residuals <- v - evaluate_solution(model, design, solution, design$x, job)
-  precision_times(design, residuals) / max(model$count * model$lambda, 1e-100)
+  precision_times(design, residuals) / max(model$n_rows * model$lambda, 1e-100)
 }
 
 in_pieces <- function(functional, model) {
@@ -174,7 +208,7 @@ exact_functionals <- function(model, system, loadings, job) {
   u <- basis$u[, kept, drop = FALSE] %*%
     (crossprod(basis$v[-1, kept, drop = FALSE], loadings$basis) / basis$d[kept])
   r <- loadings$cross - core_gram_times(model_spec(model, design), design$x, x, u, job)
-  r[rows, ] <- r[rows, ] - model$count * model$lambda / design_weights(design)[rows] * u
+  r[rows, ] <- r[rows, ] - model$n_rows * model$lambda / design_weights(design)[rows] * u
   solved <- system$solve(r)$alpha
   weights <- solved
   weights[rows, ] <- weights[rows, ] + u

@@ -70,19 +70,6 @@ conjugate_gradients <- function(
   )
 }
 
-warn_unless_converged <- function(convergence) {
-  if (isFALSE(convergence$converged)) {
-    warn(
-      "convergence",
-      "The solver stopped after ",
-      count_of(convergence$iterations, "iteration"),
-      " with a relative residual of ",
-      format_number(convergence$residual, 2),
-      ", above `cg_tolerance`. Use a larger `lambda` or `cg_tolerance`, or `solver = \"direct\"`."
-    )
-  }
-}
-
 convergence_fact <- function(fit, opening) {
   steps <- fit$convergence
   if (!is.null(steps)) {

@@ -6,17 +6,16 @@ kalman_objective <- function(model, design, criterion, job, solver = NULL) {
     sorted_rows(model$kernel, design, centred_response(model, design)),
     list(limits = criterion$limits)
   )
-  count <- observation_count(design)
+  n_rows <- observation_count(design)
   score <- switch(
     criterion$name,
     loo = kalman_loo_score(rows, criterion$groups, job),
     folds = kalman_folds_score(rows, criterion$groups, job),
-    reml = function(space) kalman_reml_score(rows, space, job),
     function(space) {
       solved <- core_kalman_smooth(space, job)
       squares <- sum(rows$knots$within) + sum(rows$knots$weights * knot_residuals(space, solved)^2)
       df <- sum(1 - knot_residual_shares(space, solved))
-      penalised_error(squares / length(rows$y), df, count, criterion$name)
+      penalised_error(squares / length(rows$y), df, n_rows, criterion$name)
     }
   )
   function(kernel, mu, gradient = FALSE) {
@@ -70,34 +69,4 @@ kalman_folds_score <- function(rows, groups, job) {
     sum(weights[held] * (rows$y[held, ] - core_kalman_predict(space, rows$x[held], job)$values)^2)
   }
   function(space) sum(vapply(folds, squares, 0, space)) / sum(weights) / ncol(rows$y)
-}
-
-# The differences among tied rows are pure noise, of variance mu.
-kalman_reml_score <- function(rows, space, job) {
-  knots <- rows$knots
-  solved <- core_kalman_smooth(space, job)
-  count <- sum(rows$counts %||% length(rows$x))
-  tied <- count - length(knots$at)
-  quadratic_form <- sum(solved$quadratic) + if (tied > 0) sum(knots$within) / space$mu else 0
-  log_determinant <- solved$log_determinant +
-    sum(log(knots$weights)) +
-    (if (tied > 0) tied * log(space$mu) else 0) -
-    log_basis_volume(space, knots$weights, nrow(solved$beta))
-  free <- count - nrow(solved$beta)
-  mean(rows$counts %||% 1) * quadratic_form / ncol(rows$y) / free * exp(log_determinant / free)
-}
-
-# log det(X' W X) for the first `terms` of 1, t and t^2 / 2, by Gram-Schmidt.
-log_basis_volume <- function(space, weights, terms) {
-  total <- sum(weights)
-  squares <- total
-  if (terms > 1) {
-    linear <- space$rate * (space$knots - sum(weights * space$knots) / total)
-    squares[2] <- sum(weights * linear^2)
-  }
-  if (terms > 2) {
-    curved <- linear^2 - squares[2] / total - linear * sum(weights * linear^3) / squares[2]
-    squares[3] <- sum(weights * curved^2) / 4
-  }
-  sum(log(squares[seq_len(terms)]))
 }

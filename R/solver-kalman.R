@@ -10,7 +10,7 @@ kalman_class <- function() {
     },
     objective = kalman_objective,
     linear = TRUE,
-    bytes = function(model, count) 8 * count * (32 + 10 * length(model$centre)),
+    bytes = function(model, n_rows) 8 * n_rows * (32 + 10 * length(model$centre)),
     values = function(fit, design, solution, x, job) {
       kalman_predict(fit_state_space(fit), markov_coordinates(fit$kernel, x), job)$values
     },
@@ -26,7 +26,7 @@ kalman_class <- function() {
 
 fit_state_space <- function(fit) {
   knots <- sorted_rows(fit$kernel, fit$design, centred_response(fit, fit$design))$knots
-  state_space_model(fit$kernel, knots, fit$intercept, fit$count * fit$lambda)
+  state_space_model(fit$kernel, knots, fit$intercept, fit$n_rows * fit$lambda)
 }
 
 kalman_system <- function(model, design, mu, job) {
@@ -133,10 +133,10 @@ kalman_weights <- function(rows, space, x, job) {
 # As in R/solver-exact.R: noise = RSS / (n - df), and the signal's variance is noise / mu, or where
 # mu is 0 what the interpolant implies.
 kalman_scales <- function(rows, space, solved, job) {
-  count <- length(rows$x)
+  n_rows <- length(rows$x)
   squares <- sum(space$variances * solved$alpha^2)
   trace <- sum(space$variances * solved$diagonal)
-  tied <- count - length(space$knots)
+  tied <- n_rows - length(space$knots)
   residual_df <- tied + space$mu * trace
   noise <- if (residual_df > 0) (rows$knots$within + space$mu^2 * squares) / residual_df else 0
   signal <- if (space$mu > 0) {
@@ -152,6 +152,6 @@ kalman_scales <- function(rows, space, solved, job) {
     later <- core_kalman_smooth(replace(space, "mu", space$mu + step), job)$diagonal
     tied + space$mu^2 * (trace - sum(space$variances * later)) / step
   }
-  t_df <- interval_df(residual_df, count, residual_squares)
-  list(noise = noise, signal = signal, df = count - residual_df, interval_df = t_df)
+  t_df <- interval_df(residual_df, n_rows, residual_squares)
+  list(noise = noise, signal = signal, df = n_rows - residual_df, interval_df = t_df)
 }

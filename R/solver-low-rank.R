@@ -9,12 +9,9 @@ rank_tolerance <- function(projected) {
 # The system at the rank that K has to within rounding, or NULL where that is not low. A sample of
 # the rows rules out most kernels cheaply.
 low_rank_system <- function(projected, mu, job) {
-  count <- nrow(projected$x)
-  if (count <= most_full_rank_rows) {
-    return(NULL)
-  }
+  n_rows <- nrow(projected$x)
   diagonal <- kernel_diagonal(projected, job)
-  most <- count %/% rows_per_low_rank
+  most <- n_rows %/% rows_per_low_rank
   factor_of <- function(rows) {
     part <- list(spec = projected$spec, x = take_rows(projected$x, rows))
     part$roots <- projected$roots[rows]
@@ -22,11 +19,11 @@ low_rank_system <- function(projected, mu, job) {
     if (ncol(found$factor) < most && min(found$residual) > -1e-11 * max(diagonal)) found$factor
   }
   # What the pivots leave out must be far below the penalty.
-  resolved <- isTRUE(mu > 1e-9 * sqrt(count) * max(diagonal))
-  if (!resolved || is.null(factor_of(scattered(count, 1.5 * most)))) {
+  resolved <- isTRUE(mu > 1e-9 * sqrt(n_rows) * max(diagonal))
+  if (!resolved || is.null(factor_of(scattered(n_rows, 1.5 * most)))) {
     return(NULL)
   }
-  factor <- factor_of(seq_len(count))
+  factor <- factor_of(seq_len(n_rows))
   if (length(factor) > 0) {
     projected <- project_basis_away(projected, basis_products(projected, job), diagonal)
     exact_system(projected, mu, low_rank_inverse(projected, factor, mu, job, TRUE), job)
@@ -34,16 +31,16 @@ low_rank_system <- function(projected, mu, job) {
 }
 
 singular_system <- function(projected, mu, job) {
-  count <- nrow(projected$x)
+  n_rows <- nrow(projected$x)
   require_memory(
-    3 * 8 * count^2,
+    3 * 8 * n_rows^2,
     job,
-    paste("A singular kernel matrix of", count_of(count, "row")),
+    paste("A singular kernel matrix of", count_of(n_rows, "row")),
     "Use a larger `lambda` or `solver = \"cg\"`"
   )
   job$stage("Factorising a singular matrix")
-  tolerance <- max(10, sqrt(count)) * rank_tolerance(projected)
-  pivoted <- pivoted_cholesky(projected, count, tolerance, job, random = FALSE)
+  tolerance <- max(10, sqrt(n_rows)) * rank_tolerance(projected)
+  pivoted <- pivoted_cholesky(projected, n_rows, tolerance, job, random = FALSE)
   require_semidefinite(pivoted, projected$size)
   exact_system(projected, mu, low_rank_inverse(projected, pivoted$factor, mu, job), job)
 }

@@ -102,12 +102,12 @@ class_systems <- function(model, design, weights, mu, job) {
           unname(unpenalised_basis(model$basis, design$x)) %*% solution$beta
       }
       # Iterations leave a residual, which is no part of the penalty.
-      pull <- if (model$algorithm == "cg" || has_loss(model) && !is_primal(model)) {
+      penalty_gradient <- if (model$algorithm == "cg" || has_loss(model) && !is_primal(model)) {
         mu * solution$alpha
       } else {
         rhs - weights * eta
       }
-      c(list(eta = eta, penalty_gradient = pull), solution)
+      c(list(eta = eta, penalty_gradient = penalty_gradient), solution)
     },
     left_out = function(response, groups) {
       by_class(c("residuals", "leverages"), function(class) {
@@ -159,7 +159,7 @@ newton_objective <- function(model, design, criterion, job, tolerance, held = NU
   rows$weights[held] <- 0
   start <- rows$start
   function(kernel, mu, gradient = FALSE) {
-    tried <- trial_model(model, kernel, design)
+    tried <- model_with_kernel(model, kernel, design)
     fitted <- newton(tried, design, rows, mu, job, start, tolerance, least = tolerance / 3)
     on.exit(fitted$systems$close())
     if (!fitted$converged) {
@@ -167,29 +167,38 @@ newton_objective <- function(model, design, criterion, job, tolerance, held = NU
     }
     start <<- fitted$eta
     if (!is.null(held)) {
-      return(sum(loss$value(all_rows, start)[held]) / sum(all_rows$weights[held]))
+      errors <- loss$value(all_rows, start)[held]
+      return(structure(sum(errors) / sum(all_rows$weights[held]), squares = errors))
     }
     left_out <- approximate_left_out(fitted$systems, loss, rows, start, criterion$groups)
     scored <- if (criterion$name %in% c("gcv", "aicc")) start else left_out$eta
-    error <- mean(loss$value(rows, scored))
+    errors <- loss$value(rows, scored)
     score <- penalised_error(
-      error,
+      mean(errors),
       sum(left_out$leverages),
       observation_count(design),
       criterion$name
     )
-    structure(score, start = start)
+    structure(score, start = start, squares = errors)
   }
 }
 
-solve_by_newton <- function(model, design, mu, job, start, describe) {
+# With `describe`, the solution also has its `df`, and the mean `error` of rows left out.
+solve_by_newton <- function(model, design, mu, job, start, describe, groups = NULL) {
   loss <- as_loss(model$family)
   rows <- loss$rows(design)
   fitted <- newton(model, design, rows, mu, job, start %||% rows$start)
   on.exit(fitted$systems$close())
   warn_unless_minimised(fitted)
-  left_out <- if (describe) approximate_left_out(fitted$systems, loss, rows, fitted$eta)
-  list(alpha = fitted$alpha, beta = fitted$beta, df = if (describe) sum(left_out$leverages))
+  solution <- fitted[c("alpha", "beta")]
+  if (describe) {
+    left_out <- approximate_left_out(fitted$systems, loss, rows, fitted$eta, groups)
+    solution[c("df", "error")] <- list(
+      sum(left_out$leverages),
+      mean(loss$value(rows, left_out$eta))
+    )
+  }
+  solution
 }
 
 warn_unless_minimised <- function(fitted) {

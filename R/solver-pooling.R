@@ -1,6 +1,6 @@
 # Where noisy rows lie much closer together than the function varies, a few dozen neighbours reach
 # too short a way to average the noise. So the rows in each square of a fine grid, in the space of
-# R/solver-neighbours.R, are taken to lie at the most central of them. The squares' side is the
+# R/solver-neighbors.R, are taken to lie at the most central of them. The squares' side is the
 # model's `pool`.
 
 # The cells of `distinct_cells()`, for the model's grid if it has one.
@@ -14,7 +14,7 @@ model_cells <- function(model, design, groups = NULL) {
 
 # The rows' places in bandwidths, from the least. A square never mixes a factor's levels.
 grid_of <- function(model, design) {
-  space <- neighbour_space(model_spec(model, design), design$x)
+  space <- neighbor_space(model_spec(model, design), design$x)
   lowest <- apply(space$x, 2, min)
   scales <- replace(space$spec$scales, space$spec$categorical, 1e9)
   scale_columns(space$x - rep(lowest, each = nrow(space$x)), scales)

@@ -24,12 +24,12 @@ low_rank_preconditioner <- function(state, mus, held, q, job) {
 # For a kernel with too many large eigenvalues for that: Vecchia's (1988) approximation, in which
 # each block of rows is predicted from its nearest earlier rows instead of from all of them. That
 # makes the inverse a sum of U U' over the blocks.
-neighbour_inverse <- function(projected, mu, neighbours, job) {
-  count <- nrow(projected$x)
-  size <- max(16, 0.3 * neighbours)
-  blocks <- close_groups(seq_len(count), size, projected, job)
+neighbor_inverse <- function(projected, mu, neighbors, job) {
+  n_rows <- nrow(projected$x)
+  size <- max(16, 0.3 * neighbors)
+  blocks <- close_groups(seq_len(n_rows), size, projected, job)
   blocks <- blocks[sample.int(length(blocks))]
-  earlier <- nearest_earlier(blocks, neighbours, projected, job)
+  earlier <- nearest_earlier(blocks, neighbors, projected, job)
   shift <- max(mu, 1e-7 * projected$size)
   parts <- lapply(seq_along(blocks), function(b) {
     job$report(b / length(blocks))
@@ -52,7 +52,7 @@ neighbour_inverse <- function(projected, mu, neighbours, job) {
   list2env(list(parts = parts, mu = mu))
 }
 
-neighbour_preconditioner <- function(inverse, held, q, job) {
+neighbor_preconditioner <- function(inverse, held, q, job) {
   whole <- function(v) core_sum_of_squares_times(inverse$parts, v, job)
   plain <- whole
   if (length(held) > 0) {

@@ -27,6 +27,16 @@ primal_system <- function(state, design, moments, mu, job) {
     x <- design$x[rows, , drop = FALSE]
     y[rows, , drop = FALSE] - evaluate_solution(state$model, design, solution, x, job)
   }
+  # For the rows combined so that their errors are independent.
+  decorrelated_left_out <- function(y, groups) {
+    require_memory(3 * 8 * nrow(y) * space$rank, job, "Leaving out groups", "Use a lower `rank`")
+    plain <- residuals(y, space$solution(coefficients(y)), seq_len(nrow(y)))
+    z <- decorrelated(design, whitened(space$at(design$x)))
+    list(
+      residuals = left_out_by_hat(z, decorrelated(design, plain), groups, job) / sqrt(weights),
+      leverages = rowSums(z^2)
+    )
+  }
   weights_of <- function(v) {
     precision_times(
       design,
@@ -40,19 +50,19 @@ primal_system <- function(state, design, moments, mu, job) {
       c(space$solution(v), list(convergence = attr(v, "convergence")))
     },
     df = df,
-    # As `reml_score()`, for features that are the whole kernel.
-    reml = if (is_polynomial(state$model)) {
-      function(y) {
-        solution <- space$solution(coefficients(y))
-        squares <- sum(weights * residuals(y, solution, seq_len(nrow(y)))^2)
-        fixed <- -seq_len(space$rank)
-        free <- observation_count(design) - nrow(solution$beta)
-        log_determinant <- 2 *
+    # What R/engine-likelihood.R needs, where the features are the whole kernel.
+    likelihood = function(y) {
+      solution <- space$solution(coefficients(y))
+      penalised <- seq_len(space$rank)
+      squares <- sum(weights * residuals(y, solution, seq_len(nrow(y)))^2)
+      n_free <- nrow(y) - nrow(solution$beta)
+      list(
+        log_determinant = 2 *
           sum(log(core_stored_diagonal(factor()))) -
-          sum(log(shifts[-fixed]), log(diag(state$gram)[fixed]))
-        penalised <- squares + sum(shifts[-fixed] * solution$alpha^2)
-        mean_count(design) * penalised / ncol(y) / free * exp(log_determinant / free)
-      }
+          sum(log(shifts[penalised]), log(diag(state$gram)[-penalised]), -n_free * log(mu)),
+        n_free = n_free,
+        quadratic_form = (squares + sum(shifts[penalised] * solution$alpha^2)) / ncol(y) / mu
+      )
     },
     left_out = function(y, groups = NULL) {
       plain <- residuals(y, space$solution(coefficients(y)), seq_len(nrow(y)))
@@ -65,13 +75,9 @@ primal_system <- function(state, design, moments, mu, job) {
         leverages <- pmin(as.vector(leverages), 1 - 1e-12)
         return(list(residuals = plain / (1 - leverages), leverages = leverages))
       }
-      require_memory(3 * 8 * nrow(y) * space$rank, job, "Leaving out groups", "Use a lower `rank`")
-      z <- sqrt(weights) * whitened(space$at(design$x))
-      list(
-        residuals = left_out_by_hat(z, sqrt(weights) * plain, groups, job) / sqrt(weights),
-        leverages = rowSums(z^2)
-      )
+      decorrelated_left_out(y, groups)
     },
+    decorrelated_left_out = decorrelated_left_out,
     weights = function(x) {
       v <- solve_primal(state, state$gram, t(space$at(x)), mu, job, job$cg_tolerance)
       t(weights_of(v))
@@ -117,17 +123,17 @@ primal_system <- function(state, design, moments, mu, job) {
       df <- df()
       t_df <- NULL
       if (is.null(noise)) {
-        t_df <- interval_df(state$rows$count - df, state$rows$count, function() {
+        t_df <- interval_df(state$rows$n_rows - df, state$rows$n_rows, function() {
           z <- t(decorrelated(design, whitened(space$at(design$x))))
           sum((diag(ncol(z)) - cross_multiply(z, z, job))^2)
         })
-        rows <- scattered(nrow(y), if (is_mixed(fit)) Inf else 50000)
+        rows <- scattered(nrow(y), if (is_pivoted(fit)) Inf else 50000)
         errors <- residuals(y, fit, rows)
-        squares <- if (is_mixed(fit)) decorrelated(design, errors)^2 else weights[rows] * errors^2
-        noise <- sum(squares) / sum(weights[rows]) / max(1 - df / state$rows$count, 1e-8)
+        squares <- if (is_pivoted(fit)) decorrelated(design, errors)^2 else weights[rows] * errors^2
+        noise <- sum(squares) / sum(weights[rows]) / max(1 - df / state$rows$n_rows, 1e-8)
       }
       norm <- sum(solver_class(fit)$norms(fit, job))
-      signal <- min(noise / shifts[1], if (!is_mixed(fit)) norm / max(df - nrow(fit$beta), 1))
+      signal <- min(noise / shifts[1], if (!is_pivoted(fit)) norm / max(df - nrow(fit$beta), 1))
       list(noise = noise, signal = signal, df = df, interval_df = t_df)
     },
     variance = function(x, scales) {

@@ -7,7 +7,7 @@
 # Carratino and Rosasco 2017) takes the centres as that sample; a larger one saves iterations.
 
 primal_class <- function(name, label, ...) {
-  bytes <- function(model, count) 16 * (nrow(model$map$centres) %||% count)^2
+  bytes <- function(model, n_rows) 16 * (nrow(model$map$centres) %||% n_rows)^2
   new_solver_class(name, label, primal_solver, primal = TRUE, bytes = bytes, ...)
 }
 
@@ -28,9 +28,10 @@ primal_solver <- function(model, design, job, rows) {
   size <- sample_rows_per_function * space$rank
   exact <- any(
     space$rank <= most_formed_rank,
-    rows$count <= size,
+    rows$n_rows <= size,
     model$penalty == "coef",
-    is_mixed(model),
+    is_pivoted(model),
+    !is.null(design$correlation),
     has_loss(model)
   )
   job$stage("Forming the normal equations")
@@ -38,7 +39,7 @@ primal_solver <- function(model, design, job, rows) {
     rows$sum(sum_normal_matrix, job, model)
   } else {
     sample <- design_subset(design, scattered(nrow(design$x), size))
-    sum_normal_matrix(sample, job, model, space$whitener) * (rows$count / nrow(sample$x))
+    sum_normal_matrix(sample, job, model, space$whitener) * (rows$n_rows / nrow(sample$x))
   }
   state <- list(model = model, rows = rows, space = space, gram = gram, exact = exact)
   known <- NULL

@@ -6,16 +6,16 @@
 
 # Forming the normal equations at every step would cost more, or need the rows at hand.
 minimises_by_sums <- function(model, rows) {
-  is_approximate(model) && (isTRUE(rows$spread) || rows$count * model$rank^2 > most_scored_work)
+  is_approximate(model) && (isTRUE(rows$spread) || rows$n_rows * model$rank^2 > most_scored_work)
 }
 
 # `minimise(mu, tolerance, start)` gives `alpha`, `beta`, a `start` for the next and whether it
 # `converged`, for the rows that are not `held`. `held_loss(solution)` scores each of those.
 sums_minimiser <- function(model, design, rows, job, held = NULL) {
   space <- whitened_space(model, design, job)
-  model$mean_trials <- if (is.matrix(design$y)) rows$sum(sum_trials, job) / rows$count else 1
+  model$mean_trials <- if (is.matrix(design$y)) rows$sum(sum_trials, job) / rows$n_rows else 1
   part <- if (!is.null(held)) design_rows(design, held)
-  hessian <- sampled_hessian(model, design, rows$count, space, job)
+  hessian <- sampled_hessian(model, design, rows$n_rows, space, job)
   cost_at <- function(v, mu) {
     solution <- space$solution(v)
     sums <- rows$sum(sum_loss, job, model, solution)
@@ -77,7 +77,7 @@ sum_loss <- function(design, job, model, solution) {
 # `inverse(v, mu)` multiplies by the inverse Hessian near `v`, class by class. It is the same
 # function for as long as it serves. `size(step)` is about how far a step moves the linear
 # predictor.
-sampled_hessian <- function(model, design, count, space, job) {
+sampled_hessian <- function(model, design, n_rows, space, job) {
   loss <- as_loss(model$family)
   size <- max(sample_rows_per_function * space$rank, 10000)
   sample <- design_subset(design, scattered(nrow(design$x), size))
@@ -94,7 +94,7 @@ sampled_hessian <- function(model, design, count, space, job) {
     stale <- is.null(known$weights) || sum(abs(weights - known$weights)) > 0.35 * sum(weights)
     if (stale) {
       job$stage("Forming the normal equations")
-      all <- working_problem(loss, rows, eta_at(v))$weights * (count / nrow(sample$x))
+      all <- working_problem(loss, rows, eta_at(v))$weights * (n_rows / nrow(sample$x))
       known$weights <<- weights
       known$grams <<- lapply(seq_len(ncol(all)), function(class) {
         sum_normal_matrix(

@@ -1,22 +1,8 @@
-# All that the approximate solvers ask of the rows are sums over them, so the rows may be in memory,
-# on a cluster's workers or in shards. With B the model's columns and W the weights, or the
-# inverse covariance of correlated errors, `rows` has
-#   count              the number of rows;
-#   sum(task, ...)     the total of `task(design, job, ...)` over blocks of rows, for a task below;
-#   whole              whether the design that comes with them holds all the rows, or a sample.
-local_rows <- function(design) {
-  list(
-    count = nrow(design$x),
-    whole = TRUE,
-    sum = function(task, job, ...) task(design, job, ...)
-  )
-}
-
 # Sums over all the rows, as estimated from the design's.
 estimated_rows <- function(design) {
   rows <- local_rows(design)
   if (!is.null(design$shards)) {
-    rows$count <- row_count(design)
+    rows$n_rows <- row_count(design)
     rows$sum <- function(task, job, ...) {
       task(design, job, ...) * (row_count(design) / nrow(design$x))
     }
@@ -46,11 +32,10 @@ sum_normal_matrix <- function(design, job, model, whitener = map_whitener(model,
     paste("Correlated noise at a rank of", format_count(nrow(columns$centres))),
     "Use a lower `rank`"
   )
-  values <- core_whiten_rows(
-    whitener,
-    core_gram(columns$spec, columns$x, columns$centres, job),
-    job
-  )
+  values <- core_gram(columns$spec, columns$x, columns$centres, job)
+  if (!is.null(whitener)) {
+    values <- core_whiten_rows(whitener, values, job)
+  }
   values <- decorrelated(design, cbind(values, unname(columns$further)))
   cross_multiply(values, values, job)
 }

@@ -1,6 +1,6 @@
 # Ridge regression in one predictor as a state-space model on its knots, which src/spline solves in
 # linear time. Rows that tie share a knot, with their total weight and their weighted mean response.
-# `mu` is n * lambda, as in R/solver-model.R.
+# `mu` is n * lambda, as in R/solver-class.R.
 
 # The number of states that a kernel's process needs, or 0 where it has none.
 markov_order <- function(kernel) {
@@ -20,20 +20,11 @@ markov_order <- function(kernel) {
 
 # The knots of rows in rising order of `x`. `ids` gives each row's knot.
 sorted_knots <- function(x, y, weights) {
-  count <- length(x)
-  opens <- c(TRUE, x[-1] != x[-count])
+  n_rows <- length(x)
+  opens <- c(TRUE, x[-1] != x[-n_rows])
   ids <- cumsum(opens)
   pooled <- pool_rows(y, weights, ids, opens)
   c(pooled, list(at = x[opens], ids = ids, variances = 1 / pooled$weights))
-}
-
-# Whether the Kalman smoother can solve for all these kernels.
-is_markov_problem <- function(kernels, design) {
-  orders <- vapply(kernels, markov_order, 0L)
-  all(orders > 0) &&
-    identical(design$recipe$columns$kind, "numeric") &&
-    nrow(design$x) >= least_kalman_rows &&
-    length(unique(as.vector(design$x))) > max(orders)
 }
 
 # Where the process of a `kernel` sees the rows `x`, or the `slopes` of that.

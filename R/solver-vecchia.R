@@ -12,7 +12,7 @@ vecchia_class <- function() {
     vecchia_solver,
     with_rank = function(model, design, rank, job) replace(model, "rank", rank),
     local = TRUE,
-    bytes = function(model, count) 8 * count * (40 + 4 * length(model$centre)),
+    bytes = function(model, n_rows) 8 * n_rows * (40 + 4 * length(model$centre)),
     values = vecchia_values,
     slopes = vecchia_slopes
   )
@@ -23,26 +23,26 @@ vecchia_class <- function() {
 local_kriging <- function(model, design, cells, job) {
   spec <- model_spec(model, design)
   matrix <- prewarped(list(spec = spec, x = cells$x))
-  space <- neighbour_space(spec, cells$x)
+  space <- neighbor_space(spec, cells$x)
   none <- no_columns(nrow(cells$x))
   krige <- function(mu, x, columns, squared = none, groups = NULL, weights = FALSE, rank = NULL) {
     rank <- min(rank %||% model$rank, nrow(cells$x))
-    targets <- list(x = prewarped(list(spec = spec, x = x))$x, points = neighbour_space(spec, x)$x)
+    targets <- list(x = prewarped(list(spec = spec, x = x))$x, points = neighbor_space(spec, x)$x)
     targets$groups <- groups
     targets$row_groups <- cells$groups %||% seq_len(nrow(cells$x))
     noisy <- c(matrix, list(noises = mu / cells$weights))
-    core_krige(noisy, space, targets, rank, far_neighbours(rank), columns, squared, weights, job)
+    core_krige(noisy, space, targets, rank, far_neighbors(rank), columns, squared, weights, job)
   }
   list(matrix = matrix, space = space, krige = krige)
 }
 
 # So many from each sparser level.
-far_neighbours <- function(rank) min(max(rank %/% 4, 2), 10)
+far_neighbors <- function(rank) min(max(rank %/% 4, 2), 10)
 
 vecchia_values <- function(model, design, solution, x, job) {
   cells <- model_cells(model, design)
   residuals <- cells$pooled(solution$alpha)$y
-  local_kriging(model, design, cells, job)$krige(model$count * model$lambda, x, residuals)$values +
+  local_kriging(model, design, cells, job)$krige(model$n_rows * model$lambda, x, residuals)$values +
     unname(unpenalised_basis(model$basis, x)) %*% solution$beta
 }
 
@@ -61,8 +61,8 @@ vecchia_slopes <- function(model, design, solution, x, job) {
 vecchia_solver <- function(model, design, job, rows, groups = NULL) {
   cells <- model_cells(model, design, groups)
   state <- c(local_kriging(model, design, cells, job), cell_basis(model, cells))
-  neighbours <- min(model$rank, nrow(cells$x))
-  state$blocks <- neighbour_blocks(state$space, neighbours, most_trend_rows, job)
+  neighbors <- min(model$rank, nrow(cells$x))
+  state$blocks <- neighbor_blocks(state$space, neighbors, most_trend_rows, job)
   state[c("model", "design", "cells")] <- list(model, design, cells)
   list(
     system = function(mu) vecchia_system(state, mu, job),
@@ -204,18 +204,18 @@ vecchia_left_out <- function(state, mu, krige, y, rows, groups) {
   )
 }
 
-# As `estimate_scales()`, from a sample of `count` rows that are each `left_out`.
-vecchia_scales <- function(left_out, mu, count) {
+# As `estimate_scales()`, from a sample of `n_rows` rows that are each `left_out`.
+vecchia_scales <- function(left_out, mu, n_rows) {
   diagonal <- left_out$diagonal / max(left_out$diagonal)
   signal <- max(left_out$diagonal) *
     sum(left_out$weights * (diagonal * left_out$residuals)^2) /
     sum(diagonal)
   rest <- 1 - left_out$leverages
-  squares <- function() count * mean(rest^2 * left_out$lengths)
+  squares <- function() n_rows * mean(rest^2 * left_out$lengths)
   list(
     noise = max(mu, 1e-300) * signal,
     signal = signal,
-    df = count * mean(left_out$leverages),
-    interval_df = interval_df(count * mean(rest), count, squares)
+    df = n_rows * mean(left_out$leverages),
+    interval_df = interval_df(n_rows * mean(rest), n_rows, squares)
   )
 }

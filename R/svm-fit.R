@@ -132,7 +132,7 @@ kernel_svm.default <- function(
   method <- svm_method(design, cost, epsilon, nu, !missing(nu))
   method$tolerance <- check_share(tolerance, "tolerance")
   search <- check_choice(search, "search", c("auto", "scaled", "common"))
-  plans <- parameter_plans(lapply(kernels, svm_kernel, design), bandwidth, design, search)
+  plans <- parameter_tables(lapply(kernels, svm_kernel, design), bandwidth, design, search)
   with_job(control, function(job) {
     tuned <- tune_svm(design, plans, method, job)
     job$stage("Solving")

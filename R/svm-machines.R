@@ -23,10 +23,10 @@ machine_rows <- function(design, method, weights = given_weights(design)) {
 
 given_weights <- function(design) mean_prior_weight(design) * design_weights(design)
 
-trial_tolerance <- 0.03
+search_tolerance <- 0.03
 
-# With `folds`, the `values` are decisions. A search's `trial` needs less accuracy.
-fit_machines <- function(rows, spec, costs, job, folds = NULL, trial = FALSE) {
+# With `folds`, the `values` are decisions. A search may solve only `roughly`.
+fit_machines <- function(rows, spec, costs, job, folds = NULL, roughly = FALSE) {
   count <- nrow(rows$x)
   plan <- rows$plan
   rivals <- max(length(plan$sizes) - 1, 1)
@@ -37,8 +37,8 @@ fit_machines <- function(rows, spec, costs, job, folds = NULL, trial = FALSE) {
     "Use fewer rows or classes"
   )
   plan[c("costs", "most_steps")] <- list(costs, max(1e7, 300 * count))
-  if (trial) {
-    plan[c("tolerance", "most_steps")] <- list(trial_tolerance, max(1e5, 30 * count))
+  if (roughly) {
+    plan[c("tolerance", "most_steps")] <- list(search_tolerance, max(1e5, 30 * count))
   }
   dear <- !is.null(folds) || ncol(rows$x) >= least_stored_columns
   plan$stores <- as.double(dear && count <= most_stored_rows)

@@ -1,26 +1,28 @@
 # Chooses a support vector machine's kernel and `cost`. One call to the core scores every cost on
 # every fold, so the search is along the bandwidths' scale alone.
 
-tune_svm <- function(design, plans, method, job) {
+tune_svm <- function(design, tables, method, job) {
   if (is.null(design$y)) {
-    plans <- lapply(plans, with_constants_kept, design)
+    tables <- lapply(tables, with_constants_kept, design)
   }
-  announce_constant_columns(plans[[1]])
-  given <- list(kernel = planned_kernel(plans[[1]]), cost = method$cost[1])
-  if (!has_choice(plans) && length(method$cost) == 1) {
+  announce_constant_columns(tables[[1]])
+  given <- list(kernel = kernel_at(tables[[1]]), cost = method$cost[1])
+  if (!has_choice(tables) && length(method$cost) == 1) {
     return(given)
   }
   if (is.null(design$y)) {
-    return(novelty_rule(design, plans, method, job))
+    return(novelty_rule(design, tables, method, job))
   }
   sample <- folded_sample(design, method)
   if (sample$count < 5 || max(sample$folds) < 3) {
     warn_rule_of_thumb(count_of(max(sample$folds), "distinct row"), c("bandwidth", "cost"))
     return(replace(given, "cost", given$cost %||% cost_unit(sample, given$kernel, method, job)))
   }
-  trials <- new_trials(job)
-  best <- choose_kernel(plans, trials, function(plan) {
-    search_scale(plan, design, function(...) score_costs(sample, plan, method, trials, ...))
+  history <- new_history(job)
+  best <- choose_kernel(tables, history, function(parameters) {
+    search_scale(parameters, design, function(...) {
+      score_costs(sample, parameters, method, history, ...)
+    })
   })
   if (!is.finite(best$score)) {
     abort("numerical", "The solver converged at no setting. Use a lower `cost`, or scale `x`.")
@@ -29,7 +31,7 @@ tune_svm <- function(design, plans, method, job) {
   warn_if_outermost(cbind(method$cost), best$cost, "cost")
   label <- paste0(max(sample$folds), "-fold cross-validation")
   criterion <- list(name = "folds", label = label)
-  c(best, list(tuning = trial_table(trials), criterion = criterion, rows = sample$count))
+  c(best, list(tuning = history_table(history), criterion = criterion, rows = sample$count))
 }
 
 # Some rows, in an order that depends on the data alone. `by_copies`, rows repeat as they are
@@ -88,24 +90,28 @@ cost_unit <- function(sample, kernel, method, job) {
   spread / size / sample$unit_weight
 }
 
-# The best trial of `score(setting, power, best_cost)`, among the plan's candidates, or its typical
-# bandwidths times a `power` of 2.
-search_scale <- function(plan, design, score) {
+# The best evaluation of `score(setting, power, best_cost)`, among the parameter table's candidates,
+# or its typical bandwidths times a `power` of 2.
+search_scale <- function(parameters, design, score) {
   best <- list(score = Inf)
   try <- function(values, rows, power = 0) {
-    trial <- score(replace(plan$table$value, rows, values * 2^power), power, best$cost)
-    if (trial$score < best$score || is.null(best$kernel)) {
-      best <<- trial
+    evaluation <- score(replace(parameters$table$value, rows, values * 2^power), power, best$cost)
+    if (evaluation$score < best$score || is.null(best$kernel)) {
+      best <<- evaluation
     }
-    trial$score
+    evaluation$score
   }
-  rows <- searched_rows(plan)
+  rows <- searched_rows(parameters)
   if (length(rows) == 0) {
-    lapply(plan$candidates$bandwidth %||% list(numeric()), try, which(plan$table$listed))
+    lapply(
+      parameters$candidates$bandwidth %||% list(numeric()),
+      try,
+      which(parameters$table$listed)
+    )
     return(best)
   }
-  units <- list(typical_bandwidths(plan))
-  units <- c(units, if (plan$search == "auto") range_bandwidths(plan, design))
+  units <- list(typical_bandwidths(parameters))
+  units <- c(units, if (parameters$search == "auto") range_bandwidths(parameters, design))
   middles <- vapply(units, function(unit) try(unit, rows, -0.5), 0)
   scores <- c("-0.5" = min(middles))
   score_at <- function(power) {
@@ -125,21 +131,21 @@ search_scale <- function(plan, design, score) {
   best
 }
 
-# The trial of the best cost at one setting. Of costs that tie, the lowest wins. A narrow
+# The evaluation of the best cost at one setting. Of costs that tie, the lowest wins. A narrow
 # bandwidth makes islands of the classes, so it must win by more than a row or two. A regression
 # passes over the costs at which it overshoots.
-score_costs <- function(sample, plan, method, trials, setting, power, best_cost) {
-  job <- trials$job
-  job$stage(paste("Tuning, setting", length(trials$entries) + 1))
-  kernel <- planned_kernel(plan, setting)
+score_costs <- function(sample, parameters, method, history, theta, power, best_cost) {
+  job <- history$job
+  job$stage(paste("Tuning, setting", length(history$entries) + 1))
+  kernel <- kernel_at(parameters, theta)
   costs <- cost_unit(sample, kernel, method, job) * 10^seq(-1.5, 3, 0.5)
   # The highest costs take nearly all the time.
   costs <- method$cost %||% costs[costs < 40 * max(best_cost %||% Inf, costs[3])]
   spec <- sample_spec(sample, kernel)
-  solved <- fit_machines(sample$rows, spec, costs, job, sample$folds, trial = TRUE)
+  solved <- fit_machines(sample$rows, spec, costs, job, sample$folds, roughly = TRUE)
   rivals <- ncol(solved$values) / length(costs)
-  shown <- plan$table$searched | plan$table$listed
-  entry <- as.list(stats::setNames(setting, parameter_names(plan))[shown])
+  shown <- parameters$table$searched | parameters$table$listed
+  entry <- as.list(stats::setNames(theta, parameter_names(parameters))[shown])
   found <- lapply(which(colSums(solved$gaps == 1) == 0), function(k) {
     errors <- held_out_errors(
       sample,
@@ -148,19 +154,19 @@ score_costs <- function(sample, plan, method, trials, setting, power, best_cost)
     )
     errors$score <- errors$score +
       is.null(method$epsilon) * min(power, 0)^2 / 2 / sample$count
-    log_trial(trials, c(entry, cost = costs[k], score = errors$score))
+    log_evaluation(history, c(entry, cost = costs[k], score = errors$score))
     c(errors, cost = costs[k])
   })
   found <- found[order(signif(vapply(found, `[[`, 0, "score"), 9))]
-  tame <- function(trial) !overshoots(sample, spec, trial$cost, job)
+  tame <- function(evaluation) !overshoots(sample, spec, evaluation$cost, job)
   checks <- !is.null(method$epsilon) && is.null(method$cost)
   best <- (if (checks) Find(tame, found)) %||% c(found, list(list(score = Inf)))[[1]]
-  c(best, list(kernel = kernel, plan = plan, setting = setting))
+  c(best, list(kernel = kernel, parameters = parameters, theta = theta))
 }
 
 overshoots <- function(sample, spec, cost, job) {
   rows <- sample$rows
-  rows$plan$tolerance <- trial_tolerance
+  rows$plan$tolerance <- search_tolerance
   solved <- fit_machines(rows, spec, cost, job)
   values <- core_gram_times(spec, points_between(sample$design), rows$x, solved$values, job)
   share_beyond(values + c(solved$intercepts), rows$plan$targets) >= most_overshoot
@@ -181,19 +187,21 @@ held_out_errors <- function(sample, decisions, method) {
 
 # A column that never varied tells nothing apart, so other fits drop it. But any other value there
 # is a novelty, so its bandwidth is only as wide as rounding.
-with_constants_kept <- function(plan, design) {
-  table <- plan$table
-  rows <- which(table$role == "bandwidth" & plan$columns$name[table$column] %in% plan$constant)
+with_constants_kept <- function(parameters, design) {
+  table <- parameters$table
+  rows <- which(
+    table$role == "bandwidth" & parameters$columns$name[table$column] %in% parameters$constant
+  )
   sizes <- abs(design$x[1, table$column[rows]])
-  plan$constant <- NULL
-  with_rows(plan, rows, value = 1e-12 * ifelse(sizes > 0, sizes, 1))
+  parameters$constant <- NULL
+  with_rows(parameters, rows, value = 1e-12 * ifelse(sizes > 0, sizes, 1))
 }
 
 # A row that is left out falls outside just where it is a support vector (Vapnik 1998). So their
 # share is about that of new rows which are flagged.
-novelty_rule <- function(design, plans, method, job) {
-  plan <- plans[[1]]
-  if (length(plans) > 1 || !is.null(plan$candidates)) {
+novelty_rule <- function(design, tables, method, job) {
+  parameters <- tables[[1]]
+  if (length(tables) > 1 || !is.null(parameters$candidates)) {
     abort("argument", "Novelties have no error to choose by. Give one `kernel` and `bandwidth`.")
   }
   sample <- design_subset(design, svm_sample(design))
@@ -202,9 +210,13 @@ novelty_rule <- function(design, plans, method, job) {
   most <- nu + min(0.4 * nu, 1.5 * sqrt(nu * (1 - nu) / nrow(rows$x)))
   best <- list(share = Inf)
   for (multiple in 2^seq(2, -6, by = -0.25)) {
-    setting <- replace(plan$table$value, searched_rows(plan), multiple * typical_bandwidths(plan))
-    kernel <- planned_kernel(plan, setting)
-    share <- flagged_share(rows, kernel_spec(kernel, plan$columns), job)
+    theta <- replace(
+      parameters$table$value,
+      searched_rows(parameters),
+      multiple * typical_bandwidths(parameters)
+    )
+    kernel <- kernel_at(parameters, theta)
+    share <- flagged_share(rows, kernel_spec(kernel, parameters$columns), job)
     if (share > 1.5 * max(most, best$share)) {
       break
     }

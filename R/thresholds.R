@@ -3,20 +3,24 @@
 
 # Ridge's solvers ---------------------------------------------------------------------------------
 
-# A factorisation takes a few seconds here, and grows with the cube of the rows.
-most_direct_rows <- 12000
-# From here it takes a third as long as the tuning.
-most_tuned_direct_rows <- 7000
-# Newton's method and a penalty on the coefficients cost several factorisations.
-most_refactorised_rows <- 6000
+# A default fit changes its method at five sizes: the three of `sample_sizes()`, and these two.
+#
+# Up to here a tuned fit is factorised and scored exactly, because iterations or an approximation
+# would save only a fraction of a second.
+most_exact_rows_by_choice <- 5000
 # A triangle of floats takes 11 GB here, and iterating without it is slow.
 most_iterated_rows <- 75000
+
+# A fit at given settings is factorised up to here, where that takes a few seconds.
+most_direct_rows <- 12000
+# Newton's method and a penalty on the coefficients cost several factorisations.
+most_refactorised_rows <- most_exact_rows_by_choice
 # Up to here a factorisation takes a few milliseconds, so no lower rank is looked for.
-most_full_rank_rows <- 1000
+most_full_rank_rows <- 1200
 # Beyond one part in this many of the rows, finding a low rank costs much of what it saves.
 rows_per_low_rank <- 12
 # From here a factorisation in float saves more than its refinement costs.
-least_float_rows <- 3000
+least_float_rows <- 2500
 # With fewer, the Kalman smoother's diffuse start takes up most of the rows.
 least_kalman_rows <- 7
 # One factorisation costs as much as iterating for one right-hand side in this many rows.
@@ -30,10 +34,6 @@ most_noise_rows <- 10000
 # So many rows of each level estimate the unpenalised functions about as well as all do.
 most_trend_rows <- 10000
 
-# Up to here a tuned fit is exact, because an approximation would save only a fraction of a second.
-most_exact_rows_by_choice <- 5000
-# From here an exact fit takes half a minute, so it is kept only where its gain would be visible.
-most_quick_exact_rows <- 50000
 # In up to so many predictors, a row's nearest neighbours screen it from the others.
 most_screened_columns <- 3
 # A solver of low rank is quicker than an exact one with this many rows for each centre.
@@ -42,7 +42,7 @@ rows_per_centre <- 20
 # The ranks that an approximate solver tries. Its preconditioner takes seconds at the last.
 automatic_ranks <- c(250L, 500L, 1000L, 2000L, 4000L)
 # The same for Vecchia's neighbours. A prediction takes a millisecond at the last.
-automatic_neighbours <- c(64L, 128L, 256L)
+automatic_neighbors <- c(64L, 128L, 256L)
 # Up to this rank, forming the normal equations is cheaper than iterating on them.
 most_formed_rank <- 600
 # A sample of this many rows for each function estimates them well enough to precondition.
@@ -50,53 +50,51 @@ sample_rows_per_function <- 10
 
 # Ridge's tuning ----------------------------------------------------------------------------------
 
-# A trial costs the cube of the rows. So the wide scan has few, the many steps that separate the
-# bandwidths have more, and only the last steps have the most. A trial with no gradient costs more.
-tuning_rows <- function(gradient) {
-  if (gradient) c(scan = 500, separate = 1200, last = 2500) else c(scan = 400, last = 1000)
+# An exact evaluation costs the cube of the rows. So the wide search has few, the many steps that
+# choose a table's form have more, and only the last steps have the most. Unless the model has
+# `one_solve`, each of those takes several evaluations.
+sample_sizes <- function(one_solve) {
+  c(first = 500, middle = 1200, last = if (one_solve) 2500 else 1200)
 }
-# Beyond this many predictors, the sample has too few rows to give each its own bandwidth.
-most_bandwidths <- 100
 # A blend has two parameters for each predictor, and a Newton step costs their cube.
 most_blended <- 250
-# Beyond these, tuning scores neighbours among all the rows. For a default curve or map that is soon
-# the quicker. A criterion that is named keeps to its exact form until the sample is thin.
-most_sampled_rows <- c(map = 1200, auto = 2500, named = 6000)
-# Vecchia's likelihood for `count` rows in so many `columns`: its `neighbours`, and the `rows` that
-# it scores at each level. In more than a few predictors, far more rows lie about as near as the
-# nearest. "some" rows show a kernel's form. The last steps take "all", unless a trial would pass
-# about ten seconds, and more neighbours where that is quick, which a smooth function in much noise
-# needs.
-likelihood_sizes <- function(count, columns, extent) {
-  few <- columns <= most_screened_columns
+# Fewer observations cannot tell a dispersion from a curve.
+least_dispersion_rows <- 12
+# Vecchia's likelihood: its `neighbors`, and the `rows` that it scores at each level. In more than a
+# few predictors, far more rows lie about as near as the nearest. "some" rows show a kernel's form.
+# The last steps take "all", unless an evaluation would pass about ten seconds. They also take more
+# neighbours where that is quick, which a smooth function in much noise needs.
+likelihood_sizes <- function(n_rows, n_columns, extent) {
+  few <- n_columns <= most_screened_columns
   least <- if (few) 64 else 256
-  affordable <- 6e8 / least / (8 + columns)
+  affordable <- 6e8 / least / (8 + n_columns)
   if (extent == "some") {
-    list(neighbours = least, rows = min(if (few) 2048 else 4096, affordable))
+    list(neighbors = least, rows = min(if (few) 2048 else 4096, affordable))
   } else {
-    list(neighbours = max(least, min(256, round(64 * sqrt(4e4 / count)))), rows = affordable)
+    list(neighbors = max(least, min(256, round(64 * sqrt(4e4 / n_rows)))), rows = affordable)
   }
 }
 # A few exact scores take about as long as the search on the sample, by least squares and otherwise.
-most_scored_rows <- function(quadratic) if (quadratic) 4000 else 2000
+most_scored_rows <- function(quadratic) if (quadratic) most_exact_rows_by_choice else 2500
 # The same for an approximate solver, in rows times the rank squared.
 most_scored_work <- 1e10
-# Held-out rows are lost to the trial fits, and cost an exact solver's preconditioner their cube.
+# Held-out rows are lost to the fits that they judge, and cost an exact solver's preconditioner
+# their cube.
 most_held_rows <- function(primal) if (primal) 20000 else 3000
 # The tuning plot's grid of errors takes a second or two here.
 most_mapped_rows <- 800
 # Ranking more rows would cost more than the search that samples them.
 most_ranked_rows <- 100000
 
-# Mixed models ------------------------------------------------------------------------------------
+# Terms -------------------------------------------------------------------------------------------
 
 # The nodes that each of so many curves starts with. They show about a quarter as many cycles.
 curve_node_count <- function(parts) max(600 %/% (parts + 1), 60)
-# A curve that needs more takes up to these, at which a trial can take a second.
+# A curve that needs more takes up to these, at which an evaluation can take a second.
 most_curve_nodes <- 1500
 # A surface is dense in its nodes, so every row costs their square.
 most_surface_nodes <- 500
-# A trial costs the cube of all the nodes and levels: several seconds here.
+# An evaluation costs the cube of all the nodes and levels: several seconds here.
 most_nodes <- 5000
 # Pivoting among more rows than these finds no better centres.
 most_pivoted_rows <- 3000
@@ -133,15 +131,15 @@ least_scanned_rows <- 3000
 most_passed_rows <- 50000
 # A density with counts is tuned on at most so many of its rows' copies.
 most_repeated_rows <- 5e6
-# Cross-validation of a full bandwidth matrix takes many trials, so each scores at most these.
+# Cross-validation of a full bandwidth matrix takes many evaluations, so each scores at most these.
 most_metric_rows <- 10000
 # The search for neighbours keeps this many for every scored row.
 most_neighbors <- 2000L
 # A smoother pays for each of these in every local fit.
 most_window_neighbors <- 5000
-# Each trial of the perceptron runs many epochs over a kernel matrix of this size.
+# Each evaluation of the perceptron runs many epochs over a kernel matrix of this size.
 most_descent_tuning_rows <- 4000
-# A support vector machine's trial takes about a second on so many rows.
+# A support vector machine's evaluation takes about a second on so many rows.
 most_svm_tuning_rows <- 5000
 # From so many predictors it is quicker to compute the kernel's whole matrix once, which takes 1.6
 # GB at the most rows, than to compute the columns that each machine wants.

@@ -177,7 +177,7 @@ grid_basis <- function(fit, x, without, given, job) {
 # A model matrix for a sum of terms at the rows `x`, with a column for each value that a `k()` takes
 # there. It tells `joint_tests()` which interactions the fit lacks. NULL where it would lack none.
 additive_columns <- function(fit, x, without) {
-  parts <- fit$mixed$parts[setdiff(seq_along(fit$mixed$parts), without)]
+  parts <- fit$kernel_terms[setdiff(seq_along(fit$kernel_terms), without)]
   ids <- lapply(parts, function(part) distinct_row_ids(x[, c(part$columns, part$by), drop = FALSE]))
   if (inherits(fit, "kernfit_additive") && all(vapply(ids, max, 0L) < nrow(x))) {
     indicators <- lapply(ids, function(id) outer(id, seq_len(max(id)), `==`))

@@ -1,36 +1,47 @@
-# Runs `tune_one(plan)` for each candidate kernel's plan, and keeps the best result.
-choose_kernel <- function(plans, trials, tune_one) {
-  if (length(plans) == 1) {
-    return(tune_one(plans[[1]]))
+# Runs `tune_one()` on the parameter table of each candidate kernel, and keeps the result of least
+# `score`. A result whose score would not compare with the others' has a `comparable` one.
+choose_kernel <- function(tables, history, tune_one) {
+  if (length(tables) == 1) {
+    return(tune_one(tables[[1]]))
   }
-  labels <- make.unique(vapply(plans, function(plan) kernel_label(plan$kernel), ""), sep = " #")
-  results <- lapply(seq_along(plans), function(k) {
-    trials$notes$kernel <- labels[k]
-    tune_one(plans[[k]])
+  labels <- make.unique(
+    vapply(tables, function(parameters) kernel_label(parameters$kernel), ""),
+    sep = " #"
+  )
+  results <- lapply(seq_along(tables), function(k) {
+    history$notes$kernel <- labels[k]
+    tune_one(tables[[k]])
   })
   # With too few rows, a kernel has settings but no score.
-  best <- c(which.min(vapply(results, function(result) result$score %||% NA_real_, 0)), 1)[1]
-  trials$notes$kernel <- labels[best]
+  best <- c(
+    which.min(vapply(
+      results,
+      function(result) result$comparable %||% result$score %||% NA_real_,
+      0
+    )),
+    1
+  )[1]
+  history$notes$kernel <- labels[best]
   results[[best]]
 }
 
-# What a user should hear about the chosen trial's bandwidths, but for the rows that are `excused`.
-# The widest is no limit that matters: it means that the predictor is smoothed away.
-report_tuning <- function(trial, excused = NULL) {
-  plan <- trial$plan
-  table <- plan$table
-  announce_constant_columns(plan)
-  if (!is.null(plan$candidates$bandwidth)) {
-    chosen <- trial$setting[table$listed & table$role == "bandwidth"]
-    warn_if_outermost(do.call(rbind, plan$candidates$bandwidth), chosen, "bandwidth")
+# What a user should hear about the chosen evaluation's bandwidths, but for the rows that are
+# `excused`. The widest is no limit that matters: it means that the predictor is smoothed away.
+report_tuning <- function(evaluation, excused = NULL) {
+  parameters <- evaluation$parameters
+  table <- parameters$table
+  announce_constant_columns(parameters)
+  if (!is.null(parameters$candidates$bandwidth)) {
+    chosen <- evaluation$theta[table$listed & table$role == "bandwidth"]
+    warn_if_outermost(do.call(rbind, parameters$candidates$bandwidth), chosen, "bandwidth")
   }
-  rows <- setdiff(searched_rows(plan), excused)
-  narrowest <- rows[trial$setting[rows] < 1.02 * table$lower[rows]]
+  rows <- setdiff(searched_rows(parameters), excused)
+  narrowest <- rows[evaluation$theta[rows] < 1.02 * table$lower[rows]]
   if (length(narrowest) > 0) {
     warn(
       "limit",
       "The bandwidth of ",
-      list_names(unique(plan$columns$name[table$column[narrowest]])),
+      list_names(unique(parameters$columns$name[table$column[narrowest]])),
       " is the smallest that is searched, so the fit nearly interpolates. If the errors are ",
       "correlated, say so in `noise`; to try smaller values, use `bw_grid()`."
     )

@@ -47,14 +47,14 @@ duplicate_groups <- function(design) {
 # The same where the rows have responses.
 copies_among <- function(cells, design) {
   counts <- row_counts(design)
-  count <- sum(counts)
+  n_rows <- sum(counts)
   answers <- distinct_row_ids(own_responses(design))
   rows <- distinct_row_ids(cbind(cells, answers))
   size <- function(ids) group_sizes(ids, design)[ids]
   cell_size <- size(cells)
   copies <- size(rows)
   # How often a response turns up at other predictor values gives its chance of a twin.
-  chance <- (size(answers) - copies) / (count - cell_size)
+  chance <- (size(answers) - copies) / (n_rows - cell_size)
   # Rounding would leave some rows single.
   if (any(copies == 1)) {
     chance <- pmax(chance, adjacent_agreement(cells, answers, rows, design))
@@ -62,7 +62,7 @@ copies_among <- function(cells, design) {
   # Rows have a property together, about so many at a `time`, which multiplies the variance.
   beyond_chance <- function(has, chances, time) {
     spread <- sqrt(sum(counts * time * chances * (1 - chances)))
-    sum(counts * (has - chances)) > max(0.05 * count, 2 * spread)
+    sum(counts * (has - chances)) > max(0.05 * n_rows, 2 * spread)
   }
   twins <- beyond_chance(copies > 1, 1 - (1 - chance)^(cell_size - 1), 2)
   # Among many rows of a few classes a twin is certain. What then shows copies is that cells never
@@ -74,7 +74,7 @@ copies_among <- function(cells, design) {
     !fills_its_grid(design, max(cells))
   # With few distinct responses, leaving out only the rows that agree would bias the rest.
   if (twins || agree) {
-    if (sum(counts * chance) / count > 0.1) cells else rows
+    if (sum(counts * chance) / n_rows > 0.1) cells else rows
   }
 }
 
@@ -95,8 +95,8 @@ fills_its_grid <- function(design, cells) {
 rare_duplicates <- function(design) {
   if (has_ties(design)) {
     rows <- distinct_row_ids(cbind(design$x, own_responses(design)))
-    count <- observation_count(design)
-    if (max(rows) < count && max(rows) > 0.9 * count) rows
+    n_rows <- observation_count(design)
+    if (max(rows) < n_rows && max(rows) > 0.9 * n_rows) rows
   }
 }
 

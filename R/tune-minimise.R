@@ -3,26 +3,28 @@
 # A local minimum of `loss(point)` between `lower` and `upper`, starting from 0, where a step of 1
 # is a long one. The search ends where it expects to gain less than `precision`. A loss that is not
 # finite loses. With `gradient`, the loss has that attribute, which may be a function that gives it.
-minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, steps = 100) {
+minimise <- function(objective, lower, upper, gradient = FALSE, precision = 1e-7, steps = 100) {
   if (length(lower) == 1) {
-    return(minimise_line(function(points) vapply(points, loss, 0), lower, upper, precision))
+    return(minimise_line(function(points) vapply(points, objective, 0), lower, upper, precision))
   }
-  best <- list(point = numeric(length(lower)), loss = Inf)
+  best <- list(point = numeric(length(lower)), objective = Inf)
   last <- NULL
   evaluate <- function(point) {
     if (!identical(point, last$point)) {
       last <<- NULL
-      last <<- list(point = point, loss = if (anyNA(point)) Inf else loss(point))
-      if (isTRUE(last$loss < best$loss)) best <<- list(point = point, loss = as.double(last$loss))
+      last <<- list(point = point, objective = if (anyNA(point)) Inf else objective(point))
+      if (isTRUE(last$objective < best$objective)) {
+        best <<- list(point = point, objective = as.double(last$objective))
+      }
     }
-    last$loss
+    last$objective
   }
   slopes <- function(point) {
     value <- evaluate(point)
     found <- if (gradient) {
       value_of(attr(value, "gradient"))
     } else {
-      differences(loss, point, c(value), upper)
+      differences(objective, point, c(value), upper)
     }
     # Rounding can make a slope so large that its square would overflow.
     usable <- which(abs(as.double(found)) < 1e100)
@@ -35,7 +37,7 @@ minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, ste
   callCC(function(finish) {
     scaled <- function(point) {
       value <- min(evaluate(point), Inf, na.rm = TRUE)
-      if (value > best$loss && isTRUE(sum((point - best$point)^2) < precision)) {
+      if (value > best$objective && isTRUE(sum((point - best$point)^2) < precision)) {
         finish(NULL)
       }
       1000 + 20 * (value - first)
@@ -48,22 +50,26 @@ minimise <- function(loss, lower, upper, gradient = FALSE, precision = 1e-7, ste
   best$point
 }
 
-differences <- function(loss, point, value, upper = Inf, step = 1e-3) {
+differences <- function(objective, point, value, upper = Inf, step = 1e-3) {
   steps <- ifelse(point + step > upper, -step, step)
-  vapply(seq_along(point), function(j) loss(replace(point, j, point[j] + steps[j])) - value, 0) /
+  vapply(
+    seq_along(point),
+    function(j) objective(replace(point, j, point[j] + steps[j])) - value,
+    0
+  ) /
     steps
 }
 
 # In one variable: strides downhill until the least is bracketed, and then takes the vertices of
 # parabolas, with `polish` a last one too. `losses(points)` may share work among the first three.
-minimise_line <- function(losses, lower, upper, precision, polish = TRUE) {
+minimise_line <- function(objectives, lower, upper, precision, polish = TRUE) {
   points <- numeric()
   values <- numeric()
   new <- unique(pmin.int(pmax.int(c(-1, 0, 1), lower), upper))
   step <- NA
   while (length(new) > 0) {
     sorted <- order(c(points, new))
-    values <- c(values, losses(new))[sorted]
+    values <- c(values, objectives(new))[sorted]
     values[is.na(values)] <- Inf
     points <- c(points, new)[sorted]
     best <- last_minimum(values, 0)
@@ -109,12 +115,6 @@ step_on_line <- function(curve, precision) {
     # A parabola through distant points may put its vertex here by accident.
     sign(wider) * min(sqrt(10 * precision / curve$bend), abs(wider) / 2)
   }
-}
-
-# Of equal scores the last, which is the smoothest fit.
-last_minimum <- function(scores, tolerance = 1e-9) {
-  least <- min(scores)
-  max(which(scores <= least + if (is.finite(least)) tolerance * abs(least) else 0))
 }
 
 # Scores the batches of `rungs` in turn, by `scores(numbers)`, until the highest is `reach` times

@@ -1,25 +1,26 @@
-# Newton's method for a search whose trials have a `curvature` beside their gradient. It needs about
-# ten trials for hundreds of parameters, where `minimise()` needs a hundred.
+# Newton's method for a search whose evaluations have a `curvature` beside their gradient. It needs
+# about ten evaluations for hundreds of parameters, where `minimise()` needs a hundred.
 
-# The best trial along the `axes`, by the damped steps of Levenberg and Marquardt.
-refine_by_newton <- function(search, setting, axes, steps) {
+# The best evaluation along the `axes`, by the damped steps of Levenberg and Marquardt.
+refine_by_newton <- function(search, theta, axes, steps) {
+  all_axes <- axes
   rows <- which(axes > 0)
   axes <- axes[rows]
-  best <- search$try(setting, TRUE)
+  best <- search$try(theta, TRUE)
   damping <- first_damping(best)
   secants <- list()
   local <- NULL
-  for (step in seq_len(steps * is.finite(best$loss))) {
+  for (step in seq_len(steps * is.finite(best$objective))) {
     before <- local
-    local <- along_axes(best, rows, axes)
+    local <- local_quadratic(best, all_axes)
     if (!is.null(before)) {
       secant <- list(move = local$point - before$point, change = local$gradient - before$gradient)
       secants <- utils::tail(c(secants, list(secant)), 2)
     }
     local$curvature <- Reduce(with_secant, secants, local$curvature)
     found <- damped_step(search, best, local, rows, axes, damping)
-    gain <- best$loss - found$trial$loss
-    best <- found$trial
+    gain <- best$objective - found$evaluation$objective
+    best <- found$evaluation
     damping <- found$damping
     if (gain < search$precision) break
   }
@@ -27,39 +28,43 @@ refine_by_newton <- function(search, setting, axes, steps) {
 }
 
 # As much as a prior of standard deviation 1 in each logarithm.
-first_damping <- function(trial) 2 / trial$observations
+first_damping <- function(evaluation) 2 / evaluation$observations
 
-# A better `trial`, or the same where there is little to gain, and the `damping` to go on with.
-damped_step <- function(search, trial, local, rows, axes, damping) {
-  lower <- search$plan$table$lower[rows]
-  upper <- search$plan$table$upper[rows]
-  values <- trial$setting[rows]
+# A better `evaluation`, or the same where there is little to gain, and the `damping` to go on with.
+damped_step <- function(search, evaluation, local, rows, axes, damping) {
+  lower <- search$parameters$table$lower[rows]
+  upper <- search$parameters$table$upper[rows]
+  values <- evaluation$theta[rows]
   blocked <- ifelse(local$gradient[axes] > 0, values <= lower, values >= upper)
   for (attempt in 1:5) {
     move <- damped_move(local, setdiff(axes, axes[blocked]), damping)
-    expected <- -sum(move * (local$gradient + local$curvature %*% move / 2))
-    settled <- all(attempt == 1, damping <= first_damping(trial), expected < search$precision)
+    expected <- expected_gain(local, move)
+    settled <- all(attempt == 1, damping <= first_damping(evaluation), expected < search$precision)
     if (is.na(expected) || settled) {
       break
     }
     moved <- pmin.int(pmax.int(values * exp(move[axes]), lower), upper)
-    other <- search$try(replace(trial$setting, rows, moved), TRUE)
-    damping <- next_damping(damping, (trial$loss - other$loss) / expected, first_damping(trial))
-    if (other$loss < trial$loss) {
-      return(list(trial = other, damping = damping))
+    other <- search$try(replace(evaluation$theta, rows, moved), TRUE)
+    damping <- next_damping(
+      damping,
+      (evaluation$objective - other$objective) / expected,
+      first_damping(evaluation)
+    )
+    if (other$objective < evaluation$objective) {
+      return(list(evaluation = other, damping = damping))
     }
     # On many rows the damping is far below the curvature, and must reach it to shorten the step.
     damping <- max(damping, sum(move * local$curvature %*% move) / sum(move^2))
   }
-  list(trial = trial, damping = damping)
+  list(evaluation = evaluation, damping = damping)
 }
 
-along_axes <- function(trial, rows, axes) {
-  by_axis <- function(values) if (anyDuplicated(axes)) rowsum(values, axes) else values
+# The `gradient` and `curvature` of the objective along the `axes`, at the evaluation's `point`.
+local_quadratic <- function(evaluation, axes) {
   list(
-    point = log(trial$setting[rows])[!duplicated(axes)],
-    gradient = c(by_axis(trial$gradient()[rows])),
-    curvature = by_axis(t.default(by_axis(trial$curvature()[rows, rows, drop = FALSE])))
+    point = log(evaluation$theta)[axes > 0 & !duplicated(axes)],
+    gradient = c(along_axes(rbind(evaluation$gradient()), axes)),
+    curvature = evaluation$curvature(axes)
   )
 }
 
@@ -85,8 +90,14 @@ damped_move <- function(local, free, damping) {
     diag(damping + abs(local$gradient[free]) / 4, length(free))
   move[free] <- tryCatch(solve(square, -local$gradient[free]), error = function(error) 0)
   move[!is.finite(move)] <- 0
-  pmin.int(pmax.int(move, -1.5), 1.5)
+  # Clipping only the long moves usually gains the most, but along a narrow valley it leads uphill.
+  clipped <- pmin.int(pmax.int(move, -1.5), 1.5)
+  shortened <- move / max(abs(move) / 1.5, 1)
+  is_uphill <- expected_gain(local, clipped) < expected_gain(local, shortened) / 2
+  if (isTRUE(is_uphill)) shortened else clipped
 }
+
+expected_gain <- function(local, move) -sum(move * (local$gradient + local$curvature %*% move / 2))
 
 # `share` is how much of the expected gain the last step made.
 next_damping <- function(damping, share, least) {
@@ -100,4 +111,6 @@ next_damping <- function(damping, share, least) {
 }
 
 # They keep an inverse matrix alive.
-without_derivatives <- function(trial) trial[!names(trial) %in% c("gradient", "curvature")]
+without_derivatives <- function(evaluation) {
+  evaluation[!names(evaluation) %in% c("gradient", "curvature")]
+}

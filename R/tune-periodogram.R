@@ -1,6 +1,6 @@
 # Likely periods of `y` along `x`: the highest peaks of a periodogram, and multiples of the first in
 # case it is a harmonic. The rows are binned, so that any spacing takes one fast transform.
-periodogram_peaks <- function(x, y, weights, count = 3) {
+periodogram_peaks <- function(x, y, weights, n_peaks = 3) {
   limits <- range(without_far_outliers(x))
   usual <- x >= limits[1] & x <= limits[2]
   place <- (x[usual] - limits[1]) / diff(limits)
@@ -18,7 +18,7 @@ periodogram_peaks <- function(x, y, weights, count = 3) {
   power <- rowSums(Mod(stats::mvfft(binned)[seen, , drop = FALSE])^2)
   peaks <- which(power >= c(power[-1], 0) & power >= c(0, power[-length(power)]))
   # A wandering trend has most of its power at long periods, so peaks are also ranked against that.
-  highest <- function(power) utils::head(peaks[order(-power[peaks])], count)
+  highest <- function(power) utils::head(peaks[order(-power[peaks])], n_peaks)
   background <- stats::runmed(power, min(161, 2 * ((length(power) - 1) %/% 2) + 1), "constant")
   periods <- diff(limits) / cycles[seen][c(rbind(highest(power / background), highest(power)))]
   periods <- c(periods, outer(2:3, periods[1:2]))

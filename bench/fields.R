@@ -161,8 +161,7 @@ run_cases(list(
   rough8 = doubling_case("rough8"),
   switches = function() {
     for (name in c("smooth2", "rough2", "smooth8", "rough8")) {
-      first <- if (endsWith(name, "2")) 1200 else 2500
-      switch_case(name, c(first, 4000, 5000, 7000, 12000, 50000, 75000))()
+      switch_case(name, c(500, 1200, 2500, 5000, 75000))()
     }
   },
   logistic = function() {

@@ -69,11 +69,10 @@ candidates from \code{\link[=bw_grid]{bw_grid()}}, or \code{NULL} to choose it.}
 \item{family}{\code{NULL} for least squares; a family object such as \code{\link[=binomial]{binomial()}} or \code{\link[=poisson]{poisson()}}, or a
 string that names one; or \code{"multinomial"}. The deviance then takes the place of the squared
 error, and leave-one-out is approximated by one Newton step. Its link and variance must be
-among R's own.}
+among R's own. An inverse link that gives impossible means is an error; use the log link.}
 
 \item{criterion}{String: \code{"auto"}, \code{"loo"} (leave-one-out), \code{"gcv"}, \code{"aicc"} or \code{"reml"}; or
-\code{\link[=cv_folds]{cv_folds()}}. \code{"reml"} needs least squares and \code{penalty = "rkhs"}. See \link{kernfit_fits} for
-duplicate rows.}
+\code{\link[=cv_folds]{cv_folds()}}. See \link{kernfit_fits} for duplicate rows.}
 
 \item{penalty}{String: \code{"rkhs"} for the kernel's norm, or \code{"coef"} for the sum of the squared
 coefficients, which takes any symmetric kernel, and the solver \code{"direct"} or \code{"nystrom"}.}
@@ -120,12 +119,13 @@ fits its columns together. A factor response is coded 0/1 per level, and the lar
 Standard errors are those of the Gaussian process whose posterior mean is the fit, with the noise
 variance estimated as RSS / (n - df). They include the smoothing bias as a variance, so intervals
 hold their level on average over the data rather than at each point (Nychka 1988), and widen away
-from the data. At a sharp peak or corner they cover less. Under \code{"auto"} they allow for the
-tuning. They follow a variance that changes, and prediction intervals follow skewed noise; see
-\code{\link[=noise_varying]{noise_varying()}}. The approximate solvers give the same for their own model, so a \code{rank} that is
-too low biases the fit in a way that the interval does not show. The t distribution has n - df
-degrees of freedom, or Satterthwaite's where the fit nearly interpolates. With \code{poisson()} or
-\code{binomial()}, there is a warning where the response varies more than the family allows.
+from the data. At a sharp peak or corner they cover less. Under \code{"auto"}, on up to 5,000 rows,
+they include the uncertainty of the tuning values (Kass and Steffey 1989). They follow a variance
+that changes, and prediction intervals follow skewed noise; see \code{\link[=noise_varying]{noise_varying()}}. The
+approximate solvers give the same for their own model, so a \code{rank} that is too low biases the fit
+in a way that the interval does not show. The t distribution has n - df degrees of freedom, or
+Satterthwaite's where the fit nearly interpolates. With \code{poisson()} or \code{binomial()}, there is a
+warning where the response varies more than the family allows.
 }
 
 \section{Classes}{
@@ -154,20 +154,25 @@ With no \code{kernel}, \code{bandwidth} or \code{lambda}, the kernel is chosen t
 \item One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
 a warp where a predictor is skewed. Beyond 1,200 rows they may get one part for fine detail and
 another for broad features.
-\item Three to 250 get a blend that can also take steps and follow additive effects, with a bandwidth
-for each predictor. More share one multiple of their spreads, in an unwarped kernel.
+\item Three or more get a blend that can also take steps and follow additive effects, with a
+bandwidth for each predictor. Beyond 250 predictors, only the 250 most promising have their
+own, and on many rows there are no steps or warps.
 \item A kernel that would leave the response's range between the rows, by 40\% of that range, gives
 way to a rougher one.
 \item With a \code{rank} of centres there are no steps. With \code{solver = "features"}, \code{penalty = "coef"} or
 \code{search = "metric"}, the kernel is Gaussian, as it is when \code{bandwidth} or \code{lambda} is given.
 }
 
-\code{criterion = "auto"} maximises the restricted likelihood, which varies less from sample to sample
-than cross-validation does. Leave-one-out then checks \code{lambda}, and overrules it where a paired
-test of the rows' errors finds a better one. \code{print()} says which decided. With a \code{family},
-a given \code{lambda}, candidates, random features, a metric or \code{penalty = "coef"}, \code{"auto"} is
-leave-one-out, though the likelihood of a least-squares fit still proposes a blend's form. A
-criterion that you name is the one that sets the bandwidths' scale and \code{lambda}.
+\code{criterion = "auto"} maximises the marginal (restricted) likelihood under a weak prior. That
+varies less from sample to sample than cross-validation does. With a \code{family}, the likelihood is
+approximated by expectation propagation (Minka 2001). For one surface by least squares,
+leave-one-out then checks \code{lambda}, and overrules it where a paired test of the rows' errors
+finds a better one. \code{print()} says which decided. With a given \code{lambda}, candidate bandwidths,
+random features, a metric or \code{penalty = "coef"}, \code{"auto"} is leave-one-out.
+
+If you name a criterion, the likelihood still finds the kernel's form and proportions, and your
+criterion sets the bandwidths' scale and \code{lambda}; with several terms or correlated \code{noise}, only
+\code{lambda}. \code{"reml"} is the likelihood without the prior.
 
 Under \code{"auto"}, \code{cv_error} estimates the error on new rows: it is the cross-validated error,
 raised by how far each row moved the tuning. Under a named criterion, with shards or with a
@@ -178,8 +183,8 @@ Where one or two rows make up most of the squared error, there is a warning that
 
 \verb{kernel = k_gaussian(), criterion = "loo"} gives one Gaussian kernel tuned by leave-one-out.
 
-With \code{k()} terms or correlated \code{noise}, the kernel, tuning and solver are those of
-\link{kernfit_terms}.
+A \code{k()} \link[=kernfit_terms]{term} has the same default as a joint surface of its variables, so
+\code{y ~ x} and \code{y ~ k(x)} give one fit.
 }
 
 \section{Bandwidths}{
@@ -192,10 +197,9 @@ With \code{k()} terms or correlated \code{noise}, the kernel, tuning and solver 
 \item \code{"metric"}: a few directions, learned from the average outer product of the fit's gradients
 (Radhakrishnan and others 2024). It needs one Gaussian, Euclidean exponential, Matérn or
 Cauchy kernel, at most 1,000 numeric predictors and no \code{bandwidth}. \code{summary()} lists them.
-\item \code{"auto"}: for a blend, one per predictor, held together by a prior. For another kernel,
-\code{"scaled"}, with the predictors' ranges in place of their spreads where those do better, as for
-pixels. With up to 100 predictors, it takes the proportions of the bandwidths from the
-restricted likelihood, where that gains more than chance would.
+\item \code{"auto"}: one per predictor, held together by a prior, which lets a few go their own way. In a
+kernel that you name, the prior is about the predictors' ranges in place of their spreads where
+those do better, as for pixels.
 }
 }
 
@@ -206,10 +210,10 @@ depend on the predictors' units. \code{fit$kernel} has the weights written in. A
 \code{1 * k}, fixes the weights of its sum, and so does a given \code{lambda}. A \code{\link[=k_periodic]{k_periodic()}} with no
 \code{period} has it estimated, starting from the peaks of a periodogram.
 
-Such a kernel can share the signal among its parts in many ways. The search climbs the restricted
-likelihood from several starts and then refines by \code{criterion}, so it can end at a local optimum.
+Such a kernel can share the signal among its parts in many ways. The search maximises the
+likelihood from several starts, so it can end at a local optimum.
 Give what you know, such as a period. To forecast, include a part for short-lived changes, or the
-trend will follow them. On an evenly spaced series, \code{criterion = "reml"} is much the quickest.
+trend will follow them. An evenly spaced series is much the quickest to tune.
 Random features seldom draw a part of tiny weight, so \code{"nystrom"} approximates a sum better.
 }
 
@@ -228,6 +232,24 @@ The default call takes millions of rows. Up to 5,000 it is exact. Beyond, it may
 where little is lost, and \code{print()} says so. \link{kernfit_solvers} has the methods and their sizes.
 }
 
+\section{Options that exclude each other}{
+
+Any two options work together, but for these. \code{\link[=kernel_shards]{kernel_shards()}} has limits of its own.\tabular{ll}{
+   option \tab excludes \cr
+   a \code{loss} \tab a \code{family}; \code{noise_varying()}; correlated \code{noise} \cr
+   \code{noise_varying()} \tab a \code{family} \cr
+   correlated \code{noise} \tab \code{family = "multinomial"} \cr
+   \code{solver = "vecchia"} \tab a \code{family}; a \code{loss}; several terms, or linear ones; correlated \code{noise} \cr
+   \code{solver = "cg"} \tab correlated \code{noise} \cr
+   \code{solver = "features"} \tab \code{k()} terms; \code{search = "metric"} \cr
+   \code{penalty = "coef"} \tab \code{solver = "cg"}; \code{solver = "features"}; \code{solver = "vecchia"} \cr
+   \code{penalty = "coef"} \tab \code{criterion = "reml"}; \code{k()} terms; correlated \code{noise} \cr
+   \code{search = "metric"} \tab \code{k()} terms; correlated \code{noise} \cr
+   a \code{rank} \tab an exact \code{solver} \cr
+   \code{lambda = 0} \tab several terms, or linear ones; correlated \code{noise} \cr
+}
+}
+
 \examples{
 fit <- kernel_ridge(mpg ~ wt + hp, mtcars)
 fit
@@ -242,6 +264,12 @@ summary(depths)$variogram
 summary(kernel_ridge(mpg ~ am + k(wt), mtcars))
 }
 \references{
+Kass, R. E. and Steffey, D. (1989). Approximate Bayesian inference in conditionally independent
+hierarchical models. \emph{Journal of the American Statistical Association} 84, 717-726.
+
+Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference. \emph{Uncertainty in
+Artificial Intelligence} 17, 362-369.
+
 Nychka, D. (1988). Bayesian confidence intervals for smoothing splines. \emph{Journal of the American
 Statistical Association} 83, 1134-1143.
 

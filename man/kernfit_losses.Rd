@@ -16,8 +16,8 @@ loss_huber(k = 1.345, scale = NULL)
 \item{k}{Number above 0. The default loses 5\% of least squares' efficiency on normal errors.}
 
 \item{scale}{Number above 0, in the response's units, or \code{NULL} for the median absolute residual
-over 0.6745. A tuned fit takes that from its pilot, and narrows the band of each row by the
-root of 1 less its leverage.}
+over 0.6745. A tuned fit takes that from its pilot, and multiplies each row's threshold by
+\code{sqrt(1 - h)}, where \code{h} is its leverage.}
 }
 \value{
 An object for a fitter's \code{loss} argument.
@@ -32,22 +32,22 @@ a residual \code{r}, for one numeric response.
 the response. Several \code{probs} share their tuning, and give one column each. Their values at a
 point are sorted, so the curves never cross (Chernozhukov and others 2010); \code{type = "link"} in
 \link[=predict.kernfit_regression]{predict()} gives them unsorted. \code{plot()} draws the fan.
-\item \code{loss_huber()} is \code{r^2} up to \code{k * scale}, and a straight line beyond, so a wild response pulls
-no harder than a mild one. It is no guard against wild predictors.
+\item \code{loss_huber()} is \code{r^2} up to \code{k * scale}, and a straight line beyond, so a wild response has
+no more influence than a mild one. It is no guard against wild predictors.
 }
 }
 \section{Tuning}{
 
-Pilot fits draw in the wild responses and find the residuals' scale. The loss is then expanded to
+Pilot fits clip the wild responses and find the residuals' scale. The loss is then expanded to
 second order about them, and the fitter tunes on that least-squares problem, by its usual search
 and \code{criterion}. \code{cv_error} is the mean loss of rows left out by one Newton step.
 
 Where ridge chooses \code{lambda}, or the smoother its bandwidth, a quantile's loss is made steadier
 in two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the
-corner is rounded over a width that shrinks as the rows grow many. The smoother also tilts the
-loss until the right share of left-out rows lies below, which its bias would upset. \code{fit$loss}
-has what was estimated. To reproduce a fit, pass that back as \code{loss}, with the fit's \code{kernel} and
-any \code{lambda}.
+corner is rounded over a width that shrinks as the rows grow many. The smoother also shifts the
+loss's level until the right share of left-out rows lies below, which its bias would upset.
+\code{fit$loss} has what was estimated. To reproduce a fit, pass that back as \code{loss}, with the fit's
+\code{kernel} and any \code{lambda}.
 
 At settings that you give, the losses are the textbook ones. With \code{\link[=k_linear]{k_linear()}} and a tiny
 \code{lambda}, they give \code{quantreg::rq()} and \code{MASS::rlm()}.
@@ -64,10 +64,10 @@ Where ridge nearly interpolates, as on a table with little noise, outer quantile
 middle, and a tuned fit warns. The smoother's are jagged where a window holds few rows, so prefer
 ridge for a few hundred rows.
 
-A \code{loss} excludes a \code{family}, \code{noise}, shards and \code{solver = "vecchia"}. Ridge's \code{"auto"} solver
-is Nystrom's where few centres hold the kernel, and exact up to 600 rows. From 1,000 rows, a
-smoother of one numeric predictor is fitted on a grid. With more predictors, each of its
-estimates takes a dozen passes over its window.
+A \code{loss} excludes a \code{family}, a varying or correlated \code{noise}, shards and \code{solver = "vecchia"}.
+Ridge's \code{"auto"} solver is Nystrom's where few centres are accurate, and exact up to 600 rows.
+From 1,000 rows, a smoother of one numeric predictor is fitted on a grid. With more predictors,
+each of its estimates takes a dozen passes over its window.
 }
 
 \examples{

@@ -12,7 +12,7 @@ choose one yourself, or to know at which sizes the method changes.
 \itemize{
 \item \code{"direct"} factorises one triangle of the kernel matrix, which takes \code{4 * n^2} bytes. It warns
 where rounding may move a prediction by more than 1e-8 of the response's standard deviation.
-Above 1,000 rows, a matrix that has low rank to within rounding is solved at that rank.
+Above 1,200 rows, a matrix that has low rank to within rounding is solved at that rank.
 With one predictor and \code{\link[=k_spline]{k_spline()}} of order up to 3, \code{\link[=k_exponential]{k_exponential()}} or \code{\link[=k_matern]{k_matern()}}, it is
 a Kalman smoother, whose time and memory are proportional to \code{n}. \code{"auto"} then takes it at
 any size, for least squares, and it tunes by the exact criterion on all the rows.
@@ -30,34 +30,36 @@ it is exact. It needs least squares, rows in memory and a kernel of a distance. 
 rows crowd together, a chosen \code{rank} counts means of close rows.
 }
 
-\code{"auto"} is exact, by \code{"direct"} up to 12,000 rows and then by \code{"cg"}. On over 5,000 rows it
-takes \code{"nystrom"} or \code{"vecchia"} instead, if that is quicker and \emph{holds} the kernel: its expected
-error in the function is within 2\% of an exact fit's. From 50,000 rows 20\% will do, and beyond
-75,000 the fit takes whichever errs less. If that error is 20\% above an exact fit's, there is a
-warning. \code{print()} says what ran, and cautions of any such approximation. For an exact fit
-whatever its cost, name \code{"direct"} or \code{"cg"}.
+\code{"auto"} is exact on up to 5,000 rows, by \code{"direct"}. On more, it takes \code{"nystrom"} or
+\code{"vecchia"} if that is quicker and \emph{accurate}: its expected error in the function is within 2\% of
+an exact fit's. That margin widens to 20\% as the rows near 75,000. Otherwise it takes \code{"cg"}, or
+up to 12,000 rows \code{"direct"} where the settings are given or there is almost no noise. Beyond
+75,000 rows it takes the approximation that errs less, and warns if that error is 20\% above an
+exact fit's. \code{print()} says what ran. For an exact fit whatever its cost, name \code{"direct"} or
+\code{"cg"}.
 
-With a \code{rank}, \code{"auto"} is \code{"nystrom"}. A \code{family} turns from \code{"direct"} to \code{"cg"} at 6,000 rows.
-The multinomial is exact up to 12,000 rows, and \code{penalty = "coef"} up to 6,000. Where \code{memory}
+With a \code{rank}, \code{"auto"} is \code{"nystrom"}. A \code{family} turns from \code{"direct"} to \code{"cg"} at 5,000 rows.
+The multinomial is exact up to 12,000 rows, and \code{penalty = "coef"} up to 5,000. Where \code{memory}
 cannot hold the triangle, \code{"cg"} stands in for \code{"direct"}, at a residual of 1e-9.
 
-With no \code{rank}, \code{"vecchia"} takes the fewest of 64, 128 and 256 neighbours that hold the kernel.
+With no \code{rank}, \code{"vecchia"} takes the fewest of 64, 128 and 256 neighbours that are accurate.
 \code{"nystrom"} and \code{"features"} double it from 250 to at most 4,000, until the error falls by less
 than 1\%. These two and \code{"cg"} draw random numbers, so use \code{\link[=set.seed]{set.seed()}} to reproduce a fit.
 }
 
 \section{Tuning on many rows}{
 
-Up to 2,500 rows (1,000 with a \code{family} or \code{penalty = "coef"}), bandwidths and \code{lambda} are
-chosen together. With more, the search starts on a sample of that size, which cannot show fine
-detail. So it goes on to Vecchia's (1988) likelihood, in which a few close rows at a time are
-predicted from their neighbours among all the rows. That step starts at 1,200 rows for the
-default call in one or two predictors, and at 6,000 for a criterion that you name. There is none
-with \code{"aicc"}, \code{groups}, candidate bandwidths, shards, or centres or features that you ask for.
+The search starts on 500 rows, and goes on to 1,200 and 2,500, each time from its last answer.
+With a \code{family} or \code{penalty = "coef"} it stops at 1,200. A sample cannot show fine detail, so
+with more rows the search goes on to Vecchia's (1988) likelihood, in which a few close rows at a
+time are predicted from their neighbours among all the rows. That step starts at 1,200 rows for
+the default call in one or two predictors, at 5,000 for a criterion that you name, and otherwise
+at 2,500. There is none with \code{"aicc"}, \code{groups}, candidate bandwidths, shards, or centres or
+features that you ask for. \link[=kernfit_terms]{Terms} in one or two numbers need no sample.
 
-\code{lambda} is then chosen again on all the rows: by the exact criterion up to 4,000 rows or with
+\code{lambda} is then checked on all the rows: by the exact criterion up to 5,000 rows or with
 \code{solver = "direct"}, and otherwise by the error on rows that are held out. With a \code{family} and
-2,000 to 12,000 rows, \code{"auto"} scores it on a Nystrom approximation. \code{print()} says which.
+2,500 to 12,000 rows, \code{"auto"} scores it on a Nystrom approximation. \code{print()} says which.
 }
 
 \section{Linear and polynomial kernels}{

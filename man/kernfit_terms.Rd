@@ -53,8 +53,8 @@ name, that is called instead, with a message.
 
 Each curve is centred over the data, so the intercept is their mean level. Curves \code{by} a factor
 are centred one by one if the factor is a linear term too, as it usually should be. A term \code{by} a
-number is not centred, nor is any where the linear terms hold no constant. \code{0 + g} gives a
-coefficient for each level of \code{g}, in place of the intercept.
+number is not centred, nor is any where the linear terms hold no constant. Beside a \code{k(x)}, a
+tuned \code{k(x, by = z)} measures \code{z} from its mean, so the fit does not depend on its origin. \code{0 + g} gives a coefficient for each level of \code{g}, in place of the intercept.
 }
 \section{Groups}{
 
@@ -73,27 +73,34 @@ lme4's other terms with a bar are an error. For nested groups, write
 
 \code{coef()}, \code{vcov()}, \code{confint()}, \code{tidy()} and \code{model.matrix()} describe the linear terms. An
 aliased one is \code{NA}. Their covariance is the Gaussian process's posterior one, so it includes the
-smoothing bias, and it follows the fit's \link[=noise_constant]{noise}. It takes the tuning values as
-known. \code{predict(type = "terms")} and \code{plot()} show each term, and \code{summary()} tests each \code{k()},
-as \link[=anova.kernfit]{anova()} describes.
+smoothing bias, and it follows the fit's \link[=noise_constant]{noise}. It allows for the tuning as
+\code{\link[=kernel_ridge]{kernel_ridge()}} describes. \code{predict(type = "terms")} and \code{plot()} show each term, and
+\code{summary()} tests each \code{k()}, as \link[=anova.kernfit]{anova()} describes.
 }
 
 \section{Tuning}{
 
 The terms are parts of a sum, each with its own weight and bandwidths. These maximise the
-restricted likelihood, under a weak prior that \code{criterion = "reml"} leaves out. Any other
-criterion then sets \code{lambda}. A \code{family} is tuned by penalised quasi-likelihood, which
-understates a random intercept's variance where each level has few 0/1 responses. The multinomial
-takes its weights from least squares. A term with no \code{kernel} gets that of \code{kernel_ridge()}, or
-else a Matérn 5/2 or Gaussian one, with a warp if its predictor is skewed and that is likelier. A
-given \code{lambda} fixes the weights at 1, and \code{fit$kernel} with \code{fit$lambda} reproduces a fit.
+marginal likelihood, under a weak prior that \code{criterion = "reml"} leaves out. Any other
+criterion then sets \code{lambda}. A term with no \code{kernel} gets that of \code{kernel_ridge()}, or else the
+default for a joint surface of its variables. A given \code{lambda} fixes the weights at 1, and
+\code{fit$kernel} with \code{fit$lambda} reproduces a fit.
+
+With a \code{family}, a tuned fit integrates the random intercepts out, so its coefficients are close
+to those of \code{lme4::glmer()} by quadrature, even with two 0/1 responses in each group. The
+multinomial does not. With a given \code{lambda} the fit is the minimum of the penalised deviance.
+
+Where a linear term is partly a smooth function of a curve's predictors, that curve's penalty
+would bias its coefficient (Speckman 1988). Under \code{"auto"} the curve is then left flexible enough
+to follow that function.
 
 Time is proportional to the rows. Tuning sees a curve through up to 1,500 of its values, and a
 surface through 500, and interpolates the rest. It may miss a cycle that repeats over about 50
 times; give that a \code{\link[=k_periodic]{k_periodic()}} term. All the terms may have 5,000 such values and levels. The
 fit itself is Nystrom's, with as many centres as the kernel needs, or \code{rank}. Beyond 3,000 rows
 it takes at most 2,000, and one for each level, and warns if they are too few. Up to 600 rows, or
-with \code{solver = "direct"}, it is exact.
+with \code{solver = "direct"} or \code{"cg"}, it is exact. A single term with nothing beside it has the
+\link[=kernfit_solvers]{solvers} of a joint surface.
 }
 
 \examples{
@@ -104,4 +111,8 @@ plot(fit)
 
 chicks <- kernel_ridge(weight ~ Diet + k(Time, by = Diet) + (1 | Chick), ChickWeight)
 head(predict(chicks, type = "terms"))
+}
+\references{
+Speckman, P. (1988). Kernel smoothing in partial linear models. \emph{Journal of the Royal Statistical
+Society B} 50, 413-436.
 }

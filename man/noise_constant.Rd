@@ -5,6 +5,7 @@
 \alias{noise_varying}
 \alias{noise_ar1}
 \alias{noise_groups}
+\alias{+.kernfit_noise}
 \title{What is assumed of the errors}
 \usage{
 noise_constant()
@@ -14,6 +15,8 @@ noise_varying(formula = NULL)
 noise_ar1(formula, rho = NULL)
 
 noise_groups(formula, rho = NULL)
+
+\method{+}{kernfit_noise}(e1, e2)
 }
 \arguments{
 \item{formula}{One-sided formula. For \code{noise_varying()}, the variables that the variance depends
@@ -22,6 +25,8 @@ on, or \code{NULL} for the predictors; for prediction intervals, \code{newdata} 
 \code{noise_groups()}, the variables whose combinations are the groups.}
 
 \item{rho}{Number from 0 to below 1, or \code{NULL} to estimate it.}
+
+\item{e1, e2}{A \code{noise_varying()}, and a \code{noise_ar1()} or \code{noise_groups()}, in either order.}
 }
 \value{
 An object for a fitter's \code{noise} argument.
@@ -42,8 +47,9 @@ apart, and its powers at other distances. Tied times are an error.
 \item \code{noise_groups()} gives any two rows of a group the correlation \code{rho}.
 }
 
-The last three need one numeric response, no \code{family}, and data in memory. With a \code{family}, fit
-groups as a random intercept, \code{k(id)}; see \link{kernfit_terms}.
+The last three need data in memory, and one numeric response. In ridge, a variance that changes
+can be added to a correlation, as in \code{noise_varying() + noise_ar1(~ time)}, and a correlation can
+go with a \code{family}.
 }
 \section{A variance that changes}{
 
@@ -61,6 +67,11 @@ restricted likelihood about a smooth function. Ridge is then generalised least s
 \link{kernfit_terms} describes. The smoother keeps its local fits, and is tuned by GCV in which the
 degrees of freedom count the correlation (Francisco-Fernandez and Opsomer 2005). A prediction is
 of the function alone, as for a new group or a distant time.
+
+With a \code{family}, the correlated part is a normal effect in the linear predictor, which is
+integrated out. Predictions are for an effect of 0. For groups, \code{rho} is that effect's share of a
+typical row's variance on the link's scale. For a series, \code{rho} is the effect's own correlation,
+and the fit's \code{noise$share} is its share. A \code{rho} of exactly 0 leaves the effect out.
 
 Slow noise and a wiggly function look alike, and a fit absorbs the first, so its residuals do not
 show it. A default fit of one numeric or date predictor therefore compares the two likelihoods,

@@ -41,7 +41,8 @@ of the number of coefficients.
 \details{
 \itemize{
 \item \code{deviance()} is the weighted sum of squared residuals, or with a \code{family} the deviance.
-With a \code{loss} it is the sum of that. Correlated errors are made independent first.
+With a \code{loss} it is the sum of that. Correlated errors are made independent first. A
+family's correlated effect takes its likeliest values, and adds its penalty.
 \item \code{df.residual()} is the number of rows less the effective degrees of freedom. Here and in
 \code{BIC()}, a \link[=kernfit_data]{weight that counts rows} is so many rows.
 \item \code{sigma()} is the root of their ratio: the noise's standard deviation at a row of weight 1.
@@ -51,7 +52,8 @@ the root of a \code{\link[=glm]{glm()}}'s dispersion.
 \item \code{logLik()} is the response's likelihood at the fit, as in mgcv, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow.
 Least squares takes the errors to be normal. Its \code{df} adds the noise's parameters to the
 effective degrees of freedom, but not the tuning values, so small differences in AIC favour the
-more flexible fit. Quasi-families have no likelihood.
+more flexible fit. A family's correlated effect is integrated out by Laplace's method.
+Quasi-families have no likelihood.
 \item \code{family()} is the fit's \code{family}, or \code{gaussian()} for least squares on numbers.
 \item \code{terms()} and \code{model.frame()} need a fit from a formula. The frame has the variables as the fit
 saw them, so text has become factors, and several offsets their sum.

@@ -252,6 +252,53 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_sparse_times
+Rcpp::NumericMatrix core_sparse_times(const Rcpp::List& left, const Rcpp::NumericMatrix& right, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_sparse_times(SEXP leftSEXP, SEXP rightSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type right(rightSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_sparse_times(left, right, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_sparse_forms
+Rcpp::NumericVector core_sparse_forms(const Rcpp::List& sparse, const Rcpp::NumericMatrix& square, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_sparse_forms(SEXP sparseSEXP, SEXP squareSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type sparse(sparseSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type square(squareSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_sparse_forms(sparse, square, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_chain_times
+Rcpp::NumericMatrix core_chain_times(const Rcpp::List& chain, const Rcpp::NumericMatrix& v, bool inverse, bool transposed);
+RcppExport SEXP _kernfit_core_chain_times(SEXP chainSEXP, SEXP vSEXP, SEXP inverseSEXP, SEXP transposedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type chain(chainSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type v(vSEXP);
+    Rcpp::traits::input_parameter< bool >::type inverse(inverseSEXP);
+    Rcpp::traits::input_parameter< bool >::type transposed(transposedSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_chain_times(chain, v, inverse, transposed));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_chain_diagonals
+Rcpp::List core_chain_diagonals(const Rcpp::List& chain);
+RcppExport SEXP _kernfit_core_chain_diagonals(SEXP chainSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type chain(chainSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_chain_diagonals(chain));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_eigen
 Rcpp::List core_eigen(const Rcpp::NumericMatrix& matrix, bool with_vectors);
 RcppExport SEXP _kernfit_core_eigen(SEXP matrixSEXP, SEXP with_vectorsSEXP) {
@@ -748,17 +795,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// core_neighbour_blocks
-Rcpp::List core_neighbour_blocks(const Rcpp::List& space, int neighbours, int own, int most_per_level, const Rcpp::List& job);
-RcppExport SEXP _kernfit_core_neighbour_blocks(SEXP spaceSEXP, SEXP neighboursSEXP, SEXP ownSEXP, SEXP most_per_levelSEXP, SEXP jobSEXP) {
+// core_neighbor_blocks
+Rcpp::List core_neighbor_blocks(const Rcpp::List& space, int neighbors, int own, int most_per_level, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_neighbor_blocks(SEXP spaceSEXP, SEXP neighborsSEXP, SEXP ownSEXP, SEXP most_per_levelSEXP, SEXP jobSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type space(spaceSEXP);
-    Rcpp::traits::input_parameter< int >::type neighbours(neighboursSEXP);
+    Rcpp::traits::input_parameter< int >::type neighbors(neighborsSEXP);
     Rcpp::traits::input_parameter< int >::type own(ownSEXP);
     Rcpp::traits::input_parameter< int >::type most_per_level(most_per_levelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_neighbour_blocks(space, neighbours, own, most_per_level, job));
+    rcpp_result_gen = Rcpp::wrap(core_neighbor_blocks(space, neighbors, own, most_per_level, job));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -830,6 +877,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_bind_columns", (DL_FUNC) &_kernfit_core_bind_columns, 3},
     {"_kernfit_core_multiply", (DL_FUNC) &_kernfit_core_multiply, 4},
     {"_kernfit_core_sparse_cross", (DL_FUNC) &_kernfit_core_sparse_cross, 3},
+    {"_kernfit_core_sparse_times", (DL_FUNC) &_kernfit_core_sparse_times, 3},
+    {"_kernfit_core_sparse_forms", (DL_FUNC) &_kernfit_core_sparse_forms, 3},
+    {"_kernfit_core_chain_times", (DL_FUNC) &_kernfit_core_chain_times, 4},
+    {"_kernfit_core_chain_diagonals", (DL_FUNC) &_kernfit_core_chain_diagonals, 1},
     {"_kernfit_core_eigen", (DL_FUNC) &_kernfit_core_eigen, 2},
     {"_kernfit_core_store", (DL_FUNC) &_kernfit_core_store, 2},
     {"_kernfit_core_release", (DL_FUNC) &_kernfit_core_release, 1},
@@ -870,7 +921,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_kernel_sums", (DL_FUNC) &_kernfit_core_kernel_sums, 7},
     {"_kernfit_core_spatial_order", (DL_FUNC) &_kernfit_core_spatial_order, 3},
     {"_kernfit_core_fit_machines", (DL_FUNC) &_kernfit_core_fit_machines, 5},
-    {"_kernfit_core_neighbour_blocks", (DL_FUNC) &_kernfit_core_neighbour_blocks, 5},
+    {"_kernfit_core_neighbor_blocks", (DL_FUNC) &_kernfit_core_neighbor_blocks, 5},
     {"_kernfit_core_whiten_blocks", (DL_FUNC) &_kernfit_core_whiten_blocks, 6},
     {"_kernfit_core_differentiate_blocks", (DL_FUNC) &_kernfit_core_differentiate_blocks, 6},
     {"_kernfit_core_krige", (DL_FUNC) &_kernfit_core_krige, 9},

@@ -1,5 +1,6 @@
 // Dense algebra for the R side, which must not depend on the speed of R's BLAS.
 
+#include "linalg/chain.h"
 #include "linalg/cholesky.h"
 #include "linalg/eigen.h"
 #include "linalg/inverse.h"
@@ -36,6 +37,19 @@ void require_equal(kernfit::Index first, kernfit::Index second) {
   if (first != second) throw std::invalid_argument("The matrices do not conform.");
 }
 
+// From a list with the `places` and `values` of src/linalg/sparse.h. It also has its number of
+// columns, `size`.
+kernfit::SparseRows as_sparse(const Rcpp::List& sparse) {
+  const SEXP places = sparse["places"];
+  if (TYPEOF(places) != INTSXP) throw std::invalid_argument("The places must be integers.");
+  return {kernfit::as_integer_view(places), kernfit::view_of(sparse, "values")};
+}
+
+kernfit::Chain as_chain(const Rcpp::List& chain) {
+  return {Rcpp::as<std::vector<double>>(chain["links"]),
+          Rcpp::as<std::vector<double>>(chain["loadings"]), Rcpp::as<double>(chain["white"])};
+}
+
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
@@ -52,20 +66,56 @@ Rcpp::NumericMatrix core_multiply(const Rcpp::NumericMatrix& left, const Rcpp::N
   return out;
 }
 
-// Each side has the `places` and `values` of src/linalg/sparse.h, and its number of columns `size`.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix core_sparse_cross(const Rcpp::List& left, const Rcpp::List& right,
                                       const Rcpp::List& job) {
-  const Rcpp::IntegerMatrix left_places = left["places"];
-  const Rcpp::IntegerMatrix right_places = right["places"];
-  const kernfit::SparseRows first{kernfit::as_integer_view(left_places),
-                                  kernfit::view_of(left, "values")};
-  const kernfit::SparseRows second{kernfit::as_integer_view(right_places),
-                                   kernfit::view_of(right, "values")};
+  const kernfit::SparseRows first = as_sparse(left);
+  const kernfit::SparseRows second = as_sparse(right);
   require_equal(first.values.rows, second.values.rows);
   Rcpp::NumericMatrix out = new_r_matrix(Rcpp::as<int>(left["size"]), Rcpp::as<int>(right["size"]));
   cross_multiply(as_runtime(job), first, second, as_output(out));
   return out;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix core_sparse_times(const Rcpp::List& left, const Rcpp::NumericMatrix& right,
+                                      const Rcpp::List& job) {
+  const kernfit::SparseRows rows = as_sparse(left);
+  require_equal(Rcpp::as<int>(left["size"]), right.nrow());
+  Rcpp::NumericMatrix out = new_r_matrix(rows.values.rows, right.ncol());
+  multiply(as_runtime(job), rows, as_view(right), as_output(out));
+  return out;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector core_sparse_forms(const Rcpp::List& sparse, const Rcpp::NumericMatrix& square,
+                                      const Rcpp::List& job) {
+  const kernfit::SparseRows rows = as_sparse(sparse);
+  require_equal(Rcpp::as<int>(sparse["size"]), square.nrow());
+  Rcpp::NumericVector out(rows.values.rows);
+  quadratic_forms(as_runtime(job), rows, as_view(square), out.begin());
+  return out;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix core_chain_times(const Rcpp::List& chain, const Rcpp::NumericMatrix& v,
+                                     bool inverse, bool transposed) {
+  const kernfit::Chain errors = as_chain(chain);
+  require_equal(static_cast<kernfit::Index>(errors.innovation_sds().size()), v.nrow());
+  Rcpp::NumericMatrix out = as_r_matrix(as_view(v));
+  if (transposed) {
+    errors.multiply_transposed(inverse, as_output(out));
+  } else {
+    errors.multiply(inverse, as_output(out));
+  }
+  return out;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List core_chain_diagonals(const Rcpp::List& chain) {
+  const kernfit::Chain errors = as_chain(chain);
+  return Rcpp::List::create(Rcpp::Named("sds") = errors.innovation_sds(),
+                            Rcpp::Named("precisions") = errors.precisions());
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -22,7 +22,7 @@ kernfit::Levels as_levels(const kernfit::Runtime& runtime, const Rcpp::List& spa
   return {runtime, view_of(space, "x"), kernfit::columns_of(space["spec"]), fewest};
 }
 
-kernfit::NeighbourBlocks as_blocks(const Rcpp::List& blocks) {
+kernfit::NeighborBlocks as_blocks(const Rcpp::List& blocks) {
   return {kernfit::as_indices(blocks["rows"]), kernfit::as_indices(blocks["starts"]),
           kernfit::as_indices(blocks["own_starts"])};
 }
@@ -34,12 +34,12 @@ const int* integers_of(const Rcpp::List& list, const char* name) {
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List core_neighbour_blocks(const Rcpp::List& space, int neighbours, int own,
-                                 int most_per_level, const Rcpp::List& job) {
+Rcpp::List core_neighbor_blocks(const Rcpp::List& space, int neighbors, int own, int most_per_level,
+                                const Rcpp::List& job) {
   const kernfit::Runtime runtime = as_runtime(job);
-  const kernfit::Levels levels = as_levels(runtime.part(0, 0.5), space, neighbours + own);
+  const kernfit::Levels levels = as_levels(runtime.part(0, 0.5), space, neighbors + own);
   const auto blocks =
-      neighbour_blocks(runtime.part(0.5, 1), levels, {neighbours, own, most_per_level});
+      neighbor_blocks(runtime.part(0.5, 1), levels, {neighbors, own, most_per_level});
   return Rcpp::List::create(Rcpp::Named("rows") = kernfit::as_positions(blocks.rows),
                             Rcpp::Named("starts") = kernfit::as_positions(blocks.starts),
                             Rcpp::Named("own_starts") = kernfit::as_positions(blocks.own_starts));
@@ -51,7 +51,7 @@ Rcpp::List core_neighbour_blocks(const Rcpp::List& space, int neighbours, int ow
 SEXP core_whiten_blocks(const Rcpp::List& matrix, const Rcpp::List& blocks,
                         const Rcpp::NumericMatrix& columns, double jitter, const std::string& also,
                         const Rcpp::List& job) {
-  const kernfit::NeighbourBlocks parts = as_blocks(blocks);
+  const kernfit::NeighborBlocks parts = as_blocks(blocks);
   const Index own = parts.own_starts.back();
   Rcpp::NumericMatrix values = new_r_matrix(own, columns.ncol());
   Rcpp::NumericMatrix solved = new_r_matrix(own, also == "solved" ? columns.ncol() : 0);
@@ -74,7 +74,7 @@ Rcpp::List core_differentiate_blocks(const Rcpp::List& matrix, const Rcpp::List&
                                      const Rcpp::NumericMatrix& columns,
                                      const Rcpp::NumericMatrix& residuals, int parameters,
                                      const Rcpp::List& job) {
-  const kernfit::NeighbourBlocks parts = as_blocks(blocks);
+  const kernfit::NeighborBlocks parts = as_blocks(blocks);
   Rcpp::NumericMatrix gradients = new_r_matrix(parameters + 1, parts.count());
   Rcpp::NumericMatrix changes =
       new_r_matrix(parts.own_starts.back() * residuals.ncol(), parameters + 2);

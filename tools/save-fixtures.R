@@ -69,6 +69,10 @@ fits <- c(
     intercepts = kernel_ridge(y ~ b + k(a) + k(g), rows),
     cell_means = kernel_ridge(y ~ 0 + g + k(a), rows),
     exposed = kernel_ridge(round(y^2) ~ k(a), rows, offset = log(b + 1), family = poisson()),
+    mixed = kernel_ridge(round(y^2) ~ b + k(a) + (1 | g), rows, family = poisson()),
+    latent = kernel_ridge(round(y^2) ~ b, rows, family = poisson(), noise = noise_ar1(~a)),
+    both = kernel_ridge(I(y * a^3) ~ a, rows, noise = noise_varying() + noise_groups(~g)),
+    sloped = kernel_ridge(y ~ b + k(a) + k(a, by = b), rows),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
   )
 )

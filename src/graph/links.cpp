@@ -174,7 +174,7 @@ PointGraph link_points(const Runtime& runtime, const LinkedPoints& points, const
     if (ties > 0 && static_cast<double>((total += ties) + count * rule.links) * kBytesPerLink >
                         runtime.memory) {
       throw MemoryLimit(
-          "So many rows tie as neighbours that the graph passes the memory budget. Use predictors "
+          "So many rows tie as neighbors that the graph passes the memory budget. Use predictors "
           "with fewer ties, or raise `memory` in `kernel_control()`.");
     }
   };

@@ -20,4 +20,12 @@ struct SparseRows {
 void cross_multiply(const Runtime& runtime, const SparseRows& left, const SparseRows& right,
                     View<double> out);
 
+// out = left right
+void multiply(const Runtime& runtime, const SparseRows& left, View<const double> right,
+              View<double> out);
+
+// The diagonal of rows square rows', for a symmetric `square`.
+void quadratic_forms(const Runtime& runtime, const SparseRows& rows, View<const double> square,
+                     double* out);
+
 }  // namespace kernfit

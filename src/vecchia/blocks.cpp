@@ -13,7 +13,7 @@ struct Block {
   // Its run of the level's tree, which also holds rows of sparser levels.
   Range run;
   std::vector<Index> own;
-  std::vector<Index> neighbours;
+  std::vector<Index> neighbors;
 };
 
 // The nodes of a level's tree that have at most `size` points, in an order that scatters them.
@@ -69,7 +69,7 @@ std::vector<Block> cut_levels(const Levels& levels, BlockSizes sizes, std::vecto
 
 }  // namespace
 
-NeighbourBlocks neighbour_blocks(const Runtime& runtime, const Levels& levels, BlockSizes sizes) {
+NeighborBlocks neighbor_blocks(const Runtime& runtime, const Levels& levels, BlockSizes sizes) {
   std::vector<Index> turns(levels[0].count(), kNoPosition);
   std::vector<Block> blocks = cut_levels(levels, sizes, turns);
   // Blocks that are near each other share what is in the cache.
@@ -83,14 +83,14 @@ NeighbourBlocks neighbour_blocks(const Runtime& runtime, const Levels& levels, B
     for (Index b = tasks[task].first; b < tasks[task].end(); ++b) {
       Block& block = blocks[b];
       const auto is_earlier = [&](Index row) { return turns[row] < block.turn; };
-      levels.nearest(block.level, centre_of(levels, block).data(), sizes.neighbours, is_earlier,
+      levels.nearest(block.level, centre_of(levels, block).data(), sizes.neighbors, is_earlier,
                      candidates, found);
-      for (const Neighbor& neighbor : found) block.neighbours.push_back(neighbor.index);
+      for (const Neighbor& neighbor : found) block.neighbors.push_back(neighbor.index);
     }
   });
-  NeighbourBlocks all;
+  NeighborBlocks all;
   for (const Block& block : blocks) {
-    all.rows.insert(all.rows.end(), block.neighbours.begin(), block.neighbours.end());
+    all.rows.insert(all.rows.end(), block.neighbors.begin(), block.neighbors.end());
     all.rows.insert(all.rows.end(), block.own.begin(), block.own.end());
     all.starts.push_back(static_cast<Index>(all.rows.size()));
     all.own_starts.push_back(all.own_starts.back() + static_cast<Index>(block.own.size()));

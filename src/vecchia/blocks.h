@@ -8,7 +8,7 @@ namespace kernfit {
 
 // The terms of Vecchia's (1988) likelihood. In each block, some close rows are predicted from their
 // neighbours among the rows of earlier blocks. A block lists the neighbours, and then its own rows.
-struct NeighbourBlocks {
+struct NeighborBlocks {
   std::vector<Index> rows;
   // Where each block begins among `rows`, and among all the blocks' own rows. Both end in a total.
   std::vector<Index> starts{0};
@@ -22,7 +22,7 @@ struct NeighbourBlocks {
 };
 
 struct BlockSizes {
-  Index neighbours;
+  Index neighbors;
   // No block has more rows of its own.
   Index own;
   // A level with more rows than this keeps blocks for only about so many.
@@ -30,6 +30,6 @@ struct BlockSizes {
 };
 
 // The sparsest level comes first, so that the likelihood sees every scale.
-NeighbourBlocks neighbour_blocks(const Runtime& runtime, const Levels& levels, BlockSizes sizes);
+NeighborBlocks neighbor_blocks(const Runtime& runtime, const Levels& levels, BlockSizes sizes);
 
 }  // namespace kernfit

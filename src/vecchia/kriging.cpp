@@ -16,7 +16,7 @@ struct Share {
 // Finds one target's neighbours after another, in the order of their shares.
 class ShareFinder {
  public:
-  ShareFinder(const Levels& levels, const KrigingTargets& targets, NeighbourCounts counts)
+  ShareFinder(const Levels& levels, const KrigingTargets& targets, NeighborCounts counts)
       : levels_(levels), targets_(targets), counts_(counts) {}
 
   const std::vector<Share>& operator()(Index target, const double* point) {
@@ -86,7 +86,7 @@ class ShareFinder {
 
   const Levels& levels_;
   const KrigingTargets& targets_;
-  NeighbourCounts counts_;
+  NeighborCounts counts_;
   Candidates candidates_;
   Neighbors found_;
   std::vector<Share> shares_;
@@ -98,7 +98,7 @@ void factorise_somehow(LocalSystem& system) {
     if (system.factorise(jitter)) return;
   }
   throw NumericalFailure(
-      "The kernel matrix of some neighbours is singular. Use a larger `lambda`; or `kernel` may "
+      "The kernel matrix of some neighbors is singular. Use a larger `lambda`; or `kernel` may "
       "not be positive definite.");
 }
 
@@ -110,7 +110,7 @@ void add_weighted(View<const double> all, Index row, double weight, View<double>
 }  // namespace
 
 void krige(const Runtime& runtime, const NoisyKernel& matrix, const Levels& levels,
-           const KrigingTargets& targets, NeighbourCounts counts, View<const double> columns,
+           const KrigingTargets& targets, NeighborCounts counts, View<const double> columns,
            View<const double> squared_columns, const Kriged& out) {
   const InstructionSet instructions = runtime.instructions;
   const Rows x = Rows::all(targets.x);

@@ -21,7 +21,7 @@ struct KrigingTargets {
   const int* row_groups = nullptr;
 };
 
-struct NeighbourCounts {
+struct NeighborCounts {
   Index near;
   Index far;
 };
@@ -39,7 +39,7 @@ struct Kriged {
 };
 
 void krige(const Runtime& runtime, const NoisyKernel& matrix, const Levels& levels,
-           const KrigingTargets& targets, NeighbourCounts counts, View<const double> columns,
+           const KrigingTargets& targets, NeighborCounts counts, View<const double> columns,
            View<const double> squared_columns, const Kriged& out);
 
 }  // namespace kernfit

@@ -13,8 +13,8 @@ namespace {
 
 // `work(block, system, own)`, where `own` is the block's own rows among the system's.
 template <typename Work>
-void for_each_block(const Runtime& runtime, const NoisyKernel& matrix,
-                    const NeighbourBlocks& blocks, const Work& work) {
+void for_each_block(const Runtime& runtime, const NoisyKernel& matrix, const NeighborBlocks& blocks,
+                    const Work& work) {
   const Blocks tasks{blocks.count(), systems_per_task(blocks.listed(blocks.count() - 1).count)};
   parallel_for(matrix.kernel.schedule(runtime), tasks.count(), [&](Index task) {
     for (Index block = tasks[task].first; block < tasks[task].end(); ++block) {
@@ -33,7 +33,7 @@ Matrix<double> own_columns_of_u(InstructionSet instructions, const LocalSystem& 
   return e;
 }
 
-void scatter(const NeighbourBlocks& blocks, View<const double> listed, View<double> out) {
+void scatter(const NeighborBlocks& blocks, View<const double> listed, View<double> out) {
   set_all(out, 0);
   for (Index j = 0; j < out.cols; ++j) {
     for (Index i = 0; i < listed.rows; ++i) out(blocks.rows[i], j) += listed(i, j);
@@ -123,7 +123,7 @@ void block_changes(InstructionSet instructions, const LocalSystem& system, View<
 }  // namespace
 
 std::optional<double> whiten_blocks(const Runtime& runtime, const NoisyKernel& matrix,
-                                    const NeighbourBlocks& blocks, View<const double> columns,
+                                    const NeighborBlocks& blocks, View<const double> columns,
                                     double jitter, const Whitened& out) {
   const InstructionSet instructions = runtime.instructions;
   std::vector<double> determinants(blocks.count(), kInfinity);
@@ -159,7 +159,7 @@ std::optional<double> whiten_blocks(const Runtime& runtime, const NoisyKernel& m
 }
 
 void differentiate_blocks(const Runtime& runtime, const NoisyKernel& matrix,
-                          const NeighbourBlocks& blocks, View<const double> columns,
+                          const NeighborBlocks& blocks, View<const double> columns,
                           View<const double> residuals, View<double> gradients,
                           View<double> changes) {
   const InstructionSet instructions = runtime.instructions;

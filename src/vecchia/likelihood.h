@@ -24,7 +24,7 @@ struct Whitened {
 
 // The log determinant of A, or nothing where a block is singular even with `jitter`.
 std::optional<double> whiten_blocks(const Runtime& runtime, const NoisyKernel& matrix,
-                                    const NeighbourBlocks& blocks, View<const double> columns,
+                                    const NeighborBlocks& blocks, View<const double> columns,
                                     double jitter, const Whitened& out);
 
 // The derivatives of log det(A) + sum((U' columns)^2), in the logarithms of the kernel's parameters
@@ -33,7 +33,7 @@ std::optional<double> whiten_blocks(const Runtime& runtime, const NoisyKernel& m
 // `changes` has a row for each own row, and a further column for a multiple of all A. Where
 // `residuals` has covariance A, its cross product estimates the Fisher information.
 void differentiate_blocks(const Runtime& runtime, const NoisyKernel& matrix,
-                          const NeighbourBlocks& blocks, View<const double> columns,
+                          const NeighborBlocks& blocks, View<const double> columns,
                           View<const double> residuals, View<double> gradients,
                           View<double> changes);
 

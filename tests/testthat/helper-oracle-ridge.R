@@ -43,3 +43,19 @@ ridge_data <- function(n, d = 2, noise = 0.2, seed = 1) {
 }
 
 plain_columns <- function(count) learn_recipe(as_variables(matrix(0, 1, count), "x"), "x")$columns
+
+# `marginal_likelihood()` of an `engine` on a fit's design, with its derivatives in every parameter.
+engine_likelihood <- function(engine, kernel, mu, design, dispersion = NULL) {
+  roles <- kernel_parameters(kernel, design$recipe$columns)$role
+  found <- engine(kernel, mu, roles, TRUE)
+  if (is.null(found)) {
+    return(NULL)
+  }
+  likelihood <- marginal_likelihood(found, mu, dispersion)
+  list(
+    value = likelihood$value,
+    gradient = if (!is.null(found$gradient)) likelihood$gradient(),
+    curvature = if (!is.null(found$information)) likelihood$curvature(seq_len(length(roles) + 1)),
+    left_out = found$left_out
+  )
+}

@@ -73,19 +73,23 @@ test_that("the likelihood's gradient and information in a blend are those of pla
   information <- crossprod(v, solve(projected(logs), v)) -
     tcrossprod(crossprod(v, alpha)) / sum(y * alpha)
   in_job(function(job) {
-    scored <- exact_objective(fit, design, list(name = "reml"), job)(fit$kernel, 0.6, TRUE)
-    expect_within(attr(scored, "gradient")() / c(scored), along(log_score), 1e-7)
-    expect_within(attr(scored, "curvature")(), information / sum(y * alpha), 1e-7)
+    found <- engine_likelihood(dense_engine(fit, design, job), fit$kernel, 0.6, design)
+    expect_within(found$gradient, along(log_score), 1e-7)
+    expect_within(found$curvature, information / sum(y * alpha), 1e-7)
   })
 })
 
 test_that("the prior's gradient is that of its value", {
   table <- kernel_parameters(placed_blend(rows)$kernel, placed_blend(rows)$design$recipe$columns)
-  prior <- blend_prior(list(table = c(table, list(searched = rep(TRUE, 9), unit = rep(1, 9)))), 50)
+  table[c("searched", "unit", "term")] <- list(rep(TRUE, 9), rep(1, 9), rep(1, 9))
+  prior <- ridge_prior(list(table = table), 50, NULL)
   value <- function(logs) prior(exp(logs))$value
   at <- log(table$value)
   expect_within(prior(table$value)$gradient, differences(value, at, value(at), step = 1e-7), 1e-6)
-  expect_gt(min(eigen(prior(table$value)$curvature())$values), 0)
+  curvature <- prior(table$value)$curvature
+  expect_gt(min(eigen(curvature(1:9))$values), 0)
+  moves <- outer(c(1, 1, 2, 0, 3, 3, 3, 3, 4), 1:4, `==`)
+  expect_equal(curvature(moves %*% 1:4), crossprod(moves, curvature(1:9) %*% moves))
 })
 
 test_that("every solver fits a blend", {

@@ -157,11 +157,11 @@ test_that("wrong losses are refused by name", {
   expect_error(loss_huber(scale = -1), "`scale`")
   for (fitter in c(kernel_ridge, kernel_smooth)) {
     expect_error(fitter(y ~ x, rows, loss = "huber"), "`loss` must be")
-    expect_error(fitter(y ~ x, rows, loss = loss_huber(), family = gaussian()), "excludes `family`")
     expect_error(
-      fitter(y ~ x, rows, loss = loss_huber(), noise = noise_ar1(~x)),
-      "excludes `noise`"
+      fitter(y > 0 ~ x, rows, loss = loss_huber(), family = binomial()),
+      "`loss`.*`family`"
     )
+    expect_error(fitter(y ~ x, rows, loss = loss_huber(), noise = noise_ar1(~x)), "`loss`.*`noise`")
     expect_error(fitter(Species ~ ., iris, loss = loss_huber()), "one numeric response")
     shards <- kernel_shards(list(rows, rows), identity)
     expect_error(fitter(y ~ x, shards, loss = loss_huber()), "a `loss` cannot be used")

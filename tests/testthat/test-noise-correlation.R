@@ -170,12 +170,73 @@ test_that("a noise that does not suit the data is refused by name", {
   refuses(noise_ar1(~g), "numbers or dates")
   refuses(noise_ar1(~ replace(time, 1, NA)), "every row")
   refuses(noise_groups(~time), "several rows")
-  refuses(noise_groups(~id), "k\\(id\\)", family = gaussian("log"), subset = rows$y > 0)
   expect_error(
-    kernel_ridge(y ~ x, rows, noise = noise_ar1(~time), criterion = "loo"),
-    "`criterion`"
+    kernel_smooth(y > 0 ~ x, rows, family = binomial(), noise = noise_groups(~id)),
+    "k\\(id\\)"
   )
+  expect_error(kernel_smooth(y ~ x, rows, noise = noise_varying() + noise_groups(~id)), "only one")
+  expect_error(noise_ar1(~time) + noise_groups(~id), "plus one correlated")
   expect_error(noise_ar1(~time, 1), "`rho`")
   expect_error(noise_ar1(), "one-sided")
   expect_error(noise_groups(~ a | b), "one-sided")
+})
+
+test_that("a named criterion sets lambda, on rows whose errors are made independent", {
+  fit <- kernel_ridge(y ~ x, rows, noise = noise_groups(~id), criterion = "gcv")
+  r <- oracle_groups(fit$noise$rho, rows$id)
+  k <- gram(fit$kernel, rows["x"])
+  gcv <- function(by) {
+    oracle <- oracle_process(k, matrix(1, count), rows$y, by * count * fit$lambda, r)
+    oracle$noise / (1 - oracle$df / count)
+  }
+  expect_equal(fit$score, gcv(1), tolerance = 1e-5)
+  expect_lt(gcv(1), min(gcv(0.5), gcv(2)))
+})
+
+test_that("a variance that changes and a correlation are found together", {
+  withr::local_seed(1)
+  days <- data.frame(x = 1:500 / 500)
+  days$y <- sin(6 * days$x) + (0.05 + 0.5 * days$x) * c(arima.sim(list(ar = 0.6), 500)) * 0.8
+  fit <- kernel_ridge(y ~ x, days, noise = noise_ar1(~x) + noise_varying())
+  expect_within(fit$noise$rho, 0.6, 0.1)
+  ends <- data.frame(x = c(0.15, 0.85))
+  widths <- predict(fit, ends, interval = "prediction") %*% c(0, -1, 1)
+  expect_within(widths / 3.92 / (0.05 + 0.5 * ends$x), c(1, 1), 0.3)
+  expect_output(print(fit), "changes with x; AR")
+  again <- update(fit, kernel = fit$kernel, lambda = fit$lambda, noise = fit$noise)
+  expect_equal(fitted(again), fitted(fit))
+  expect_equal(fitted(update(fit, noise = list(noise_varying(), noise_ar1(~x)))), fitted(fit))
+})
+
+test_that("a family's draws share their group's effect, as numbers or as classes", {
+  withr::local_seed(1)
+  data <- data.frame(x = runif(600), id = gl(60, 10))
+  data$event <- rbinom(600, 1, plogis(data$x + 2 * rnorm(60)[data$id]))
+  spread <- function(events) sd(tapply(events == 1, data$id, mean))
+  for (formula in c(event ~ x, factor(event) ~ x)) {
+    fit <- kernel_ridge(formula, data, family = binomial(), noise = noise_groups(~id))
+    expect_within(mean(vapply(simulate(fit, 20), spread, 0)), spread(data$event), 0.04)
+  }
+})
+
+test_that("a family's likelihood integrates the groups' effects out", {
+  withr::local_seed(1)
+  data <- data.frame(x = runif(300), id = gl(50, 6))
+  data$y <- rpois(300, exp(1 + sin(6 * data$x) + 0.7 * rnorm(50)[data$id]))
+  fit <- kernel_ridge(y ~ x, data, family = poisson(), noise = noise_groups(~id))
+  spread <- sqrt(fit$design$correlation$ratio * fit$working$dispersion)
+  expect_within(spread, 0.7, 0.15)
+  effects <- qnorm(ppoints(2000), sd = spread)
+  of_group <- function(rows) {
+    logs <- dpois(data$y[rows], outer(fitted(fit)[rows], exp(effects)), log = TRUE)
+    log(mean(exp(colSums(logs))))
+  }
+  expect_within(c(logLik(fit)), sum(tapply(1:300, data$id, of_group)), 1)
+  expect_equal(attr(logLik(fit), "df"), fit$df + 1)
+})
+
+test_that("print() says what a named criterion chose, and that no weights were given", {
+  fit <- kernel_ridge(y ~ x, rows, noise = noise_varying() + noise_groups(~id), criterion = "gcv")
+  expect_output(print(fit), "rho by restricted likelihood; lambda by generalised", width = 200)
+  expect_output(print(fit), paste(count, "rows"))
 })

@@ -200,14 +200,13 @@ test_that("what cannot be a term is refused by name", {
   refuses(y ~ k(x, bs = "cr"), "must list variables")
   refuses(y ~ k(x, by = x), "one other")
   refuses(y ~ k(x, kernel = k_box()), "not positive definite")
-  refuses(y ~ k(x), "`solver`", solver = "cg")
-  refuses(y ~ k(x), "above 0", lambda = 0)
+  refuses(y ~ z + k(x), "above 0", lambda = 0)
   expect_error(kernel_smooth(y ~ k(x), rows), "need `kernel_ridge")
   expect_error(vcov(kernel_ridge(y ~ x, rows)), "needs a fit with terms")
   fit <- kernel_ridge(y ~ g + k(x), rows)
   expect_error(predict(fit, data.frame(g = "d", x = 0)), "new level \"d\"")
   local_constants(most_nodes = 10)
-  refuses(y ~ k(id), "noise_groups")
+  refuses(y ~ z + k(id), "noise_groups")
 })
 
 test_that("a function named k or s is still called", {

@@ -8,9 +8,9 @@ test_that("wrong requests name the argument and the way out", {
   refused("`lambda`", lambda = NA_real_)
   refused("`bandwidth`", bandwidth = -1)
   refused("`bandwidth` is not used", kernel = k_linear(), bandwidth = 1)
-  refused("`rank` is not used", solver = "direct", rank = 5)
+  refused("`rank` with an exact", solver = "direct", rank = 5)
   refused("`solver`", solver = "fast")
-  refused("`solver`", solver = "cg", penalty = "coef")
+  refused("`solver = \"cg\"`", solver = "cg", penalty = "coef")
   refused("reml", criterion = "reml", penalty = "coef")
   refused("metric", search = "metric", kernel = k_linear())
   refused("overflow", kernel = exp(100 * k_linear()), lambda = 1)
@@ -30,27 +30,25 @@ test_that("work past the memory budget is refused at once, with its size", {
 })
 
 test_that("the automatic solver depends on the problem alone", {
-  chosen <- function(count, purpose = "fit", memory = Inf, ...) {
-    model <- utils::modifyList(
-      list(penalty = "rkhs", solver = "auto", is_markov = FALSE),
-      list(...)
-    )
-    model <- choose_solver(model, "fit", count, list(memory = memory))
-    choose_solver(model, purpose, count, list(memory = memory))$algorithm
+  chosen <- function(n_rows, memory = Inf, ...) {
+    model <- utils::modifyList(list(penalty = "rkhs", solver = "auto"), list(...))
+    sized_algorithm(model, n_rows, list(memory = memory))
   }
   expect_identical(
     vapply(c(12000, 12001, 75000, 75001), chosen, ""),
     c("direct", "cg", "cg", "nystrom")
   )
-  expect_identical(vapply(6000:6001, chosen, "", family = poisson()), c("direct", "cg"))
-  expect_identical(chosen(1e6, is_markov = TRUE), "kalman")
-  expect_identical(chosen(100, is_markov = TRUE, rank = 10), "nystrom")
+  expect_identical(vapply(5000:5001, chosen, "", family = poisson()), c("direct", "cg"))
   expect_identical(chosen(100, penalty = "coef"), "coef")
   expect_identical(chosen(5000, memory = 1e6), "cg")
-  expect_identical(chosen(1e6, "search"), "direct")
-  expect_identical(chosen(5000, "penalty"), "cg")
-  expect_identical(chosen(5000, "penalty", family = poisson()), "nystrom")
-  expect_identical(chosen(5000, "penalty", solver = "direct"), "direct")
+  algorithm <- function(formula, ...) {
+    kernel_ridge(formula, cars, kernel = k_matern(5), lambda = 1, ...)$algorithm
+  }
+  expect_identical(c(algorithm(dist ~ speed), algorithm(dist ~ k(speed))), c("kalman", "kalman"))
+  expect_identical(
+    c(algorithm(dist ~ speed, rank = 10), algorithm(dist ~ speed + k(speed))),
+    c("nystrom", "nystrom")
+  )
 })
 
 test_that("names are shown as they are", {

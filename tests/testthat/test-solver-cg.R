@@ -140,8 +140,8 @@ test_that("an iterated system has the direct one's standard errors, and about it
 
 test_that("on many rows, lambda is chosen at full size and print() says how", {
   withr::local_seed(1)
-  data <- ridge_data(4500, 2)
-  fit <- kernel_ridge(data$x, data$y, bandwidth = 1)
+  data <- ridge_data(5100, 2)
+  fit <- kernel_ridge(data$x, data$y, bandwidth = 1, solver = "cg")
   expect_output(print(fit), "held-out")
   expect_equal(fit$cv_error, 0.04, tolerance = 0.2)
   expect_lt(mean((fitted(fit) - data$truth(data$x))^2), 0.002)

@@ -8,8 +8,16 @@ score_of <- function(data, criterion, kernel, lambda, gradient = FALSE, intercep
     intercept = intercept
   )
   in_job(function(job) {
+    if (criterion$name == "reml") {
+      engine <- dense_engine(fit, fit$design, job)
+      found <- engine_likelihood(engine, fit$kernel, fit$n_rows * lambda, fit$design)
+      return(structure(
+        exp(found$value),
+        gradient = if (gradient) exp(found$value) * found$gradient
+      ))
+    }
     objective <- exact_objective(fit, fit$design, criterion, job)
-    score <- objective(fit$kernel, fit$count * lambda, gradient)
+    score <- objective(fit$kernel, fit$n_rows * lambda, gradient)
     `attr<-`(c(score), "gradient", value_of(attr(score, "gradient")))
   })
 }

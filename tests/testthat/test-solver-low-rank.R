@@ -80,9 +80,9 @@ test_that("a kernel of rank 0 leaves the mean", {
 
 test_that("a kernel matrix of low rank is solved at that rank, to the textbook's digits", {
   set.seed(1)
-  x <- cbind(runif(1200))
-  y <- sin(6 * x[, 1]) + rnorm(1200, sd = 0.3)
-  w <- runif(1200, 0.5, 2)
+  x <- cbind(runif(1300))
+  y <- sin(6 * x[, 1]) + rnorm(1300, sd = 0.3)
+  w <- runif(1300, 0.5, 2)
   at <- cbind(c(-0.5, 0, 0.3, 1, 1.2, 3))
   answers <- function(lambda) {
     memo$values <- NULL

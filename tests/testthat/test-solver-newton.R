@@ -127,7 +127,7 @@ test_that("tuned classifiers give calibrated probabilities", {
     chances <- predict(fit, new, type = "prob")
     expect_identical(colnames(chances), c("no", "yes"))
     expect_lt(mean(abs(chances[, "yes"] - chance(new))), 0.07)
-    expect_output(print(fit), "approximate leave-one-out")
+    expect_output(print(fit), "marginal\\s+likelihood")
   }
 })
 
@@ -156,13 +156,20 @@ test_that("a response that does not suit the family is refused", {
 
 test_that("lambda is chosen by Nystrom's method on many rows, whatever their order and the seed", {
   local_constants(
-    tuning_rows = function(gradient) c(scan = 100, separate = 100, last = 100),
+    sample_sizes = function(one_solve) c(first = 100, middle = 100, last = 100),
     most_scored_rows = function(quadratic) 200
   )
   data <- ridge_data(1000)
   y <- withr::with_seed(1, rbinom(1000, 1, plogis(2 * data$truth(data$x) - 1)))
   fit_in <- function(order, ...) {
-    kernel_ridge(data$x[order, ], y[order], bandwidth = 1, family = binomial(), ...)
+    kernel_ridge(
+      data$x[order, ],
+      y[order],
+      bandwidth = 1,
+      family = binomial(),
+      criterion = "loo",
+      ...
+    )
   }
   fit <- withr::with_seed(1, fit_in(1:1000))
   expect_identical(fit$solver, "direct")

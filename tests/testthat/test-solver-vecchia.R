@@ -160,7 +160,6 @@ test_that("the likelihood has the exact one's value and gradient, and its own ot
   fit <- kernel_ridge(cbind(y, w) ~ a + b, rows, weights = w, bandwidth = 1, lambda = 1)
   design <- fit$design
   columns <- design$recipe$columns
-  criterion <- list(name = "reml", dense = TRUE)
   kernels <- list(
     2 * k_matern(c(0.4, 0.7)) + 0.3 * k_exponential(c(0.1, 0.2)) * k_periodic(c(1, 2), c(0.4, 3)),
     k_blend(c(0.1, 0.2), 1.5, stretch = c(5, 7), broad = 2),
@@ -169,20 +168,22 @@ test_that("the likelihood has the exact one's value and gradient, and its own ot
   in_job(function(job) {
     for (kernel in kernels) {
       model <- with_kernel(with_response(fit, design), kernel, design)
-      objective <- function(neighbours) {
-        local_constants(likelihood_sizes = function(...) list(neighbours = neighbours, rows = Inf))
-        vecchia_objective(model, neighbourhoods(model, design, "all", job), criterion, job)
+      by_neighbors <- function(neighbors) {
+        local_constants(likelihood_sizes = function(...) list(neighbors = neighbors, rows = Inf))
+        engine <- vecchia_engine(model, neighborhoods(model, design, "all", job), job)
+        function(kernel, mu) engine_likelihood(engine, kernel, mu, design)
       }
-      exact <- exact_objective(model, design, criterion, job)(kernel, 0.1, TRUE)
-      whole <- objective(150)(kernel, 0.1, TRUE)
-      expect_equal(c(whole), c(exact))
-      expect_equal(attr(whole, "gradient")(), attr(exact, "gradient")())
-      few <- objective(12)
+      exact <- engine_likelihood(dense_engine(model, design, job), kernel, 0.1, design)
+      expect_equal(
+        by_neighbors(150)(kernel, 0.1)[c("value", "gradient")],
+        exact[c("value", "gradient")]
+      )
+      few <- by_neighbors(12)
       table <- kernel_parameters(kernel, columns)
       values <- c(table$value, 0.1)
       score_at <- function(values) {
         tried <- with_parameters(kernel, columns, values[-length(values)], table$role)
-        few(tried, values[length(values)])
+        few(tried, values[length(values)])$value
       }
       moved <- which(c(table$role, "lambda") != "period")
       differences <- vapply(
@@ -193,9 +194,9 @@ test_that("the likelihood has the exact one's value and gradient, and its own ot
         },
         0
       )
-      found <- few(kernel, 0.1, TRUE)
-      expect_equal(attr(found, "gradient")()[moved], differences, tolerance = 1e-6)
-      expect_gt(min(eigen(attr(found, "curvature")())$values), -1e-10)
+      found <- few(kernel, 0.1)
+      expect_equal(found$gradient[moved], differences, tolerance = 1e-6)
+      expect_gt(min(eigen(found$curvature)$values), -1e-10)
     }
   })
 })
@@ -203,11 +204,11 @@ test_that("the likelihood has the exact one's value and gradient, and its own ot
 test_that("each row is scored once, after its neighbours", {
   withr::local_seed(1)
   for (count in c(1, 5, 97, 2000)) {
-    space <- neighbour_space(
+    space <- neighbor_space(
       kernel_spec(k_gaussian(1), plain_columns(2)),
       round(random_points(count, 2), 1)
     )
-    blocks <- in_job(function(job) neighbour_blocks(space, 10, Inf, job))
+    blocks <- in_job(function(job) neighbor_blocks(space, 10, Inf, job))
     expect_identical(sort(blocks$own), seq_len(count))
     sizes <- diff(blocks$own_starts)
     block_of <- rep(seq_along(sizes), sizes)[order(blocks$own)]
@@ -233,7 +234,7 @@ test_that("what neighbours cannot do is refused, with the way out", {
   rows <- field_rows(40)
   refused <- function(code, pattern) expect_error(code, pattern, class = "kernfit_error")
   refused(field_fit(rows, "vecchia", kernel = k_linear()), "has none.*k_matern")
-  refused(kernel_ridge(y > 0 ~ a, rows, family = binomial(), solver = "vecchia"), "\"cg\"")
+  refused(kernel_ridge(y > 0 ~ a, rows, family = binomial(), solver = "vecchia"), "\"nystrom\"")
   refused(field_fit(rows, "vecchia", penalty = "coef"), "`penalty")
   refused(kernel_ridge(y ~ a, split_shards(rows, 1:2), solver = "vecchia"), "\"nystrom\"")
   refused(kernel_ridge(1:4000, sin(1:4000), solver = "vecchia", rank = 3500), "at most 3,000")

@@ -1,11 +1,11 @@
 # A loss with its gradient, which counts its calls.
 counted <- function(value, gradient = NULL) {
   calls <- 0
-  loss <- function(point) {
+  objective <- function(point) {
     calls <<- calls + 1
     structure(value(point), gradient = if (!is.null(gradient)) function() gradient(point))
   }
-  list(loss = loss, calls = function() calls)
+  list(objective = objective, calls = function() calls)
 }
 
 test_that("known minima are found on a line", {
@@ -26,9 +26,9 @@ test_that("a narrow valley is followed to its floor, with or without a gradient"
     function(p) ((p[2] - p[1]^2)^2 * 10 + (p[1] - 2)^2) / 50,
     function(p) c(-40 * p[1] * (p[2] - p[1]^2) + 2 * (p[1] - 2), 20 * (p[2] - p[1]^2)) / 50
   )
-  expect_within(minimise(valley$loss, c(-9, -9), c(9, 9), TRUE, 1e-12), c(2, 4), 1e-4)
+  expect_within(minimise(valley$objective, c(-9, -9), c(9, 9), TRUE, 1e-12), c(2, 4), 1e-4)
   expect_lt(valley$calls(), 60)
-  expect_lt(c(valley$loss(minimise(valley$loss, c(-9, -9), c(9, 9)))), 1e-3)
+  expect_lt(c(valley$objective(minimise(valley$objective, c(-9, -9), c(9, 9)))), 1e-3)
 
   set.seed(2)
   least <- rnorm(20)
@@ -36,16 +36,19 @@ test_that("a narrow valley is followed to its floor, with or without a gradient"
   bowl <- counted(function(p) sum(curvature * (p - least)^2), function(p) {
     2 * curvature * (p - least)
   })
-  expect_within(minimise(bowl$loss, rep(-9, 20), rep(9, 20), TRUE, 1e-12), least, 1e-4)
+  expect_within(minimise(bowl$objective, rep(-9, 20), rep(9, 20), TRUE, 1e-12), least, 1e-4)
 })
 
 test_that("no point beyond the limits is tried", {
   for (count in 1:2) {
-    loss <- function(point) {
+    objective <- function(point) {
       stopifnot(point >= -1.5, point <= 0.3)
       sum((point - c(4, -4)[seq_len(count)])^2)
     }
-    expect_equal(minimise(loss, rep(-1.5, count), rep(0.3, count)), c(0.3, -1.5)[seq_len(count)])
+    expect_equal(
+      minimise(objective, rep(-1.5, count), rep(0.3, count)),
+      c(0.3, -1.5)[seq_len(count)]
+    )
   }
   expect_identical(minimise(function(point) 1, 0, 0), 0)
 })
@@ -54,12 +57,12 @@ test_that("the search stops where the loss is flat", {
   for (count in 1:3) {
     ends <- rep(100, count)
     flat <- counted(function(p) 1 + 1e-12 * sin(1e4 * sum(p)), function(p) 0 * p)
-    minimise(flat$loss, -ends, ends, count > 1)
+    minimise(flat$objective, -ends, ends, count > 1)
     expect_lte(flat$calls(), 4)
 
     # This one falls for ever, but by less and less.
     plateau <- counted(function(p) sum(exp(-p)), function(p) -exp(-p))
-    found <- minimise(plateau$loss, -ends, ends, count > 1, precision = 1e-4)
+    found <- minimise(plateau$objective, -ends, ends, count > 1, precision = 1e-4)
     expect_lt(sum(exp(-found)), 1e-3)
     expect_lt(plateau$calls(), 25)
   }
@@ -81,21 +84,21 @@ test_that("losses and slopes that are not finite lose", {
 
 test_that("a scan finds the deepest of several valleys, and every trial is logged", {
   fit <- kernel_ridge(dist ~ speed, cars, bandwidth = 1, lambda = 1)
-  plan <- parameter_plan(k_gaussian(), NULL, fit$design, "scaled")
-  plan <- with_range(plan, "bandwidth", log_grid(1e-3, 1e3, 15), 1e-4, 1e4, unit = 1)
-  plan <- with_range(with_parameter(plan, "lambda", NULL, 1), "lambda", 1, 1e-3, 1e3)
+  parameters <- parameter_table(k_gaussian(), NULL, fit$design, "scaled")
+  parameters <- with_range(parameters, "bandwidth", log_grid(1e-3, 1e3, 15), 1e-4, 1e4, unit = 1)
+  parameters <- with_range(with_parameter(parameters, "lambda", NULL, 1), "lambda", 1, 1e-3, 1e3)
   for (deepest in c(-5, 0.4, 3)) {
-    settings <- NULL
+    thetas <- NULL
     objective <- function(kernel, lambda, gradient) {
-      settings <<- rbind(settings, unname(c(kernel$bandwidth, lambda)))
+      thetas <<- rbind(thetas, unname(c(kernel$bandwidth, lambda)))
       away <- log(kernel$bandwidth[[1]]) - deepest
       2 - cos(2 * away) * exp(-away^2 / 30) + log(lambda / 2)^2
     }
-    trials <- in_job(new_trials)
-    best <- tune(new_search(plan, objective, trials))
-    expect_within(log(best$setting), c(deepest, log(2)), 2e-3)
-    expect_equal(unname(as.matrix(trial_table(trials)[1:2])), unique(settings))
-    expect_identical(best$score, min(trial_table(trials)$score))
+    history <- in_job(new_history)
+    best <- tune(new_search(parameters, objective, history))
+    expect_within(log(best$theta), c(deepest, log(2)), 2e-3)
+    expect_equal(unname(as.matrix(history_table(history)[1:2])), unique(thetas))
+    expect_identical(best$score, min(history_table(history)$score))
   }
 })
 

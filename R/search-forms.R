@@ -1,0 +1,304 @@
+# The *form* of a blend (R/kernel-blend.R) is what is not a real number: the smoothness `nu`, the
+# `warp`, and whether it has `steps` or a `broad` part. A term whose blend is `open` has the
+# `choices` for each of those, and the `summaries` of its columns. A term in more than two
+# predictors is called a *table* here, and any other a curve or a map.
+
+is_table <- function(term) length(term$columns) > 2
+
+# The term with the values to try for each part of its form, of which the first is the start. A
+# curve or a map should look smooth, so it has no steps. In very many predictors, steps and warps
+# would cost far more than the distances, so they are kept for tables of few rows.
+with_form_choices <- function(term, design) {
+  kernel <- term$open
+  if (is.null(kernel)) {
+    return(term)
+  }
+  n_columns <- length(term$columns)
+  is_affordable <- n_columns <=
+    most_blended * max(sample_sizes(TRUE)[["last"]] / row_count(design), 1)
+  needs_maps <- c(is_affordable, kernel$warp != "none", kernel$steps > 0)
+  term$summaries <- if (any(needs_maps)) summarise_columns(design, term$columns)
+  blended <- is_table(term) && is_affordable
+  skewed <- !is_table(term) &&
+    !is_on_sphere(term$kernel, design$recipe$columns) &&
+    any(lengths(column_warps(term$summaries, "skew")) > 0)
+  # Along a series, anything rougher than the Matern 5/2 could not be told from correlated errors.
+  smoothness <- if (is.null(design$correlation$times)) smoothnesses else c(2.5, Inf)
+  term$choices <- list(
+    nu = kernel$nu %||% if (blended) c(2.5, Inf, 1.5, 0.5) else smoothness,
+    warp = kernel$warp %||% if (blended) c("tails", "fences") else c("none", if (skewed) "skew"),
+    steps = if (is.null(kernel$steps)) c(if (blended) TRUE, FALSE) else kernel$steps > 0,
+    nu_broad = kernel$nu_broad %||% c(0.5, Inf),
+    broad = if (is.null(kernel$broad)) {
+      c(FALSE, !is_table(term) && !isTRUE(kernel$steps > 0))
+    } else {
+      kernel$broad > 0
+    }
+  )
+  term
+}
+
+# A form for each term, which is empty where the term has none to choose.
+first_forms <- function(terms) lapply(terms, function(term) lapply(term$choices, `[`, 1))
+
+form_label <- function(forms) {
+  labels <- vapply(
+    Filter(length, forms),
+    function(form) {
+      paste0(
+        "nu = ",
+        form$nu,
+        if (form$steps) ", steps",
+        if (form$broad) paste(", broad", form$nu_broad),
+        if (form$warp != "none") paste0(", ", form$warp)
+      )
+    },
+    ""
+  )
+  if (length(labels) > 0) paste(labels, collapse = "; ")
+}
+
+# A term's kernel in one `form`, where NA marks what the search must find. With a warp, its
+# attribute "spreads" has those of the warped columns.
+formed_kernel <- function(term, form, problem) {
+  kernel <- term$open
+  if (is.null(kernel)) {
+    return(term$kernel)
+  }
+  kernel[c("nu", "warp")] <- form[c("nu", "warp")]
+  kernel$steps <- kernel$steps %||% if (form$steps) NA_real_ else 0
+  kernel$broad <- if (form$broad) kernel$broad %||% NA_real_
+  kernel$nu_broad <- if (form$broad) form$nu_broad
+  if (
+    any(form$steps, form$broad) && is.null(c(kernel$stretch, problem$bandwidth, kernel$bandwidth))
+  ) {
+    kernel$stretch <- NA_real_
+  }
+  if (form$steps || form$warp != "none") {
+    kernel <- place_blend(kernel, problem$design, term$columns, term$summaries)
+  }
+  spreads <- attr(kernel, "spreads")
+  attr(kernel, "spreads") <- NULL
+  structure(on_term_columns(kernel, term, problem$design), spreads = spreads)
+}
+
+# The columns' spreads under the `kernels`' warps, or NULL where none has any.
+formed_spreads <- function(kernels, terms) {
+  spreads <- NULL
+  for (j in seq_along(kernels)) {
+    own <- attr(kernels[[j]], "spreads")
+    spreads <- spreads %||% own
+    if (!is.null(own)) spreads[terms[[j]]$columns] <- own[terms[[j]]$columns]
+  }
+  spreads
+}
+
+# The `parameters` once a `term` has another `form`. What the search has found of other terms stays.
+with_form <- function(parameters, problem, term, form) {
+  old <- parameters$forms[[term]]
+  parameters$forms[[term]] <- form
+  if (identical(form[c("warp", "steps", "broad")], old[c("warp", "steps", "broad")])) {
+    # Only the smoothness changes, which needs no new table.
+    smoothness <- form[c("nu", if (form$broad) "nu_broad")]
+    change <- function(kernel) {
+      map_leaves(kernel, parameters$columns, function(leaf, index) {
+        if (is_blend(leaf)) replace(leaf, names(smoothness), smoothness) else leaf
+      })
+    }
+    if (length(problem$terms) == 1) {
+      parameters$kernel <- change(parameters$kernel)
+    } else {
+      parameters$kernel$parts[[term]] <- change(parameters$kernel$parts[[term]])
+    }
+    return(parameters)
+  }
+  changed <- likelihood_parameters(problem, parameters$forms)
+  others <- !parameters$table$term %in% c(0, term)
+  changed$table <- Map(
+    replace,
+    changed$table,
+    list(others),
+    lapply(parameters$table[names(changed$table)], `[`, others)
+  )
+  changed$table$tied <- changed$table$tied | parameters$table$tied
+  replace(changed, "peaks", list(parameters$peaks))
+}
+
+# A rougher kernel needs a wider bandwidth for the same correlation between near rows.
+matching_width <- function(nu) c(1, 1.5, 2.2, 6)[smoothnesses == nu]
+
+# The theta of an `evaluation`, for `parameters` in which one `term` has another form.
+carried_theta <- function(evaluation, parameters, term) {
+  form <- parameters$forms[[term]]
+  wider <- function(part) {
+    matching_width(form[[part]]) / matching_width(evaluation$parameters$forms[[term]][[part]])
+  }
+  multiples <- multiples_of(evaluation)
+  rows <- term_rows(parameters, term)
+  multiples[rows] <- multiples[rows] * wider("nu")
+  stretches <- parameters$table$role == "stretch" & form$broad
+  multiples[stretches] <- multiples[stretches] * wider("nu_broad") / wider("nu")
+  ifelse(parameters$table$searched, multiples * parameters$table$unit, parameters$table$value)
+}
+
+# The best evaluation once one `part` of a `term`'s form has another `value`.
+maximise_form <- function(stage, best, term, part, value) {
+  form <- replace(best$parameters$forms[[term]], part, value)
+  parameters <- with_form(best$parameters, stage$problem, term, form)
+  starts <- list(carried_theta(best, parameters, term))
+  if (part == "warp" && !is_table(stage$problem$terms[[term]])) {
+    # A warp moves all the rows, so the old bandwidths say little about a curve's.
+    rows <- term_rows(parameters, term)
+    widths <- lapply(parameters$scan$bandwidth, `*`, parameters$table$unit[rows])
+    starts <- c(starts, combined_thetas(starts, rows, widths))
+  }
+  maximise(stage, parameters, starts, if (stage$engine == "vecchia") 3 else 6)
+}
+
+# The log likelihood that a `rival` form must gain over the `best`. A curve's must pay for looking
+# rougher, and for a warp or a second part. A table's has many parameters to flatter it.
+form_price <- function(rival, best, term, problem) {
+  price <- function(evaluation) {
+    form <- evaluation$parameters$forms[[term]]
+    c(0, 0, 1, 2.5)[smoothnesses == form$nu] + (form$warp != "none") + 5 * form$broad
+  }
+  if (is_table(problem$terms[[term]])) 2 else price(rival) - price(best)
+}
+
+# A move of R/search-moves.R. It changes one part of the form at a time, while that is better.
+try_forms <- function(stage, best, term) {
+  choices <- stage$problem$terms[[term]]$choices
+  form <- function(part) best$parameters$forms[[term]][[part]]
+  is_improved_by <- function(part, value) {
+    rival <- maximise_form(stage, best, term, part, value)
+    better <- is_better(rival, best, stage, form_price(rival, best, term, stage$problem))
+    if (better) {
+      best <<- rival
+    }
+    better
+  }
+  try_others <- function(part) {
+    lapply(setdiff(choices[[part]], form(part)), is_improved_by, part = part)
+  }
+  if (is.null(choices)) {
+    return(best)
+  }
+  try_others("warp")
+  first <- form("nu")
+  ladder <- sort(choices$nu)
+  for (values in list(ladder[ladder > first], rev(ladder[ladder < first]))) {
+    if (form("nu") == first) Find(function(nu) !is_improved_by("nu", nu), values)
+  }
+  if (form("broad")) {
+    try_others("nu_broad")
+  }
+  try_others("steps")
+  best
+}
+
+# A move. One bandwidth cannot suit both fine detail and the broad features that carry a fit across
+# a gap, so a curve or a map on many rows may have a part for each.
+try_broad_part <- function(stage, best, term) {
+  own <- stage$problem$terms[[term]]
+  form <- best$parameters$forms[[term]]
+  if (!TRUE %in% own$choices$broad || form$broad || length(term_rows(best$parameters, term)) == 0) {
+    return(best)
+  }
+  form$broad <- TRUE
+  form$nu_broad <- own$open$nu_broad %||% form$nu
+  form$nu <- if (2.5 %in% own$choices$nu) 2.5 else form$nu
+  parameters <- with_form(best$parameters, stage$problem, term, form)
+  # A fine part that the first neighbours missed must be weak.
+  is_weak <- stage$extent == "all"
+  starts <- two_part_starts(parameters, best, if (is_weak) 0.03 else c(0.9, 0.3), stage)
+  rival <- maximise(stage, parameters, starts, ties = NULL)
+  wins <- function(rival) {
+    is_better(rival, best, stage, form_price(rival, best, term, stage$problem))
+  }
+  # On all the rows, a weak part is worth Newton's steps only if a start already shows it.
+  if (!is_weak || wins(rival)) {
+    rival <- maximise(stage, parameters, list(rival$theta), 8)
+  }
+  if (wins(rival)) rival else best
+}
+
+# The kernel of `best` becomes the broad part, over a fine one of each scale that the rows could
+# show, which has these `shares` of the noise. Or it becomes the fine part, under a broad one.
+two_part_starts <- function(parameters, best, shares, stage) {
+  rows <- searched_rows(parameters)
+  multiples <- alike_multiples(best, rows)
+  least <- min(multiples)
+  start_at <- function(fine, stretch, broad, noise) {
+    theta <- replace(
+      parameters$table$value,
+      rows,
+      fine / least * multiples * parameters$table$unit[rows]
+    )
+    theta[searched_rows(parameters, "stretch")] <- stretch
+    theta[searched_rows(parameters, "broad")] <- broad
+    with_signal(theta, parameters, 1, (1 + broad) / noise)
+  }
+  unexplained <- best$unexplained %||% 1
+  over_detail <- function(fine, share) {
+    start_at(fine, least / fine, 1 / (share * unexplained), 1 / share - 1)
+  }
+  grid <- expand.grid(
+    share = shares,
+    fine = finer_multiples(length(rows), nrow(stage$design$x), least)
+  )
+  own <- least *
+    matching_width(parameters$forms[[1]]$nu) /
+    matching_width(best$parameters$forms[[1]]$nu)
+  as_detail <- start_at(own, 1 / own, 3, multiples_of(best)[parameters$table$role == "lambda"])
+  c(Map(over_detail, grid$fine, grid$share), if (least < 0.3) list(as_detail))
+}
+
+# A move. No criterion sees the fit between the rows, where a smooth kernel can carry a steep slope
+# far into a gap. Each rougher kernel carries it less far.
+try_rougher_forms <- function(stage, best, term) {
+  choices <- stage$problem$terms[[term]]$choices$nu
+  for (nu in sort(choices[choices < best$parameters$forms[[term]]$nu], decreasing = TRUE)) {
+    if (term_overshoot(stage, best, term) < most_overshoot) {
+      break
+    }
+    best <- maximise_form(stage, best, term, "nu", nu)
+  }
+  best
+}
+
+# How far a term takes the fit beyond the response's range between the rows, as a share of that.
+term_overshoot <- function(stage, evaluation, term) {
+  job <- stage$problem$job
+  system <- stage$systems[[1]]
+  size <- switch(
+    stage$engine,
+    vecchia = most_ranked_rows,
+    nodes = sample_sizes(TRUE)[["first"]],
+    Inf
+  )
+  design <- tuning_sample(system$design, NULL, size)$design
+  model <- replace(stage$model, "kernel", list(evaluation$kernel))
+  mu <- stage$problem$pooled$total * evaluation$lambda / system$precision
+  y <- centred_response(model, design)
+  between <- points_between(design)
+  if (stage$engine == "vecchia") {
+    cells <- distinct_cells(design)
+    found <- local_kriging(model, design, cells, job)$krige(
+      mu,
+      between,
+      cells$pooled(y)$y,
+      rank = 64
+    )
+    return(share_beyond(found$values, y))
+  }
+  projected <- projected_system(model, design)
+  inverse <- core_full_inverse(projected, mu, times_roots(projected, y), "none", job)
+  if (is.null(inverse)) {
+    return(0)
+  }
+  spec <- if (length(stage$problem$terms) > 1) projected$spec$parts[[term]] else projected$spec
+  at <- function(x) core_gram_times(spec, x, design$x, times_roots(projected, inverse$alpha), job)
+  weights <- design_weights(design)
+  level <- colMeans(weights * (y - at(design$x)))
+  share_beyond(at(between) + rep(level, each = nrow(between)), y)
+}
