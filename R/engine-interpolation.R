@@ -44,7 +44,7 @@ term_nodes <- function(term, design, most, job) {
     x[, along] <- period * round((x[, along] / period) %% 1, 9)
   }
   if (length(along) > 1) {
-    most <- sample_sizes(FALSE)[["last"]]
+    most <- middle_sample_rows
   } else if (is.null(period) && "periodic" %in% leaf_types(term$kernel)) {
     most <- most_curve_nodes
   }

@@ -54,14 +54,13 @@ to_format_4 <- function(fit) {
   replace(fit, "format", 4L)
 }
 
-# It names a ridge fit's solver class, and renames two fields.
+# It names a ridge fit's solver class, and renames a field.
 to_format_3 <- function(fit) {
   fit$design <- renamed(fit$design, "idle", "zero_weight")
   if (!is.null(fit$design$shards)) {
     fit$design$shards <- renamed(fit$design$shards, "idle", "zero_weight")
   }
   if (inherits(fit, "kernel_ridge")) {
-    fit$searched <- renamed(fit$searched, "shape", "proposal")
     special <- c(
       kalman = inherits(fit, "kernfit_chain"),
       polynomial = is_polynomial(fit),

@@ -123,7 +123,7 @@ with_tuning_of <- function(fit, working, precision, unseen) {
     fit$tuning$lambda <- fit$tuning$lambda * precision
   }
   if (fit$criterion$name != "reml") {
-    errors <- !grepl("reml|Vecchia", fit$tuning$criterion %||% "")
+    errors <- !grepl("reml", fit$tuning$criterion %||% "")
     fit$tuning$score[errors] <- fit$cv_error + precision * (fit$tuning$score[errors] - fit$score)
     fit$score <- fit$cv_error
   }

@@ -6,10 +6,14 @@
 #   bandwidth, lambda, criterion, search   what the user asked for;
 #   job, history      the job, and the log of evaluations.
 ridge_problem <- function(design, model, request, job, data_source = NULL) {
-  problem <- c(
-    list(design = design, n_rows = row_count(design), job = job, history = new_history(job)),
-    request[c("bandwidth", "lambda", "criterion", "search")]
+  problem <- list(
+    design = design,
+    n_rows = row_count(design),
+    job = job,
+    history = new_history(job)
   )
+  asked <- c("bandwidth", "lambda", "criterion", "search")
+  problem[asked] <- request[asked]
   problem$candidates <- lapply(request$kernels, model_terms, design, is.null(request$lambda))
   problem$model <- planned_solver(with_response(model, design), problem, is_sharded(data_source))
   problem$rows <- ridge_rows(data_source, design, problem$model)
@@ -54,23 +58,15 @@ ridge_rows <- function(data_source, design, model) {
 # The problem for one of its candidates, with that one's `terms` and unpenalised functions.
 with_candidate <- function(problem, terms) {
   design <- problem$design
-  kernels <- lapply(terms, `[[`, "kernel")
-  kernel <- if (length(terms) > 1) compose_kernel("sum", kernels) else kernels[[1]]
+  kernel <- sum_of_terms(lapply(terms, `[[`, "kernel"))
   problem$model$basis <- model_basis(kernel, problem$model$intercept, design)
   problem$terms <- lapply(terms, with_form_choices, counting_trials(problem))
   # Among several kernels, `bandwidth` goes to those that have room for it.
   has_room <- function(terms) {
-    any(vapply(
-      terms,
-      function(term) anyNA(kernel_bandwidths(term$kernel, design$recipe$columns)$value),
-      NA
-    ))
+    kernel <- sum_of_terms(lapply(terms, `[[`, "kernel"))
+    anyNA(kernel_bandwidths(kernel, design$recipe$columns)$value)
   }
-  if (
-    length(problem$candidates) > 1 &&
-      !has_room(terms) &&
-      any(vapply(problem$candidates, has_room, NA))
-  ) {
+  if (!has_room(terms) && any(vapply(problem$candidates, has_room, NA))) {
     problem["bandwidth"] <- list(NULL)
   }
   problem
@@ -119,6 +115,7 @@ copies_to_pool <- function(criterion, design, model) {
 
 # The rows as the likelihood sees them, which are pooled here and nowhere else in the search.
 #   design         the rows. Each group of `copies` is one observation, of their total weight;
+#   n_rows         how many there are in all, if the design is a sample of shards;
 #   groups         any that the user asked to leave out together;
 #   total          mu = total * lambda, on any sample of these rows;
 #   precision      that of one typical observation, in the units of mu;
@@ -141,6 +138,7 @@ pooled_rows <- function(problem, copies) {
     pooled_cells(problem, copies)
   }
   pooled$total <- as.double(pooled$total) * problem$n_rows / nrow(design$x)
+  pooled$n_rows <- as.double(problem$n_rows) * nrow(pooled$design$x) / nrow(design$x)
   if (isTRUE(problem$criterion$given_groups)) {
     pooled$groups <- problem$criterion$groups[pooled$first %||% TRUE]
   }

@@ -81,6 +81,10 @@ on_term_columns <- function(kernel, term, design) {
   Reduce(`*`, c(own, lapply(term$by, linear, term$origin)))
 }
 
+sum_of_terms <- function(kernels) {
+  if (length(kernels) > 1) compose_kernel("sum", kernels) else kernels[[1]]
+}
+
 # Each term's kernel, from the `kernel` of a fit.
 term_kernels <- function(kernel) {
   is_sum_of_terms <- kernel$type == "sum" && length(kernel$parts) == length(kernel[["terms"]])

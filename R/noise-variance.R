@@ -102,9 +102,12 @@ relative_variances <- function(model, x) {
 variance_df <- function(model, x) {
   unlist(lapply(row_chunks(nrow(x), 50000), function(rows) {
     basis <- variance_basis(model$terms, x[rows, , drop = FALSE])
-    pmax(2 / rowSums((basis %*% model$covariance) * basis), 3)
+    pmax(2 / rowSums((basis %*% model$covariance) * basis), least_variance_df)
   }))
 }
+
+# With fewer, Student's t has no variance, and an interval would be absurdly wide.
+least_variance_df <- 3
 
 # The sorted `residuals`, which have variance 1, or NULL where they may well be normal.
 noise_shape <- function(residuals) {

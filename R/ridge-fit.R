@@ -243,34 +243,16 @@ new_ridge_fit <- function(problem, tuned, settled, solution, control) {
 
 # `fit$searched`: what `print()` and the posterior need to know of the search.
 search_record <- function(problem, tuned, settled, criterion) {
-  likelihood <- tuned$likelihood
   searched <- list(
     held = settled$held,
     guessed = tuned$guessed,
     uncertainty = tuned$uncertainty[names(tuned$uncertainty) != "table_axes"]
   )
   searched$rows <- if (isTRUE(tuned$is_whole)) problem$n_rows else tuned$rows
-  searched$neighbors <- if (isTRUE(tuned$by_neighbors)) likelihood$rows
-  searched$proposal <- if (!is.null(likelihood)) proposal_of(tuned)
+  searched$neighbors <- if (isTRUE(tuned$by_neighbors)) tuned$likelihood$rows
   searched$decided <- if (isTRUE(criterion$by_likelihood)) {
     settled$decided %||% tuned$decided %||% "reml"
   }
-  searched$is_checked <- !is.null(c(tuned$decided, settled$decided))
   searched$optimism <- if (problem$rows$whole && problem$search != "metric") tuned$optimism
   searched
-}
-
-# What the likelihood found, where another criterion had the last word.
-proposal_of <- function(tuned) {
-  table <- tuned$likelihood$parameters$table
-  if (tuned$problem$search == "metric") {
-    "metric"
-  } else if (!is.null(form_label(tuned$parameters$forms))) {
-    "blend"
-  } else if (
-    sum(table$searched & table$role %in% parameter_roles) > 1 &&
-      tuned$likelihood$stage$ties == "each"
-  ) {
-    "auto"
-  }
 }

@@ -52,6 +52,9 @@ penalty_judge <- function(problem, model, tuned) {
       if (by_centres) replace(model, c("algorithm", "products"), list("nystrom", NULL)) else model
     )
   }
+  if (n_rows <= last_sample_rows) {
+    return(model)
+  }
   if (ncol(problem$design$x) <= most_screened_columns && isTRUE(tuned$by_neighbors)) {
     mu <- noise_ratio(problem, tuned$lambda)
     local <- fewest_neighbors(model, problem$design, mu, problem$job, limit = accurate_error_ratio)
@@ -60,8 +63,8 @@ penalty_judge <- function(problem, model, tuned) {
     }
   }
   # A mere check of the likelihood's lambda is not worth an inverse for each evaluation.
-  most <- if (is.null(tuned$decided)) most_scored_rows(TRUE) else sample_sizes(TRUE)[["last"]]
-  if (n_rows > most) replace(model, "algorithm", "cg") else model
+  is_check <- !is.null(tuned$decided)
+  if (is_check || n_rows > most_scored_rows(TRUE)) replace(model, "algorithm", "cg") else model
 }
 
 # The model with the `error_ratio` of R/solver-accuracy.R, where that is known. Users who left the
@@ -146,7 +149,7 @@ choose_rank <- function(problem, model, ranks, tuned, rows) {
 rows_to_hold_out <- function(problem, model, rank, rows) {
   n_rows <- problem$n_rows
   local <- solver_class(model)$local
-  cheap <- n_rows <= sample_sizes(TRUE)[["last"]] | n_rows * rank^2 <= most_scored_work
+  cheap <- n_rows <= last_sample_rows | n_rows * rank^2 <= most_scored_work
   # Newton's steps on centres that stand in for an exact solver form the normal matrix anyway.
   stands_in <- is_approximate(model) && !is_approximate(problem$model)
   affordable <- if (is_primal(model)) {

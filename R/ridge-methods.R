@@ -127,11 +127,7 @@ with_errors_around.kernel_ridge <- function(fit, job) {
   quadratic <- as_loss(fit$family)$quadratic
   size <- if (solver_class(model)$linear) 1e5 else most_mapped_rows / if (quadratic) 1 else 2
   part <- tuning_sample(design, fit$criterion, size)
-  objective <- if (quadratic) {
-    solver_class(model)$objective(model, part$design, part$criterion, job)
-  } else {
-    newton_objective(model, part$design, part$criterion, job, 1e-3)
-  }
+  objective <- criterion_objective(model, part$design, part$criterion, job, 1e-3)
   away <- seq(1, -1, length.out = if (length(varied) == 1) 21 else 7)
   grid <- expand.grid(
     lambda = 1000^(away * "lambda" %in% varied),

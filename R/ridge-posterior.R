@@ -18,7 +18,10 @@ with_posterior <- function(fit, job, work) {
     } else {
       warn_if_overdispersed(fit, scales)
     }
-    own_df <- if (scales$noise > 0) scales$interval_df * (posterior$noise$df_share %||% 1)
+    own_df <- if (scales$noise > 0) scales$interval_df
+    if (!is.null(posterior$noise$df_share) && !is.null(own_df)) {
+      own_df <- min(own_df, max(own_df * posterior$noise$df_share, least_variance_df))
+    }
     posterior$df <- min(own_df, fit$noise$df, Inf)
     posterior$tuning_errors <- tuning_errors(fit, system, y[, ncol(y), drop = FALSE], scales, job)
     work(posterior)

@@ -41,174 +41,70 @@ limit_fact <- function(fit) {
   )
 }
 
+# What the log of evaluations shows: the likelihood's search, a criterion's on the same rows, and
+# the choice of lambda on all the rows. Under "auto" the last two may only have checked the first.
 ridge_tuning_fact <- function(fit) {
   searched <- fit$searched
+  log <- fit$tuning
   if (isTRUE(searched$guessed)) {
     return("rules of thumb, for want of rows")
   }
-  if (is.null(fit$tuning)) {
+  if (is.null(log)) {
     return(tuning_fact(fit))
   }
-  sampled <- isTRUE(searched$rows < fit$n_rows)
-  first <- fit
-  on_sample <- (fit$tuning$rows %||% 0) <= (searched$rows %||% 0)
-  first$tuning <- fit$tuning[on_sample, names(fit$tuning) != "rank", drop = FALSE]
-  if (!is.null(searched$decided)) {
-    return(likelihood_fact(fit))
+  only_tag <- if (identical(searched$decided, "reml")) "reml" else fit$criterion$name
+  tags <- rep_len(log$criterion %||% only_tag, nrow(log))
+  is_full <- (log$rows %||% fit$n_rows) == fit$n_rows & !grepl("neighbours", tags)
+  steps <- ifelse(grepl("reml", tags), 1, 2 + (is_full & !is.null(searched$held)))
+  chosen_in <- function(step) {
+    columns <- if (step == 3) intersect(c("lambda", "rank"), names(log)) else TRUE
+    chosen_names(log[steps == step, columns, drop = FALSE])
   }
-  if (!is.null(searched$neighbors)) {
-    return(neighbors_tuning_fact(fit))
-  }
-  if (sets_only_lambda(fit)) {
-    chosen <- setdiff(chosen_names(fit$tuning), c("lambda", "rank"))
-    return(paste0(
-      list_names(chosen, quote = ""),
-      by_likelihood(fit),
-      "; lambda by ",
-      fit$criterion$label
-    ))
-  }
-  if (identical(searched$proposal, "blend")) {
-    first$tuning <- first$tuning[!grepl("^(kernel|stretch|steps|broad)", names(first$tuning))]
-  }
-  if (!is_least_squares(fit)) {
-    is_marginal <- fit$criterion$name == "reml" && !has_loss(fit)
-    first$criterion$label <- if (is_marginal) {
-      "marginal likelihood"
-    } else {
-      paste("approximate", fit$criterion$label)
+  step_fact <- function(step) {
+    by <- paste("by", step_label(fit, step))
+    if (step > 1 && !is.null(searched$decided) && step < max(steps)) {
+      return(NULL)
     }
+    if (step > 1 && identical(searched$decided, "reml")) {
+      return(paste("checked", by))
+    }
+    is_start <- step == 1 && max(steps) > 1 && !identical(searched$decided, "reml")
+    chosen <- setdiff(chosen_in(step), if (is_start) c("lambda", chosen_in(2)))
+    what <- if (length(chosen) > 0) list_names(chosen, quote = "") else if (is_start) "a start"
+    rows <- if (step < 3) step_rows(fit, step, max(steps[steps < 3]))
+    paste0(paste(c(what, by), collapse = " "), rows)
   }
   parts <- c(
-    if (!is.null(searched$rows)) {
-      paste0(tuning_fact(first), if (sampled) paste(", on", count_of(searched$rows, "row")))
-    },
-    proposal_fact(fit),
-    full_size_fact(fit, first$criterion$label)
+    unlist(lapply(sort(unique(steps)), step_fact)),
+    if (fit$kernel$type == "directed") "directions from the fit's gradients",
+    count_of(nrow(log), "setting")
   )
-  if (length(parts) > 0) paste(parts, collapse = "; ") else tuning_fact(list())
+  paste(parts, collapse = "; ")
 }
 
-by_likelihood <- function(fit) {
-  if (is_least_squares(fit) || has_loss(fit)) {
-    " by restricted likelihood"
+step_label <- function(fit, step) {
+  is_family <- !is_least_squares(fit) && !has_loss(fit)
+  if (step == 1) {
+    if (is_family) "marginal likelihood" else "restricted likelihood"
+  } else if (step == 3 && fit$searched$held > 0) {
+    paste("the error on", count_of(fit$searched$held, "held-out row"))
   } else {
-    " by marginal likelihood"
+    label <- if (fit$criterion$name == "reml") criterion_labels[["loo"]] else fit$criterion$label
+    paste0(if (!is_least_squares(fit)) "approximate ", label)
   }
 }
 
-# Whether a named criterion chose lambda alone, as it does for several terms or correlated errors.
-sets_only_lambda <- function(fit) {
-  has_parts <- length(fit$kernel_terms) > 1 || !is.null(fit$design$correlation)
-  by <- fit$tuning$criterion
-  has_parts && "reml" %in% by && by[length(by)] != "reml" && !is.null(fit$searched$held)
-}
-
-# For the criterion "auto", which says what decided.
-likelihood_fact <- function(fit) {
+# Which rows a step scored, unless that was all of them, exactly. The `last` step before the full
+# size saw `searched$rows`, and so did the likelihood if it decided.
+step_rows <- function(fit, step, last) {
   searched <- fit$searched
-  check <- if (isTRUE(searched$held > 0)) {
-    paste("the error on", count_of(searched$held, "held-out row"))
-  } else {
-    fit$criterion$label
+  if (!is.null(searched$neighbors)) {
+    some <- paste(count_of(searched$neighbors, "row"), "and their neighbours")
+    rows <- if (searched$neighbors >= 0.9 * fit$n_rows) "all the rows" else some
+    if (step == 1) paste(", in Vecchia's form on", rows) else " among neighbours"
+  } else if (isTRUE(searched$rows < fit$n_rows) && (step == last || !is.null(searched$decided))) {
+    " on a sample of the rows"
   }
-  chosen <- setdiff(
-    chosen_names(fit$tuning),
-    if (length(unique(stats::na.omit(fit$tuning$rank))) < 2) "rank"
-  )
-  overruled <- intersect(chosen, if (searched$decided == "loo") c("lambda", "rank"))
-  kept <- setdiff(chosen, overruled)
-  parts <- c(
-    if (length(kept) > 0) {
-      paste0(
-        list_names(kept, quote = ""),
-        by_likelihood(fit),
-        if (!is.null(searched$neighbors)) {
-          neighbors_fact(fit)
-        } else if (searched$rows < fit$n_rows) {
-          " on a sample of the rows"
-        }
-      )
-    },
-    if (length(overruled) > 0) {
-      paste(list_names(overruled, quote = ""), "by", check)
-    } else if (!isFALSE(searched$is_checked)) {
-      paste("checked by", check)
-    },
-    count_of(nrow(fit$tuning), "setting")
-  )
-  paste(parts, collapse = "; ")
-}
-
-# For any other criterion, which follows the likelihood.
-neighbors_tuning_fact <- function(fit) {
-  label <- fit$criterion$label
-  local <- has_one_solve(fit) && fit$criterion$name != "reml"
-  parts <- c(
-    paste0(
-      "the kernel by restricted likelihood",
-      neighbors_fact(fit)
-    ),
-    if (local) {
-      paste(
-        "its scale by",
-        if (fit$criterion$name == "gcv") label else "leave-one-out",
-        "among neighbours"
-      )
-    },
-    full_size_fact(fit, if (is_least_squares(fit)) label else paste("approximate", label))
-  )
-  paste(parts, collapse = "; ")
-}
-
-neighbors_fact <- function(fit) {
-  rows <- fit$searched$neighbors
-  paste0(
-    ", in Vecchia's form on ",
-    if (rows >= 0.9 * fit$n_rows) {
-      "all the rows"
-    } else {
-      paste(count_of(rows, "row"), "and their neighbours")
-    }
-  )
-}
-
-proposal_fact <- function(fit) {
-  follows <- !isTRUE(fit$criterion$given_groups) && fit$criterion$name != "reml"
-  switch(
-    fit$searched$proposal %||% "none",
-    auto = if (follows) "the bandwidths' proportions by restricted likelihood",
-    blend = if (follows) "the kernel's form by restricted likelihood",
-    metric = "directions from the fit's gradients"
-  )
-}
-
-full_size_fact <- function(fit, label) {
-  held <- fit$searched$held
-  if (is.null(held)) {
-    return(NULL)
-  }
-  last <- fit$tuning[(fit$tuning$rows %||% fit$n_rows) == fit$n_rows, , drop = FALSE]
-  if (!is.null(last$criterion)) {
-    last <- last[last$criterion == last$criterion[nrow(last)], , drop = FALSE]
-  }
-  varies <- function(name) length(unique(stats::na.omit(last[[name]]))) > 1
-  chosen <- Filter(varies, c("lambda", if (is_approximate(fit)) "rank"))
-  if (length(chosen) == 0) {
-    return(NULL)
-  }
-  if (all(held == 0, is_approximate(fit), fit$criterion$name == "reml")) {
-    label <- criterion_labels[["loo"]]
-  }
-  words <- c(
-    paste(chosen, collapse = " and "),
-    "at full size, by",
-    if (held > 0) paste("the error on", count_of(held, "held-out row")) else label,
-    if (!is_approximate(fit) && !is_least_squares(fit) && !is.null(last$rank)) {
-      "with Nystrom's method"
-    }
-  )
-  paste(words, collapse = " ")
 }
 
 #' @export

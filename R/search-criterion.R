@@ -58,47 +58,32 @@ criterion_search <- function(problem, parameters, by_neighbors = NULL, model = N
   job <- problem$job
   criterion <- problem$criterion
   kernel <- kernel_at(parameters)
-  size <- problem_sample_sizes(problem)[[if (is.null(model)) "last" else "middle"]]
+  size <- if (is.null(model)) largest_sample(problem) else middle_sample_rows
   model <- model %||%
     exact_model(problem$model, kernel, problem$design, has_state_space(kernel, problem))
   is_linear <- solver_class(model)$linear
   quadratic <- as_loss(model$family)$quadratic
   if (!is.null(by_neighbors) && !is_linear) {
-    scored <- neighborhoods(
-      replace(model, "kernel", list(by_neighbors)),
-      problem$design,
-      "some",
-      job
-    )
+    model$kernel <- by_neighbors
+    scored <- neighborhoods(model, problem$design, "some", job)
     objective <- vecchia_objective(model, scored, criterion, job)
-    notes <- list(
-      criterion = paste0(sub("folds", "loo", criterion$name), ", by neighbours"),
-      rows = scored$n_rows
-    )
+    tag <- paste0(sub("folds", "loo", criterion$name), ", by neighbours")
     gradient <- FALSE
   } else {
     part <- tuning_sample(problem$design, criterion, if (is_linear) Inf else size)
-    objective <- if (quadratic) {
-      solver_class(model)$objective(model, part$design, part$criterion, job)
-    } else {
-      # Each fit starts from the last, and must leave no trace of that in a score.
-      newton_objective(
-        model,
-        part$design,
-        part$criterion,
-        job,
-        if (any(parameters$table$searched)) 1e-7 else 1e-9
-      )
-    }
+    # Each of a family's fits starts from the last, and must leave no trace of that in a score.
+    tolerance <- if (any(parameters$table$searched)) 1e-7 else 1e-9
+    objective <- criterion_objective(model, part$design, part$criterion, job, tolerance)
     scored <- list(n_rows = nrow(part$design$x), observations = observation_count(part$design))
-    notes <- list(criterion = criterion_tag(criterion), rows = scored$n_rows)
+    tag <- criterion_tag(criterion)
     gradient <- quadratic && solver_class(model)$gradient && has_smooth_score(parameters)
   }
+  notes <- list(criterion = tag, rows = scored$n_rows)
   notes$kernel <- if (is.null(problem$history$notes$kernel)) form_label(parameters$forms)
   # Evaluations cost more on more rows, and a Newton step's estimate of leave-one-out has few
   # digits.
   by_row <- max(
-    2e-4 * min(scored$n_rows / sample_sizes(TRUE)[["last"]], 1)^2,
+    2e-4 * min(scored$n_rows / last_sample_rows, 1)^2,
     if (!quadratic) 0.3 / scored$n_rows
   )
   new_search(
@@ -115,6 +100,16 @@ criterion_search <- function(problem, parameters, by_neighbors = NULL, model = N
     notes = notes,
     observations = scored$observations
   )
+}
+
+# The criterion as a function of a kernel, mu and whether a gradient is wanted. A loss that is not
+# quadratic is minimised to within `tolerance`.
+criterion_objective <- function(model, design, criterion, job, tolerance) {
+  if (as_loss(model$family)$quadratic) {
+    solver_class(model)$objective(model, design, criterion, job)
+  } else {
+    newton_objective(model, design, criterion, job, tolerance)
+  }
 }
 
 # The best evaluation of the user's criterion, from the one that the likelihood `found`, if any.
@@ -134,28 +129,22 @@ refine_by_criterion <- function(problem, parameters, found) {
     return(refine_by_lines(search, tune(search, starts, NULL)))
   }
   many <- max(search_axes(parameters, ties)) > 2
-  is_costly <- min(nrow(problem$design$x), problem_sample_sizes(problem)[["last"]]) >
-    sample_sizes(TRUE)[["middle"]]
-  best <- tune(
-    search,
-    starts,
-    ties,
-    if (is_costly && problem$model$algorithm != "kalman") 8 + 12 * many else 100
-  )
+  is_costly <- min(nrow(problem$design$x), largest_sample(problem)) > middle_sample_rows &&
+    problem$model$algorithm != "kalman"
+  best <- tune(search, starts, ties, if (is_costly) 8 + 12 * many else 100)
   if (problem$model$algorithm == "features") refine_with_features(problem, best) else best
 }
 
 # The table with the user's `lambda`, on the scale of the model's own penalty. A blend's second part
 # stays as the likelihood left it in `theta`.
 criterion_parameters <- function(problem, parameters, theta) {
-  parameters <- with_only(
-    parameters,
-    theta,
-    c("bandwidth", "period", "weight", "lambda", "rho", "share")
-  )
-  parameters <- with_model_parameter(parameters, "lambda", problem$lambda, step = 4)
+  parameters <- with_only(parameters, theta, first_part_roles)
+  parameters <- with_model_parameter(parameters, "lambda", problem$lambda)
   with_lambda_range(parameters, problem, problem$model$penalty)
 }
+
+# Every role but those of a blend's second part.
+first_part_roles <- c("bandwidth", "period", "weight", "lambda", "rho", "share")
 
 # The table in which only these `roles` are still searched. The others keep their values in `theta`.
 with_only <- function(parameters, theta, roles) {

@@ -14,8 +14,7 @@ with_form_choices <- function(term, design) {
     return(term)
   }
   n_columns <- length(term$columns)
-  is_affordable <- n_columns <=
-    most_blended * max(sample_sizes(TRUE)[["last"]] / row_count(design), 1)
+  is_affordable <- n_columns <= most_blended * max(last_sample_rows / row_count(design), 1)
   needs_maps <- c(is_affordable, kernel$warp != "none", kernel$steps > 0)
   term$summaries <- if (any(needs_maps)) summarise_columns(design, term$columns)
   blended <- is_table(term) && is_affordable
@@ -273,12 +272,12 @@ term_overshoot <- function(stage, evaluation, term) {
   size <- switch(
     stage$engine,
     vecchia = most_ranked_rows,
-    nodes = sample_sizes(TRUE)[["first"]],
+    nodes = first_sample_rows,
     Inf
   )
   design <- tuning_sample(system$design, NULL, size)$design
   model <- replace(stage$model, "kernel", list(evaluation$kernel))
-  mu <- stage$problem$pooled$total * evaluation$lambda / system$precision
+  mu <- stage_mu(stage, evaluation$lambda)
   y <- centred_response(model, design)
   between <- points_between(design)
   if (stage$engine == "vecchia") {

@@ -17,10 +17,8 @@ maximise_likelihood <- function(problem, parameters, start = NULL) {
     # finds it, the kernel is searched at that value, and both are finished together.
     is_costly <- !is.null(problem$design$correlation) &&
       nrow(on_nodes$design$x) > most_exact_rows_by_choice
-    if (is_costly) {
-      visit(
-        if (is.null(start)) nodes_stage(problem, on_nodes$most_nodes, most_exact_rows_by_choice)
-      )
+    if (is_costly && is.null(start)) {
+      visit(nodes_stage(problem, on_nodes$most_nodes, most_exact_rows_by_choice))
     }
     is_correlation <- function(table) table$role %in% c("rho", "share")
     visit(c(on_nodes, keeps = if (is_costly) is_correlation))
@@ -67,18 +65,14 @@ likelihood_parameters <- function(problem, forms = first_forms(problem$terms)) {
   with_ranges(with_periods(ridge_parameters(problem, forms, lambda), problem), problem)
 }
 
-# A move, for only the curves and maps, or only the tables.
-for_curves <- function(move) {
+# A move for only the tables, or else for only the curves and maps.
+for_tables <- function(move, tables = TRUE) {
   function(stage, best, term) {
-    if (is_table(stage$problem$terms[[term]])) best else move(stage, best, term)
+    if (is_table(stage$problem$terms[[term]]) == tables) move(stage, best, term) else best
   }
 }
 
-for_tables <- function(move) {
-  function(stage, best, term) {
-    if (is_table(stage$problem$terms[[term]])) move(stage, best, term) else best
-  }
-}
+for_curves <- function(move) for_tables(move, FALSE)
 
 # Exact stages on ever more rows. An evaluation costs their cube, so a curve's form is chosen on the
 # first sample, and a table's on the second. The last only finishes, and gives way to neighbours
@@ -88,7 +82,8 @@ sample_stages <- function(problem, by_neighbors) {
   if (problem$model$algorithm == "kalman") {
     return(list(new_stage(problem, "exact")))
   }
-  sizes <- pmin(problem_sample_sizes(problem), n_rows)
+  sizes <- c(first = first_sample_rows, middle = middle_sample_rows, last = largest_sample(problem))
+  sizes <- pmin(sizes, n_rows)
   what <- paste("Tuning on", count_of(sizes[["last"]], "row"))
   require_memory(2.5 * 8 * sizes[["last"]]^2, problem$job, what, "Give `bandwidth` and `lambda`")
   has_tables <- any(vapply(problem$terms, is_table, NA))
@@ -124,8 +119,9 @@ sample_moves <- function(is, is_scanned, by_metric) {
 }
 
 # Working rows and correlated errors make an evaluation cost several times as much.
-problem_sample_sizes <- function(problem) {
-  sample_sizes(has_one_solve(problem$model) && is.null(problem$design$correlation))
+largest_sample <- function(problem) {
+  is_cheap <- has_one_solve(problem$model) && is.null(problem$design$correlation)
+  if (is_cheap) last_sample_rows else middle_sample_rows
 }
 
 is_open_map <- function(problem) !is.null(problem$terms[[1]]$open) && !is_table(problem$terms[[1]])
@@ -170,7 +166,7 @@ first_nodes_stage <- function(problem, parameters) {
   n_rows <- nrow(problem$pooled$design$x)
   if (
     is_correlated ||
-      n_rows > min(sum(lengths(stage$nodes$blocks)), problem_sample_sizes(problem)[["last"]])
+      n_rows > min(sum(lengths(stage$nodes$blocks)), largest_sample(problem))
   ) {
     stage
   }
@@ -197,8 +193,10 @@ uses_neighbors <- function(problem, parameters) {
   criterion <- problem$criterion
   most <- if (!isTRUE(criterion$by_likelihood)) {
     most_exact_rows_by_choice
+  } else if (is_open_map(problem)) {
+    middle_sample_rows
   } else {
-    sample_sizes(TRUE)[[if (is_open_map(problem)) "middle" else "last"]]
+    last_sample_rows
   }
   all(
     nrow(problem$pooled$design$x) > most,
@@ -215,16 +213,8 @@ uses_neighbors <- function(problem, parameters) {
   )
 }
 
-neighbors_stage <- function(problem, metric, extent, moves = NULL, pool = NULL) {
-  new_stage(
-    problem,
-    "vecchia",
-    metric = metric,
-    extent = extent,
-    moves = moves,
-    pool = pool,
-    steps = 6
-  )
+neighbors_stage <- function(problem, metric, extent, moves = NULL, ...) {
+  new_stage(problem, "vecchia", metric = metric, extent = extent, moves = moves, steps = 6, ...)
 }
 
 # The kernel that finds the neighbours, while finer detail is still looked for.
@@ -247,23 +237,16 @@ search_by_neighbors <- function(problem, found) {
   }
   found <- search_stage(some, found)
   design <- problem$pooled$design
-  sizes <- lapply(
-    c("some", "all"),
-    likelihood_sizes,
-    n_rows = nrow(design$x),
-    n_columns = ncol(design$x)
-  )
+  sizes_for <- function(extent) likelihood_sizes(nrow(design$x), ncol(design$x), extent)
   # With one kernel for both, only all the rows give fine detail its due against the trend.
   is_named <- is.null(problem$terms[[1]]$open)
-  has_more <- sizes[[1]]$neighbors < sizes[[2]]$neighbors ||
-    found$rows < nrow(design$x) && sizes[[1]]$rows < sizes[[2]]$rows
+  has_more <- sizes_for("some")$neighbors < sizes_for("all")$neighbors ||
+    found$rows < nrow(design$x) && sizes_for("some")$rows < sizes_for("all")$rows
   if (has_more) {
     is_settled <- is_table(problem$terms[[1]]) || isTRUE(found$parameters$forms[[1]]$broad)
     metric <- if (is_settled && !is_named) found$kernel else exploring_kernel(found)
-    found <- search_stage(
-      neighbors_stage(problem, metric, "all", c(if (is_named) try_narrower, try_broad_part)),
-      found
-    )
+    moves <- c(if (is_named) try_narrower, try_broad_part)
+    found <- search_stage(neighbors_stage(problem, metric, "all", moves), found)
   }
   last <- if (has_state_space(found$kernel, problem)) {
     new_stage(problem, "exact")
@@ -285,15 +268,9 @@ is_explained <- function(stage, found) {
 pooled_stage <- function(found) {
   stage <- found$stage
   problem <- stage$problem
-  system <- stage$systems[[1]]
   pool <- if (ncol(stage$design$x) <= most_screened_columns && !has_linear_terms(stage$design)) {
     model <- exact_model(stage$model, found$kernel, problem$design)
-    widest_pool(
-      model,
-      system$design,
-      problem$pooled$total * found$lambda / system$precision,
-      problem$job
-    )
+    widest_pool(model, stage$systems[[1]]$design, stage_mu(stage, found$lambda), problem$job)
   }
   if (!is.null(pool)) neighbors_stage(problem, found$kernel, "all", pool = pool)
 }
@@ -318,7 +295,7 @@ multinomial_stage <- function(found) {
   problem <- stage$problem
   if (is_multinomial(problem$model$family) && is.null(stage$folds)) {
     if (stage$engine == "vecchia") {
-      stage <- new_stage(problem, "exact", problem_sample_sizes(problem)[["last"]], ties = "lambda")
+      stage <- new_stage(problem, "exact", largest_sample(problem), ties = "lambda")
     }
     replace(stage, c("by_class", "moves", "has_working_rows"), list(TRUE, NULL, FALSE))
   }

@@ -76,13 +76,10 @@ learn_metric <- function(stage, best, term) {
 # The root of the gradients' average outer product, in units of the spreads. It is scaled to keep
 # the mean squared distance, and negligible directions are dropped.
 gradient_directions <- function(stage, current, units) {
-  problem <- stage$problem
-  job <- problem$job
+  job <- stage$problem$job
   design <- stage$systems[[1]]$design
   model <- exact_model(stage$model, current$kernel, design)
-  mu <- problem$pooled$total *
-    current$theta[current$parameters$table$role == "lambda"] /
-    stage$systems[[1]]$precision
+  mu <- stage_mu(stage, current$theta[current$parameters$table$role == "lambda"])
   alpha <- with_system(model, design, mu, job, function(system) {
     system$solve(centred_response(model, design))$alpha
   })

@@ -217,7 +217,7 @@ try_narrow_start <- function(stage, best, term, base) {
   table <- parameters$table
   rows <- term_rows(parameters, term)
   is_noisy <- identical(with_signal(best$theta, parameters, term, 0, 10), best$theta)
-  if (!is_noisy || stage$ties != "each" || nrow(stage$design$x) > sample_sizes(TRUE)[["first"]]) {
+  if (!is_noisy || stage$ties != "each" || nrow(stage$design$x) > first_sample_rows) {
     return(best)
   }
   wide <- replace(base, rows, 3 * table$unit[rows])
@@ -283,26 +283,24 @@ drop_predictors <- function(stage, best, term) {
       replace(rival, "objective", rival$objective - length(rows) / found$observations)
     }))
   }
-  is_few <- nrow(stage$design$x) <= sample_sizes(TRUE)[["first"]] &&
-    is.null(stage$problem$terms[[term]]$open)
+  is_named <- is.null(stage$problem$terms[[term]]$open)
+  is_few <- is_named && nrow(stage$design$x) <= first_sample_rows
   if (!is_few && max(multiples_of(best)[rows]) <= 10 * min(multiples_of(best)[rows])) {
     return(best)
   }
   chosen <- without_widest(best)
-  # On few rows the prior lets none of a named kernel's get wide enough, so a looser one proposes
-  # which to drop.
+  # A named kernel can follow a straight effect only by a very wide bandwidth, which the prior
+  # resists. So a looser one proposes which to drop on few rows, and fits those that stay.
+  loose <- replace(stage, "looseness", 3)
   if (is_few) {
-    rival <- without_widest(maximise(
-      replace(stage, "looseness", 3),
-      parameters,
-      list(best$theta),
-      20
-    ))
+    rival <- without_widest(maximise(loose, parameters, list(best$theta), 20))
     if (is_better(rival, chosen, stage, 0.75 * length(rows))) chosen <- rival
   }
   if (identical(chosen$theta, best$theta)) {
-    best
-  } else {
-    stage_search(stage, parameters)$try(chosen$theta)
+    return(best)
   }
+  if (is_named) {
+    chosen <- maximise(c(loose, tightness = 0.2), parameters, list(chosen$theta))
+  }
+  stage_search(stage, parameters)$try(chosen$theta)
 }

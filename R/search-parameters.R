@@ -23,7 +23,7 @@ ridge_parameters <- function(problem, forms = first_forms(problem$terms), lambda
       kernel
     }
   })
-  kernel <- if (length(kernels) > 1) compose_kernel("sum", kernels) else kernels[[1]]
+  kernel <- sum_of_terms(kernels)
   search <- if (problem$search == "common") "common" else "scaled"
   parameters <- parameter_table(kernel, problem$bandwidth, design, search, spreads)
   parameters$forms <- forms
@@ -40,12 +40,12 @@ ridge_parameters <- function(problem, forms = first_forms(problem$terms), lambda
   if (any(parameters$table$amplitude)) {
     parameters$table$amplitude <- weights & !duplicated(weights * owners(kernel$parts))
   }
-  parameters <- with_model_parameter(parameters, "lambda", lambda, step = 4)
+  parameters <- with_model_parameter(parameters, "lambda", lambda)
   with_correlation_parameters(parameters, problem)
 }
 
-with_model_parameter <- function(parameters, role, values, step = 1) {
-  parameters <- with_parameter(parameters, role, values, step)
+with_model_parameter <- function(parameters, role, values) {
+  parameters <- with_parameter(parameters, role, values, step = if (role == "lambda") 4 else 1)
   with_rows(parameters, parameters$table$role == role, term = 0L, amplitude = FALSE)
 }
 
@@ -107,38 +107,27 @@ with_blend_ranges <- function(parameters) {
   }
   # A sum of absolute differences grows with the predictors faster than their length does.
   n_columns <- tabulate(table$node[table$role == "stretch"])[table$node[stretches]]
-  with_range(
-    with_range(parameters, "stretch", 1, 1e-3, 1e3, 0.8 * sqrt(n_columns)),
-    "steps",
-    1,
-    1e-6,
-    1e3
-  )
+  parameters <- with_range(parameters, "stretch", 1, 1e-3, 1e3, 0.8 * sqrt(n_columns))
+  with_range(parameters, "steps", 1, 1e-6, 1e3)
 }
 
 # At lambda's unit, the kernel has the variance of one observation's noise. The least lambda keeps
 # the rounding error of a prediction below 1e-8 of the noise.
 with_lambda_range <- function(parameters, problem, penalty = "rkhs") {
   pooled <- problem$pooled
-  model <- exact_model(
-    replace(problem$model, "penalty", penalty),
-    kernel_at(parameters),
-    problem$design
-  )
+  model <- replace(problem$model, "penalty", penalty)
+  model <- exact_model(model, kernel_at(parameters), problem$design)
   size <- kernel_size_on(problem, model_spec(model, problem$design))
   unit <- size * pooled$precision / pooled$total
-  n_observations <- pooled$n_copies *
-    nrow(pooled$design$x) *
-    problem$n_rows /
-    nrow(problem$design$x)
-  least <- 2e-8 * pooled$n_copies * sqrt(min(n_observations, sample_sizes(TRUE)[["last"]]))
+  n_observations <- pooled$n_copies * pooled$n_rows
+  least <- 2e-8 * pooled$n_copies * sqrt(min(n_observations, last_sample_rows))
   least <- least / if (has_spline(parameters$kernel)) 100 else 1
   parameters$least_lambda <- 1e-9 * unit
   amplitudes <- which(parameters$table$amplitude & parameters$table$searched)
   if (length(amplitudes) > 0) {
     units <- parameters$table$unit[amplitudes]
     parameters <- with_rows(parameters, amplitudes, lower = 1e-8 * units, upper = units / least)
-    return(with_model_parameter(parameters, "lambda", unit / size, step = 4))
+    return(with_model_parameter(parameters, "lambda", unit / size))
   }
   if (model$algorithm == "polynomial") {
     # Each feature leaves the fit as lambda passes its variance, so the scan visits every decade.
@@ -220,18 +209,10 @@ with_unit_amplitude <- function(evaluation, problem) {
   })
   theta <- evaluation$theta
   theta[scaled] <- theta[scaled] / sum(multiples_of(evaluation)[rows])
-  parameters <- with_rows(
-    parameters,
-    rows,
-    amplitude = FALSE,
-    lower = 1e-12 * table$unit[rows],
-    upper = table$unit[rows]
-  )
-  parameters <- with_rows(parameters, rows, value = theta[rows])
-  parameters <- with_lambda_range(
-    with_model_parameter(parameters, "lambda", NULL, step = 4),
-    problem
-  )
+  parameters <- with_rows(parameters, rows, amplitude = FALSE, value = theta[rows])
+  units <- table$unit[rows]
+  parameters <- with_rows(parameters, rows, lower = 1e-12 * units, upper = units)
+  parameters <- with_lambda_range(with_model_parameter(parameters, "lambda", NULL), problem)
   changed <- list(parameters = parameters, theta = theta, kernel = kernel_at(parameters, theta))
   replace(evaluation, c(names(changed), "lambda"), c(changed, theta[scaled[length(scaled)]]))
 }
@@ -248,27 +229,28 @@ with_periods <- function(parameters, problem) {
 }
 
 # The one prior, on the logarithm of each parameter over its unit. The mean of a kernel's bandwidths
-# has Student's t about a `centre`, with a `scale`. About that mean each bandwidth has another,
-# whose `spread` holds most of them together but lets a few go. Stretches are treated alike. A curve
-# or a map is expected to be smooth, or a weak one would often be fitted to the noise. A period, a
-# correlation and the variance of a random intercept have no prior.
+# has Student's t about a `centre`, with one scale `below` it and one `above`. About that mean each
+# bandwidth has another, whose `spread` holds most of them together but lets a few go. Stretches are
+# treated alike. A curve or a map is expected to be smooth, or a weak one would often be fitted to
+# the noise, but it may well be straight. A period, a correlation and the variance of a random
+# intercept have no prior.
 prior_scales <- rbind(
-  curve = c(centre = log(2.5), scale = 1, scale_df = 4, spread = 0.5, spread_df = 4),
-  bandwidth = c(0, 2, 1e6, 0.5, 4),
-  stretch = c(0, 2, 1e6, 0.3, 1e6),
-  steps = c(0, 3, 1e6, 1, 1e6),
-  broad = c(0, 3, 1e6, 1, 1e6),
-  weight = c(0, 8, 1e6, 1, 1e6),
-  lambda = c(0, 8, 1e6, 1, 1e6)
+  curve = c(centre = log(2.5), below = 1, above = 3, scale_df = 4, spread = 0.5, spread_df = 4),
+  bandwidth = c(0, 2, 2, 1e6, 0.5, 4),
+  stretch = c(0, 2, 2, 1e6, 0.3, 1e6),
+  steps = c(0, 3, 3, 1e6, 1, 1e6),
+  broad = c(0, 3, 3, 1e6, 1, 1e6),
+  weight = c(0, 8, 8, 1e6, 1, 1e6),
+  lambda = c(0, 8, 8, 1e6, 1, 1e6)
 )
 
-# Minus twice the log prior over `n_values`, which is its scale beside the likelihood. `flat` lists
-# the terms that have none. The result is a `prior` for `new_search()`.
-ridge_prior <- function(parameters, n_values, flat, looseness = 1) {
+# Minus twice the log prior over `n_values`, which is its scale beside the likelihood. The result is a
+# `prior` for `new_search()`.
+ridge_prior <- function(parameters, n_values, problem, looseness = 1) {
   table <- parameters$table
-  is_flat <- table$term %in%
-    flat |
-    table$role == "lambda" & all(seq_along(parameters$forms) %in% flat)
+  flat <- which(are_random_terms(problem$terms, problem$design))
+  only_flat <- length(flat) == length(problem$terms)
+  is_flat <- table$term %in% flat | table$role == "lambda" & only_flat
   rows <- which(table$searched & table$role %in% rownames(prior_scales) & !is_flat)
   keys <- paste(table$role, table$node)[rows]
   groups <- match(keys, unique(keys))
@@ -291,7 +273,8 @@ ridge_prior <- function(parameters, n_values, flat, looseness = 1) {
     # A predictor that has been dropped has no say.
     logs[logs == Inf] <- 0
     centres <- group_mean(logs)
-    common <- student(centres, scales[, "scale"], scales[, "scale_df"])
+    scale <- ifelse(centres > 0, scales[, "above"], scales[, "below"])
+    common <- student(centres, scale, scales[, "scale_df"])
     own <- student(logs - centres, scales[, "spread"], scales[, "spread_df"])
     own_slopes <- own$precision * (logs - centres)
     slopes <- own_slopes - group_mean(own_slopes) + common$precision * centres / sizes

@@ -1,6 +1,5 @@
 # A *stage* is the likelihood at one fidelity (R/search-levels.R). It has its `problem`, and
-#   engine       "exact", "nodes" or "vecchia", and what that one needs: its `nodes`, or the
-#   `extent`
+#   engine       "exact", "nodes" or "vecchia". The second needs `nodes`, and the third the `extent`
 #                of its neighborhoods and the `metric` kernel that finds them;
 #   design       the rows that it scores;
 #   systems      weighted least-squares problems on those rows, each a `design` with weights of mean
@@ -22,6 +21,11 @@ new_stage <- function(problem, engine, size = Inf, ...) {
   stage$folds <- if (engine == "exact" && !is.null(pooled$groups)) part$criterion
   given <- list(...)
   with_systems(replace(stage, names(given), given), list(list(design = part$design, precision = 1)))
+}
+
+# The penalty beside the weights of one of the stage's systems, which have mean 1.
+stage_mu <- function(stage, lambda, system = stage$systems[[1]]) {
+  stage$problem$pooled$total * lambda / system$precision
 }
 
 # An engine is made when it is first needed, and serves for as long as the systems stay.
@@ -67,7 +71,7 @@ stage_engines <- function(stage, parameters) {
   # The Kalman smoother is the quicker beyond the first sample, though it has no derivatives.
   by_kalman <- stage$engine == "exact" &&
     has_state_space(kernel, problem) &&
-    (problem$model$algorithm == "kalman" || nrow(stage$design$x) > sample_sizes(TRUE)[["first"]])
+    (problem$model$algorithm == "kalman" || nrow(stage$design$x) > first_sample_rows)
   levinson <- length(parameters$forms) == 1 &&
     has_open_parts(parameters, 1) &&
     is_stationary(kernel)
@@ -98,12 +102,8 @@ stage_neighborhoods <- function(stage) {
     problem <- stage$problem
     problem$job$stage("Finding neighbours")
     model <- c(exact_model(stage$model, stage$metric, problem$design), pool = stage$pool)
-    known$neighborhoods <- neighborhoods(
-      model,
-      stage$systems[[1]]$design,
-      stage$extent,
-      problem$job
-    )
+    design <- stage$systems[[1]]$design
+    known$neighborhoods <- neighborhoods(model, design, stage$extent, problem$job)
   }
   known$neighborhoods
 }
@@ -116,7 +116,7 @@ stage_likelihood <- function(stage, parameters) {
   function(kernel, own, derivatives = FALSE) {
     parts <- Map(
       function(engine, system) {
-        mu <- stage$problem$pooled$total * own[1] / system$precision
+        mu <- stage_mu(stage, own[1], system)
         found <- engine(kernel, mu, roles, derivatives)
         dispersion <- if (!is.null(stage$dispersion)) stage$dispersion / system$precision
         if (!is.null(found)) {
@@ -215,7 +215,7 @@ stage_search <- function(stage, parameters) {
     notes$criterion <- "folds"
     folds_score(stage, parameters)
   }
-  flat <- which(are_random_terms(problem$terms, problem$design))
+  n_values <- scored$observations * pooled$n_responses
   new_search(
     parameters,
     score_at,
@@ -223,14 +223,7 @@ stage_search <- function(stage, parameters) {
     gradient = derivatives > 0,
     precision = stage_precision(stage, derivatives, scored$n_rows) / scored$observations,
     logged = !is.null(stage$dispersion) && is.null(stage$folds),
-    prior = if (stage$has_prior) {
-      ridge_prior(
-        parameters,
-        scored$observations * pooled$n_responses,
-        flat,
-        stage$looseness %||% 1
-      )
-    },
+    prior = if (stage$has_prior) ridge_prior(parameters, n_values, problem, stage$looseness %||% 1),
     notes = notes,
     newton = derivatives > 1,
     observations = scored$observations
@@ -238,13 +231,9 @@ stage_search <- function(stage, parameters) {
 }
 
 folds_score <- function(stage, parameters) {
-  system <- stage$systems[[1]]
-  problem <- stage$problem
-  model <- exact_model(stage$model, kernel_at(parameters), problem$design)
-  objective <- solver_class(model)$objective(model, system$design, stage$folds, problem$job)
-  function(kernel, lambda, gradient) {
-    objective(kernel, problem$pooled$total * lambda / system$precision, gradient)
-  }
+  model <- exact_model(stage$model, kernel_at(parameters), stage$problem$design)
+  objective <- criterion_objective(model, stage$systems[[1]]$design, stage$folds, stage$problem$job)
+  function(kernel, lambda, gradient) objective(kernel, stage_mu(stage, lambda), gradient)
 }
 
 # How many derivatives the stage's engine gives for these `parameters`: 0, 1 or 2.
@@ -287,14 +276,8 @@ stage_precision <- function(stage, derivatives, n_rows) {
 # The best evaluation that at most so many Newton `steps` reach from the best of the `starts`.
 maximise <- function(stage, parameters, starts, steps = stage$steps, ties = stage$ties) {
   kept <- if (!is.null(stage$keeps)) stage$keeps(parameters$table)
-  search <- stage_search(
-    stage,
-    if (any(kept)) {
-      with_rows(parameters, kept, searched = FALSE, value = starts[[1]][kept])
-    } else {
-      parameters
-    }
-  )
+  held <- with_rows(parameters, which(kept %||% FALSE), searched = FALSE, value = starts[[1]][kept])
+  search <- stage_search(stage, held)
   best <- tune(search, starts, ties, if (search$newton) steps else max(30, 3 * steps))
   replace(best, "parameters", list(parameters))
 }

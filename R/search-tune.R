@@ -9,11 +9,7 @@
 tune_ridge <- function(problem, start = NULL) {
   problem <- for_tuning(problem)
   candidates <- lapply(problem$candidates, function(terms) {
-    kernels <- lapply(terms, `[[`, "kernel")
-    list(
-      terms = terms,
-      kernel = if (length(terms) > 1) compose_kernel("sum", kernels) else kernels[[1]]
-    )
+    list(terms = terms, kernel = sum_of_terms(lapply(terms, `[[`, "kernel")))
   })
   several <- length(candidates) > 1
   tuned <- choose_kernel(candidates, problem$history, function(candidate) {
@@ -55,18 +51,12 @@ tune_candidate <- function(problem, start) {
     likelihood <- without_prior(likelihood, problem)
   }
   found <- if (!is.null(likelihood)) with_unit_amplitude(likelihood, problem)
-  found$by_neighbors <- if (
-    identical(likelihood$stage$engine, "vecchia") || isTRUE(likelihood$by_neighbors)
-  ) {
-    TRUE
+  if (identical(likelihood$stage$engine, "vecchia")) {
+    found$by_neighbors <- TRUE
   }
   by_neighbors <- isTRUE(found$by_neighbors) && !has_state_space(found$kernel, problem)
   found <- apply_criterion(problem, parameters, found)
-  n_rows <- if (is.null(found$stage)) {
-    problem$n_rows
-  } else {
-    as.double(problem$n_rows) * nrow(problem$pooled$design$x) / nrow(problem$design$x)
-  }
+  n_rows <- if (is.null(found$stage)) problem$n_rows else problem$pooled$n_rows
   found[c("problem", "likelihood", "by_neighbors")] <- list(problem, likelihood, by_neighbors)
   c(found, is_whole = found$rows == n_rows && !by_neighbors)
 }
@@ -87,13 +77,9 @@ without_prior <- function(found, problem) {
   stage <- replace(found$stage, c("has_prior", "moves", "steps"), list(FALSE, NULL, 30))
   stage[c("problem", "keeps")] <- list(problem, NULL)
   stage$ties <- if (stage$problem$search == "each") "each" else "leaf"
-  kept <- c("bandwidth", "period", "weight", "lambda", "rho", "share")
-  found$parameters <- with_only(found$parameters, found$theta, kept)
-  replace(
-    with_group_variances(search_stage(stage, found)),
-    "by_neighbors",
-    list(found$by_neighbors)
-  )
+  found$parameters <- with_only(found$parameters, found$theta, first_part_roles)
+  plain <- with_group_variances(search_stage(stage, found))
+  replace(plain, "by_neighbors", list(found$by_neighbors))
 }
 
 # The likelihoods of kernels with other unpenalised functions, or other working rows, do not
@@ -102,7 +88,7 @@ left_out_error <- function(found) {
   stage <- found$stage
   problem <- stage$problem
   if (stage$engine == "vecchia") {
-    stage <- new_stage(problem, "exact", problem_sample_sizes(problem)[["last"]])
+    stage <- new_stage(problem, "exact", largest_sample(problem))
     if (!is_least_squares(problem$model)) {
       stage <- with_working_rows(stage, first_working_rows(stage, found))
     }
@@ -170,7 +156,7 @@ tuning_optimism_of <- function(problem, found) {
   ) {
     return(rough)
   }
-  stage <- new_stage(problem, "exact", problem_sample_sizes(problem)[["last"]])
+  stage <- new_stage(problem, "exact", largest_sample(problem))
   model <- exact_model(stage$model, found$kernel, problem$design)
   mu <- problem$pooled$total * found$lambda
   engine <- if (model$algorithm == "direct") dense_engine(model, stage$design, problem$job)
@@ -181,12 +167,11 @@ tuning_optimism_of <- function(problem, found) {
     return(rough)
   }
   n_responses <- problem$pooled$n_responses
-  prior <- ridge_prior(parameters, observation_count(stage$design) * n_responses, NULL)(found$theta)
+  n_values <- observation_count(stage$design) * n_responses
+  prior <- ridge_prior(parameters, n_values, problem)(found$theta)
   curvature <- marginal_likelihood(evaluated, mu)$curvature(axes) + prior$curvature(axes)
-  1 +
-    (evaluated$optimism(axes, curvature, n_responses) - 1) *
-      nrow(stage$design$x) /
-      problem$pooled$total
+  on_sample <- evaluated$optimism(axes, curvature, n_responses)
+  1 + (on_sample - 1) * nrow(stage$design$x) / problem$pooled$total
 }
 
 # What R/ridge-posterior.R needs to know of the search: the `axes` along which each parameter of
@@ -198,22 +183,18 @@ tuning_record <- function(found) {
   own <- table$role %in% c(parameter_roles, "lambda")
   axes <- search_axes(parameters, found$stage$ties, found$theta) * own
   # A blend in its simplest form has no stretch or second part.
-  is_plain <- vapply(
-    seq_along(problem$terms),
-    function(j) {
-      kernel <- if (length(problem$terms) > 1) found$kernel$parts[[j]] else found$kernel
-      !is.null(problem$terms[[j]]$open) &&
-        !any(vapply(kernel_leaves(kernel), function(leaf) is_blend(simplest_form(leaf)), NA))
-    },
-    NA
-  )
+  is_simplified <- function(term, kernel) {
+    blends <- vapply(kernel_leaves(kernel), function(leaf) is_blend(simplest_form(leaf)), NA)
+    !is.null(term$open) && !any(blends)
+  }
+  kernels <- if (length(problem$terms) > 1) found$kernel$parts else list(found$kernel)
+  is_plain <- mapply(is_simplified, problem$terms, kernels)
   gone <- table$role %in% c("stretch", "steps", "broad") & table$term %in% which(is_plain)
-  flat <- which(are_random_terms(problem$terms, problem$design))
   if (any(axes > 0)) {
     list(
       axes = axes[own & !gone],
       table_axes = axes,
-      precision = ridge_prior(parameters, 2, flat)(found$theta)$curvature(axes)
+      precision = ridge_prior(parameters, 2, problem)(found$theta)$curvature(axes)
     )
   }
 }
@@ -224,16 +205,10 @@ tuning_record <- function(found) {
 tune_about_surface <- function(design, noise, job) {
   model <- list(intercept = TRUE, penalty = "rkhs", solver = "auto", noise = noise)
   request <- list(kernels = list(k_blend(nu = 2.5, steps = 0)), search = "auto")
-  request[c("bandwidth", "lambda", "criterion")] <- list(
-    NULL,
-    NULL,
-    list(name = "loo", by_likelihood = TRUE)
-  )
+  request$criterion <- list(name = "loo", by_likelihood = TRUE)
   problem <- ridge_problem(design, model, request, job)
-  problem <- with_candidate(
-    c(problem, list(pooled = pooled_rows(problem, NULL), has_prior = TRUE)),
-    problem$candidates[[1]]
-  )
+  problem[c("pooled", "has_prior")] <- list(pooled_rows(problem, NULL), TRUE)
+  problem <- with_candidate(problem, problem$candidates[[1]])
   found <- maximise_likelihood(problem, likelihood_parameters(problem))
   list(
     correlation = settled_correlation(problem, found),

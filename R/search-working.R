@@ -21,11 +21,8 @@ search_working_rows <- function(stage, found, parameters) {
     !is.null(problem$design$correlation),
     !stage$has_prior
   )
-  propagate(
-    replace(working, "tightness", if (is_tight) 0.1 else 1),
-    best,
-    if (is_tight) 0.03 else 0.5
-  )
+  working$tightness <- if (is_tight) 0.1 else 1
+  propagate(working, best, if (is_tight) 0.03 else 0.5)
 }
 
 # A multinomial's sites cost a factorisation for each class. So until its last stage, the search
@@ -69,11 +66,10 @@ first_working_rows <- function(stage, found) {
 # had.
 predicted_cavities <- function(last, found, x) {
   problem <- last$problem
-  system <- last$systems[[1]]
-  design <- tuning_sample(system$design, NULL, sample_sizes(TRUE)[["last"]])$design
+  design <- tuning_sample(last$systems[[1]]$design, NULL, last_sample_rows)$design
   design$correlation <- NULL
   model <- exact_model(last$model, found$kernel, problem$design)
-  mu <- problem$pooled$total * found$lambda / system$precision
+  mu <- stage_mu(last, found$lambda)
   solution <- with_system(model, design, mu, problem$job, function(system) {
     system$solve(cbind(design$y))
   })
@@ -171,11 +167,8 @@ settled_sites <- function(problem, found, design) {
   sites <- settled$stage$sites
   # The rows of a cell share its site, and differ from it as their responses do.
   ids <- pooled$ids
-  own <- working_problem(
-    pooled$loss,
-    pooled$loss$rows(design),
-    sites$means[ids, , drop = FALSE]
-  )$response
+  means <- sites$means[ids, , drop = FALSE]
+  own <- working_problem(pooled$loss, pooled$loss$rows(design), means)$response
   scale <- nrow(own) / pooled$total
   list(
     response = unname(sites$response[ids, ] + own - rowsum(pooled$shares * own, ids)[ids, ]),
@@ -204,43 +197,30 @@ with_moving_sites <- function(record, settled) {
   if (length(rows) == 0) {
     return(record)
   }
-  half_deviance <- function(evaluation) {
-    likelihood <- stage_likelihood(evaluation$stage, evaluation$parameters)
+  likelihood_at <- function(evaluation) {
     own <- evaluation$theta[!table$role %in% parameter_roles]
-    c(
-      likelihood(evaluation$kernel, own, TRUE),
-      size = likelihood_of(evaluation$stage, evaluation)$found[[1]]$n_free / 2
-    )
+    stage_likelihood(evaluation$stage, evaluation$parameters)(evaluation$kernel, own, TRUE)
   }
-  at <- half_deviance(settled)
+  at <- likelihood_at(settled)
+  slopes <- at$gradient()
   axes <- record$table_axes[rows]
-  fixed <- at$curvature(replace(
-    numeric(sum(table$role %in% c(parameter_roles, "lambda"))),
-    rows,
-    seq_along(rows)
-  ))
-  sites <- stage$sites
+  fixed <- at$curvature(match(seq_along(slopes), rows, 0))
+  moving <- 0 * fixed
+  sites <- stage$sites[names(stage$sites) != "change"]
   record$responses <- matrix(0, length(problem$pooled$ids), max(record$axes))
   step <- 0.2
-  moving <- vapply(
-    seq_along(rows),
-    function(k) {
-      start <- replace(
-        settled,
-        "theta",
-        list(replace(settled$theta, rows[k], settled$theta[rows[k]] * exp(step)))
-      )
-      moved <- propagate(with_working_rows(stage, sites[names(sites) != "change"]), start, 1e-3)
-      new <- moved$stage$sites
-      change <- new$weights /
-        sites$weights *
-        (new$response - new$means) -
-        (sites$response - new$means)
-      record$responses[, axes[k]] <<- change[problem$pooled$ids] / step
-      (half_deviance(moved)$gradient() - at$gradient())[rows] / step
-    },
-    numeric(length(rows))
-  )
-  record$precision[axes, axes] <- record$precision[axes, axes] + at$size * (moving - fixed)
+  for (k in seq_along(rows)) {
+    start <- settled
+    start$theta[rows[k]] <- start$theta[rows[k]] * exp(step)
+    moved <- propagate(with_working_rows(stage, sites), start, 1e-3)
+    new <- moved$stage$sites
+    reweighted <- new$weights / sites$weights * (new$response - new$means)
+    change <- reweighted - (sites$response - new$means)
+    record$responses[, axes[k]] <- change[problem$pooled$ids] / step
+    moving[, k] <- (likelihood_at(moved)$gradient() - slopes)[rows] / step
+  }
+  # The likelihood is minus twice its logarithm for each free dimension.
+  size <- at$found[[1]]$n_free / 2
+  record$precision[axes, axes] <- record$precision[axes, axes] + size * (moving - fixed)
   record
 }

@@ -3,7 +3,7 @@
 
 # Ridge's solvers ---------------------------------------------------------------------------------
 
-# A default fit changes its method at five sizes: the three of `sample_sizes()`, and these two.
+# A default fit changes its method at five sizes: those of the search's three samples, and these.
 #
 # Up to here a tuned fit is factorised and scored exactly, because iterations or an approximation
 # would save only a fraction of a second.
@@ -51,11 +51,10 @@ sample_rows_per_function <- 10
 # Ridge's tuning ----------------------------------------------------------------------------------
 
 # An exact evaluation costs the cube of the rows. So the wide search has few, the many steps that
-# choose a table's form have more, and only the last steps have the most. Unless the model has
-# `one_solve`, each of those takes several evaluations.
-sample_sizes <- function(one_solve) {
-  c(first = 500, middle = 1200, last = if (one_solve) 2500 else 1200)
-}
+# choose a table's form have more, and only the last steps have the most.
+first_sample_rows <- 500
+middle_sample_rows <- 1200
+last_sample_rows <- 2500
 # A blend has two parameters for each predictor, and a Newton step costs their cube.
 most_blended <- 250
 # Fewer observations cannot tell a dispersion from a curve.

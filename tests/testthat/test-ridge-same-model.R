@@ -105,7 +105,7 @@ test_that("every engine and exact solver tunes to one fit", {
   expect_identical(kalman$algorithm, "kalman")
   expect_same_fit(kalman, fit_with(solver = "cg"))
   expect_same_fit(kalman, fit_with(noise = noise_groups(~id, 1e-9)))
-  local_constants(sample_sizes = function(one_solve) c(first = 100, middle = 100, last = 100))
+  local_constants(first_sample_rows = 100, middle_sample_rows = 100, last_sample_rows = 100)
   by_neighbors <- fit_with(solver = "vecchia", rank = 240)
   expect_false(is.null(by_neighbors$searched$neighbors))
   expect_same_fit(kalman, by_neighbors)

@@ -260,7 +260,7 @@ test_that("a common bandwidth follows units whose squares would underflow", {
 })
 
 test_that("the degrees of freedom that a score has counted are those of the fit", {
-  local_constants(sample_sizes = function(one_solve) c(first = 60, middle = 60, last = 60))
+  local_constants(first_sample_rows = 60, middle_sample_rows = 60, last_sample_rows = 60)
   rows <- ordinary_rows(150)
   for (criterion in c("loo", "gcv", "reml")) {
     for (data in list(rows, rbind(rows, rows[1:40, ]))) {

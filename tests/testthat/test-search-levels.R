@@ -53,7 +53,7 @@ test_that("a large tuned fit keeps iterating only where the tolerance cannot sho
     data <- ridge_data(800, 4, noise = noise)
     kernel_ridge(data$x, data$y, kernel = k_gaussian(), search = "scaled")
   }
-  local_constants(sample_sizes = function(one_solve) c(first = 300, middle = 300, last = 300))
+  local_constants(first_sample_rows = 300, middle_sample_rows = 300, last_sample_rows = 300)
   expect_identical(fit_with_noise(0.3)$solver, "cg")
   expect_identical(fit_with_noise(0)$solver, "direct")
 })

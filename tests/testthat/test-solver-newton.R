@@ -156,7 +156,9 @@ test_that("a response that does not suit the family is refused", {
 
 test_that("lambda is chosen by Nystrom's method on many rows, whatever their order and the seed", {
   local_constants(
-    sample_sizes = function(one_solve) c(first = 100, middle = 100, last = 100),
+    first_sample_rows = 100,
+    middle_sample_rows = 100,
+    last_sample_rows = 100,
     most_scored_rows = function(quadratic) 200
   )
   data <- ridge_data(1000)
@@ -173,7 +175,7 @@ test_that("lambda is chosen by Nystrom's method on many rows, whatever their ord
   }
   fit <- withr::with_seed(1, fit_in(1:1000))
   expect_identical(fit$solver, "direct")
-  expect_output(print(fit), "Nystrom's method", width = 300)
+  expect_gt(max(fit$tuning$rank, na.rm = TRUE), 0)
   expect_equal(withr::with_seed(2, fit_in(1000:1))$lambda, fit$lambda, tolerance = 1e-4)
   expect_within(
     predict(fit, data$new),
