@@ -20,13 +20,12 @@ matched_sites <- function(loss, rows, cavity, dispersion) {
   cost <- function(eta) (loss$value(rows, eta) / dispersion + (eta - means)^2 / variances) / 2
   peak <- tilted_peak(loss, rows, cost, means, variances, dispersion)
 
-  # Gauss-Hermite quadrature about the peak, in its own standard deviations.
-  moments <- 0
-  for (k in seq_along(hermite_rule$nodes)) {
-    z <- hermite_rule$nodes[k]
-    mass <- hermite_rule$weights[k] * exp(peak$cost - cost(peak$eta + z * peak$sd) + z^2 / 2)
-    moments <- moments + cbind(mass, mass * z, mass * z^2)
-  }
+  # Gauss-Hermite quadrature about the peak, in its own standard deviations. Where a row adds little
+  # to what its cavity knows, the integrand is nearly normal, and a few nodes serve.
+  rule <- hermite_rules[[if (mean(peak$precisions * variances) < 0.01) "few" else "many"]]
+  mass_at <- function(z) exp(peak$cost - cost(peak$eta + z * peak$sd) + z^2 / 2)
+  moments <- matrix(vapply(rule$nodes, mass_at, means), length(means)) %*%
+    (rule$weights * outer(rule$nodes, 0:2, `^`))
   shift <- moments[, 2] / moments[, 1]
   tilted_means <- peak$eta + peak$sd * shift
   tilted_variances <- peak$sd^2 * pmax(moments[, 3] / moments[, 1] - shift^2, 0.01)
@@ -64,9 +63,9 @@ tilted_peak <- function(loss, rows, cost, means, variances, dispersion) {
 }
 
 # For the standard normal density, from the eigenvalues of Jacobi's matrix (Golub and Welsch 1969).
-hermite_rule <- local({
-  jacobi <- diag(0, 15)
-  jacobi[row(jacobi) == col(jacobi) + 1] <- sqrt(1:14)
+hermite_rules <- lapply(c(few = 5, many = 15), function(n_nodes) {
+  jacobi <- diag(0, n_nodes)
+  jacobi[row(jacobi) == col(jacobi) + 1] <- sqrt(seq_len(n_nodes - 1))
   found <- eigen(jacobi, symmetric = TRUE)
   list(nodes = found$values, weights = found$vectors[1, ]^2)
 })

@@ -39,6 +39,7 @@ fit_ridge <- function(problem, control, start = NULL) {
   if (!isTRUE(tuned$guessed)) {
     warn_if_outermost(cbind(problem$lambda), settled$lambda, "lambda")
   }
+  settled$start <- settled$start %||% searched_means(problem, tuned)
   solution <- solve_ridge(problem, settled, describe = !is.null(tuned$score) || is_pivoted(model))
   if (!is.null(problem$model$products)) {
     problem$model$products$close()
@@ -84,6 +85,16 @@ integrates_groups <- function(problem, tuned) {
         !is.null(tuned$stage) &&
         is_by_likelihood(problem$criterion) ||
         isTRUE(model$integrates_groups))
+}
+
+# Where the search left a family's linear predictor, if it saw every row. Newton's method needs few
+# steps from there.
+searched_means <- function(problem, tuned) {
+  means <- tuned$likelihood$stage$sites$means
+  ids <- tuned$problem$pooled$ids
+  if (NCOL(means) == 1 && length(ids) == problem$n_rows && NROW(means) == max(ids)) {
+    means[ids, , drop = FALSE]
+  }
 }
 
 # The coefficients. With `describe`, also what is cheap to know of the fit beside them.

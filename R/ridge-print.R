@@ -70,7 +70,11 @@ ridge_tuning_fact <- function(fit) {
     }
     is_start <- step == 1 && max(steps) > 1 && !identical(searched$decided, "reml")
     chosen <- setdiff(chosen_in(step), if (is_start) c("lambda", chosen_in(2)))
-    what <- if (length(chosen) > 0) list_names(chosen, quote = "") else if (is_start) "a start"
+    what <- if (length(chosen) > 0) {
+      list_names(chosen, quote = "")
+    } else if (is_start) {
+      "a start"
+    }
     rows <- if (step < 3) step_rows(fit, step, max(steps[steps < 3]))
     paste0(paste(c(what, by), collapse = " "), rows)
   }

@@ -8,15 +8,24 @@ void cross_multiply(const Runtime& runtime, const SparseRows& left, const Sparse
                     View<double> out) {
   set_all(out, 0);
   const Index entries = left.values.cols;
+  // A matrix times itself needs only half the pairs of entries, and then that sum's transpose.
+  const bool is_symmetric = left.values.data == right.values.data &&
+                            left.places.data == right.places.data && out.rows == out.cols;
   // Any two tasks may add to the same cell, so they take turns.
   parallel_for(runtime.on_main_thread(), entries * right.values.cols, [&](Index task) {
     const Index first = task % entries;
     const Index second = task / entries;
+    if (is_symmetric && first < second) return;
+    const double share = is_symmetric && first == second ? 0.5 : 1;
     for (Index i = 0; i < left.values.rows; ++i) {
       out(left.column(i, first), right.column(i, second)) +=
-          left.values(i, first) * right.values(i, second);
+          share * left.values(i, first) * right.values(i, second);
     }
   });
+  if (!is_symmetric) return;
+  for (Index j = 0; j < out.cols; ++j) {
+    for (Index i = j; i < out.rows; ++i) out(i, j) = out(j, i) = out(i, j) + out(j, i);
+  }
 }
 
 void multiply(const Runtime& runtime, const SparseRows& left, View<const double> right,

@@ -177,8 +177,12 @@ test_that("the fit across a gap stays within 3, and its band widens", {
 
 test_that("ties and a far outlier in real data give fits that could be published", {
   skip_if_not_installed("MASS")
-  df <- kernel_ridge(GAG ~ Age, MASS::GAGurine)$df
-  expect_true(df > 6 && df < 12)
+  fit <- kernel_ridge(GAG ~ Age, MASS::GAGurine)
+  expect_true(fit$df > 5 && fit$df < 12)
+  # It falls steadily through childhood, and predicts as well as a spline in the logarithm of age.
+  expect_true(all(diff(predict(fit, data.frame(Age = seq(0, 17, 0.1)))) < 0))
+  spline <- lm(GAG ~ splines::ns(log(Age + 0.5), 4), MASS::GAGurine)
+  expect_lt(fit$score, 1.01 * mean((residuals(spline) / (1 - hatvalues(spline)))^2))
   skip_if_not_installed("ggplot2")
   diamonds <- as.data.frame(ggplot2::diamonds)
   for (seed in 1:5) {

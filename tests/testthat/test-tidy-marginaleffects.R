@@ -51,8 +51,11 @@ test_that("a contrast has the error of the whole surface, also between the rows"
 test_that("hypotheses are about the linear coefficients", {
   noise <- withr::with_seed(1, data.frame(g = gl(3, 40), x = runif(120), z = rnorm(120)))
   test_of <- function(fit) marginaleffects::hypotheses(fit, joint = 2:3)$statistic
+  fit <- kernel_ridge(z ~ g + k(x), noise)
+  wald <- coef(fit)[2:3] %*% solve(vcov(fit)[2:3, 2:3], coef(fit)[2:3]) / 2
+  expect_equal(test_of(fit), c(wald), tolerance = 1e-6)
   expect_equal(
-    test_of(kernel_ridge(z ~ g + k(x), noise)),
+    test_of(kernel_ridge(z ~ g + k(x, kernel = k_linear()), noise)),
     test_of(lm(z ~ g + x, noise)),
     tolerance = 0.1
   )
