@@ -156,12 +156,11 @@ maximise_form <- function(stage, best, term, part, value) {
 
 # The log likelihood that a `rival` form must gain over the `best`. A curve's must pay for looking
 # rougher, and for a warp or a second part. A table's has many parameters to flatter it.
-form_price <- function(rival, best, term, problem) {
-  price <- function(evaluation) {
-    form <- evaluation$parameters$forms[[term]]
+form_price <- function(rival, best, term) {
+  price <- function(form) {
     c(0, 0, 1, 2.5)[smoothnesses == form$nu] + (form$warp != "none") + 5 * form$broad
   }
-  if (is_table(problem$terms[[term]])) 2 else price(rival) - price(best)
+  if (is_table(term)) 2 else price(rival) - price(best)
 }
 
 # A move of R/search-moves.R. It changes one part of the form at a time, while that is better.
@@ -169,8 +168,11 @@ try_forms <- function(stage, best, term) {
   choices <- stage$problem$terms[[term]]$choices
   form <- function(part) best$parameters$forms[[term]][[part]]
   is_improved_by <- function(part, value) {
-    rival <- maximise_form(stage, best, term, part, value)
-    better <- is_better(rival, best, stage, form_price(rival, best, term, stage$problem))
+    own <- best$parameters$forms[[term]]
+    price <- form_price(replace(own, part, value), own, stage$problem$terms[[term]])
+    goal <- objective_to_beat(best, stage, price)
+    rival <- maximise_form(c(stage, goal = goal), best, term, part, value)
+    better <- is_better(rival, best, stage, price)
     if (better) {
       best <<- rival
     }
@@ -212,7 +214,7 @@ try_broad_part <- function(stage, best, term) {
   starts <- two_part_starts(parameters, best, if (is_weak) 0.03 else c(0.9, 0.3), stage)
   rival <- maximise(stage, parameters, starts, ties = NULL)
   wins <- function(rival) {
-    is_better(rival, best, stage, form_price(rival, best, term, stage$problem))
+    is_better(rival, best, stage, form_price(form, best$parameters$forms[[term]], own))
   }
   # On all the rows, a weak part is worth Newton's steps only if a start already shows it.
   if (!is_weak || wins(rival)) {

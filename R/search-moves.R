@@ -5,11 +5,11 @@
 # The one rule by which a `rival` replaces the `best`: it must gain more than its `price` in log
 # posterior density.
 is_better <- function(rival, best, stage, price = 0.5) {
-  gain <- (best$objective - rival$objective) *
-    best$observations *
-    stage$problem$pooled$n_responses /
-    2
-  isTRUE(gain > price)
+  isTRUE(rival$objective < objective_to_beat(best, stage, price))
+}
+
+objective_to_beat <- function(best, stage, price) {
+  best$objective - 2 * price / (best$observations * stage$problem$pooled$n_responses)
 }
 
 # Whether a term has several parts or an unknown period. Its likelihood then has a peak for each way

@@ -277,7 +277,7 @@ stage_precision <- function(stage, derivatives, n_rows) {
 maximise <- function(stage, parameters, starts, steps = stage$steps, ties = stage$ties) {
   kept <- if (!is.null(stage$keeps)) stage$keeps(parameters$table)
   held <- with_rows(parameters, which(kept %||% FALSE), searched = FALSE, value = starts[[1]][kept])
-  search <- stage_search(stage, held)
+  search <- c(stage_search(stage, held), goal = stage$goal)
   best <- tune(search, starts, ties, if (search$newton) steps else max(30, 3 * steps))
   replace(best, "parameters", list(parameters))
 }

@@ -40,7 +40,8 @@ damped_step <- function(search, evaluation, local, rows, axes, damping) {
     move <- damped_move(local, setdiff(axes, axes[blocked]), damping)
     expected <- expected_gain(local, move)
     settled <- all(attempt == 1, damping <= first_damping(evaluation), expected < search$precision)
-    if (is.na(expected) || settled) {
+    is_hopeless <- isTRUE(evaluation$objective - 3 * expected > search$goal)
+    if (is.na(expected) || settled || is_hopeless) {
       break
     }
     moved <- pmin.int(pmax.int(values * exp(move[axes]), lower), upper)
