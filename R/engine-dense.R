@@ -55,8 +55,8 @@ dense_engine <- function(model, design, job, toeplitz = FALSE) {
       gradient = gradient,
       information = if (!toeplitz) information,
       left_out = left_out,
-      optimism = function(axes, ...) {
-        tuning_optimism(changes(axes), inverse, mu, row_counts(design), ...)
+      optimism = if (!toeplitz) {
+        function(axes, ...) tuning_optimism(changes(axes), inverse, mu, row_counts(design), ...)
       }
     )
   }

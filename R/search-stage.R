@@ -151,7 +151,11 @@ stage_score <- function(stage, parameters) {
   searched <- table$searched[-seq_len(n_own)]
   function(kernel, own, derivatives) {
     likelihood <- likelihood_at(kernel, own, derivatives)
-    stage$engines$latest <- list(kernel = kernel, own = own, likelihood = likelihood)
+    stage$engines$latest <- list(
+      at = list(kernel, own),
+      derivatives = derivatives,
+      likelihood = likelihood
+    )
     if (is.null(likelihood)) {
       return(Inf)
     }
@@ -182,13 +186,13 @@ stage_score <- function(stage, parameters) {
 }
 
 # The likelihood at an `evaluation`, which is usually the one that was worked out last.
-likelihood_of <- function(stage, evaluation) {
+likelihood_of <- function(stage, evaluation, derivatives = FALSE) {
   own <- evaluation$theta[!evaluation$parameters$table$role %in% parameter_roles]
   latest <- stage$engines$latest
-  if (identical(latest[c("kernel", "own")], list(kernel = evaluation$kernel, own = own))) {
+  if (identical(latest$at, list(evaluation$kernel, own)) && latest$derivatives >= derivatives) {
     return(latest$likelihood)
   }
-  stage_likelihood(stage, evaluation$parameters)(evaluation$kernel, own)
+  stage_likelihood(stage, evaluation$parameters)(evaluation$kernel, own, derivatives)
 }
 
 # A search (R/tune-search.R) of the stage's likelihood and the prior.

@@ -156,21 +156,19 @@ tuning_optimism_of <- function(problem, found) {
   ) {
     return(rough)
   }
-  stage <- new_stage(problem, "exact", largest_sample(problem))
-  model <- exact_model(stage$model, found$kernel, problem$design)
-  mu <- problem$pooled$total * found$lambda
-  engine <- if (model$algorithm == "direct") dense_engine(model, stage$design, problem$job)
-  evaluated <- if (!is.null(engine)) {
-    engine(found$kernel, mu, intersect_roles(parameters$table$role), TRUE)
+  stage <- found$stage
+  if (!identical(stage$engine, "exact")) {
+    stage <- new_stage(problem, "exact", largest_sample(problem))
   }
-  if (is.null(evaluated)) {
+  likelihood <- likelihood_of(stage, found, TRUE)
+  if (is.null(likelihood$found[[1]]$optimism)) {
     return(rough)
   }
   n_responses <- problem$pooled$n_responses
   n_values <- observation_count(stage$design) * n_responses
   prior <- ridge_prior(parameters, n_values, problem)(found$theta)
-  curvature <- marginal_likelihood(evaluated, mu)$curvature(axes) + prior$curvature(axes)
-  on_sample <- evaluated$optimism(axes, curvature, n_responses)
+  curvature <- likelihood$curvature(axes) + prior$curvature(axes)
+  on_sample <- likelihood$found[[1]]$optimism(axes, curvature, n_responses)
   1 + (on_sample - 1) * nrow(stage$design$x) / problem$pooled$total
 }
 

@@ -197,11 +197,7 @@ with_moving_sites <- function(record, settled) {
   if (length(rows) == 0) {
     return(record)
   }
-  likelihood_at <- function(evaluation) {
-    own <- evaluation$theta[!table$role %in% parameter_roles]
-    stage_likelihood(evaluation$stage, evaluation$parameters)(evaluation$kernel, own, TRUE)
-  }
-  at <- likelihood_at(settled)
+  at <- likelihood_of(stage, settled, TRUE)
   slopes <- at$gradient()
   axes <- record$table_axes[rows]
   fixed <- at$curvature(match(seq_along(slopes), rows, 0))
@@ -217,7 +213,7 @@ with_moving_sites <- function(record, settled) {
     reweighted <- new$weights / sites$weights * (new$response - new$means)
     change <- reweighted - (sites$response - new$means)
     record$responses[, axes[k]] <- change[problem$pooled$ids] / step
-    moving[, k] <- (likelihood_at(moved)$gradient() - slopes)[rows] / step
+    moving[, k] <- (likelihood_of(moved$stage, moved, TRUE)$gradient() - slopes)[rows] / step
   }
   # The likelihood is minus twice its logarithm for each free dimension.
   size <- at$found[[1]]$n_free / 2

@@ -1,24 +1,29 @@
 # Newton's method for a search whose evaluations have a `curvature` beside their gradient. It needs
 # about ten evaluations for hundreds of parameters, where `minimise()` needs a hundred.
 
-# The best evaluation along the `axes`, by the damped steps of Levenberg and Marquardt.
+# The best evaluation along the `axes`, by the damped steps of Levenberg and Marquardt. A search
+# with a `goal` gives up once that objective is out of reach.
 refine_by_newton <- function(search, theta, axes, steps) {
-  all_axes <- axes
-  rows <- which(axes > 0)
-  axes <- axes[rows]
   best <- search$try(theta, TRUE)
   damping <- first_damping(best)
   secants <- list()
   local <- NULL
   for (step in seq_len(steps * is.finite(best$objective))) {
     before <- local
-    local <- local_quadratic(best, all_axes)
+    local <- local_slope(best, axes, search$parameters$table)
     if (!is.null(before)) {
       secant <- list(move = local$point - before$point, change = local$gradient - before$gradient)
       secants <- utils::tail(c(secants, list(secant)), 2)
+      # A new curvature costs as much as an evaluation, so it is not worked out where a step would
+      # gain little even at half the last one.
+      local$curvature <- with_secant(before$curvature, secant) / 2
+      if (has_little_to_gain(search, best, local, damping)) break
     }
-    local$curvature <- Reduce(with_secant, secants, local$curvature)
-    found <- damped_step(search, best, local, rows, axes, damping)
+    local$curvature <- Reduce(with_secant, secants, best$curvature(axes))
+    if (has_little_to_gain(search, best, local, damping)) {
+      break
+    }
+    found <- damped_step(search, best, local, axes, damping)
     gain <- best$objective - found$evaluation$objective
     best <- found$evaluation
     damping <- found$damping
@@ -30,21 +35,21 @@ refine_by_newton <- function(search, theta, axes, steps) {
 # As much as a prior of standard deviation 1 in each logarithm.
 first_damping <- function(evaluation) 2 / evaluation$observations
 
-# A better `evaluation`, or the same where there is little to gain, and the `damping` to go on with.
-damped_step <- function(search, evaluation, local, rows, axes, damping) {
-  lower <- search$parameters$table$lower[rows]
-  upper <- search$parameters$table$upper[rows]
-  values <- evaluation$theta[rows]
-  blocked <- ifelse(local$gradient[axes] > 0, values <= lower, values >= upper)
+# Later steps may add to the next one's gain, but seldom twice as much again.
+has_little_to_gain <- function(search, evaluation, local, damping) {
+  gain <- expected_gain(local, damped_move(local, min(damping, first_damping(evaluation))))
+  !isTRUE(gain >= search$precision) || isTRUE(evaluation$objective - 3 * gain > search$goal)
+}
+
+# A better `evaluation`, or the same where none is found, and the `damping` to go on with.
+damped_step <- function(search, evaluation, local, axes, damping) {
+  rows <- which(axes > 0)
+  table <- search$parameters$table
   for (attempt in 1:5) {
-    move <- damped_move(local, setdiff(axes, axes[blocked]), damping)
+    move <- damped_move(local, damping)
     expected <- expected_gain(local, move)
-    settled <- all(attempt == 1, damping <= first_damping(evaluation), expected < search$precision)
-    is_hopeless <- isTRUE(evaluation$objective - 3 * expected > search$goal)
-    if (is.na(expected) || settled || is_hopeless) {
-      break
-    }
-    moved <- pmin.int(pmax.int(values * exp(move[axes]), lower), upper)
+    moved <- evaluation$theta[rows] * exp(move[axes])
+    moved <- pmin.int(pmax.int(moved, table$lower[rows]), table$upper[rows])
     other <- search$try(replace(evaluation$theta, rows, moved), TRUE)
     damping <- next_damping(
       damping,
@@ -60,12 +65,16 @@ damped_step <- function(search, evaluation, local, rows, axes, damping) {
   list(evaluation = evaluation, damping = damping)
 }
 
-# The `gradient` and `curvature` of the objective along the `axes`, at the evaluation's `point`.
-local_quadratic <- function(evaluation, axes) {
+# The objective's `gradient` along the `axes`, at the evaluation's `point`. The axes that it does
+# not push against a bound of the `table` are `free`.
+local_slope <- function(evaluation, axes, table) {
+  gradient <- c(along_axes(rbind(evaluation$gradient()), axes))
+  theta <- evaluation$theta
+  blocked <- ifelse(c(0, gradient)[axes + 1] > 0, theta <= table$lower, theta >= table$upper)
   list(
-    point = log(evaluation$theta)[axes > 0 & !duplicated(axes)],
-    gradient = c(along_axes(rbind(evaluation$gradient()), axes)),
-    curvature = evaluation$curvature(axes)
+    point = log(theta)[axes > 0 & !duplicated(axes)],
+    gradient = gradient,
+    free = setdiff(axes, c(0, axes[blocked]))
   )
 }
 
@@ -85,7 +94,8 @@ with_secant <- function(curvature, secant) {
 
 # On a log scale the curvature has a further term of the gradient's size, which the information
 # lacks. No parameter moves by more than a factor of e^1.5. Rounding may leave no step to take.
-damped_move <- function(local, free, damping) {
+damped_move <- function(local, damping) {
+  free <- local$free
   move <- numeric(length(local$gradient))
   square <- local$curvature[free, free, drop = FALSE] +
     diag(damping + abs(local$gradient[free]) / 4, length(free))
