@@ -244,8 +244,8 @@ prior_scales <- rbind(
   lambda = c(0, 8, 8, 1e6, 1, 1e6)
 )
 
-# Minus twice the log prior over `n_values`, which is its scale beside the likelihood. The result is a
-# `prior` for `new_search()`.
+# Minus twice the log prior over `n_values`, which is its scale beside the likelihood. The result is
+# a `prior` for `new_search()`.
 ridge_prior <- function(parameters, n_values, problem, looseness = 1) {
   table <- parameters$table
   flat <- which(are_random_terms(problem$terms, problem$design))
