@@ -56,34 +56,40 @@ ridge_tuning_fact <- function(fit) {
   tags <- rep_len(log$criterion %||% only_tag, nrow(log))
   is_full <- (log$rows %||% fit$n_rows) == fit$n_rows & !grepl("neighbours", tags)
   steps <- ifelse(grepl("reml", tags), 1, 2 + (is_full & !is.null(searched$held)))
-  chosen_in <- function(step) {
-    columns <- if (step == 3) intersect(c("lambda", "rank"), names(log)) else TRUE
-    chosen_names(log[steps == step, columns, drop = FALSE])
-  }
-  step_fact <- function(step) {
-    by <- paste("by", step_label(fit, step))
-    if (step > 1 && !is.null(searched$decided) && step < max(steps)) {
-      return(NULL)
-    }
-    if (step > 1 && identical(searched$decided, "reml")) {
-      return(paste("checked", by))
-    }
-    is_start <- step == 1 && max(steps) > 1 && !identical(searched$decided, "reml")
-    chosen <- setdiff(chosen_in(step), if (is_start) c("lambda", chosen_in(2)))
-    what <- if (length(chosen) > 0) {
-      list_names(chosen, quote = "")
-    } else if (is_start) {
-      "a start"
-    }
-    rows <- if (step < 3) step_rows(fit, step, max(steps[steps < 3]))
-    paste0(paste(c(what, by), collapse = " "), rows)
+  # Where the search records what decided, only its first and last steps are worth a phrase.
+  shown <- sort(unique(steps))
+  if (!is.null(searched$decided)) {
+    shown <- intersect(shown, c(1, max(steps)))
   }
   parts <- c(
-    unlist(lapply(sort(unique(steps)), step_fact)),
+    vapply(shown, step_fact, "", fit = fit, steps = steps),
     if (fit$kernel$type == "directed") "directions from the fit's gradients",
     count_of(nrow(log), "setting")
   )
   paste(parts, collapse = "; ")
+}
+
+# What one step chose, by which criterion and on which rows. `steps` numbers each line of the log.
+step_fact <- function(step, fit, steps) {
+  log <- fit$tuning
+  chosen_in <- function(step) {
+    columns <- if (step == 3) intersect(c("lambda", "rank"), names(log)) else TRUE
+    chosen_names(log[steps == step, columns, drop = FALSE])
+  }
+  by <- paste("by", step_label(fit, step))
+  likelihood_decided <- identical(fit$searched$decided, "reml")
+  if (step > 1 && likelihood_decided) {
+    return(paste("checked", by))
+  }
+  is_start <- step == 1 && max(steps) > 1 && !likelihood_decided
+  chosen <- setdiff(chosen_in(step), if (is_start) c("lambda", chosen_in(2)))
+  what <- if (length(chosen) > 0) {
+    list_names(chosen, quote = "")
+  } else if (is_start) {
+    "a start"
+  }
+  rows <- if (step < 3) step_rows(fit, step, max(steps[steps < 3]))
+  paste0(paste(c(what, by), collapse = " "), rows)
 }
 
 step_label <- function(fit, step) {

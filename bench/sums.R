@@ -100,8 +100,8 @@ time_pairs <- function(data) {
       seconds(kernel_ridge(price ~ jitter(carat), stones))
     ),
     `interval, next, summary, fit` = c(interval(), interval(), seconds(summary(fit)), fitting),
-    `11,990 and 12,010 rows` = c(surface(11990), surface(12010)),
-    `binomial, 5,990 and 6,010` = c(surface(5990, "binomial"), surface(6010, "binomial"))
+    `4,990 and 5,010 rows` = c(surface(4990), surface(5010)),
+    `binomial, 4,990 and 5,010` = c(surface(4990, "binomial"), surface(5010, "binomial"))
   )
 }
 
