@@ -71,6 +71,15 @@ ranked_rows <- function(design) {
   pool[order(distinct_row_ids(cbind(y, design$x[pool, seq_len(min(ncol(design$x), 50))])))]
 }
 
+# At most `size` rows at scattered ranks, in their own order.
+ranked_sample <- function(design, size) {
+  n_rows <- nrow(design$x)
+  if (n_rows <= size) {
+    return(seq_len(n_rows))
+  }
+  sort(ranked_rows(design)[scattered(min(n_rows, most_ranked_rows), size)])
+}
+
 tuning_part <- function(design, criterion, rows) {
   rows <- sort(rows)
   if (!is.null(criterion$groups)) {

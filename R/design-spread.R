@@ -16,6 +16,17 @@ column_spreads <- function(design) {
   )
 }
 
+# The columns' `spreads`, which may be NULL for their own, with 0 for a factor that gives each row a
+# level of its own. Its effect could not be told from the noise, and would be taken out of that.
+without_row_labels <- function(spreads, design) {
+  factors <- which(design$recipe$columns$kind == "factor")
+  labels <- Filter(function(j) anyDuplicated(design$x[, j]) == 0, factors)
+  if (length(labels) %in% c(0, ncol(design$x)) || observation_count(design) > nrow(design$x)) {
+    return(spreads)
+  }
+  structure(replace(spreads %||% column_spreads(design), labels, 0), labels = labels)
+}
+
 # The analogue of a standard deviation when two different levels are 1 apart.
 level_spread <- function(codes) sqrt((1 - sum((tabulate(codes) / length(codes))^2)) / 2)
 

@@ -43,10 +43,10 @@ sigma.kernfit <- function(object, ...) {
   }
   object <- require_squares(object, "sigma")
   if (!is.null(object$noise[["variance"]])) {
-    return(sqrt(object$noise$variance * mean_prior_weight(object$design)))
+    return(sqrt(object$noise$variance * mean_prior_weight(as_stated(object)$design)))
   }
   squares <- deviance(object) * mean(noise_multiples(object))
-  df <- df.residual(object)
+  df <- df.residual(object) - length(object$noise$wild_names)
   if (!isTRUE(df > 1e-10 * nobs(object))) {
     abort("unsupported", "The fit interpolates, so its residuals show no noise. Smooth more.")
   }
@@ -83,13 +83,15 @@ require_regression <- function(fit, method) {
 deviance.kernfit <- function(object, ...) {
   check_dots_empty(...)
   object <- require_regression(object, "deviance")
-  design <- object$design
+  design <- as_stated(object)$design
   refuse_sampled(design)
   if (is.factor(design$y) && is_least_squares(object)) {
     abort("unsupported", "Classes have a deviance only in a likelihood. Fit one with `family`.")
   }
   estimates <- with_fit_job(object, function(job) estimate_training(object, job))
   loss <- as_loss(object$family)
+  wild <- wild_rows(object)
+  estimates[wild] <- if (length(wild) > 0) response_less_offset(design)[wild] else numeric()
   totals <- if (is.null(design$correlation) || !loss$quadratic) {
     effects <- latent_effects(object, estimates)
     colSums(as.matrix(loss$value(loss$rows(design), estimates + effects$values))) + effects$penalty
@@ -115,7 +117,7 @@ df.residual.kernfit <- function(object, ...) {
 logLik.kernfit <- function(object, ...) {
   object <- require_squares(object, "logLik")
   deviance <- deviance(object)
-  design <- object$design
+  design <- as_stated(object)$design
   count <- total_observations(design)
   df <- count - df.residual(object)
   if (is_least_squares(object)) {
@@ -132,6 +134,8 @@ logLik.kernfit <- function(object, ...) {
     value <- -sum(count * (log(2 * pi * deviance / count) + 1) + determinant) / 2
     noise <- object$noise
     df <- length(deviance) * (df + (noise$model$df %||% 1)) + (noise$estimated %||% 0)
+    # Each wild row has a mean of its own.
+    df <- df + length(c(noise$wild_names, noise$distrust, noise$repeats[["ratio"]]))
   } else if (is_multinomial(object$family)) {
     value <- -deviance / 2
     df <- df * (length(used_levels(design$y)) - 1)

@@ -84,7 +84,7 @@ data_fact <- function(fit) {
   )
   rows <- count_of(
     row_count(design),
-    if (is.null(design$weights) || is.null(design$prior_weights) && is_varying(fit[["noise"]])) {
+    if (is.null(design$weights) || is.null(design$prior_weights) && !is.null(fit[["noise"]])) {
       "row"
     } else {
       "weighted row"

@@ -29,7 +29,7 @@ deviance_loss <- function(family) {
     inverse_link = family$linkinv,
     dispersion = function(design) {
       if (family$family %in% c("binomial", "poisson")) {
-        1 /
+        (design[["dispersion"]] %||% 1) /
           if (has_fractions(design$y)) {
             mean_prior_weight(design)
           } else {

@@ -58,9 +58,14 @@ diagonal_derivatives <- function(gradient, weights) {
 # The weighted least-squares problem that matches a loss at `eta`: its derivatives and `response`.
 working_problem <- function(loss, rows, eta) {
   working <- loss$derivatives(rows, eta)
-  working$weights <- pmax(working$weights, 1e-10 * max(working$weights), 1e-100)
+  working$weights <- pmax(working$weights, 1e-10 * max(working$weights, 0, na.rm = TRUE), 1e-100)
   working$response <- eta - working$gradient / working$weights
   working
+}
+
+# A loss's `rows` for only some of the design's.
+loss_rows_at <- function(loss, design, rows) {
+  lapply(loss$rows(design), function(values) if (NROW(values) > 1) take_rows(values, rows) else values)
 }
 
 is_multinomial <- function(family) identical(family$family, "multinomial")

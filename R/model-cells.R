@@ -39,8 +39,9 @@ pooled_cells <- function(problem, copies) {
   pooled <- list(design = cells, ids = ids, first = first, shares = weights / totals[ids])
   pooled$loss <- if (is_multinomial(family)) class_loss(ncol(y)) else loss
   trials <- if (is_multinomial(family) || is_binomial(family)) !is.null(loss$dispersion(design))
-  n_observations <- max(sum(observations), if (isTRUE(trials)) sum(totals))
-  pooled$trials <- if (isTRUE(trials) && is.null(copies)) round(weights)
+  excess <- design[["dispersion"]] %||% 1
+  n_observations <- max(sum(observations), if (isTRUE(trials)) excess * sum(totals))
+  pooled$trials <- if (isTRUE(trials) && is.null(copies)) round(excess * weights)
   flat <- cell_rows(pooled$loss, cells)
   c(
     pooled,

@@ -3,7 +3,7 @@
 # those. A series also has `times`, in units of its median `step`.
 #
 # In a group, all pairs of rows have the correlation rho. In a series, rows that are t steps apart
-# have rho^t.
+# have rho^t, or that times the `share` of the variance that is not independent noise.
 #
 # With a family, the correlated part is an effect in the linear predictor, and the errors are those
 # of the working response (R/loss-propagation.R). Their covariance is then W^(-1) + `ratio` R, where
@@ -26,7 +26,7 @@ with_correlation <- function(design, noise) {
   } else if (is_call_of(code, "|")) {
     series_correlation(values(code[[2]]), ids_of(code[[3]]), noise$step)
   } else {
-    series_correlation(values(code), rep(1L, nrow(design$x)), noise$step)
+    series_correlation(values(code), rep(1L, nrow(design$x)), noise$step, !is.null(noise$share))
   }
   design$correlation$rho <- noise$rho
   design
@@ -36,7 +36,7 @@ with_correlation <- function(design, noise) {
 noise_variable <- function(code, formula, design) {
   label <- deparse1(code)
   columns <- design$recipe$columns
-  if (label %in% columns$name && is.null(design$recipe$fills)) {
+  if (label %in% columns$name && !any(all.vars(code) %in% design$recipe$incomplete)) {
     column <- match(label, columns$name)
     values <- design$x[, column]
     return(if (columns$kind[column] == "factor") factor(values) else values)
@@ -55,7 +55,7 @@ group_correlation <- function(ids) {
   list(ids = ids, order = order(ids))
 }
 
-series_correlation <- function(times, ids, step = NULL) {
+series_correlation <- function(times, ids, step = NULL, may_tie = FALSE) {
   if (
     variable_type(times) %in%
       c("factor", "logical", "list", "other") ||
@@ -70,7 +70,7 @@ series_correlation <- function(times, ids, step = NULL) {
   sorted <- order(ids, times)
   opens <- starts_of_runs(ids[sorted])
   gaps <- diff(times[sorted])[!opens[-1]]
-  if (any(gaps == 0) || all(opens)) {
+  if (any(gaps == 0) && !may_tie || all(gaps == 0)) {
     abort(
       "data",
       "`noise_ar1()` needs series of several rows at distinct times, but ",
@@ -82,7 +82,7 @@ series_correlation <- function(times, ids, step = NULL) {
       ". Name the series, as in `~ time | id`, or use `noise_groups()`."
     )
   }
-  step <- step %||% stats::median(gaps)
+  step <- step %||% stats::median(gaps[gaps > 0])
   list(ids = ids, order = sorted, times = (times - min(times)) / step, step = step)
 }
 
@@ -112,7 +112,7 @@ as_chain <- function(correlation, weights = NULL) {
     loadings <- sqrt(correlation$ratio * (weights[correlation$order] %||% 1))
     return(list(links = links, loadings = rep_len(loadings, length(links)), white = 1))
   }
-  shared <- if (is.null(correlation$times)) correlation$rho else 1
+  shared <- if (is.null(correlation$times)) correlation$rho else correlation$share %||% 1
   list(links = links, loadings = rep(sqrt(shared), length(links)), white = 1 - shared)
 }
 

@@ -105,6 +105,9 @@ is_varying <- function(noise) identical(noise$type, "varying")
 
 #' @export
 format.kernfit_noise <- function(x, ...) {
+  if (is_chosen(x)) {
+    return(format_chosen_noise(x))
+  }
   if (is_correlated(x) && !is_varying(x)) {
     kind <- if (x$type == "ar1") "AR(1) along " else "equally correlated within "
     rho <- if (!is.null(x$rho)) paste(", with rho =", format_number(x$rho, 3))

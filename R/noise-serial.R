@@ -1,73 +1,109 @@
-# Warns a default fit along one predictor where AR(1) errors explain its detail better than a
-# function does. The fit has absorbed such errors, so its residuals would not show them.
+# Errors that are correlated along a fit's one time-like predictor. A fit absorbs them as detail, so
+# its residuals need not show them. Their model is an AR(1) process, which has a `share` of the
+# variance beside independent noise, and it is compared with a function by the marginal likelihood.
 
-warn_if_autocorrelated <- function(fit, job) {
-  series <- predictor_series(fit)
-  if (is.null(series) || !has_serial_excess(series$y)) {
-    return(invisible())
+# A step of R/noise-choice.R.
+try_serial <- function(state, fitter, job) {
+  can_fit <- fitter$correlates && is.null(state$noise$repeats) && is.null(state$design$counts)
+  column <- if (can_fit) time_column(state$design)
+  series <- if (!is.null(column)) series_along(state, column, job)
+  if (is.null(series)) {
+    return(state)
   }
   job$stage("Checking for correlated errors")
-  rho <- likelier_correlation(series, job)
-  if (!is.null(rho)) {
-    name <- fit$design$recipe$columns$name
-    warn(
-      "correlation",
-      "The errors look correlated along `",
-      name,
-      "` (rho is about ",
-      format_number(rho, 2),
-      "), so the fit follows them and its intervals are too narrow. For the trend, use ",
-      "`noise = noise_ar1(~ ",
-      name,
-      ")`; to keep the detail, `noise = noise_constant()`."
-    )
+  noise <- likelier_correlation(series, job)
+  if (is.null(noise)) {
+    return(state)
   }
+  name <- state$design$recipe$columns$name[column]
+  noise$formula <- stats::as.formula(call("~", as.name(name)), baseenv())
+  if (anyDuplicated(state$design$x[, column]) > 0) {
+    noise$share <- NA_real_
+  }
+  rival_state(state, list(correlated = noise), fitter, job)
 }
 
-# The design of the middle rows in the predictor's order, with the few that tie pooled. NULL for a
-# fit that is no series.
-predictor_series <- function(fit) {
-  design <- fit$design
-  n_rows <- nrow(design$x)
-  single <- is.vector(design$y, "numeric")
-  if (
-    !all(
-      single,
-      is_least_squares(fit),
-      is.null(design$shards),
-      n_rows >= least_serial_rows
-    )
-  ) {
+# The one numeric column that can be a time, or NULL. It has few ties, and beside other predictors
+# it is a date or evenly spaced.
+time_column <- function(design) {
+  columns <- design$recipe$columns
+  is_time <- function(j) {
+    gaps <- diff(sort(design$x[middle_rows(design$x[, j]), j]))
+    is_even <- mean(abs(gaps / stats::median(gaps) - 1) < 0.11) > 0.6
+    is_date <- column_variable(design$recipe, j)$type %in% c("date", "date-time")
+    mean(gaps == 0) < 0.1 && (length(columns$name) == 1 || is_date || isTRUE(is_even))
+  }
+  numeric <- which(columns$kind == "numeric" & !columns$variable %in% design$recipe$incomplete)
+  found <- if (nrow(design$x) >= least_serial_rows && length(numeric) <= 30) Filter(is_time, numeric)
+  if (length(found) == 1) found
+}
+
+# The rows with the middle `values`, in their order.
+middle_rows <- function(values) {
+  size <- min(length(values), most_serial_rows)
+  places <- (length(values) - size) %/% 2 + c(1, size)
+  ends <- sort.int(values, partial = places)[places]
+  rows <- which(values >= ends[1] & values <= ends[2])
+  utils::head(rows[order(values[rows])], 2 * size)
+}
+
+# The middle rows as a least-squares design in the time alone, or NULL where they show no sign of
+# correlation. Its response has the other predictors' effects taken out.
+series_along <- function(state, column, job) {
+  fit <- state$fit
+  rows <- middle_rows(fit$design$x[, column])
+  series <- design_subset(fit$design, rows)
+  loss <- as_loss(fit$family)
+  at <- function(x) quietly(estimate_at(fit, x, job))
+  own <- loss$rows(series)
+  working <- working_problem(loss, own, if (loss$quadratic) own$start else at(series$x))
+  y <- c(working$response)
+  if (ncol(series$x) > 1) {
+    y <- y - c(at(`[<-`(series$x, , column, series$x[length(rows) %/% 2, column])))
+  }
+  weights <- c(working$weights) / mean(working$weights)
+  if (anyNA(y + weights) || !has_falling_spectrum(y, weights)) {
     return(NULL)
   }
-  size <- min(n_rows, most_serial_rows)
-  places <- (n_rows - size) %/% 2 + c(1, size)
-  ends <- sort.int(c(design$x), partial = places)[places]
-  rows <- which(design$x >= ends[1] & design$x <= ends[2])
-  design <- design_subset(design, rows[order(design$x[rows])])
-  ids <- cumsum(starts_of_runs(c(design$x)))
-  if (max(ids) >= 0.9 * length(ids)) pooled_design(design, ids)
+  # A few large errors must not decide between two normal models.
+  steps <- abs(diff(y))
+  size <- sqrt(mean(pmin(steps, stats::quantile(steps, 0.95))^2))
+  y <- winsorised_about(y, c(stats::runmed(y, 7, endrule = "constant")), size)
+  series <- new_design(list(time = series$x[, column]), y, weights)
+  pooled_design(series, cumsum(starts_of_runs(c(series$x))))
 }
 
-# Under independent errors about a smooth curve, second differences over two steps are as large as
-# those over one. A `rho` of 0.3 makes their squares 40% larger, all along the series. Corners and
-# bursts of detail do so only in places, so this looks at the two quarters where it is least.
-has_serial_excess <- function(y) {
-  size <- function(y, lag) mean(diff(y, lag, 2)^2)
-  quarters <- split(c(y), ceiling(4 * seq_along(y) / length(y)))
-  ratios <- vapply(quarters, function(y) size(y, 2) / size(y, 1), 0)
-  size(c(y), 1) > 1e-6 * stats::var(c(y)) && isTRUE(prod(sort(ratios)[1:2]) > 1.2^2)
-}
-
-# `rho`, where the likelihood ratio is significant.
-likelier_correlation <- function(design, job) {
-  independent <- tune_about_surface(design, NULL, job)
-  design$correlation <- series_correlation(c(design$x), rep(1L, nrow(design$x)))
-  correlated <- tune_about_surface(design, new_noise("ar1"), job)
-  if (nrow(design$x) * (independent$objective - correlated$objective) > least_serial_ratio) {
-    correlated$correlation$rho
+# A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
+# are independent, and falling if they are correlated. Corners and bursts of detail make it fall only
+# in places, so this takes the two quarters of the series where Whittle's score for `rho` is least.
+has_falling_spectrum <- function(y, weights) {
+  score <- function(rows) {
+    size <- length(rows)
+    roots <- sqrt(weights[rows])
+    powers <- outer(seq(-1, 1, length.out = size), 0:if (size > 30) 3 else 1, `^`)
+    errors <- stats::.lm.fit(roots * powers, roots * y[rows])$residuals
+    fast <- seq(ceiling(size / 5), size - 1)
+    spectrum <- Mod(stats::fft(c(errors, rev(errors))))[fast + 1]^2
+    slopes <- cos(pi * fast / size) - mean(cos(pi * fast / size))
+    sum(slopes * spectrum) / mean(spectrum) / sqrt(2 * sum(slopes^2))
   }
+  ends <- round(length(y) * 0:4 / 4)
+  scores <- vapply(1:4, function(k) score(seq(ends[k] + 1, ends[k + 1])), 0)
+  is_noisy <- mean(diff(y, differences = 2)^2) > 1e-6 * stats::var(y)
+  is_noisy && isTRUE(mean(sort(scores, na.last = FALSE)[1:2]) > 0.4)
 }
 
-# Twice the log likelihood ratio, for a test at 0.5% of a parameter that cannot be negative.
-least_serial_ratio <- stats::qchisq(0.99, 1)
+# A `noise_ar1()`, with no formula yet, where the likelihood is for one.
+likelier_correlation <- function(series, job) {
+  cost <- function(noise) {
+    if (!is.null(noise)) {
+      series$correlation <- series_correlation(c(series$x), rep(1L, nrow(series$x)))
+    }
+    nrow(series$x) * tune_about_surface(series, noise, job)$objective / 2
+  }
+  rivals <- list(NULL, new_noise("ar1"), new_noise("ar1", share = NA_real_))
+  costs <- vapply(rivals, cost, 0) + c(0, 1, 2) * serial_price
+  if (nzchar(Sys.getenv("DBG"))) cat("costs", round(costs - costs[1], 1), "\n")
+  rivals[[which.min(costs)]]
+}
+serial_price <- 2

@@ -88,11 +88,11 @@ draw_curves <- function(fit, points, nsim, job) {
 
 # A list of draws. The `training` rows have their own weights and correlation.
 draw_responses <- function(fit, points, nsim, training, job) {
-  design <- fit$design
   if (has_loss(fit)) {
     abort("unsupported", "A `loss` has no distribution of responses. Use `type = \"function\"`.")
   }
   eta <- eta_at(fit, points, job)
+  design <- as_stated(fit)$design
   count <- nrow(eta)
   # Rows of weight 0 are drawn as new ones are.
   own <- if (training) setdiff(seq_len(count), design$zero_weight$positions)
@@ -123,6 +123,9 @@ draw_responses <- function(fit, points, nsim, training, job) {
   variances <- relative /
     mean(fit$noise$relative %||% 1) /
     (copies * weights * of_rows(noise_multiples(fit), 1))
+  if (!is.null(fit$noise$spread)) {
+    variances <- variances * spread_at(fit$noise$spread, points$x, means - c(points$offset %||% 0))
+  }
   errors <- sigma(fit) * sqrt(variances) * errors
   lapply(seq_len(nsim), function(k) means + errors[, k])
 }
@@ -152,8 +155,8 @@ correlated_effects <- function(fit, n_rows, nsim, own) {
   if (!is.null(own)) {
     shared <- replace(
       correlation,
-      c("ratio", "rho"),
-      list(NULL, if (is.null(correlation$times)) 1 - 1e-12 else correlation$rho)
+      c("ratio", "share", "rho"),
+      list(NULL, NULL, if (is.null(correlation$times)) 1 - 1e-12 else correlation$rho)
     )
     effects[own, ] <- correlated_draws(shared, effects[own, , drop = FALSE])
   }

@@ -20,6 +20,12 @@ estimate_training.kernfit_regression <- function(fit, job) estimate_at(fit, fit$
 # The estimate at each training row from all the others.
 estimate_left_out <- function(fit, job) UseMethod("estimate_left_out")
 
+# How a single estimate errs on rows that it has not seen. For all the design's `rows`, or a sample
+# of many: their `estimates` when each is left out, and the `residuals` from those, with their
+# `weights` and `leverages`. With a family these are the working rows'. A row with counts is listed
+# once for each of its copies.
+unseen_errors <- function(fit, job) UseMethod("unseen_errors")
+
 # The diagonal of the smoother matrix.
 leverages <- function(fit, job) UseMethod("leverages")
 

@@ -1,5 +1,7 @@
 # Standard errors and intervals, from what `uncertainty_at()` gives on the scale of the link.
-predict_uncertainty <- function(fit, points, type, interval, level, job) {
+# Any `local` effects (R/noise-effects.R) move the estimate, and a prediction interval with it. The
+# other intervals stay with the mean.
+predict_uncertainty <- function(fit, points, type, interval, level, job, local = NULL) {
   least_squares <- is_least_squares(fit) ||
     identical(c(fit$family$family, fit$family$link), c("gaussian", "identity"))
   if (interval == "prediction" && (!least_squares || is.factor(fit$design$y))) {
@@ -12,6 +14,19 @@ predict_uncertainty <- function(fit, points, type, interval, level, job) {
   job$stage("Computing standard errors")
   spread <- uncertainty_at(fit, points$x, job)
   eta <- eta_at(fit, points, job, spread$estimates)
+  bias <- if (!is.null(spread$centre)) {
+    eta[, ncol(eta)] - as.vector(points$offset %||% 0) - spread$centre
+  }
+  if (!is.null(local)) {
+    eta <- eta + local$values
+    if (interval == "prediction") {
+      left <- (1 - local$explained) * spread$scale^2 + (1 - local$pulls)^2 * spread$se^2
+      spread$narrowing <- sqrt(left / (spread$scale^2 + spread$se^2))
+      bias <- (1 - local$pulls) * (bias %||% 0)
+    } else {
+      bias <- (bias %||% 0) + local$values
+    }
+  }
   to_scale <- function(shift) {
     if (type == "link") eta[, ncol(eta)] + shift else curve_means(fit, eta, shift)
   }
@@ -21,9 +36,6 @@ predict_uncertainty <- function(fit, points, type, interval, level, job) {
   estimate <- if (interval == "none") {
     to_scale(0)
   } else {
-    bias <- if (!is.null(spread$centre)) {
-      eta[, ncol(eta)] - as.vector(points$offset %||% 0) - spread$centre
-    }
     interval_limits(spread, bias %||% 0, to_scale, interval, level)
   }
   stretch <- if (type == "link") 1 else abs(curve_slopes(fit, eta))
@@ -41,6 +53,7 @@ interval_limits <- function(spread, bias, to_scale, interval, level) {
       if (interval == "prediction") value_of(spread$noise_sd)^2 else 0
     rep(list(stats::qt((1 + level) / 2, spread$df) * sqrt(variance)), 2)
   }
+  reach <- lapply(reach, `*`, spread$narrowing %||% 1)
   # An inverse link may fall as well as rise, and the interval must hold the estimate.
   ends <- list(to_scale(0), to_scale(-bias - reach[[1]]), to_scale(reach[[2]] - bias))
   cbind(fit = ends[[1]], lwr = do.call(pmin, ends), upr = do.call(pmax, ends))

@@ -21,7 +21,7 @@
 #' @export
 fitted.kernfit_regression <- function(object, ...) {
   check_dots_empty(...)
-  predict(object)
+  predict(replace(object, "local_effects", list(NULL)))
 }
 
 #' @rdname fitted.kernfit_regression

@@ -72,7 +72,7 @@ predict.kernfit_regression <- function(
   }
   with_fit_job(object, function(job) {
     job$stage("Predicting")
-    if (is.null(newdata) && !one_curve) {
+    if (is.null(newdata) && !one_curve && is.null(object[["local_effects"]])) {
       return(training_predictions(object, estimate_training(object, job), type, job))
     }
     points <- if (is.null(newdata)) {
@@ -92,10 +92,12 @@ predict_points <- function(fit, points, type, with_se, interval, level, deriv, j
   if (deriv == 1) {
     return(restore_rows(predict_slopes(fit, points, type, job), points))
   }
+  local <- if (!is.null(fit[["local_effects"]])) local_effects_at(fit, points$x)
   if (!with_se && interval == "none") {
-    return(restore_rows(from_eta(fit, eta_at(fit, points, job), type), points))
+    eta <- eta_at(fit, points, job) + (local$values %||% 0)
+    return(restore_rows(from_eta(fit, eta, type), points))
   }
-  result <- predict_uncertainty(fit, points, type, interval, level, job)
+  result <- predict_uncertainty(fit, points, type, interval, level, job, local)
   result[c("fit", "se.fit")] <- lapply(result[c("fit", "se.fit")], restore_rows, points)
   if (with_se) result else result$fit
 }

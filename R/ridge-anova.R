@@ -72,17 +72,20 @@ as_anova <- function(table, heading) {
 term_tests <- function(fit) {
   linear <- linear_inference(fit, "`anova()` of one fit")
   assign <- stats::na.omit(fit$basis$assign)
+  is_wald <- is_least_squares(fit) ||
+    has_loss(fit) ||
+    !is.null(c(fit$design$correlation, fit$noise$spread))
   tests <- lapply(seq_along(attr(fit$basis$linear, "term.labels")), function(term) {
     own <- which(assign == term & !is.na(linear$estimates))
     if (length(own) == 0) {
       return(c(0, NA))
     }
-    statistic <- if (is_least_squares(fit) || has_loss(fit) || !is.null(fit$design$correlation)) {
+    statistic <- if (is_wald) {
       covariance <- linear$covariance[own, own, drop = FALSE]
       z <- linear$estimates[own] / sqrt(diag(covariance))
       sum(z * solve(stats::cov2cor(covariance), z))
     } else {
-      with_fit_job(fit, function(job) likelihood_ratio(fit, term, job))
+      with_fit_job(fit, function(job) likelihood_ratio(as_pooled(fit), term, job))
     }
     chance <- stats::pf(
       statistic / length(own),
@@ -118,15 +121,16 @@ part_tests <- function(fit) {
   parts <- seq_along(fit$kernel_terms)
   with_fit_job(fit, function(job) {
     job$stage("Testing the terms")
+    tested <- for_tests(fit, job)
     chances <- vapply(
       parts,
       function(j) {
-        score_test(fit, without_part(fit, j, job), probe_features(fit, j, job), NULL, job)
+        score_test(tested, without_part(tested, j, job), probe_features(tested, j, job), NULL, job)
       },
       0
     )
     labels <- vapply(fit$kernel_terms, `[[`, "", "label")
-    matrix(c(part_dfs(fit, job), chances), ncol = 2, dimnames = list(labels, c("df", "p-value")))
+    matrix(c(part_dfs(as_pooled(fit), job), chances), ncol = 2, dimnames = list(labels, c("df", "p-value")))
   })
 }
 
@@ -191,10 +195,18 @@ nested_test <- function(small, big) {
   }
   with_fit_job(small, function(job) {
     job$stage("Testing the terms")
-    small <- asked_about(with_joint_errors(small, job), job)
     if (!is_least_squares(big) && !has_loss(big)) {
-      warn_if_overdispersed(big, ridge_scales(big, job))
+      warn_if_overdispersed(as_pooled(big), ridge_scales(as_pooled(big), job))
     }
+    # The larger fit's predictors must have one value in each group, or the groups cannot be pooled.
+    if (identical(small$noise$repeats$ids, big$noise$repeats$ids)) {
+      small <- for_tests(small, job, big)
+      big <- as_pooled(big)
+    } else {
+      small <- for_group_tests(small, big, job)
+      big$design <- as_stated(big)$design
+    }
+    small <- asked_about(with_joint_errors(small, job), job)
     probes <- do.call(c, lapply(added, probe_features, fit = big, job = job))
     linear <- if (more_linear) unname(unpenalised_basis(big$basis, big$design$x))
     score_test(small, small, probes, linear, job)
@@ -216,9 +228,8 @@ part_keys <- function(fit) {
 require_comparable <- function(small, big) {
   facts <- function(fit) {
     design <- fit$design
-    relative <- fit$noise$relative %||% 1
-    weights <- design_weights(design) * relative
-    noise <- if (is_correlated(fit$noise)) fit$noise$type
+    weights <- active_weights(design) %||% rep(1, nrow(design$x))
+    noise <- if (is_correlated(fit$noise) && !is_chosen(fit$noise)) fit$noise$type
     list(
       design$y,
       design$offset,

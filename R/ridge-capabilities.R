@@ -56,22 +56,16 @@ options_in_use <- function(design, model, request, loss) {
   c(names(which(has)), model$solver)
 }
 
+# The first row of the table that these `options` meet, or NULL.
+first_exclusion <- function(options) {
+  Find(function(row) row[[1]] %in% options && any(row[[2]] %in% options), ridge_exclusions)
+}
+
 refuse_exclusions <- function(options) {
-  for (row in ridge_exclusions) {
-    other <- intersect(row[[2]], options)
-    if (row[[1]] %in% options && length(other) > 0) {
-      both <- ridge_options[c(row[[1]], other[1])]
-      abort(
-        "argument",
-        "`kernel_ridge()` cannot take ",
-        both[1],
-        " with ",
-        both[2],
-        ". ",
-        row[[3]],
-        "."
-      )
-    }
+  row <- first_exclusion(options)
+  if (!is.null(row)) {
+    both <- ridge_options[c(row[[1]], intersect(row[[2]], options)[1])]
+    abort("argument", "`kernel_ridge()` cannot take ", both[1], " with ", both[2], ". ", row[[3]], ".")
   }
 }
 

@@ -1,5 +1,20 @@
-# How a least-squares fit errs on rows that it has not seen: the `residuals` and `leverages` of some
-# `rows` of its design. `system` is the fit's own, and `y` its centred response.
+# How a fit errs on rows that it has not seen.
+
+#' @export
+unseen_errors.kernel_ridge <- function(fit, job) {
+  with_fit_system(fit, job, function(system, y) system_errors(fit, system, y, job))
+}
+
+# `unseen_errors()` for the last column of `y`, which is the response of the fit's own `system`.
+system_errors <- function(fit, system, y, job) {
+  unseen <- unseen_residuals(fit, system, y, job)
+  unseen$residuals <- take_last_column(unseen$residuals)
+  unseen$weights <- copy_weights(system$design)[unseen$rows]
+  unseen$estimates <- y[unseen$rows, ncol(y)] + utils::tail(fit$centre, 1) - unseen$residuals
+  unseen
+}
+
+# The `residuals` and `leverages` of some `rows` of the design.
 # A row with counts is listed once for each of its copies, with one copy's leverage.
 unseen_residuals <- function(fit, system, y, job) {
   unseen <- unseen_rows(fit, system, y, job)
@@ -8,15 +23,9 @@ unseen_residuals <- function(fit, system, y, job) {
 }
 
 unseen_rows <- function(fit, system, y, job) {
-  design <- fit$design
+  design <- system$design
   n_rows <- nrow(y)
-  sample_of <- function(size) {
-    if (n_rows <= size) {
-      seq_len(n_rows)
-    } else {
-      sort(ranked_rows(design)[scattered(min(n_rows, most_ranked_rows), size)])
-    }
-  }
+  sample_of <- function(size) ranked_sample(design, size)
   # Leaving out every row takes a factor, which a small budget cannot hold.
   iterates <- fit$algorithm == "cg" &
     (n_rows > most_scored_rows(TRUE) | core_stored_bytes(n_rows, FALSE) > job$memory)
@@ -58,6 +67,8 @@ fit_key <- function(fit, job) {
   c(
     fit[c("algorithm", "alpha", "beta", "lambda", "n_rows", "map", "rank", "pool", "searched")],
     fit$design[c("x", "y", "weights", "prior_weights", "counts", "offset", "correlation")],
+    fit$design["dispersion"],
+    fit$noise[c("type", "spread", "multiples")],
     list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
   )
 }

@@ -70,7 +70,9 @@ ridge_scales <- function(fit, job, system = NULL, y = NULL) {
   estimate <- function(system, y) {
     y <- y[, ncol(y), drop = FALSE]
     if (as_loss(fit$family)$quadratic) {
-      counted_scales(system$scales(y), fit)
+      scales <- counted_scales(system$scales(y), fit)
+      variances <- c("noise", "signal")
+      replace(scales, variances, lapply(scales[variances], `*`, fit$noise$inflation %||% 1))
     } else {
       newton_scales(fit, system, y, job)
     }

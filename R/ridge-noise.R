@@ -1,62 +1,73 @@
 # Ridge's intervals and weights where the noise is not normal with one variance.
 
-# Each of the `unseen` residuals over the standard deviation that the model expects of it, with the
-# `rows` that have one. NULL where the fit leaves none.
-standardised_residuals <- function(unseen, weights) {
-  shares <- pmax(1 - unseen$leverages, 0)
-  z <- unseen$residuals[, ncol(unseen$residuals)] * sqrt(weights[unseen$rows] * shares)
-  kept <- is.finite(z) & shares > 1e-9
-  size <- sqrt(sum((shares * z^2)[kept]) / sum(shares[kept]))
-  if (sum(kept) >= 10 && size > 0) {
-    list(z = z[kept] / size, rows = unseen$rows[kept], shares = shares[kept])
+# The fit under the user's `noise`, which may leave it to choose (R/noise-choice.R).
+# `fit_rows(design, model, request, warm)` fits.
+fit_ridge_with_noise <- function(noise, fit_rows, design, model, request, job) {
+  if (is_varying(noise)) {
+    fit_with <- function(design, model) fit_rows(design, model, request)
+    return(fit_with_varying_noise(design, model, fit_with, job))
   }
+  if (!is.null(model$noise) || !has_noise_to_choose(design, model$family)) {
+    return(fit_rows(design, model, request))
+  }
+  if (is.null(noise) && !is_open(ridge_problem(design, model, request, job))) {
+    return(replace(fit_rows(design, model, request), "noise", list(noise_constant())))
+  }
+  regroups <- request$criterion$name != "folds"
+  has_table <- any(lengths(term_variables(design)$parts) > 2)
+  fitter <- list(
+    fit = function(design, family, correlated, warm) {
+      model[c("family", "noise")] <- list(family, correlated)
+      design <- if (is.null(correlated)) design else with_correlation(design, correlated)
+      if (!is.null(correlated)) {
+        request$criterion <- ridge_criterion(request$asked_criterion, model, request, design)
+      }
+      fit_rows(design, model, request, warm)
+    },
+    family = model$family,
+    regroups = regroups,
+    correlates = regroups &&
+      is.null(first_exclusion(c("correlated", options_in_use(design, model, request, NULL)))) &&
+      (!has_table || nrow(design$x) <= most_spanning_centres),
+    models_variance = TRUE
+  )
+  fit_with_chosen_noise(design, noise, fitter, job)
 }
 
-# What a fit's residuals show: a `model` of the variance in the design's `columns` and the fitted
-# value, the noise's `shape`, and the share of a `usual` row's predictive variance that is noise.
-# A few noisy rows carry most of a variance that changes, so its estimate has only a `df_share` of
-# the usual degrees of freedom (Satterthwaite 1946).
+# What a fit's residuals show: how the variance changes, as a `spread` (R/noise-variance.R); the
+# noise's `shape`; and the share of a `usual` row's predictive variance that is noise. Where wild
+# rows count less, `single` is the variance of a row that is not wild. A few noisy rows carry most of
+# a variance that changes, so its estimate has only a `df_share` of the usual degrees of freedom
+# (Satterthwaite 1946).
 residual_noise <- function(fit, system, y, job) {
   design <- fit$design
-  found <- if (is.null(design$correlation)) {
-    standardised_residuals(unseen_residuals(fit, system, y, job), copy_weights(design))
+  errors <- if (is.null(design$correlation)) {
+    errors <- without_rows(system_errors(fit, system, y, job), fit$noise[["wild"]])
+    standardised_errors(errors, design, fit$noise$multiples)
   }
-  if (is.null(found)) {
+  if (is.null(errors)) {
     return(list(usual = 1))
   }
-  noise <- list(usual = stats::quantile(found$shares, 0.1, names = FALSE))
-  if (is.null(fit$noise)) {
-    kinds <- design$recipe$columns$kind
-    noise$columns <- intersect(relevant_columns(fit, 20), which(kinds != "object"))
-    x <- variance_covariates(fit, noise$columns, design$x[found$rows, , drop = FALSE], job)
-    n_columns <- length(noise$columns)
-    shares <- if (ncol(x) == n_columns) 1 else c(rep(0.5 / n_columns, n_columns), 0.5)
-    kinds <- c(kinds[noise$columns], "numeric")[seq_len(ncol(x))]
-    noise$model <- fit_variance_model(found$z^2, x, kinds, shares, 1.5, job)
-  }
-  if (!is.null(noise$model)) {
-    relative <- relative_variances(noise$model, x)
-    found$z <- found$z / sqrt(relative)
+  noise <- list(usual = stats::quantile(errors$shares, 0.1, names = FALSE))
+  noise$single <- if (!is.null(fit$noise$multiples)) errors$size^2
+  noise$spread <- if (is.null(fit$noise)) changing_variance(fit, errors, job) else fit$noise$spread
+  if (!is.null(noise$spread)) {
+    relative <- spread_at(noise$spread, design$x[errors$rows, , drop = FALSE], errors$estimates)
+    errors$z <- errors$z / sqrt(relative)
     noise$df_share <- mean(relative)^2 / mean(relative^2)
   }
-  c(noise, list(shape = noise_shape(found$z)))
+  c(noise, list(shape = noise_shape(errors$z)))
 }
 
 known_noise <- function(fit, system, y, job) {
-  remembered(c("noise", fit$noise$type, fit_key(fit, job)), residual_noise(fit, system, y, job))
+  remembered(c("noise", fit_key(fit, job)), residual_noise(fit, system, y, job))
 }
 
 # Each row's variance over the average one, or NULL where they are alike.
 row_variances <- function(fit, noise, job) {
-  if (!is.null(noise$model)) {
-    relative_variances(noise$model, variance_covariates(fit, noise$columns, fit$design$x, job))
+  if (!is.null(noise$spread)) {
+    spread_at(noise$spread, fit$design$x, take_last_column(estimate_training(fit, job)))
   }
-}
-
-# Along one predictor, the fitted value would add nothing.
-variance_covariates <- function(fit, columns, x, job, estimates = estimate_at(fit, x, job)) {
-  alone <- ncol(x) == 1 && length(columns) == 1
-  cbind(x[, columns, drop = FALSE], if (!alone) estimates[, ncol(estimates)])
 }
 
 # What `uncertainty_at()` gives for least squares, from the `posterior` of R/ridge-posterior.R and
@@ -68,7 +79,7 @@ noisy_uncertainty <- function(fit, posterior, x, tuning, job) {
   df <- posterior$df
   relative <- rep(1, nrow(x))
   local_df <- df
-  varies <- !is.null(noise$model) && nrow(x) > 0
+  varies <- !is.null(noise$spread) && nrow(x) > 0
   # Among many rows, a point's neighbours have about its own variance.
   if (varies && !(solver_class(fit)$local && fit$n_rows > most_noise_rows)) {
     scales$relative <- row_variances(fit, noise, job)
@@ -81,13 +92,13 @@ noisy_uncertainty <- function(fit, posterior, x, tuning, job) {
     estimates + rep(fit$centre, each = nrow(x))
   }
   if (varies) {
-    at <- variance_covariates(fit, noise$columns, x, job, estimates)
-    relative <- relative_variances(noise$model, at)
-    local_df <- pmin(variance_df(noise$model, at), df)
+    at <- spread_covariates(noise$spread, x, take_last_column(estimates))
+    relative <- relative_variances(noise$spread$model, at)
+    local_df <- pmin(variance_df(noise$spread$model, at), df)
   }
-  variances <- estimate_variances(fit, constant, x, scales, if (varies) relative, job)
+  variances <- estimate_variances(fit, constant, x, scales, if (varies) relative, job, system$design)
   # The noise of a single observation, where `scales` has that of an average row's mean.
-  single <- scales$noise * mean_count(fit$design)
+  single <- noise$single %||% scales$noise * mean_count(fit$design)
   variance <- variances$varying + tuning * variances$quiet
   predictive <- function(level) {
     # The residuals speak for a row that is placed as they are. Any further doubt is normal.
@@ -111,14 +122,13 @@ noisy_uncertainty <- function(fit, posterior, x, tuning, job) {
 
 # The estimate's variance at `x` where the noise is `constant`, and where it is `varying` by the
 # multiples `scales$relative` at the rows, and `relative` at `x`.
-estimate_variances <- function(fit, constant, x, scales, relative, job) {
+estimate_variances <- function(fit, constant, x, scales, relative, job, design = fit$design) {
   if (is.null(relative)) {
     return(list(constant = c(constant), varying = c(constant), quiet = 1))
   }
   # The posterior variance's slope in a row's noise is that row's squared weight in the estimate.
   noise_part <- function(relative) {
     step <- 1e-4 / max(relative)
-    design <- fit$design
     design$weights <- design_weights(design) / (1 + step * relative)
     moved <- with_system(fit, design, fit$n_rows * fit$lambda, job, function(other) {
       other$variance(x, scales)
@@ -167,11 +177,10 @@ fit_with_varying_noise <- function(design, model, fit_with, job) {
       replace(model, "noise", list(noise))
     ))
   }
-  unseen_by <- function(fit) {
-    with_fit_system(fit, job, function(system, y) unseen_residuals(fit, system, y, job))
-  }
   next_noise <- function(last, fit) {
-    found <- standardised_residuals(unseen_by(fit), copy_weights(design))
+    found <- unseen_errors(fit, job)
+    found$weights <- copy_weights(design)[found$rows]
+    found <- standardised_errors(found, design)
     x <- along$x[found$rows, , drop = FALSE]
     shares <- rep(1 / ncol(x), ncol(x))
     noise$model <- if (!is.null(found)) {
@@ -183,7 +192,7 @@ fit_with_varying_noise <- function(design, model, fit_with, job) {
   fit <- reweight(noise, weighted_fit, next_noise, n_rounds)
   if (!is.null(fit$cv_error) && !is.null(fit$noise$model)) {
     # The criterion favours the quiet rows, but a new row may be any.
-    unseen <- unseen_by(fit)
+    unseen <- unseen_errors(fit, job)
     fit$cv_error <- fit_optimism(fit) *
       stats::weighted.mean(unseen$residuals^2, copy_weights(design)[unseen$rows])
   }

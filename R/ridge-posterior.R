@@ -13,7 +13,7 @@ with_posterior <- function(fit, job, work) {
   with_fit_system(fit, job, function(system, y) {
     scales <- ridge_scales(fit, job, system, y)
     posterior <- list(system = system, y = y, scales = scales)
-    if (as_loss(fit$family)$quadratic) {
+    if (as_loss(fit$family)$quadratic || !is.null(fit$noise$spread)) {
       posterior$noise <- known_noise(fit, system, y, job)
     } else {
       warn_if_overdispersed(fit, scales)
@@ -191,14 +191,14 @@ between_groups <- function(fit, functionals, found, signal, job) {
 # An average or a coefficient weighs many rows, so where the variance changes it needs no model of
 # how. As in a sandwich estimate, each row has its own squared residual, raised by its leverage.
 row_squares <- function(fit, noise, system, y, job) {
-  if (is.null(noise$model)) {
+  if (is.null(noise$spread)) {
     return(NULL)
   }
-  design <- fit$design
+  design <- system$design
   counts <- row_counts(design)
   if (nrow(y) > most_scored_rows(TRUE)) {
-    squares <- copy_weights(design) *
-      take_last_column(response_less_offset(design) - estimate_training(fit, job))^2
+    estimates <- take_last_column(estimate_training(fit, job)) - utils::tail(fit$centre, 1)
+    squares <- copy_weights(design) * (take_last_column(y) - estimates)^2
     return(squares / stats::weighted.mean(squares, counts))
   }
   left_out <- system$left_out(y)

@@ -54,13 +54,53 @@ probe_features <- function(fit, j, job) {
 probe_multiples <- c(10, 1.5, 0.3)
 probe_shares <- c(0.4, 0.4, 0.2)
 
+# The fit as a test sees it: with independent rows, each weighted by its precision under the noise
+# of `rich`, which has every term and so has no missing one in its residuals.
+for_tests <- function(fit, job, rich = fit) {
+  fit <- as_pooled(fit)
+  rich <- as_pooled(rich)
+  if (!is_chosen(rich$noise) || nrow(rich$design$x) != nrow(fit$design$x)) {
+    return(fit)
+  }
+  # The fit's own estimates give a family's working rows, so they must stay.
+  fit <- with_joint_errors(fit, job)
+  relative <- row_variances(rich, rich$noise, job)
+  weights <- design_weights(rich$design) / (relative %||% 1)
+  change <- weights / design_weights(fit$design)
+  if (!is.null(fit[["working"]])) {
+    fit$working$weights <- fit$working$weights * change / mean(weights)
+  }
+  fit$design["weights"] <- list(if (any(weights != 1)) weights / mean(weights))
+  fit$design$dispersion <- rich$design[["dispersion"]]
+  fit$lambda <- fit$lambda / mean(weights)
+  fit$noise[c("spread", "inflation")] <- list(rich$noise$spread, rich$noise$inflation)
+  fit
+}
+
+# The `small` fit for a test against a `big` one whose rows repeat in other groups. The groups of
+# either then stand as correlated errors.
+for_group_tests <- function(small, big, job) {
+  grouped <- if (is.null(small$noise$repeats)) big else small
+  stated <- as_stated(grouped)$design
+  # The kernel keeps its variance, beside a noise that is now a single row's.
+  before <- ridge_scales(as_pooled(small), job)$signal
+  small$design[c("weights", "correlation")] <- list(stated$weights, stated$correlation)
+  if (!is_least_squares(small) || !isTRUE(before > 0)) {
+    return(small)
+  }
+  small$lambda <- sigma(grouped)^2 / mean_prior_weight(stated) / before / small$n_rows
+  small$solver <- "auto"
+  with_spanning_centres(small, small$design, small$lambda, job)
+}
+
 # The p-value for adding the `probes` and any `linear` columns to `null`, on the fit's least-squares
 # problem.
 score_test <- function(fit, null, probes, linear, job) {
   if (fit$lambda == 0) {
     abort("unsupported", "The fit interpolates, so its residuals show no noise. Smooth more.")
   }
-  dispersion <- as_loss(fit$family)$dispersion(fit$design)
+  is_known <- is.null(c(fit$design[["dispersion"]], fit$noise$spread))
+  dispersion <- if (is_known) as_loss(fit$family)$dispersion(fit$design)
   with_fit_system(fit, job, model = null, function(system, y) {
     design <- system$design
     project <- function(v) fit$n_rows * fit$lambda * projected_by(null, system, v, job)
@@ -86,7 +126,8 @@ score_test <- function(fit, null, probes, linear, job) {
           joined("projected")[, kept, drop = FALSE],
           job
         )
-        score_chance(sum(crossprod(z, residuals)[kept]^2), core_eigen(square, FALSE)$values, noise)
+        statistic <- sum(crossprod(z, residuals)[kept]^2) / (fit$noise$inflation %||% 1)
+        score_chance(statistic, core_eigen(square, FALSE)$values, noise)
       },
       0
     )

@@ -237,7 +237,8 @@ kernel_ridge.default <- function(
     )
   )
   model$rank <- model$asked_rank <- check_rank(rank, model$solver, design)
-  model$noise <- check_noise(noise)
+  noise <- check_noise(noise)
+  model$noise <- if (!is_chosen(noise)) noise
   model$chose_kernel <- if (is.null(kernel)) TRUE
   design <- ridge_design(design, model, loss)
   request <- list(
@@ -246,38 +247,26 @@ kernel_ridge.default <- function(
     search = check_choice(search, "search", c("auto", "common", "scaled", "each", "metric"))
   )
   request$criterion <- ridge_criterion(criterion, model, request, design)
+  request$asked_criterion <- criterion
   refuse_exclusions(options_in_use(design, model, request, loss))
   check_noise_response(model$noise, model$family, design)
   loss <- if (!is.null(loss)) check_loss(loss, design, data_source)
   request <- with_kernels(request, kernel %||% carried_kernel(bandwidth), model, design)
   model$integrates_groups <- request$kernels[[1]][["integrates_groups"]]
-  is_default <- is.null(c(kernel, bandwidth, lambda, noise, loss)) && isTRUE(request$criterion$auto)
-
   with_job(control, function(job) {
-    # A loss or a varying noise refits with other working rows, each time from the last answer.
+    # A loss or a noise refits with other working rows. A `warm` search starts from the last answer.
     start <- NULL
-    fit_rows <- function(design, model, request) {
+    fit_rows <- function(design, model, request, warm = TRUE) {
       problem <- ridge_problem(design, model, request, job, if (is.null(loss)) data_source)
-      fit <- fit_ridge(problem, control, if (is.null(request$lambda)) start)
+      fit <- fit_ridge(problem, control, if (warm && is.null(request$lambda)) start)
       start <<- if (is.null(request$lambda)) attr(fit, "start")
       `attr<-`(fit, "start", NULL)
     }
-    fit <- if (!is.null(loss)) {
+    if (!is.null(loss)) {
       fit_ridge_with_loss(loss, fit_rows, design, model, request, job)
-    } else if (is_varying(model$noise)) {
-      fit_with_varying_noise(
-        design,
-        model,
-        function(design, model) fit_rows(design, model, request),
-        job
-      )
     } else {
-      fit_rows(design, model, request)
+      fit_ridge_with_noise(noise, fit_rows, design, model, request, job)
     }
-    if (is_default) {
-      check_default_fit(fit, job)
-    }
-    fit
   })
 }
 

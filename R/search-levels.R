@@ -114,7 +114,7 @@ sample_moves <- function(is, is_scanned, by_metric) {
     if (is[["first"]] || is[["last"]]) for_curves(try_forms),
     if (is[["middle"]]) c(recall_predictors, for_tables(try_forms)),
     if (by_metric) learn_metric,
-    if (is[["last"]]) c(try_rougher_forms, drop_predictors)
+    if (is[["last"]]) c(try_noisier, try_rougher_forms, drop_predictors)
   )
 }
 

@@ -227,6 +227,20 @@ try_narrow_start <- function(stage, best, term, base) {
   if (is_better(rival, best, stage, 1.5)) rival else best
 }
 
+# A move. Among many predictors the rows are all about equally far apart, so a part of the kernel is
+# white, and the likelihood cannot tell it from the noise. The noise is then the simpler account, so
+# it stands unless the signal is clearly the better.
+try_noisier <- function(stage, best, term) {
+  is_unclear <- is.null(stage$dispersion) &&
+    is.null(stage$folds) &&
+    length(term_rows(best$parameters, term)) > 2 &&
+    isTRUE(best$noise < 0.6 * best$score) &&
+    best$score > 0.5 * mean(centred_response(stage$model, stage$systems[[1]]$design)^2)
+  start <- with_signal(best$theta, best$parameters, term, 0, 0.1)
+  rival <- if (is_unclear) maximise(stage, best$parameters, list(start))
+  if (is_better(rival, best, stage, -noise_price)) rival else best
+}
+
 # The multiples of the bandwidths in `rows`. A predictor that a trend does not need may matter in
 # the detail, so none is left more than three times as wide as another.
 alike_multiples <- function(evaluation, rows) {

@@ -11,6 +11,9 @@ ridge_parameters <- function(problem, forms = first_forms(problem$terms), lambda
   columns <- design$recipe$columns
   kernels <- Map(formed_kernel, problem$terms, forms, list(problem))
   spreads <- if (problem$search %in% c("auto", "each")) formed_spreads(kernels, problem$terms)
+  if (is_least_squares(problem$model)) {
+    spreads <- without_row_labels(spreads, design)
+  }
   weighs <- is.null(problem$lambda)
   kernels <- lapply(kernels, function(kernel) {
     attr(kernel, "spreads") <- NULL
@@ -50,15 +53,17 @@ with_model_parameter <- function(parameters, role, values) {
 }
 
 # A correlation `rho` is searched by its odds. With a family, so is the `share` of an average row's
-# variance that a series' effect has. For groups, that share is `rho` itself.
+# variance that a series' effect has, and so is any share that is NA. For groups, that share is
+# `rho` itself.
 with_correlation_parameters <- function(parameters, problem) {
   noise <- correlated_part(problem$model$noise)
   if (is.null(problem$design$correlation)) {
     return(parameters)
   }
   in_series <- noise$type == "ar1"
-  for (role in c("rho", if (in_series && !is_least_squares(problem$model)) "share")) {
-    given <- if (!is.null(noise[[role]])) noise[[role]] / (1 - noise[[role]])
+  has_share <- in_series && (!is_least_squares(problem$model) || !is.null(noise$share))
+  for (role in c("rho", if (has_share) "share")) {
+    given <- if (isTRUE(noise[[role]] >= 0)) noise[[role]] / (1 - noise[[role]])
     parameters <- with_model_parameter(parameters, role, given)
     # A smooth curve with correlated errors is the first guess. `try_narrower()` tries the reverse.
     start <- if (in_series && role == "rho") exp(1) else 1

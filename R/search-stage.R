@@ -54,11 +54,10 @@ with_working_rows <- function(stage, working) {
 correlation_at <- function(correlation, odds, problem, precision) {
   if (length(odds) > 0) {
     correlation$rho <- odds[1] / (1 + odds[1])
+    correlation$share <- if (length(odds) > 1) odds[2] / (1 + odds[2])
   }
   if (length(odds) > 0 && !is_least_squares(problem$model)) {
-    effect <- odds[length(odds)]
-    correlation$share <- if (length(odds) > 1) effect / (1 + effect)
-    correlation$ratio <- effect * precision / problem$pooled$precision
+    correlation$ratio <- odds[length(odds)] * precision / problem$pooled$precision
   }
   correlation
 }

@@ -148,7 +148,6 @@ kernel_smooth.default <- function(
   loss = NULL
 ) {
   check_dots_empty(...)
-  is_default <- all(missing(kernel), missing(criterion), is.null(bandwidth), is.null(noise))
   carried <- carried_kernel(bandwidth, protected = TRUE)
   kernels <- as_kernel_list(if (missing(kernel)) carried %||% kernel else kernel)
   if (!is.null(carried)) {
@@ -181,6 +180,8 @@ kernel_smooth.default <- function(
   require_rows(design)
   refuse_class_offset(design, family)
   criterion <- resolve_criterion(criterion, design)
+  chosen <- if (is_chosen(noise)) noise
+  noise <- if (is.null(chosen)) noise
   if (!is.null(check_smoother_noise(noise, family, design)) && is_spread(data_source)) {
     decline_source(data_source, "a smoother's `noise`", "Leave that out, or fit a data frame")
   }
@@ -191,11 +192,9 @@ kernel_smooth.default <- function(
     if (!is.null(loss)) {
       return(fit_smoother_with_loss(loss, design, request, squares, job))
     }
-    fit <- squares(design)
-    if (is_default) {
-      check_default_fit(fit, job)
-    }
-    if (is.null(noise)) with_cells(fit, data_source, kernels, bandwidth, job) else fit
+    fit <- fit_smoother_with_noise(chosen, design, request, control, job)
+    is_independent <- is.null(c(noise, fit$noise$repeats, fit$noise$correlated))
+    if (is_independent) with_cells(fit, data_source, kernels, bandwidth, job) else fit
   })
 }
 
@@ -241,6 +240,7 @@ smoother_parameters <- function(design, request, spreads = column_spreads(design
     lapply(request$kernels, neighbor_parameters, request$bandwidth, design, search)
   } else {
     search <- if (search == "auto") "each" else search
+    spreads <- without_row_labels(spreads, design)
     parameter_tables(request$kernels, request$bandwidth, design, search, spreads)
   }
   lapply(tables, protect_if_open)

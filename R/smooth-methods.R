@@ -91,6 +91,29 @@ estimate_left_out.kernel_smooth <- function(fit, job) {
 }
 
 #' @export
+unseen_errors.kernel_smooth <- function(fit, job) {
+  design <- fit$design
+  data <- fit_data(fit, job)
+  setting <- fit_setting(fit)
+  most <- min(affordable_rows(data, setting), most_noise_rows)
+  sorted <- middles_of_runs(length(data$point), most)
+  omissions <- omissions_of(data, sorted, tuned_duplicates(fit))
+  eta <- unstandardise(data, fits_leaving_out(data, setting, omissions, job)$estimates)
+  rows <- data$order[sorted]
+  loss <- as_loss(fit$family)
+  working <- working_problem(loss, loss_rows_at(loss, design, rows), eta)
+  counts <- row_counts(design)[rows]
+  errors <- list(
+    rows = rows,
+    residuals = c(working$response - eta),
+    leverages = fit_rows(data, setting, sorted, job)$leverages / counts,
+    weights = c(working$weights) / counts * mean_count(design),
+    estimates = c(eta)
+  )
+  lapply(errors, `[`, match(copy_rows(design, rows), rows))
+}
+
+#' @export
 leverages.kernel_smooth <- function(fit, job) {
   fit <- as_linear_smoother(fit, job)
   data <- fit_data(fit, job)

@@ -15,6 +15,29 @@ check_smoother_noise <- function(noise, family, design) {
   noise
 }
 
+# The fit under the request's noise, or else under one that is `chosen` already or left to choose
+# (R/noise-choice.R). Standard errors follow a variance that changes without a model of it.
+fit_smoother_with_noise <- function(chosen, design, request, control, job) {
+  chooses <- is.null(request$noise) &&
+    has_noise_to_choose(design, request$family) &&
+    (!is.null(chosen) || is_open_smoother(smoother_parameters(design, request, rep(1, ncol(design$x)))))
+  if (!chooses) {
+    return(fit_smoother(design, request, control, job))
+  }
+  regroups <- request$criterion$name != "folds"
+  fitter <- list(
+    fit = function(design, family, correlated, warm) {
+      request[c("family", "noise")] <- list(family, correlated)
+      fit_smoother(design, request, control, job)
+    },
+    family = request$family,
+    regroups = regroups,
+    correlates = regroups && is.null(request$family),
+    models_variance = FALSE
+  )
+  fit_with_chosen_noise(design, chosen, fitter, job)
+}
+
 # The `correlation`, and the `noise` with its `variance`, by restricted likelihood.
 settle_correlation <- function(design, noise, job) {
   require_rows(design, 4)
@@ -109,7 +132,8 @@ smoother_errors <- function(fit, data, job) {
     return(c(errors, list(sizes = score_sizes(data, errors$variance))))
   }
   residuals <- left_out_residuals(data, left_out_rows(fit, data, job))
-  if (is.null(fit$noise) || !is_least_squares(fit)) {
+  if (is.null(fit$noise) || is_chosen(fit$noise) || !is_least_squares(fit)) {
+    residuals$squares <- residuals$squares * (fit$noise$inflation %||% 1)^2
     return(c(errors, residuals, list(sizes = score_sizes(data, c(residuals$squares)))))
   }
   relative <- rep_len(fit$noise$relative %||% 1, length(data$point))[data$order]

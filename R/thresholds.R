@@ -113,6 +113,15 @@ most_joint_rows <- 5000
 most_remainder_functions <- 300
 # Up to here 999 exact permutations take about 15 seconds.
 most_tested_rows <- c(same = 20000, independent = 8000)
+
+# The default's noise -----------------------------------------------------------------------------
+
+# The log likelihood that a parameter of the noise must gain. Chance gives so much 1% of the time.
+noise_price <- 3.3
+# Fewer rows show nothing of the noise but its size.
+least_noise_rows <- 12
+# Fewer groups cannot tell their effects from a function.
+least_groups <- 20
 # Fewer rows cannot tell correlated errors from a function, and more than these add only time.
 least_serial_rows <- 30
 most_serial_rows <- 400

@@ -106,7 +106,9 @@ with_spreads <- function(parameters, spreads) {
   table <- parameters$table
   spread <- replace(spreads[table$column], is.na(table$column), 1)
   constant <- intersect(searched_rows(parameters), which(spread == 0))
-  parameters$constant <- unique(parameters$columns$name[table$column[constant]])
+  labels <- table$column[constant] %in% attr(spreads, "labels")
+  parameters$constant <- unique(parameters$columns$name[table$column[constant[!labels]]])
+  parameters$labels <- unique(parameters$columns$name[table$column[constant[labels]]])
   parameters <- with_rows(parameters, table$searched, value = 1)
   parameters <- with_rows(parameters, constant, searched = FALSE, value = Inf)
   rows <- searched_rows(parameters)
@@ -239,6 +241,9 @@ parameter_names <- function(parameters) {
 }
 
 announce_constant_columns <- function(parameters) {
+  for (name in parameters$labels) {
+    inform("constant", "`", name, "` only names the rows, so its bandwidth is Inf.")
+  }
   if (length(parameters$constant) > 0) {
     one <- length(parameters$constant) == 1
     inform(

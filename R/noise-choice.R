@@ -1,0 +1,207 @@
+# The default's noise. A first fit takes the errors to be independent and normal. Each *step* then
+# reads its left-out errors, proposes one other model of them, fits that, and keeps it if the
+# evidence is for it. Both fitters share this.
+#
+# A *chosen* noise has `chosen = TRUE`, the `rows` that it was chosen on, and any of
+#   repeats            groups of rows with the same predictors (R/noise-repeats.R). Each is pooled
+#                      into one row, and the fields below then describe those;
+#   distrust           the share of the variance that the weights do not reduce (R/noise-weights.R);
+#   multiples          each row's variance over an ordinary row's, which the `wild` rows and heavy
+#                      `tails` raise (R/noise-wild.R);
+#   correlated         a `noise_ar1()` (R/noise-serial.R);
+#   dispersion         the multiple of a family's own variance (R/noise-dispersion.R);
+#   spread             how the variance changes (R/noise-variance.R). It leaves the estimates alone.
+#
+# A `fitter` has
+#   fit(design, family, correlated, warm)   its fit. A `warm` search starts from the last answer;
+#   family             the user's;
+#   regroups           whether rows may be pooled or correlated, which folds would not allow;
+#   correlates         whether it can fit correlated errors in this model;
+#   models_variance    whether its intervals need a model of the variance.
+# A *state* has the `design` and `family` that were fitted, the `noise`, its `fit`, what that fit
+# `said`, and its `errors` as `unseen_errors()` gives them.
+
+is_chosen <- function(noise) is.list(noise) && isTRUE(noise[["chosen"]])
+
+# Whether the package can choose the noise of this response.
+has_noise_to_choose <- function(design, family) {
+  is.null(design$shards) &&
+    observation_count(design) >= least_noise_rows &&
+    if (is.null(family)) {
+      is.vector(design$y, "numeric") && !isTRUE(design$logical_response)
+    } else {
+      !is_multinomial(family)
+    }
+}
+
+# The fit with the noise that the data show. A `noise` that was chosen on these rows stands.
+fit_with_chosen_noise <- function(design, noise, fitter, job) {
+  rows <- noise_key(design)
+  state <- if (isTRUE(all.equal(noise[["rows"]], rows))) {
+    fitted_state(design, noise, fitter)
+  } else {
+    choose_noise(design, fitter, job)
+  }
+  lapply(state$said, function(said) if (inherits(said, "warning")) warning(said) else message(said))
+  finished_fit(state, design, rows, fitter, job)
+}
+
+noise_key <- function(design) {
+  y <- c(unclass(design$y))
+  list(length(y), sum(y * seq_along(y)), sum(design_weights(design)^2))
+}
+
+choose_noise <- function(design, fitter, job) {
+  copies <- if (fitter$regroups) copied_rows(design, fitter$family)
+  state <- with_errors(fitted_state(design, list(repeats = copies), fitter), job)
+  for (step in list(try_repeats, try_distrust, try_wild_rows, try_serial, try_dispersion)) {
+    state <- if (is.null(state$errors)) state else step(state, fitter, job)
+  }
+  if (fitter$models_variance && !is.null(state$errors) && has_free_variance(state$fit, state$noise)) {
+    state$noise$spread <- changing_variance(state$fit, ordinary_errors(state), job)
+  }
+  state
+}
+
+# The state of `design` under a `noise`. Only the fit that is kept may warn, so each holds back what
+# it says.
+fitted_state <- function(design, noise, fitter, warm = FALSE) {
+  state <- list(rows = design, design = design, family = fitter$family, noise = noise)
+  if (!is.null(noise$repeats)) {
+    state[c("design", "family")] <- pooled_repeats(design, fitter$family, noise$repeats)
+  }
+  state$design <- with_distrust(state$design, noise$distrust)
+  weighted <- with_row_multiples(state$design, noise$multiples)
+  weighted$dispersion <- noise$dispersion
+  said <- list()
+  hold <- function(condition) {
+    said[[length(said) + 1]] <<- condition
+    invokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
+  }
+  state$fit <- withCallingHandlers(
+    fitter$fit(weighted, state$family, noise$correlated, warm),
+    kernfit_warning = hold,
+    kernfit_message = hold
+  )
+  c(state, list(said = said))
+}
+
+# The state once some `changes` are made to its noise.
+rival_state <- function(state, changes, fitter, job, warm = FALSE) {
+  noise <- replace(state$noise, names(changes), changes)
+  with_errors(fitted_state(state$rows, Filter(length, noise), fitter, warm), job)
+}
+
+with_errors <- function(state, job) {
+  errors <- quietly(unseen_errors(state$fit, job))
+  state$errors <- standardised_errors(errors, state$fit$design, state$noise$multiples)
+  state
+}
+
+with_row_multiples <- function(design, multiples) {
+  if (!is.null(multiples)) {
+    weights <- design_weights(design) / multiples
+    design$weights <- weights / mean(weights)
+  }
+  design
+}
+
+finished_fit <- function(state, design, rows, fitter, job) {
+  fit <- state$fit
+  noise <- Filter(length, unclass(state$noise))
+  noise[c("type", "chosen", "rows")] <- list("mixed", TRUE, rows)
+  if (is_correlated(fit$noise)) {
+    settled <- fit$noise[intersect(c("rho", "df", "estimated", "variance"), names(fit$noise))]
+    noise[c("correlated", names(settled))] <- c(list(fit$noise), settled)
+  }
+  if (!any(names(noise) %in% c(noise_findings, "multiples"))) {
+    noise$type <- "constant"
+  }
+  fit$noise <- structure(noise, class = "kernfit_noise")
+  if (!is.null(fit$cv_error) && !is.null(state$errors) && !is.null(c(noise$multiples, noise$distrust))) {
+    # The tuning weighs quiet rows the most, but a new row may be any that is not wild.
+    errors <- ordinary_errors(state)
+    fit$cv_error <- fit_optimism(fit) * stats::weighted.mean(errors$residuals^2, errors$weights)
+  }
+  if (!is.null(noise$repeats)) {
+    fit <- on_every_row(fit, design, fitter$family, job)
+  }
+  fit$noise$wild_names <- if (!is.null(noise[["wild"]])) active_row_names(design)[wild_rows(fit)]
+  fit$local_effects <- local_effects(fit, job)
+  if (!is.null(fit$local_effects$error) && !is.null(fit$tuning)) {
+    fit$cv_error <- fit_optimism(fit) * fit$local_effects$error
+  }
+  fit
+}
+
+ordinary_errors <- function(state) without_rows(state$errors, state$noise[["wild"]])
+
+# The `errors` of all but some `rows`.
+without_rows <- function(errors, rows) {
+  by_row <- names(errors) != "size"
+  replace(errors, by_row, lapply(errors[by_row], `[`, !errors$rows %in% rows))
+}
+
+# `unseen_errors()` of a fit to this `design`, for the rows that have one, as if their variances had
+# no `multiples`. It adds `z`, each residual over the standard deviation that the model expects of
+# it, with a mean square of 1; their `size` before that; and the `shares` of those variances that
+# are noise. NULL where the fit leaves too few.
+standardised_errors <- function(errors, design, multiples = NULL) {
+  own <- multiples[errors$rows] %||% 1
+  leverages <- pmin(errors$leverages, 1)
+  errors$weights <- errors$weights * own / mean(design_weights(design) * (multiples %||% 1))
+  errors$shares <- 1 / (1 + own * leverages / (1 - leverages))
+  errors$z <- errors$residuals * sqrt(errors$weights * errors$shares)
+  errors <- lapply(errors, `[`, which(is.finite(errors$z) & errors$shares > 1e-9))
+  size <- sqrt(sum(errors$shares * errors$z^2) / sum(errors$shares))
+  if (length(errors$z) >= 10 && is.finite(size) && size > 0) {
+    c(replace(errors, "z", list(errors$z / size)), size = size)
+  }
+}
+
+# Each part of a chosen noise that `print()` names, in its order.
+noise_findings <- c("repeats", "correlated", "dispersion", "distrust", "wild", "tails", "spread")
+
+format_chosen_noise <- function(noise) {
+  phrase <- function(part) {
+    switch(
+      part,
+      repeats = repeats_phrase(noise$repeats),
+      correlated = format(noise$correlated),
+      dispersion = paste(format_number(noise$dispersion, 3), "times the family's variance"),
+      distrust = distrust_phrase(noise$distrust),
+      wild = wild_phrase(noise$wild_names),
+      tails = paste0(
+        "heavy tails (t on ",
+        format_number(noise$tails, 2),
+        " degrees of freedom), so far rows count less"
+      ),
+      spread = paste("a variance that changes", noise$spread$label)
+    )
+  }
+  found <- intersect(noise_findings, names(noise))
+  if (length(found) == 0) "plain and independent" else paste(sapply(found, phrase), collapse = "; ")
+}
+
+# The fit with the weights that hold for any response, without those that followed its values, and
+# with any groups as correlated errors. Its likelihood, sigma and draws are of that model.
+as_stated <- function(fit) {
+  noise <- fit[["noise"]]
+  if (!is_chosen(noise) || is.null(c(noise$multiples, noise$repeats, noise$distrust))) {
+    return(fit)
+  }
+  design <- fit$design
+  given <- active_weights(design)
+  if (!is.null(noise$distrust)) {
+    # A row of weight 1 keeps that weight.
+    variances <- distrusted_variances(c(1, given), noise$distrust, exp(mean(log(given))))
+    given <- variances[1] / variances[-1]
+    design$prior_weights[design$prior_weights > 0] <- given
+  }
+  design["weights"] <- list(if (!is.null(given)) given / mean(given))
+  if (!is.null(noise$repeats) && is_least_squares(fit)) {
+    design$correlation <- group_correlation(noise$repeats$ids)
+    design$correlation$rho <- if (is.null(noise$repeats[["ratio"]])) 0 else group_share(noise$repeats)
+  }
+  replace(fit, "design", list(design))
+}
