@@ -6,7 +6,8 @@
 #   sparse   the interpolation from the nodes to the rows, as src/linalg/sparse.h has it;
 #   dense    further columns of it, for surfaces;
 #   blocks   each term's places among those columns;
-#   basis    the unpenalised columns, and their decomposition `basis_qr`.
+#   basis    the unpenalised columns, and their decomposition `basis_qr`;
+#   roots    where R/engine-nodes.R keeps each term's latest factor.
 place_nodes <- function(terms, model, design, most, job) {
   own <- lapply(terms, term_nodes, design, most, job)
   sizes <- vapply(own, function(nodes) nrow(nodes$x), 0L)
@@ -26,7 +27,8 @@ place_nodes <- function(terms, model, design, most, job) {
     dense = bind(lapply(own[is_dense], `[[`, "dense"), 0),
     blocks = Map(function(before, size) before + seq_len(size), before, sizes),
     basis = basis,
-    basis_qr = qr(basis)
+    basis_qr = qr(basis),
+    roots = new.env(parent = emptyenv())
   )
 }
 

@@ -25,7 +25,11 @@ nodes_engine <- function(model, design, job, nodes) {
     if (!identical(known[[j]]$key, list(spec, mu))) {
       block <- nodes$blocks[[j]]
       matrix <- list(spec = spec, x = nodes$terms[[j]]$x)
-      root <- node_factor(matrix, 1e-3 * mu / sum(weights), job)
+      # Engines for other correlations of the errors share the nodes, and so the root.
+      key <- list(spec, 1e-3 * mu / sum(weights))
+      latest <- nodes$roots[[as.character(j)]]
+      root <- if (identical(latest$key, key)) latest$root else node_factor(matrix, key[[2]], job)
+      nodes$roots[[as.character(j)]] <- list(key = key, root = root)
       product <- multiply(sums[, block, drop = FALSE], root, job)
       known[[j]] <<- c(matrix, list(key = list(spec, mu), block = block, root = root))
       known[[j]]$product <<- product

@@ -10,7 +10,7 @@
 #                      `tails` raise (R/noise-wild.R);
 #   correlated         a `noise_ar1()` (R/noise-serial.R);
 #   dispersion         the multiple of a family's own variance (R/noise-dispersion.R);
-#   spread             how the variance changes (R/noise-variance.R). It leaves the estimates alone.
+#   spread             how the variance changes (R/noise-spread.R). It leaves the estimates alone.
 #
 # A `fitter` has
 #   fit(design, family, correlated, warm)   its fit. A `warm` search starts from the last answer;
@@ -54,11 +54,8 @@ noise_key <- function(design) {
 choose_noise <- function(design, fitter, job) {
   copies <- if (fitter$regroups) copied_rows(design, fitter$family)
   state <- with_errors(fitted_state(design, list(repeats = copies), fitter), job)
-  for (step in list(try_repeats, try_distrust, try_wild_rows, try_serial, try_dispersion)) {
+  for (step in list(try_repeats, try_distrust, try_wild_rows, try_dispersion, try_serial, try_spread)) {
     state <- if (is.null(state$errors)) state else step(state, fitter, job)
-  }
-  if (fitter$models_variance && !is.null(state$errors) && has_free_variance(state$fit, state$noise)) {
-    state$noise$spread <- changing_variance(state$fit, ordinary_errors(state), job)
   }
   state
 }
@@ -123,9 +120,13 @@ finished_fit <- function(state, design, rows, fitter, job) {
     errors <- ordinary_errors(state)
     fit$cv_error <- fit_optimism(fit) * stats::weighted.mean(errors$residuals^2, errors$weights)
   }
+  if (!is.null(noise$tails)) {
+    fit$straightened <- straightened_rows(fit, job)
+  }
   if (!is.null(noise$repeats)) {
     fit <- on_every_row(fit, design, fitter$family, job)
   }
+  class(fit) <- c(if (!is.null(c(noise$tails, noise$repeats))) "kernfit_restated", class(fit))
   fit$noise$wild_names <- if (!is.null(noise[["wild"]])) active_row_names(design)[wild_rows(fit)]
   fit$local_effects <- local_effects(fit, job)
   if (!is.null(fit$local_effects$error) && !is.null(fit$tuning)) {
@@ -181,27 +182,4 @@ format_chosen_noise <- function(noise) {
   }
   found <- intersect(noise_findings, names(noise))
   if (length(found) == 0) "plain and independent" else paste(sapply(found, phrase), collapse = "; ")
-}
-
-# The fit with the weights that hold for any response, without those that followed its values, and
-# with any groups as correlated errors. Its likelihood, sigma and draws are of that model.
-as_stated <- function(fit) {
-  noise <- fit[["noise"]]
-  if (!is_chosen(noise) || is.null(c(noise$multiples, noise$repeats, noise$distrust))) {
-    return(fit)
-  }
-  design <- fit$design
-  given <- active_weights(design)
-  if (!is.null(noise$distrust)) {
-    # A row of weight 1 keeps that weight.
-    variances <- distrusted_variances(c(1, given), noise$distrust, exp(mean(log(given))))
-    given <- variances[1] / variances[-1]
-    design$prior_weights[design$prior_weights > 0] <- given
-  }
-  design["weights"] <- list(if (!is.null(given)) given / mean(given))
-  if (!is.null(noise$repeats) && is_least_squares(fit)) {
-    design$correlation <- group_correlation(noise$repeats$ids)
-    design$correlation$rho <- if (is.null(noise$repeats[["ratio"]])) 0 else group_share(noise$repeats)
-  }
-  replace(fit, "design", list(design))
 }

@@ -5,7 +5,7 @@
 # (R/model-cells.R), and a smoother's cross-validation needs none.
 try_dispersion <- function(state, fitter, job) {
   fit <- state$fit
-  found <- if (!is.null(state$family) && is.null(fit$design$correlation)) excess_dispersion(fit, job)
+  found <- if (!is.null(state$family)) excess_dispersion(fit, job)
   if (is.null(found)) {
     return(state)
   }

@@ -56,19 +56,15 @@ contaminated_parts <- function(z, p) {
 }
 
 # Student's t is a normal whose precision falls with the distance (Lange, Little and Taylor 1989).
-# Weighted least squares takes its weights as known, and so understates the variance of an estimate.
-# That has the slope of the weighted residual in place of the weight, and `inflation` is their ratio.
 student_weights <- function(z, p) {
   df <- exp(p[3])
   multiples <- 1 + ((z - p[1]) / exp(p[2]))^2 / df
-  slope <- mean((2 - multiples) / multiples^2)
-  list(
-    multiples = multiples,
-    tails = df,
-    inflation = mean(1 / multiples) / slope,
-    variance = mean(((z - p[1]) / multiples)^2) / slope^2
-  )
+  variance <- mean(((z - p[1]) / multiples)^2) / student_slope(multiples)^2
+  list(multiples = multiples, tails = df, variance = variance)
 }
+
+# The mean derivative of a residual over its multiple.
+student_slope <- function(multiples) max(mean((2 - multiples) / multiples^2), 0.05)
 
 # The law of the highest likelihood less its price, with any `weigh(z)` at its best parameters.
 likeliest_law <- function(z) {

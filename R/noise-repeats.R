@@ -161,55 +161,8 @@ on_every_row <- function(fit, design, family, job) {
       fit$alpha <- fit$alpha[ids, , drop = FALSE] * shares
     }
   }
-  structure(fit, class = c("kernfit_repeats", class(fit)))
+  fit
 }
-
-# The fit of the pooled rows, whose errors are independent. It answers for every standard error.
-as_pooled <- function(fit) {
-  if (is.null(fit[["pooled"]])) {
-    return(fit)
-  }
-  fit[names(fit$pooled)] <- fit$pooled
-  fit$pooled <- NULL
-  fit$noise$repeats <- NULL
-  structure(fit, class = setdiff(class(fit), "kernfit_repeats"))
-}
-
-#' @export
-uncertainty_at.kernfit_repeats <- function(fit, x, job) {
-  spread <- uncertainty_at(as_pooled(fit), x, job)
-  # A single row varies more than the mean of its group does.
-  repeats <- fit$noise$repeats
-  more <- repeats$within * (1 - max(repeats$ids) / length(repeats$ids))
-  of_means <- spread
-  spread$scale <- sqrt(spread$scale^2 + more)
-  if (is.null(of_means$predictive)) {
-    spread$noise_sd <- function() sqrt(value_of(of_means$noise_sd)^2 + more)
-  } else {
-    spread$predictive <- function(level) {
-      lapply(of_means$predictive(level), function(q) sqrt(q^2 + stats::qnorm((1 + level) / 2)^2 * more))
-    }
-  }
-  spread
-}
-
-#' @export
-covariances_of.kernfit_repeats <- function(fit, functionals, job) {
-  covariances_of(as_pooled(fit), functionals, job)
-}
-
-#' @export
-error_functions.kernfit_repeats <- function(fit, sets, job, without = NULL) {
-  error_functions(as_pooled(fit), sets, job, without)
-}
-
-#' @export
-estimate_left_out.kernfit_repeats <- function(fit, job) {
-  estimate_left_out(as_pooled(fit), job)[fit$noise$repeats$ids, , drop = FALSE]
-}
-
-#' @export
-with_errors_around.kernfit_repeats <- function(fit, job) with_errors_around(as_pooled(fit), job)
 
 repeats_phrase <- function(repeats) {
   groups <- format_count(max(repeats$ids))

@@ -20,7 +20,10 @@ try_serial <- function(state, fitter, job) {
   if (anyDuplicated(state$design$x[, column]) > 0) {
     noise$share <- NA_real_
   }
-  rival_state(state, list(correlated = noise), fitter, job)
+  rival <- rival_state(state, list(correlated = noise), fitter, job)
+  # Swings that last for much of the series are its trend.
+  links <- chain_links(rival$fit$design$correlation)
+  if (sum((1 - links) / (1 + links)) > 4) rival else state
 }
 
 # The one numeric column that can be a time, or NULL. It has few ties, and beside other predictors
@@ -28,14 +31,24 @@ try_serial <- function(state, fitter, job) {
 time_column <- function(design) {
   columns <- design$recipe$columns
   is_time <- function(j) {
-    gaps <- diff(sort(design$x[middle_rows(design$x[, j]), j]))
-    is_even <- mean(abs(gaps / stats::median(gaps) - 1) < 0.11) > 0.6
-    is_date <- column_variable(design$recipe, j)$type %in% c("date", "date-time")
-    mean(gaps == 0) < 0.1 && (length(columns$name) == 1 || is_date || isTRUE(is_even))
+    values <- design$x[, j]
+    if (length(values) > most_serial_rows) {
+      values <- values[middle_rows(values)]
+    }
+    mean(duplicated(values)) < 0.1 &&
+      (length(columns$name) == 1 ||
+        column_variable(design$recipe, j)$type %in% c("date", "date-time") ||
+        is_evenly_spaced(sort.int(values)))
   }
   numeric <- which(columns$kind == "numeric" & !columns$variable %in% design$recipe$incomplete)
   found <- if (nrow(design$x) >= least_serial_rows && length(numeric) <= 30) Filter(is_time, numeric)
   if (length(found) == 1) found
+}
+
+# Months differ in length, and a series may have gaps.
+is_evenly_spaced <- function(sorted) {
+  gaps <- diff(sorted)
+  isTRUE(mean(abs(gaps / sort.int(gaps)[length(gaps) %/% 3 + 1] - 1) < 0.11) > 0.5)
 }
 
 # The rows with the middle `values`, in their order.
@@ -62,13 +75,24 @@ series_along <- function(state, column, job) {
     y <- y - c(at(`[<-`(series$x, , column, series$x[length(rows) %/% 2, column])))
   }
   weights <- c(working$weights) / mean(working$weights)
-  if (anyNA(y + weights) || !has_falling_spectrum(y, weights)) {
+  # Uneven steps let a curve's own slope pass for correlation.
+  least <- if (is_evenly_spaced(series$x[, column])) 0.4 else 0.8
+  if (anyNA(y + weights) || !isTRUE(spectrum_fall(y, weights) > least)) {
     return(NULL)
   }
+  # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
+  left_out <- state$errors$residuals[match(rows, state$errors$rows)]
+  if (loss$quadratic && isTRUE(mean(diff(y, differences = 2)^2) / 4 > 1.6 * mean(left_out^2))) {
+    return(NULL)
+  }
+  spread <- changing_variance(fit, ordinary_errors(state), job)
+  if (!is.null(spread)) {
+    weights <- weights / spread_at(spread, series$x, c(at(series$x)))
+  }
   # A few large errors must not decide between two normal models.
-  steps <- abs(diff(y))
+  steps <- abs(diff(y)) * sqrt(pmin(weights[-1], weights[-length(y)]))
   size <- sqrt(mean(pmin(steps, stats::quantile(steps, 0.95))^2))
-  y <- winsorised_about(y, c(stats::runmed(y, 7, endrule = "constant")), size)
+  y <- winsorised_about(y, c(stats::runmed(y, 7, endrule = "constant")), size / sqrt(weights))
   series <- new_design(list(time = series$x[, column]), y, weights)
   pooled_design(series, cumsum(starts_of_runs(c(series$x))))
 }
@@ -76,7 +100,7 @@ series_along <- function(state, column, job) {
 # A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
 # are independent, and falling if they are correlated. Corners and bursts of detail make it fall only
 # in places, so this takes the two quarters of the series where Whittle's score for `rho` is least.
-has_falling_spectrum <- function(y, weights) {
+spectrum_fall <- function(y, weights) {
   score <- function(rows) {
     size <- length(rows)
     roots <- sqrt(weights[rows])
@@ -90,20 +114,24 @@ has_falling_spectrum <- function(y, weights) {
   ends <- round(length(y) * 0:4 / 4)
   scores <- vapply(1:4, function(k) score(seq(ends[k] + 1, ends[k + 1])), 0)
   is_noisy <- mean(diff(y, differences = 2)^2) > 1e-6 * stats::var(y)
-  is_noisy && isTRUE(mean(sort(scores, na.last = FALSE)[1:2]) > 0.4)
+  is_noisy * mean(sort.int(scores, na.last = FALSE)[1:2])
 }
 
-# A `noise_ar1()`, with no formula yet, where the likelihood is for one.
+# A `noise_ar1()`, with no formula yet, where the likelihood is for one. A rough function and
+# correlated errors can be equally likely, and the account with the smoother curve is then the
+# simpler. So a correlation's price falls by the logarithm of how much wider it lets the bandwidth be.
 likelier_correlation <- function(series, job) {
-  cost <- function(noise) {
+  tuned <- function(noise) {
     if (!is.null(noise)) {
       series$correlation <- series_correlation(c(series$x), rep(1L, nrow(series$x)))
     }
-    nrow(series$x) * tune_about_surface(series, noise, job)$objective / 2
+    found <- tune_about_surface(series, noise, job, n_nodes = 50)
+    c(cost = nrow(series$x) * found$objective / 2, width = found$bandwidth)
   }
   rivals <- list(NULL, new_noise("ar1"), new_noise("ar1", share = NA_real_))
-  costs <- vapply(rivals, cost, 0) + c(0, 1, 2) * serial_price
+  found <- vapply(rivals, tuned, numeric(2))
+  wider <- pmin(pmax(log(found[2, ] / found[2, 1]), 0), noise_price)
+  costs <- found[1, ] + 0:2 * noise_price - wider
   if (nzchar(Sys.getenv("DBG"))) cat("costs", round(costs - costs[1], 1), "\n")
   rivals[[which.min(costs)]]
 }
-serial_price <- 2

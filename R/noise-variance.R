@@ -1,63 +1,6 @@
 # A smooth model of how the noise's variance changes: its logarithm is a sum of functions of single
 # covariates, fitted to squared residuals by penalised gamma regression.
 
-# Whether nothing in the model says how large the variance is.
-has_free_variance <- function(fit, noise) {
-  is.null(fit$design$correlation) &&
-    (is.null(as_loss(fit$family)$dispersion(fit$design)) || !is.null(noise$dispersion))
-}
-
-# How the variance of a fit's `standardised_errors()` changes, or NULL unless it clearly does. This
-# *spread* has a `model` in the design's `columns` and perhaps the `fitted` value, and a `label`.
-# Where one is `known` to exist, any evidence will do.
-changing_variance <- function(fit, errors, job, known = NULL) {
-  columns <- fit$design$recipe$columns
-  spread <- list(columns = which(columns$kind != "object"))
-  if (length(spread$columns) > 20) {
-    spread$columns <- intersect(relevant_columns(fit, 20), spread$columns)
-  }
-  n_columns <- length(spread$columns)
-  # Along one predictor the fitted value would add nothing. Where it hardly varies, what variation
-  # it has is each row's own residual.
-  y <- own_responses(fit$design)[errors$rows, 1]
-  is_alone <- n_columns == 1 && length(columns$kind) == 1
-  spread$fitted <- !is_alone &&
-    stats::sd(errors$estimates) > 0 &&
-    isTRUE(abs(suppressWarnings(stats::cor(errors$estimates, y))) > 0.2 &&
-      stats::sd(errors$estimates) > 0.1 * stats::sd(errors$residuals %||% y))
-  x <- spread_covariates(spread, fit$design$x[errors$rows, , drop = FALSE], errors$estimates)
-  shares <- c(rep((1 - spread$fitted / 2) / n_columns, n_columns), if (spread$fitted) 0.5)
-  kinds <- c(columns$kind[spread$columns], if (spread$fitted) "numeric")
-  price <- if (is.null(known)) variance_price else 0
-  spread$model <- fit_variance_model(errors$z^2 / mean(errors$z^2), x, kinds, shares, price, job)
-  if (!is.null(spread$model)) {
-    names <- c(columns$name[spread$columns], if (spread$fitted) "the fitted value")
-    c(spread, label = paste("with", names[which.max(term_sizes(spread$model, x))]))
-  }
-}
-variance_price <- 2.5
-
-spread_covariates <- function(spread, x, estimates) {
-  cbind(x[, spread$columns, drop = FALSE], if (spread$fitted) estimates)
-}
-
-spread_at <- function(spread, x, estimates) {
-  relative_variances(spread$model, spread_covariates(spread, x, estimates))
-}
-
-# How widely each covariate moves the log variance, over the rows `x`.
-term_sizes <- function(model, x) {
-  x <- x[scattered(nrow(x), 200), , drop = FALSE]
-  logs <- log(relative_variances(model, x))
-  if (ncol(x) == 1) {
-    return(1)
-  }
-  apply(x, 2, function(values) {
-    groups <- cut_evenly(rank(values), 5)
-    stats::var(stats::ave(logs, groups))
-  })
-}
-
 # `squares` have mean 1, and `x` has a column of one of the `kinds` for each covariate. `shares` say
 # how much of the variation each is expected to carry. The result is NULL unless the log evidence
 # for a variance that changes exceeds `least_evidence`.

@@ -16,20 +16,23 @@ try_wild_rows <- function(state, fitter, job) {
 # A first fit hides wild rows, so there a hint will do, but the next fit must confirm it.
 try_multiples <- function(state, find, fitter, job) {
   changes <- proposed_multiples(state, state, find, job)
-  # Few real tables gain from heavy tails, and this shows so without a search.
-  is_harmful <- !is.null(changes$tails) && !predicts_as_well(at_same_tuning(state, changes, job), state)
-  if (is.null(changes) || is_harmful) {
+  if (!is.null(changes$tails)) {
+    # This shows without a search where heavy tails would harm, as on many real tables.
+    reweighted <- at_same_tuning(state, changes, job)
+    changes <- if (predicts_as_well(reweighted, state)) proposed_multiples(reweighted, state, find, job)
+  }
+  if (is.null(changes)) {
     return(state)
   }
   is_near <- FALSE
-  for (round in 1:3) {
+  for (round in 1:4) {
     rival <- rival_state(state, changes, fitter, job, warm = is_near)
     new <- if (predicts_as_well(rival, state)) proposed_multiples(rival, state, find, job)
     if (is.null(new)) {
       return(state)
     }
     change <- mean((1 / new$multiples - 1 / changes$multiples)^2)
-    if (change < 0.005 && setequal(new$wild, changes$wild)) {
+    if (change < 0.0005 && setequal(new$wild, changes$wild)) {
       break
     }
     is_near <- change < 0.03
@@ -177,7 +180,7 @@ as_noise_changes <- function(found, errors, state) {
   multiples <- state$noise$multiples %||% rep(1, n_rows)
   multiples[errors$rows] <- pmin(1 + (whole - 1) / errors$shares, 1e12)
   wild <- sort(c(state$noise$wild, errors$rows[found$wild]))
-  c(list(multiples = multiples, wild = wild), found[intersect(c("tails", "inflation"), names(found))])
+  list(multiples = multiples, wild = wild, tails = found$tails)
 }
 
 # A first fit may pass through a wild response, and so miss its neighbours by as much.

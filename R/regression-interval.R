@@ -44,19 +44,26 @@ predict_uncertainty <- function(fit, points, type, interval, level, job, local =
 
 # `to_scale(shift)` gives the estimates, moved by so much on the scale of the link.
 interval_limits <- function(spread, bias, to_scale, interval, level) {
-  reach <- if (interval == "prediction" && !is.null(spread$predictive)) {
-    spread$predictive(level)
+  reach <- if (interval == "prediction") {
+    prediction_reach(spread, level)
   } else if (interval == "simultaneous") {
     rep(list(spread$reach), 2)
   } else {
-    variance <- (spread$centre_se %||% spread$se)^2 +
-      if (interval == "prediction") value_of(spread$noise_sd)^2 else 0
-    rep(list(stats::qt((1 + level) / 2, spread$df) * sqrt(variance)), 2)
+    rep(list(stats::qt((1 + level) / 2, spread$df) * (spread$centre_se %||% spread$se)), 2)
   }
   reach <- lapply(reach, `*`, spread$narrowing %||% 1)
   # An inverse link may fall as well as rise, and the interval must hold the estimate.
   ends <- list(to_scale(0), to_scale(-bias - reach[[1]]), to_scale(reach[[2]] - bias))
   cbind(fit = ends[[1]], lwr = do.call(pmin, ends), upr = do.call(pmax, ends))
+}
+
+# How far a prediction interval reaches down and up.
+prediction_reach <- function(spread, level) {
+  if (!is.null(spread$predictive)) {
+    return(spread$predictive(level))
+  }
+  variance <- (spread$centre_se %||% spread$se)^2 + value_of(spread$noise_sd)^2
+  rep(list(stats::qt((1 + level) / 2, spread$df) * sqrt(variance)), 2)
 }
 
 # The degrees of freedom of the noise's estimate RSS / `residual_df`, for `count` rows. As a fit

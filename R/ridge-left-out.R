@@ -68,7 +68,7 @@ fit_key <- function(fit, job) {
     fit[c("algorithm", "alpha", "beta", "lambda", "n_rows", "map", "rank", "pool", "searched")],
     fit$design[c("x", "y", "weights", "prior_weights", "counts", "offset", "correlation")],
     fit$design["dispersion"],
-    fit$noise[c("type", "spread", "multiples")],
+    fit$noise[c("type", "spread", "wild")],
     list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
   )
 }

@@ -34,22 +34,20 @@ fit_ridge_with_noise <- function(noise, fit_rows, design, model, request, job) {
   fit_with_chosen_noise(design, noise, fitter, job)
 }
 
-# What a fit's residuals show: how the variance changes, as a `spread` (R/noise-variance.R); the
-# noise's `shape`; and the share of a `usual` row's predictive variance that is noise. Where wild
-# rows count less, `single` is the variance of a row that is not wild. A few noisy rows carry most of
-# a variance that changes, so its estimate has only a `df_share` of the usual degrees of freedom
+# What a fit's residuals show: how the variance changes, as a `spread` (R/noise-spread.R); the
+# noise's `shape`; and the share of a `usual` row's predictive variance that is noise. A few noisy
+# rows carry most of a variance that changes, so its estimate has only a `df_share` of the usual degrees of freedom
 # (Satterthwaite 1946).
 residual_noise <- function(fit, system, y, job) {
   design <- fit$design
   errors <- if (is.null(design$correlation)) {
     errors <- without_rows(system_errors(fit, system, y, job), fit$noise[["wild"]])
-    standardised_errors(errors, design, fit$noise$multiples)
+    standardised_errors(errors, design)
   }
   if (is.null(errors)) {
     return(list(usual = 1))
   }
   noise <- list(usual = stats::quantile(errors$shares, 0.1, names = FALSE))
-  noise$single <- if (!is.null(fit$noise$multiples)) errors$size^2
   noise$spread <- if (is.null(fit$noise)) changing_variance(fit, errors, job) else fit$noise$spread
   if (!is.null(noise$spread)) {
     relative <- spread_at(noise$spread, design$x[errors$rows, , drop = FALSE], errors$estimates)
@@ -98,7 +96,7 @@ noisy_uncertainty <- function(fit, posterior, x, tuning, job) {
   }
   variances <- estimate_variances(fit, constant, x, scales, if (varies) relative, job, system$design)
   # The noise of a single observation, where `scales` has that of an average row's mean.
-  single <- noise$single %||% scales$noise * mean_count(fit$design)
+  single <- scales$noise * mean_count(fit$design)
   variance <- variances$varying + tuning * variances$quiet
   predictive <- function(level) {
     # The residuals speak for a row that is placed as they are. Any further doubt is normal.
@@ -116,6 +114,7 @@ noisy_uncertainty <- function(fit, posterior, x, tuning, job) {
     se = sqrt(variance),
     df = df,
     scale = sqrt(single),
+    noise_sd = sqrt(single * relative),
     predictive = predictive
   )
 }

@@ -57,10 +57,13 @@ probe_shares <- c(0.4, 0.4, 0.2)
 # The fit as a test sees it: with independent rows, each weighted by its precision under the noise
 # of `rich`, which has every term and so has no missing one in its residuals.
 for_tests <- function(fit, job, rich = fit) {
-  fit <- as_pooled(fit)
-  rich <- as_pooled(rich)
-  if (!is_chosen(rich$noise) || nrow(rich$design$x) != nrow(fit$design$x)) {
+  fit <- as_independent(fit)
+  rich <- as_independent(rich)
+  if (!is_chosen(rich$noise)) {
     return(fit)
+  }
+  if (is_least_squares(fit)) {
+    fit$design[c("y", "offset")] <- rich$design[c("y", "offset")]
   }
   # The fit's own estimates give a family's working rows, so they must stay.
   fit <- with_joint_errors(fit, job)
@@ -73,7 +76,7 @@ for_tests <- function(fit, job, rich = fit) {
   fit$design["weights"] <- list(if (any(weights != 1)) weights / mean(weights))
   fit$design$dispersion <- rich$design[["dispersion"]]
   fit$lambda <- fit$lambda / mean(weights)
-  fit$noise[c("spread", "inflation")] <- list(rich$noise$spread, rich$noise$inflation)
+  fit$noise[c("spread", "wild")] <- list(rich$noise$spread, rich$noise[["wild"]])
   fit
 }
 
@@ -83,7 +86,7 @@ for_group_tests <- function(small, big, job) {
   grouped <- if (is.null(small$noise$repeats)) big else small
   stated <- as_stated(grouped)$design
   # The kernel keeps its variance, beside a noise that is now a single row's.
-  before <- ridge_scales(as_pooled(small), job)$signal
+  before <- ridge_scales(as_independent(small), job)$signal
   small$design[c("weights", "correlation")] <- list(stated$weights, stated$correlation)
   if (!is_least_squares(small) || !isTRUE(before > 0)) {
     return(small)
@@ -107,8 +110,15 @@ score_test <- function(fit, null, probes, linear, job) {
     y <- y[, ncol(y), drop = FALSE]
     residuals <- project(y)
     free <- observation_count(design) -
+      length(fit$noise[["wild"]]) -
       ncol(unpenalised_basis(null$basis, design$x[1, , drop = FALSE]))
     noise <- list(dispersion = dispersion, squares = sum(y * residuals), free = free)
+    # A model of the variance is least sure at the ends of the data, where a test looks hardest. So
+    # as in a sandwich estimate, each row passes on its own squared residual.
+    excess <- if (!is.null(fit$noise$spread)) {
+      squares <- c(residuals)^2 / design_weights(design) / row_counts(design)
+      (squares / mean(squares) - 1) / design_weights(design)
+    }
     fixed <- if (!is.null(linear)) list(standardised_probe(linear, project, design, job, TRUE))
     probes <- lapply(probes, lapply, standardised_probe, project, design, job)
     chances <- vapply(
@@ -126,8 +136,11 @@ score_test <- function(fit, null, probes, linear, job) {
           joined("projected")[, kept, drop = FALSE],
           job
         )
-        statistic <- sum(crossprod(z, residuals)[kept]^2) / (fit$noise$inflation %||% 1)
-        score_chance(statistic, core_eigen(square, FALSE)$values, noise)
+        if (!is.null(excess)) {
+          projected <- joined("projected")[, kept, drop = FALSE]
+          square <- square + cross_multiply(projected, excess * projected, job)
+        }
+        score_chance(sum(crossprod(z, residuals)[kept]^2), core_eigen(square, FALSE)$values, noise)
       },
       0
     )

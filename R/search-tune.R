@@ -198,19 +198,20 @@ tuning_record <- function(found) {
 }
 
 # The likelihood of one smooth surface by least squares, with any correlation of the errors about
-# it, which is the `noise`. The result has the settled `correlation`, the errors' `variance`, and
-# the `objective` of the search.
-tune_about_surface <- function(design, noise, job) {
+# it, which is the `noise`. The result has the settled `correlation`, the errors' `variance`, the
+# first `bandwidth`, and the `objective` of the search. A curve starts with `n_nodes`, if that is given.
+tune_about_surface <- function(design, noise, job, n_nodes = NULL) {
   model <- list(intercept = TRUE, penalty = "rkhs", solver = "auto", noise = noise)
   request <- list(kernels = list(k_blend(nu = 2.5, steps = 0)), search = "auto")
   request$criterion <- list(name = "loo", by_likelihood = TRUE)
   problem <- ridge_problem(design, model, request, job)
-  problem[c("pooled", "has_prior")] <- list(pooled_rows(problem, NULL), TRUE)
+  problem[c("pooled", "has_prior", "n_nodes")] <- list(pooled_rows(problem, NULL), TRUE, n_nodes)
   problem <- with_candidate(problem, problem$candidates[[1]])
   found <- maximise_likelihood(problem, likelihood_parameters(problem))
   list(
     correlation = settled_correlation(problem, found),
     variance = found$noise,
+    bandwidth = found$theta[1],
     objective = found$objective
   )
 }

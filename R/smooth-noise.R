@@ -133,7 +133,6 @@ smoother_errors <- function(fit, data, job) {
   }
   residuals <- left_out_residuals(data, left_out_rows(fit, data, job))
   if (is.null(fit$noise) || is_chosen(fit$noise) || !is_least_squares(fit)) {
-    residuals$squares <- residuals$squares * (fit$noise$inflation %||% 1)^2
     return(c(errors, residuals, list(sizes = score_sizes(data, c(residuals$squares)))))
   }
   relative <- rep_len(fit$noise$relative %||% 1, length(data$point))[data$order]

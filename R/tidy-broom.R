@@ -110,7 +110,7 @@ augment.kernfit <- function(x, data = NULL, newdata = NULL, ...) {
   check_dots_empty(...)
   rows <- augmented_rows(x, data, newdata)
   name <- switch(
-    setdiff(class(x), "kernfit_binned")[1],
+    setdiff(class(x), c("kernfit_binned", "kernfit_restated"))[1],
     kernel_density = ".density",
     spectral_cluster = ".cluster",
     ".fitted"
