@@ -10,14 +10,14 @@ cdf_in_units <- function(mixture, values, job) {
   if (is_circular(mixture$kernel)) {
     return(circle_cdf(mixture, job)(values))
   }
-  values <- as.vector(with_logs(cbind(values), mixture$logged))
+  values <- as.vector(map_values(values, column_map(mixture, 1)))
   inside <- values > -Inf
   replace(numeric(length(values)), inside, mixture_cdf(mixture, job)(values[inside]))
 }
 
 quantiles_in_units <- function(mixture, probs, job) {
   find <- if (is_circular(mixture$kernel)) circle_quantiles else mixture_quantiles
-  as.vector(without_logs(cbind(find(mixture, probs, job)), mixture$logged))
+  as.vector(rows_in_units(mixture, cbind(find(mixture, probs, job))))
 }
 
 # A function from values to the mass below them.

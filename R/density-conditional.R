@@ -35,12 +35,35 @@ without_response <- function(mixture) {
 }
 
 # Minus the mean log density of each row's response, as estimated without the row.
-conditional_score <- function(mixture, criterion, rows, job) {
+# Each density may have a `backstop` added, which is given as its log.
+conditional_score <- function(mixture, criterion, rows, job, backstop = NULL) {
   if (is.infinite(mixture$kernel$bandwidth[1])) {
     return(Inf)
   }
-  likelihood_score(mixture, criterion, rows, job) -
-    likelihood_score(without_response(mixture), criterion, rows, job)
+  logs <- held_out_density(mixture, criterion, rows, job, log = TRUE) -
+    held_out_density(without_response(mixture), criterion, rows, job, log = TRUE)
+  -mean_over_rows(if (is.null(backstop)) logs else log_sum(logs, backstop), mixture, rows)
+}
+
+# With long-tailed errors, the likelihood widens the bandwidths until they reach each stray response
+# from another (Hall 1987). If narrower ones are better once such rows have a backstop, the search
+# is made again with it. `search(score, tag)` makes one.
+search_despite_tails <- function(task, criterion, rows, job, search) {
+  plain <- search(validation_score(task, criterion, rows, job), criterion_tag(criterion))
+  if (!is.finite(plain$score) || length(searched_rows(plain$parameters)) == 0) {
+    return(c(plain, list(criterion = criterion)))
+  }
+  backstop <- log_backstop(task$design, getOption("eps", 0.05))[rows]
+  score <- function(kernel) {
+    conditional_score(new_mixture(task$design, kernel, task$bounds), criterion, rows, job, backstop)
+  }
+  narrower <- plain$kernel
+  narrower$bandwidth[1] <- max(narrower$bandwidth[1] / 1.5, validation_floors(task$scales)[1])
+  if (!isTRUE(score(narrower) < score(plain$kernel))) {
+    return(c(plain, list(criterion = criterion)))
+  }
+  criterion$label <- paste0(criterion$label, ", with less weight on stray responses")
+  c(search(score, paste(criterion_tag(criterion), "with a backstop")), list(criterion = criterion))
 }
 
 # The predictors' bandwidths are searched as a smoother's are, and may smooth them away.
@@ -98,7 +121,7 @@ response_mixture <- function(mixture) {
   mixture$x <- mixture$x[, 1, drop = FALSE]
   mixture$kernel$bandwidth <- mixture$kernel$bandwidth[1]
   mixture["bounds"] <- list(mixture$bounds[, 1, drop = FALSE])
-  mixture["logged"] <- list(mixture$logged[1])
+  mixture[c("limits", "maps")] <- list(mixture$limits[, 1, drop = FALSE], mixture$maps[1])
   mixture
 }
 
@@ -141,7 +164,7 @@ weighted_mixtures <- function(fit, job) {
   response$x <- data$points[, 1, drop = FALSE]
   function(x) {
     x[, 1] <- 1
-    x <- with_logs(x, fit$logged)
+    x <- map_columns(x, joint$maps)
     shares <- local_fits(data, setting, replace(x, x == -Inf, 1e300), job, "weights")$weights
     lapply(seq_len(nrow(x)), function(i) {
       response$weights <- shares[i, ] * data$totals[, 1]

@@ -20,6 +20,7 @@ describe_fit.kernel_density <- function(fit) {
           list_names(fit$design$recipe$columns$name[fit$logged], quote = "")
         )
       },
+      Shape = density_scale_fact(fit),
       Bounds = bounds_fact(fit),
       Tuning = paste0(density_tuning_fact(fit), scored_rows_note(fit)),
       Sums = if (exact) "exact" else paste("within", fit$control$tolerance, "of the peak")
@@ -40,6 +41,7 @@ density_bandwidth_fact <- function(fit) {
   correlation <- fit$kernel$correlation
   paste0(
     describe_bandwidths(fit$kernel$bandwidth, FALSE),
+    if (!is.null(fit$kernel$density_scale$warps)) " at the median",
     if (NROW(correlation) == 2) paste(", with correlation", format_number(correlation[1, 2], 3)),
     if (NROW(correlation) > 2) ", in a full matrix"
   )
@@ -49,7 +51,12 @@ density_bandwidth_fact <- function(fit) {
 bandwidth.kernel_density <- function(object, ...) {
   object <- upgrade_fit(object)
   check_dots_empty(...)
-  if (is.null(object$kernel$correlation)) NextMethod() else metric_root(object$kernel)
+  values <- if (is.null(object$kernel$correlation)) NextMethod() else metric_root(object$kernel)
+  scale <- object$kernel$density_scale
+  if (is.null(scale)) {
+    return(values)
+  }
+  structure(values, density_scale = scale, class = c("kernfit_bandwidth", class(values)))
 }
 
 density_tuning_fact <- function(fit) {
@@ -61,7 +68,7 @@ density_tuning_fact <- function(fit) {
 }
 
 bounds_fact <- function(fit) {
-  if (is.null(fit$bounds)) {
+  if (is.null(fit$bounds) || any(fit$kernel$density_scale$nonnegative)) {
     return(NULL)
   }
   describe <- function(j) {
@@ -89,5 +96,5 @@ summarise_fit.kernel_density <- function(fit) {
 }
 
 on_smoothed_scale <- function(fit) {
-  replace(fit, "design", list(logged_design(fit$design, fit$logged)))
+  replace(fit, "design", list(mapped_design(fit$design, fit_maps(fit))))
 }

@@ -125,7 +125,7 @@ kernel_density.default <- function(
   bandwidth = NULL,
   criterion = "plugin",
   bounds = NULL,
-  transform = "identity",
+  transform = NULL,
   search = "auto",
   control = kernel_control()
 ) {
@@ -139,17 +139,21 @@ kernel_density.default <- function(
   design <- if (is.null(counts)) design else with_counts(design, counts)
   require_continuous(design)
   lapply(kernels, refuse_sphere, design, "A density")
+  given_bounds <- bounds
   bounds <- check_density_bounds(bounds, design)
   logged <- check_transform(transform, design)
   request <- list(
     criterion = if (missing(criterion)) density_criteria(design, kernels)[1] else criterion,
     by_default = missing(criterion),
     search = check_choice(search, "search", c("auto", "each", "scaled", "common", "metric")),
-    bounds = logged_bounds(bounds, logged)
+    bounds = mapped_bounds(bounds, log_maps(logged))
   )
+  request <- c(request, scale_request(design, kernels, bandwidth, given_bounds, transform, logged))
+  bandwidth <- without_density_scale(bandwidth)
   refuse_mixed_forms(design, kernels, bandwidth, request, logged)
   with_job(control, function(job) {
-    chosen <- choose_density(logged_design(design, logged), kernels, bandwidth, request, job)
+    logged_design <- mapped_design(design, log_maps(logged))
+    chosen <- choose_density(logged_design, kernels, bandwidth, request, job)
     fit <- new_fit(
       "kernel_density",
       design,
@@ -164,20 +168,17 @@ kernel_density.default <- function(
       tuned = chosen,
       criterion = chosen$criterion
     )
+    fit <- with_density_scale(fit, chosen$warps, request)
     if (!is.null(request$bounds) && is.null(fit$groups)) {
       mixture <- with_flat_limit(fit_mixture(fit))
       Map(require_few_reflections, mixture_reach(mixture, job), diff(reflecting_bounds(mixture)))
     }
-    fit <- with_cells(fit, data_source, kernels, bandwidth, job)
-    if (is.null(bandwidth %||% kernels[[1]]$bandwidth)) {
-      warn_of_mass_below_zero(fit)
-    }
-    fit
+    without_broken_bounds(with_cells(fit, data_source, kernels, bandwidth, job))
   })
 }
 
-# `request` has the user's `search` and `criterion`, perhaps `by_default`, and the `bounds` on the
-# scale of the design.
+# `request` has the user's `search` and `criterion`, perhaps `by_default`, the `bounds` on the
+# scale of the design, and the parts of `scale_request()`.
 choose_density <- function(design, kernels, bandwidth, request, job) {
   if (is_grouped(design)) {
     request["bounds"] <- list(request$bounds[, 1, drop = FALSE])
@@ -193,15 +194,25 @@ choose_density <- function(design, kernels, bandwidth, request, job) {
   }
   criterion <- resolve_criterion(request$criterion, design, density_criteria(design, kernels))
   search <- density_search(request$search, design, criterion)
+  bounds <- request$bounds %||% near_zero_bounds(design, request$may_bound)
+  warps <- if (request$may_warp) choose_warps(design, bounds, job)
+  # Each bounded column doubles the mirror images, and leaves the rule fewer rows.
+  if (ncol(design$x) > 2 && !is_conditional(design)) {
+    bounds <- request$bounds
+  }
+  if (any(lengths(warps) > 0)) {
+    design <- mapped_design(design, warps)
+    bounds <- mapped_bounds(bounds, warps)
+  }
   history <- new_history(job)
-  chosen <- settle_density(design, kernels, bandwidth, criterion, search, request$bounds, history)
+  chosen <- settle_density(design, kernels, bandwidth, criterion, search, bounds, history)
   if (all(search == "metric", request$by_default, !is.null(chosen$criterion))) {
     chosen <- widened_for_tails(chosen)
   }
   if (!is.null(design[["first"]])) {
     chosen$multiples <- chosen$multiples[design$first]
   }
-  c(chosen, list(tuning = history_table(history)))
+  c(chosen, list(tuning = history_table(history), warps = warps))
 }
 
 settle_density <- function(design, kernels, bandwidth, criterion, search, bounds, history) {

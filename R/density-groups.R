@@ -32,6 +32,7 @@ settle_groups <- function(design, kernels, bandwidth, settle) {
   list(
     kernel = kernel,
     groups = groups,
+    warps = if (is.null(given[[1]])) lapply(chosen, function(one) one$warps[[1]]),
     multiples = multiples,
     criterion = criterion[c("name", "label")]
   )
@@ -97,7 +98,7 @@ group_mixtures <- function(fit) {
       if (!is.na(g)) {
         mixture <- mixture_subset(response, members[[g]])
         mixture$kernel$bandwidth <- fit$kernel$bandwidth[[g]]
-        mixture
+        mapped_mixture(mixture, fit$kernel$density_scale$warps[g])
       }
     })
   }

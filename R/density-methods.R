@@ -111,7 +111,7 @@ refuse_ambiguous_scale <- function(fit, newdata) {
   }
   mixture <- fit_mixture(fit)
   ends <- range(mixture$x) + c(-5, 5) * max(drawn_widths(mixture, 1))
-  ends <- without_logs(cbind(ends), fit$logged)
+  ends <- unmap_values(ends, column_map(mixture, 1))
   values <- as.double(newdata)[is.finite(newdata)]
   if (length(values) > 0 && all(values >= ends[1] & values <= ends[2])) {
     abort(
@@ -233,5 +233,5 @@ draws_in_units <- function(mixture, count) {
   for (j in if (!is.null(mixture$bounds)) used) {
     x[, j] <- fold_inside(x[, j], mixture$bounds[1, j], mixture$bounds[2, j])
   }
-  without_logs(x, mixture$logged)
+  rows_in_units(mixture, x)
 }

@@ -97,9 +97,10 @@ mixture_curve <- function(mixture, column, job, limits) {
   widths <- drawn_widths(mixture, column)
   ends <- range(as.double(limits %||% curve_ends(mixture, column)))
   along <- seq(ends[1], ends[2], length.out = 512)
-  if (isTRUE(mixture$logged[column])) {
-    logs <- range(values) + c(-4, 4) * max(widths)
-    near <- exp(peak_points(seq(logs[1], logs[2], length.out = 512), values, widths))
+  map <- column_map(mixture, column)
+  if (!is.null(map)) {
+    mapped <- grid_axis(range(values) + c(-4, 4) * max(widths), 512)
+    near <- unmap_values(peak_points(mapped, values, widths), map)
     along <- sort(c(along, near[near > ends[1] & near < ends[2]]))
   } else {
     along <- peak_points(
@@ -108,7 +109,7 @@ mixture_curve <- function(mixture, column, job, limits) {
       widths
     )
   }
-  at <- without_logs(mixture$x[rep(1, length(along)), , drop = FALSE], mixture$logged)
+  at <- rows_in_units(mixture, mixture$x[rep(1, length(along)), , drop = FALSE])
   at[, column] <- along
   list(x = along, density = density_in_units(mixture, at, job))
 }
@@ -141,12 +142,24 @@ curve_ends <- function(mixture, column, bulk = FALSE) {
   values <- mixture$x[, column]
   bounds <- mixture$bounds[, column] %||% c(-Inf, Inf)
   margins <- c(-3, 3) * stats::median(drawn_widths(mixture, column))
+  map <- column_map(mixture, column)
+  if (is.list(map)) {
+    return(warped_ends(mixture, column, margins))
+  }
   ends <- range(if (bulk) without_far_outliers(values) else values)
-  logged <- isTRUE(mixture$logged[column])
   # On the log scale, three bandwidths more could leave the data in a corner.
-  ends <- ends + if (logged) pmin(margins, 0.25) else margins
-  ends <- c(max(ends[1], bounds[1]), min(ends[2], bounds[2]))
-  if (logged) exp(ends) else ends
+  ends <- ends + if (is.null(map)) margins else pmin(margins, 0.25)
+  unmap_values(c(max(ends[1], bounds[1]), min(ends[2], bounds[2])), map)
+}
+
+# A long tail's farthest rows would leave the rest no room, so they are always left out.
+warped_ends <- function(mixture, column, margins) {
+  map <- mixture$maps[[column]]
+  bulk <- range(without_far_outliers(unmap_values(mixture$x[, column], map)))
+  ends <- unmap_values(map_values(bulk, map) + margins, map)
+  room <- bulk + c(-0.1, 0.1) * diff(bulk)
+  limits <- mixture$limits[, column] %||% c(-Inf, Inf)
+  c(max(ends[1], room[1], limits[1]), min(ends[2], room[2], limits[2]))
 }
 
 # At most so many rows of some columns, on a circle within the period that is drawn.
@@ -177,8 +190,9 @@ density_regions <- function(fit, levels, job, limits = list(NULL, NULL)) {
   axes <- Map(
     function(j, given) {
       ends <- range(as.double(given %||% curve_ends(mixture, j, bulk = TRUE)))
-      if (isTRUE(mixture$logged[j]) && ends[1] > 0) {
-        exp(grid_axis(log(ends), 151))
+      map <- column_map(mixture, j)
+      if (!is.null(map) && map_values(ends[1], map) > -Inf) {
+        c(ends[1], unmap_values(grid_axis(map_values(ends, map), 151)[2:150], map), ends[2])
       } else {
         grid_axis(ends, 151)
       }
@@ -189,7 +203,7 @@ density_regions <- function(fit, levels, job, limits = list(NULL, NULL)) {
   grid <- fit$design$x[rep(1, 151^2), , drop = FALSE]
   grid[, columns] <- as.matrix(expand.grid(axes))
   sample <- mixture_subset(mixture, evenly_spaced(nrow(mixture$x), 5000))
-  values <- density_in_units(mixture, rbind(grid, without_logs(sample$x, fit$logged)), job)
+  values <- density_in_units(mixture, rbind(grid, rows_in_units(mixture, sample$x)), job)
   list(
     axes = axes,
     values = matrix(values[seq_len(nrow(grid))], 151),

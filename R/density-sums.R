@@ -2,8 +2,8 @@
 #
 # A mixture holds what that needs: the `kernel` with its bandwidths, the `columns`, the centres `x`
 # with their `weights` (or NULL), the `bounds` (or NULL), and each centre's `multiples` of the
-# bandwidths (or NULL). A fit's also says which columns are `logged`, and on a circle has the data's
-# `extent`: each column's least, median and greatest value.
+# bandwidths (or NULL). A fit's also has any `maps` (R/density-transform.R), and on a circle the
+# data's `extent`: each column's least, median and greatest value.
 new_mixture <- function(design, kernel, bounds, multiples = NULL) {
   list(
     kernel = kernel,
@@ -16,10 +16,10 @@ new_mixture <- function(design, kernel, bounds, multiples = NULL) {
 }
 
 fit_mixture <- function(fit) {
-  design <- logged_design(cell_design(fit), fit$logged)
-  mixture <- new_mixture(design, fit$kernel, logged_bounds(fit$bounds, fit$logged), fit$multiples)
+  design <- cell_design(fit)
+  mixture <- new_mixture(design, fit$kernel, fit$bounds, fit$multiples)
   extent <- if (is_circular(fit$kernel)) apply(design$x, 2, stats::quantile, 0:2 / 2, names = FALSE)
-  c(mixture, list(logged = fit$logged, extent = extent))
+  c(mapped_mixture(mixture, fit_maps(fit)), list(extent = extent))
 }
 
 mixture_subset <- function(mixture, rows) {
@@ -43,6 +43,10 @@ density_at <- function(mixture, at, job, log = FALSE, without = NULL) {
     return(open_density(mixture, at, job, log, without))
   }
   mixture <- with_flat_limit(mixture)
+  if (is_worth_folding(mixture)) {
+    logs <- folded_log_density(mixture, at[inside, , drop = FALSE], job, without[inside])
+    return(replace(values, inside, if (log) logs else exp(logs)))
+  }
   upright <- is.null(mixture$kernel$correlation)
   if (is.null(without) && upright && nrow(mixture$x) < length(inside)) {
     values[inside] <- mirrored_density(mixture, at[inside, , drop = FALSE], job, log)
@@ -76,6 +80,48 @@ mirrored_density <- function(mixture, at, job, log) {
   mixture$x <- images$x
   values <- open_density(mixture, at, job, log, NULL)
   if (log) values + log(copies) else values * copies
+}
+
+# A point near k bounds has 2^k images. Beyond this k, the folded form is the quicker.
+most_mirrored_columns <- 6
+
+has_folded_form <- function(kernel) {
+  profile_type(kernel) == "gaussian" && is.null(kernel$correlation)
+}
+
+is_worth_folding <- function(mixture) {
+  bounded <- rowSums(is.finite(reflecting_bounds(mixture)))
+  many <- bounded[1] > most_mirrored_columns && bounded[2] == 0
+  many && has_folded_form(mixture$kernel) && is.null(mixture$multiples)
+}
+
+# For u and v in bandwidths above a lower bound, a Gaussian plus its image is the Gaussian times
+# 1 + exp(-2 u v). The product over the columns needs no images.
+folded_log_density <- function(mixture, at, job, without) {
+  used <- is.finite(mixture$kernel$bandwidth)
+  lower <- mixture$bounds[1, used]
+  origin <- ifelse(is.finite(lower), lower, mixture$x[1, used])
+  place <- function(x) t((t(x[, used, drop = FALSE]) - origin) / mixture$kernel$bandwidth[used])
+  centres <- place(mixture$x)
+  at <- place(at)
+  weights <- mixture$weights %||% rep(1, nrow(centres))
+  columns <- asplit(centres, 2)
+  one <- function(i) {
+    job$report(i / nrow(at))
+    logs <- log(replace(weights, without[i], 0))
+    for (j in seq_along(columns)) {
+      logs <- logs - (columns[[j]] - at[i, j])^2 / 2
+    }
+    # Images at most double a kernel in each column, so far centres stay negligible.
+    top <- max(logs, -.Machine$double.xmax)
+    near <- which(logs > top - 30 - log(2) * length(columns))
+    logs <- logs[near] - top
+    for (j in which(is.finite(lower))) {
+      logs <- logs + log1p(exp(-2 * at[i, j] * columns[[j]][near]))
+    }
+    top + max(logs, -Inf) + log(sum(exp(logs - max(logs, -Inf))) / (sum(weights) - sum(weights[without[i]])))
+  }
+  vapply(seq_len(nrow(at)), one, 0) - log_kernel_integral(mixture)
 }
 
 open_density <- function(mixture, at, job, log, without) {

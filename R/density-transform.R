@@ -1,5 +1,8 @@
-# Densities that are smoothed on the log scale (Wand, Marron and Ruppert 1991). A mixture holds the
-# logarithms of its `logged` columns, and the functions here answer in the data's own units.
+# Densities that are smoothed on another scale (Wand, Marron and Ruppert 1991). A column's *map* is
+# NULL for its own scale, "log", or a warp from `new_warp()`:
+#   z = multiple * asinh((x - centre) / width),
+# which is linear near the centre, logarithmic far from it, and has the slope 1 at the median. A
+# mixture holds its rows on the scale of its `maps`. The functions here answer in the data's units.
 
 # Whether each column is logged, or NULL for none. One string is for all the columns, or for the
 # response of a conditional density.
@@ -17,9 +20,7 @@ check_transform <- function(transform, design) {
   } else {
     logged[] <- per_column(kinds, seq_along(logged), columns, "transform") == "log"
   }
-  is_positive <- function(j) {
-    column_variable(design$recipe, j)$type %in% c("numeric", "duration") && min(design$x[, j]) > 0
-  }
+  is_positive <- function(j) is_amount(design, j) && min(design$x[, j]) > 0
   unfit <- Filter(Negate(is_positive), which(logged))
   if (length(unfit) > 0) {
     abort(
@@ -32,78 +33,102 @@ check_transform <- function(transform, design) {
   if (any(logged)) logged
 }
 
-# Values of 0 or less become -Inf. `x` may be NULL.
-with_logs <- function(x, logged) {
-  if (any(logged) && !is.null(x)) {
-    x[, logged] <- log(pmax(x[, logged], 0))
+# Whether a column's 0 means "none of it", which a date's does not.
+is_amount <- function(design, j) column_variable(design$recipe, j)$type %in% c("numeric", "duration")
+
+log_maps <- function(logged) lapply(logged, function(is_logged) if (is_logged) "log")
+
+# Each column's map. The warps of groups are applied by `group_mixtures()`.
+fit_maps <- function(fit) {
+  warps <- if (is.null(fit$groups)) fit$kernel$density_scale$warps
+  warps %||% log_maps(fit$logged)
+}
+
+# A mixture's map of one column.
+column_map <- function(mixture, column) if (length(mixture$maps) > 0) mixture$maps[[column]]
+
+# The log of 0 or less is -Inf.
+map_values <- function(values, map) {
+  if (is.null(map)) {
+    values
+  } else if (is.list(map)) {
+    map$multiple * asinh((values - map$centre) / map$width)
+  } else {
+    log(pmax(values, 0))
+  }
+}
+
+unmap_values <- function(values, map) {
+  if (is.null(map)) {
+    values
+  } else if (is.list(map)) {
+    map$centre + map$width * sinh(values / map$multiple)
+  } else {
+    exp(values)
+  }
+}
+
+# The log of dz / dx, at the mapped values z. It is log(cosh()) that would overflow.
+log_map_slope <- function(mapped, map) {
+  if (!is.list(map)) {
+    return(if (is.null(map)) numeric(length(mapped)) else -mapped)
+  }
+  u <- abs(mapped / map$multiple)
+  log(2 * map$multiple / map$width) - u - log1p(exp(-2 * u))
+}
+
+# `x` may be NULL.
+map_columns <- function(x, maps, convert = map_values) {
+  for (j in if (!is.null(x)) which(lengths(maps) > 0)) {
+    x[, j] <- convert(x[, j], maps[[j]])
   }
   x
 }
 
-without_logs <- function(x, logged) {
-  if (any(logged)) {
-    x[, logged] <- exp(x[, logged])
-  }
-  x
+mapped_design <- function(design, maps) {
+  replace(design, c("x", "maps"), list(map_columns(design$x, maps), maps))
 }
 
-logged_design <- function(design, logged) replace(design, "x", list(with_logs(design$x, logged)))
-
-logged_bounds <- function(bounds, logged) {
-  bounds <- with_logs(bounds, logged)
+mapped_bounds <- function(bounds, maps) {
+  bounds <- map_columns(bounds, maps)
   if (any(is.finite(bounds))) bounds
+}
+
+# The mixture on the scale of `maps`. It keeps its bounds in the data's units as `limits`.
+mapped_mixture <- function(mixture, maps) {
+  if (!any(lengths(maps) > 0)) {
+    return(mixture)
+  }
+  mixture[c("x", "bounds", "limits", "maps")] <- list(
+    map_columns(mixture$x, maps),
+    mapped_bounds(mixture$bounds, maps),
+    mixture$bounds,
+    maps
+  )
+  mixture
+}
+
+# Rows on a mixture's scale, in the data's units. Rounding must not take them past a bound.
+rows_in_units <- function(mixture, x) {
+  x <- map_columns(x, mixture$maps, unmap_values)
+  for (j in seq_len(length(mixture$limits) / 2)) {
+    x[, j] <- pmin(pmax(x[, j], mixture$limits[1, j]), mixture$limits[2, j])
+  }
+  x
 }
 
 # `density_at()` for rows in the data's units.
 density_in_units <- function(mixture, at, job, log = FALSE, without = NULL) {
-  logged <- mixture$logged & is.finite(mixture$kernel$bandwidth)
-  if (!any(logged)) {
+  at <- map_columns(at, mixture$maps)
+  mapped <- which(lengths(mixture$maps) > 0 & is.finite(mixture$kernel$bandwidth))
+  if (length(mapped) == 0) {
     return(density_at(mixture, at, job, log, without))
   }
-  at <- with_logs(at, logged)
-  stretch <- rowSums(at[, logged, drop = FALSE])
-  inside <- which(stretch > -Inf)
+  slopes <- Reduce(`+`, lapply(mapped, function(j) log_map_slope(at[, j], mixture$maps[[j]])))
+  inside <- which(is.finite(slopes))
   values <- rep(-Inf, nrow(at))
-  # Near 0 the stretch magnifies any error, so the sums must be right to their own size.
-  values[inside] <- density_at(mixture, at[inside, , drop = FALSE], job, TRUE, without[inside]) -
-    stretch[inside]
+  # A steep map magnifies any error, so the sums must be right to their own size.
+  values[inside] <- slopes[inside] +
+    density_at(mixture, at[inside, , drop = FALSE], job, TRUE, without[inside])
   if (log) values else exp(values)
-}
-
-# Tells of a positive, skewed column with over 5% of its estimate below 0.
-warn_of_mass_below_zero <- function(fit) {
-  design <- fit$design
-  columns <- if (is_conditional(design)) 1 else density_columns(fit)
-  open <- (fit$bounds[1, ] %||% -Inf) == -Inf & !(fit$logged %||% logical(ncol(design$x)))
-  for (j in columns[open[columns] & is.null(fit$kernel$period)]) {
-    values <- if (ncol(design$x) == 1) design$x else design$x[, j]
-    share <- if (min(values) >= 0) mass_below_zero(fit, j) else 0
-    if (share > 0.05) {
-      warn(
-        "bounds",
-        "`",
-        design$recipe$columns$name[j],
-        "` is never negative, but ",
-        round(100 * share),
-        "% of its estimated density lies below 0. Use ",
-        if (min(values) > 0) "`transform = \"log\"`, or ",
-        "`bounds = c(0, Inf)`."
-      )
-    }
-  }
-}
-
-# 0 unless the column is skewed, as its mean shows by lying well above its median.
-mass_below_zero <- function(fit, column) {
-  design <- fit$design
-  rows <- evenly_spaced(nrow(design$x), 1e4)
-  values <- design$x[rows, column]
-  weights <- design$weights[rows]
-  average <- function(v) if (is.null(weights)) mean(v) else stats::weighted.mean(v, weights)
-  lean <- average(values) - weighted_quantile(values, weights, 0.5)
-  if (!(lean > 0.15 * average(abs(values - average(values))))) {
-    return(0)
-  }
-  widths <- fit$kernel$bandwidth[fit$groups$of[rows] %||% column] * (fit$multiples[rows] %||% 1)
-  average(kernel_law(fit$kernel, 1)$tail(values / widths))
 }

@@ -142,20 +142,24 @@ tune_by_validation <- function(task, criterion, job) {
   flat <- d * (1 + is_circular(task$tables[[1]]$kernel)) <= 2 &&
     all(design$recipe$columns$kind == "numeric")
   most <- if (flat) 1e5 else max(2000, 4e7 %/% nrow(design$x))
-  score <- validation_score(task, criterion, validation_rows(design, criterion, most), job)
-  widest <- effective_rows(design)^(1 / (d + 4))
-  multiples <- c(1e-6, 1 / 12, max(3, widest), 3 * widest)
-  notes <- list(criterion = criterion_tag(criterion))
+  rows <- validation_rows(design, criterion, most)
   tuned <- if (is_conditional(design)) {
-    search_conditional(task, score, precision = 1e-7, notes = notes)
+    search_despite_tails(task, criterion, rows, job, function(score, tag) {
+      search_conditional(task, score, precision = 1e-7, notes = list(criterion = tag))
+    })
   } else {
+    score <- validation_score(task, criterion, rows, job)
+    widest <- effective_rows(design)^(1 / (d + 4))
+    multiples <- c(1e-6, 1 / 12, max(3, widest), 3 * widest)
     least <- validation_floors(task$scales)
-    search_density(task, score, multiples, least, precision = 1e-6, notes = notes)
+    notes <- list(criterion = criterion_tag(criterion))
+    found <- search_density(task, score, multiples, least, precision = 1e-6, notes = notes)
+    c(found, list(criterion = criterion))
   }
   if (!is.finite(tuned$score)) {
     refuse_empty_windows()
   }
-  c(tuned, list(criterion = criterion, rows = min(most, nrow(design$x))))
+  c(tuned, list(rows = min(most, nrow(design$x))))
 }
 
 # A function from a kernel to its score on the `rows`.

@@ -5,12 +5,13 @@
 #
 # A `grid` has each column's `origin` and finest `step`, which is NA for a factor, and that step's
 # `share` of the bandwidth. A table has the cells' `index` and `sums`, with steps doubled `level`
-# times. Cells nest, so the last table is the same in whatever order the rows came.
+# times. Cells nest, so the last table is the same in whatever order the rows came. A
+# density's grid is even on the scale of its `maps`.
 
 most_cells <- 500000
 
 new_grid <- function(fit, job) {
-  design <- fit$design
+  design <- on_smoothed_scale(fit)$design
   columns <- design$recipe$columns
   units <- 1 / composed_reach(fit$kernel, columns)$scales
   spreads <- column_spreads(design)
@@ -23,6 +24,7 @@ new_grid <- function(fit, job) {
     origin = unname(apply(design$x, 2, middle)),
     step = ifelse(columns$kind == "numeric", share * units, NA),
     share = share,
+    maps = design$maps,
     centre = if (is.numeric(design$y)) response_centre(design, is_least_squares(fit)),
     copy_weight = if (!is.null(design$y) && !is.null(design$counts)) 1 / mean_count(design),
     family = fit$family[c("family", "link", "varfun")],
@@ -33,7 +35,7 @@ new_grid <- function(fit, job) {
 # Classes have cells of their own, so their index has a further column.
 block_cells <- function(block, job, grid) {
   count <- nrow(block$x)
-  x <- unname(block$x) - rep(grid$origin, each = count)
+  x <- unname(map_columns(block$x, grid$maps)) - rep(grid$origin, each = count)
   index <- floor(x / rep(replace(grid$step, is.na(grid$step), 1), each = count))
   w <- design_weights(block)
   # A row with counts is w / each observations, of weight `each`.
@@ -114,7 +116,7 @@ sum_over_cells <- function(rows, fit, job) {
   x <- sums[, 3 + columns, drop = FALSE] / w
   x[, is.na(grid$step)] <- table$index[, which(is.na(grid$step))]
   cells <- list(
-    x = x + rep(grid$origin, each = nrow(x)),
+    x = map_columns(x + rep(grid$origin, each = nrow(x)), grid$maps, unmap_values),
     weights = w / mean(w),
     share = grid$share * 2^table$level
   )

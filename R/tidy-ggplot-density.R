@@ -15,7 +15,7 @@
 #' @param bandwidth Number, an object from [bw_neighbors()] or [bw_grid()], or `NULL` to choose it.
 #' @param criterion String, or `NULL` for the default of [kernel_density()].
 #' @param bounds Numeric: a lower and an upper bound, or `NULL`.
-#' @param transform String: `"identity"` or `"log"`.
+#' @param transform String: `"identity"` or `"log"`; or `NULL` to choose the scale.
 #' @param n Whole number of points on each curve.
 #' @param na.rm Logical. Whether missing values are dropped without a warning.
 #' @param show.legend,inherit.aes Logical, as for any layer.
@@ -37,7 +37,7 @@ stat_kernel_density <- function(
   bandwidth = NULL,
   criterion = NULL,
   bounds = NULL,
-  transform = "identity",
+  transform = NULL,
   n = 512,
   na.rm = FALSE, # nolint: object_name_linter. ggplot2's name.
   show.legend = NA, # nolint: object_name_linter. ggplot2's name.

@@ -1,0 +1,118 @@
+# What a density chooses beside its bandwidths: a bound at 0 for a column that is never negative,
+# and a warp for one with a long tail (R/density-warps.R). The fit's kernel holds both as its
+# `density_scale`, so that they travel with `fit$kernel` and `bandwidth(fit)`:
+#   nonnegative  for each column, whether it got the bound;
+#   warps        for each bandwidth, its warp or NULL.
+
+# What the call leaves open. `may_bound` has a value for each column, `may_warp` is one value, and
+# `carried` is the scale of an earlier fit. `bounds` and `transform` are the user's arguments.
+scale_request <- function(design, kernels, bandwidth, bounds, transform, logged) {
+  columns <- seq_len(ncol(design$x))
+  plain <- is_circular(kernels[[1]]) || (!is.null(bounds) && !any(is.finite(as.matrix(bounds))))
+  open <- is.null(bandwidth) && all(lengths(lapply(kernels, `[[`, "bandwidth")) == 0)
+  carried <- if (!plain && !open && length(kernels) == 1) {
+    attr(bandwidth, "density_scale") %||% kernels[[1]]$density_scale
+  }
+  if (!is.null(transform)) {
+    carried$warps <- NULL
+  }
+  wanted <- if (is.null(bounds) && !plain) {
+    open | columns %in% which(in_order_of(carried$nonnegative, design$recipe$columns$name) %in% TRUE)
+  }
+  may_bound <- vapply(
+    columns,
+    function(j) isTRUE(wanted[j]) && !isTRUE(logged[j]) && is_never_negative(design, j),
+    NA
+  )
+  list(may_bound = may_bound, may_warp = open && !plain && is.null(transform), carried = carried)
+}
+
+without_density_scale <- function(bandwidth) {
+  if (is.null(attr(bandwidth, "density_scale"))) {
+    return(bandwidth)
+  }
+  structure(unclass(bandwidth), density_scale = NULL)
+}
+
+is_never_negative <- function(design, j) {
+  (j == 1 || !is_conditional(design)) && is_amount(design, j) && min(column_of(design, j)) >= 0
+}
+
+# Without a copy, where there is one column.
+column_of <- function(design, j) if (ncol(design$x) == 1) design$x else design$x[, j]
+
+# Carried values are matched as bandwidths are: by name, or else by position.
+in_order_of <- function(values, names) {
+  if (all(names %in% names(values))) values[names] else if (length(values) == length(names)) values
+}
+
+# Bounds at 0 for the columns that are `bounded`, or NULL for none.
+zero_bounds <- function(bounded, names) {
+  if (any(bounded)) {
+    matrix(rbind(ifelse(bounded, 0, -Inf), Inf), 2, dimnames = list(c("lower", "upper"), names))
+  }
+}
+
+# The bounds at 0 that may bear on the choice of a bandwidth: those within two rough bandwidths of
+# the data.
+near_zero_bounds <- function(design, may_bound) {
+  is_near <- function(j) {
+    values <- column_of(design, j)
+    may_bound[j] && isTRUE(min(values) < 2 * stats::sd(values) * length(values)^-0.2)
+  }
+  zero_bounds(vapply(seq_len(ncol(design$x)), is_near, NA), design$recipe$columns$name)
+}
+
+# The fit with its `warps`, and a bound at 0 for each column whose kernels reach that far.
+with_density_scale <- function(fit, warps, request) {
+  names <- fit$design$recipe$columns$name
+  widths <- fit$kernel$bandwidth
+  warps <- warps %||% in_order_of(request$carried$warps, names(widths))
+  warps <- if (any(lengths(warps) > 0)) stats::setNames(warps, names(widths))
+  bounded <- request$may_bound
+  bounded[bounded] <- vapply(which(bounded), reaches_zero, NA, fit, warps)
+  if (sum(bounded) > most_mirrored_columns && !has_folded_form(fit$kernel)) {
+    bounded[] <- FALSE
+  }
+  fit["bounds"] <- list(fit$bounds %||% zero_bounds(bounded, names))
+  fit$kernel$density_scale <- if (any(bounded) || !is.null(warps)) {
+    list(nonnegative = stats::setNames(bounded, names), warps = warps)
+  }
+  fit
+}
+
+# Whether any mass that a double could show lies below 0.
+reaches_zero <- function(column, fit, warps) {
+  values <- column_of(fit$design, column)
+  grouped <- !is.null(fit$groups)
+  least <- if (grouped) tapply(values, fit$groups$of, min) else min(values)
+  places <- if (grouped) seq_along(least) else column
+  gaps <- mapply(function(low, j) diff(map_values(c(0, low), warps[[j]])), least, places)
+  widths <- fit$kernel$bandwidth[places]
+  any(is.finite(widths) & gaps < kernel_law(fit$kernel, 1)$reach(1e-16) * widths)
+}
+
+# A sample of shards may have missed the negative rows, which the cells of all the rows show.
+without_broken_bounds <- function(fit) {
+  bounded <- fit$kernel$density_scale$nonnegative
+  if (!any(bounded) || is.null(fit$cells)) {
+    return(fit)
+  }
+  # A cell of zeros may have a mean that is just below 0, from rounding.
+  bounded <- bounded & apply(fit$cells$x, 2, min) > -1e-9 * fit$kernel$bandwidth
+  fit$kernel$density_scale$nonnegative <- bounded
+  replace(fit, "bounds", list(zero_bounds(bounded, names(bounded))))
+}
+
+# One line for `print()`.
+density_scale_fact <- function(fit) {
+  scale <- fit$kernel$density_scale
+  listed <- function(chosen) list_names(names(which(chosen)), quote = "")
+  parts <- c(
+    if (any(scale$nonnegative)) paste("no mass below 0 for", listed(scale$nonnegative)),
+    if (!is.null(scale$warps)) {
+      paste("wider smoothing in the long tail of", listed(lengths(scale$warps) > 0))
+    }
+  )
+  if (length(parts) > 0) paste(parts, collapse = "; ")
+}

@@ -1,0 +1,175 @@
+# One bandwidth cannot suit both a peak and a long tail. So a column may be smoothed on the scale
+# asinh((x - centre) / width) on which it looks most normal (Johnson 1949; Yang and Marron 1999).
+# That warp would also blur a small, far cluster, so it must predict left-out rows better.
+
+least_warped_rows <- 20
+most_warp_rows <- 2000
+
+# A list with each column's warp or NULL. `bounds` are in the data's units.
+choose_warps <- function(design, bounds, job) {
+  design <- without_negligible_rows(design)
+  if (effective_rows(design) < least_warped_rows) {
+    return(NULL)
+  }
+  job <- replace(job, c("report", "stage"), list(function(...) NULL))
+  warps <- lapply(seq_len(ncol(design$x)), function(j) {
+    if (design$recipe$columns$kind[j] == "numeric" && may_have_long_tail(design, j)) {
+      column_warp(ranked_column(design, j), bounds[, j, drop = FALSE], job)
+    }
+  })
+  if (is_conditional(design) && any(lengths(warps) > 0)) {
+    warps <- conditional_warps(design, warps, bounds, job)
+  }
+  warps
+}
+
+# Spares ordinary data a sort. Skewness^2 / 12 + kurtosis^2 / 48 is about what a row's log density
+# could gain on a normal one (Jones and Sibson 1987). Short tails do not count.
+may_have_long_tail <- function(design, j) {
+  weights <- design$weights
+  mean_product <- function(a, b) c(crossprod(a, if (is.null(weights)) b else weights * b)) / length(a)
+  values <- column_of(design, j)
+  values <- values - if (is.null(weights)) mean(values) else mean(weights * values)
+  values <- values / max(-min(values), max(values))
+  squares <- values * values
+  variance <- mean_product(values, values)
+  skewness <- mean_product(squares, values) / variance^1.5
+  kurtosis <- mean_product(squares, squares) / variance^2 - 3
+  isTRUE(skewness^2 / 12 + max(kurtosis, 0)^2 / 48 > 0.03)
+}
+
+# The design of one column, in order, at evenly spaced ranks. A point mass would draw the warp to
+# itself, so it loses its surplus copies.
+ranked_column <- function(design, j) {
+  values <- design$x[, j]
+  rows <- if (is.null(design$weights)) order(values) else order(values, design$weights)
+  rows <- rows[middles_of_runs(length(rows), most_warp_rows)]
+  rows <- rows[without_point_masses(tied_cells(cbind(values[rows]))) %||% TRUE]
+  list(
+    x = cbind(values[rows]),
+    weights = if (!is.null(design$weights)) design$weights[rows] / mean(design$weights[rows]),
+    recipe = list(columns = column_subset(design$recipe$columns, j)),
+    median = weighted_quantile(values, design$weights, 0.5)
+  )
+}
+
+column_warp <- function(column, bounds, job) {
+  if (length(unique(column$x)) < least_warped_rows / 2) {
+    return(NULL)
+  }
+  warp <- most_normal_warp(column, bounds[1] %||% -Inf)
+  scores <- function(warp) {
+    maps <- list(warp)
+    mapped <- mapped_design(column, maps)
+    kernel <- k_gaussian(plugin_width(mapped, mapped_bounds(bounds, maps), job))
+    mixture <- mapped_mixture(new_mixture(column, kernel, bounds), maps)
+    logs <- density_in_units(mixture, column$x, job, TRUE, seq_len(nrow(column$x)))
+    log_sum(logs, log_backstop(column, 1 / effective_rows(column)))
+  }
+  if (is_clear_gain(scores(warp) - scores(NULL), column)) warp
+}
+
+# The warp of the greatest normal likelihood, on a grid. One that is centred at a `lower` bound is
+# judged by a normal that is reflected there, as the estimate will be.
+most_normal_warp <- function(column, lower) {
+  values <- column$x[, 1]
+  rows <- middles_of_runs(length(values), 500)
+  shares <- design_weights(column)[rows] / sum(design_weights(column)[rows])
+  spread <- column_scale(values, column$weights)[[2]]
+  step <- finest_step(rounded_values(values))
+  centres <- weighted_quantile(values, column$weights, c(0, 0.1, 0.25, 0.5, 0.75, 0.9, 1))
+  fits <- lapply(unique(c(lower[is.finite(lower)], centres)), function(centre) {
+    # A narrower warp would make spikes of the few nearest rows, or of rounded values.
+    distances <- sort(abs(values[values != centre] - centre))
+    least <- max(distances[max(5, ceiling(0.03 * length(distances)))], 4 * step)
+    widths <- unique(pmax(spread * 2^c(seq(3, -6, -0.5), -7:-20), least))
+    u <- outer(values[rows] - centre, widths, `/`)
+    z <- asinh(u)
+    slopes <- -log(widths) - colSums(shares * log1p(u^2)) / 2
+    cbind(centre, widths, slopes + normal_log_likelihoods(z, shares, centre == lower))
+  })
+  fits <- do.call(rbind, fits)
+  # Of the warps that fit about equally well, the widest changes the estimate least.
+  good <- which(fits[, 3] >= max(fits[, 3], na.rm = TRUE) - 1 / effective_rows(column))
+  best <- unname(fits[good[order(-fits[good, 2], -fits[good, 3])[1]], ])
+  new_warp(best[1], best[2], column$median)[c("centre", "width", "multiple")]
+}
+
+# The mean log density of each column of `z`, less a constant, under a normal law with its moments.
+# If `folded` the law is that of |N(m, s^2)|, for which m^4 = (3 E(z^2)^2 - E(z^4)) / 2.
+normal_log_likelihoods <- function(z, shares, folded) {
+  by_column <- function(values) rep(values, each = nrow(z))
+  if (!folded) {
+    return(-log(colSums(shares * (z - by_column(colSums(shares * z)))^2)) / 2 - 1 / 2)
+  }
+  second <- colSums(shares * z^2)
+  means <- pmax((3 * second^2 - colSums(shares * z^4)) / 2, 0)^(1 / 4)
+  variances <- pmax(second - means^2, 1e-12 * second)
+  mirrored <- log1p(exp(-2 * z * by_column(means / variances)))
+  colSums(shares * (mirrored - (z - by_column(means))^2 / by_column(2 * variances))) -
+    log(variances) / 2
+}
+
+# The plug-in rule's Gaussian bandwidth for one column, where the AMISE has its minimum.
+plugin_width <- function(design, bounds, job) {
+  scales <- density_scales(design)
+  steps <- ripple_steps(scales)
+  curvature <- plugin_curvature(pair_differences(design, TRUE, scales, bounds, job), steps / scales$scale)
+  bend <- max(curvature$shape * exp(curvature$log_size), 1e-3)
+  max(scales$scale * (2 * sqrt(pi) * effective_rows(design) * bend)^(-1 / 5), steps / 2)
+}
+
+# A row far from all others has a left-out log density that falls with the square of the gap, so
+# a few such rows would decide any comparison. This `share` of a Cauchy density with the first
+# column's quartiles is added to every estimate, and the result is its log at each row.
+log_backstop <- function(design, share) {
+  values <- design$x[, 1]
+  scales <- column_scale(values, design$weights)
+  log(share) + stats::dcauchy(values, scales[[1]], 0.6745 * scales[[2]], log = TRUE)
+}
+
+log_sum <- function(a, b) pmax(a, b) + log1p(exp(-abs(a - b)))
+
+# Whether the rows' gains in log density add up to more than their standard error, and to over 2.
+is_clear_gain <- function(gains, design) {
+  weights <- design_weights(design)
+  count <- effective_rows(design)
+  gain <- stats::weighted.mean(gains, weights)
+  error <- sqrt(stats::weighted.mean((gains - gain)^2, weights) / count)
+  isTRUE(gain > max(error, 2 / count))
+}
+
+# A response may be skewed only because its mean is, and a predictor's tail may hold detail. So the
+# response's warp, and then the predictors', must each help the conditional density of a sample.
+conditional_warps <- function(design, warps, bounds, job) {
+  design <- design_subset(design, scored_rows(design$x, most_warp_rows))
+  criterion <- resolve_criterion("loo", design)
+  rows <- seq_len(nrow(design$x))
+  backstop <- log_backstop(design, 1 / effective_rows(design))
+  scores <- function(maps) {
+    kernel <- suppressMessages(suppressWarnings(tune_density(
+      mapped_design(design, maps),
+      list(k_gaussian()),
+      NULL,
+      criterion,
+      "each",
+      mapped_bounds(bounds, maps),
+      new_history(job)
+    )))$kernel
+    mixture <- mapped_mixture(new_mixture(design, kernel, bounds), maps)
+    joint <- density_in_units(mixture, design$x, job, TRUE, rows)
+    log_sum(joint - density_in_units(without_response(mixture), design$x, job, TRUE, rows), backstop)
+  }
+  kept <- vector("list", length(warps))
+  best <- scores(kept)
+  warped <- which(lengths(warps) > 0)
+  for (columns in split(warped, warped > 1)) {
+    rival <- replace(kept, columns, warps[columns])
+    tried <- scores(rival)
+    if (is_clear_gain(tried - best, design)) {
+      kept <- rival
+      best <- tried
+    }
+  }
+  kept
+}
