@@ -53,7 +53,7 @@ search_despite_tails <- function(task, criterion, rows, job, search) {
   if (!is.finite(plain$score) || length(searched_rows(plain$parameters)) == 0) {
     return(c(plain, list(criterion = criterion)))
   }
-  backstop <- log_backstop(task$design, getOption("eps", 0.05))[rows]
+  backstop <- log_backstop(task$design, 0.02)[rows]
   score <- function(kernel) {
     conditional_score(new_mixture(task$design, kernel, task$bounds), criterion, rows, job, backstop)
   }
@@ -97,9 +97,13 @@ conditional_log_density <- function(fit, x, job, left_out = FALSE) {
   if (left_out) {
     mixture <- with_single_copies(mixture, fit$design[["counts"]])
   }
+  note_no_conditions(log_density_ratio(mixture, x, job, without))
+}
+
+# The log of the joint density over that of the predictors, or NA where the second is 0.
+log_density_ratio <- function(mixture, x, job, without) {
   given <- density_in_units(without_response(mixture), x, job, TRUE, without)
-  values <- density_in_units(mixture, x, job, TRUE, without) - given
-  note_no_conditions(replace(values, given == -Inf, NA))
+  replace(density_in_units(mixture, x, job, TRUE, without) - given, given == -Inf, NA)
 }
 
 note_no_conditions <- function(values) {
@@ -164,12 +168,16 @@ weighted_mixtures <- function(fit, job) {
   response$x <- data$points[, 1, drop = FALSE]
   function(x) {
     x[, 1] <- 1
+    levels <- trend_at(trend_of(joint$maps), x)
     x <- map_columns(x, joint$maps)
     shares <- local_fits(data, setting, replace(x, x == -Inf, 1e300), job, "weights")$weights
     lapply(seq_len(nrow(x)), function(i) {
       response$weights <- shares[i, ] * data$totals[, 1]
       kept <- which(response$weights > 1e-14)
-      if (length(kept) > 0) mixture_subset(response, kept)
+      if (length(kept) > 0) {
+        mixture <- mixture_subset(response, kept)
+        if (is.null(levels)) mixture else mixture_at_level(mixture, levels[i])
+      }
     })
   }
 }

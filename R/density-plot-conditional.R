@@ -70,7 +70,9 @@ conditional_slice <- function(fit, column, job, limits = list(NULL, NULL), shade
     quantiles = conditional_quantiles(fit, x, drawn_probs, job, TRUE)
   )
   if (shaded) {
-    ends <- limits[[2]] %||% curve_ends(fit_mixture(fit), 1, bulk = TRUE)
+    unwarped <- fit
+    unwarped$kernel$density_scale <- NULL
+    ends <- limits[[2]] %||% curve_ends(fit_mixture(unwarped), 1, bulk = TRUE)
     slice$across <- grid_axis(range(as.double(ends)), 201)
     grid <- x[rep(1:101, 201), , drop = FALSE]
     grid[, 1] <- rep(slice$across, each = 101)

@@ -6,14 +6,18 @@
 density_scales <- function(design) {
   measures <- vapply(
     seq_len(ncol(design$x)),
-    function(j) column_scale(design$x[, j], design$weights, column_map(design, j)),
+    function(j) {
+      place <- column_scale(design$x[, j], design$weights)
+      c(place, pmin(column_steps(design, j), place[2]))
+    },
     c(centre = 0, scale = 0, step = 0, heaping = 0)
   )
   lapply(asplit(measures, 1), as.vector)
 }
 
-# The lesser of the standard deviation and its estimate from the quartiles (Silverman 1986, 3.30).
-column_scale <- function(values, weights, map = NULL) {
+# The median, and the lesser of the standard deviation and its estimate from the quartiles
+# (Silverman 1986, 3.30).
+column_scale <- function(values, weights) {
   quartiles <- weighted_quantile(values, weights, 1:3 / 4)
   sd <- if (is.null(weights)) {
     stats::sd(values)
@@ -28,19 +32,20 @@ column_scale <- function(values, weights, map = NULL) {
   if (!isTRUE(scale > 0)) {
     scale <- robust_spread(values)
   }
-  c(quartiles[2], scale, pmin(column_steps(values, map), scale))
+  c(quartiles[2], scale)
 }
 
 # The steps of rounding and of heaps. They are even in the data's units, so on a warp's scale they
 # are widest where it is steepest.
-column_steps <- function(values, map) {
+column_steps <- function(design, j) {
+  map <- column_map(design, j)
+  values <- if (is.list(map)) design$unmapped[, j] else column_of(design, j)
   distinct <- rounded_values(values)
   if (!is.list(map) || is.null(distinct)) {
     return(c(rounding_step(values, distinct), heaping_step(values, distinct)))
   }
-  steepest <- exp(max(log_map_slope(distinct, map)))
-  distinct <- unmap_values(distinct, map)
-  steepest * c(finest_step(distinct), heaping_step(unmap_values(values, map), distinct))
+  steepest <- exp(max(log_map_slope(design$x[, j], map)))
+  steepest * c(finest_step(distinct), heaping_step(values, distinct))
 }
 
 # Most of the gaps in a long tail are wider than the rounding, so their median would overstate it.

@@ -13,7 +13,9 @@ scale_request <- function(design, kernels, bandwidth, bounds, transform, logged)
   carried <- if (!plain && !open && length(kernels) == 1) {
     attr(bandwidth, "density_scale") %||% kernels[[1]]$density_scale
   }
-  if (!is.null(transform)) {
+  # A trend allows no upper bound.
+  capped <- !is.null(trend_of(carried$warps)) && any(is.finite(unlist(bounds)[2]))
+  if (!is.null(transform) || capped) {
     carried$warps <- NULL
   }
   wanted <- if (is.null(bounds) && !plain) {
@@ -83,6 +85,9 @@ with_density_scale <- function(fit, warps, request) {
 
 # Whether any mass that a double could show lies below 0.
 reaches_zero <- function(column, fit, warps) {
+  if (!is.null(trend_of(warps))) {
+    return(TRUE)
+  }
   values <- column_of(fit$design, column)
   grouped <- !is.null(fit$groups)
   least <- if (grouped) tapply(values, fit$groups$of, min) else min(values)
@@ -112,7 +117,8 @@ density_scale_fact <- function(fit) {
     if (any(scale$nonnegative)) paste("no mass below 0 for", listed(scale$nonnegative)),
     if (!is.null(scale$warps)) {
       paste("wider smoothing in the long tail of", listed(lengths(scale$warps) > 0))
-    }
+    },
+    if (!is.null(trend_of(scale$warps))) "centred on a fitted trend"
   )
   if (length(parts) > 0) paste(parts, collapse = "; ")
 }

@@ -2,7 +2,8 @@
 # NULL for its own scale, "log", or a warp from `new_warp()`:
 #   z = multiple * asinh((x - centre) / width),
 # which is linear near the centre, logarithmic far from it, and has the slope 1 at the median. A
-# mixture holds its rows on the scale of its `maps`. The functions here answer in the data's units.
+# response's warp may be about a trend (R/density-trend.R). A mixture holds its rows on the scale of
+# its `maps`, and the functions here answer in the data's units.
 
 # Whether each column is logged, or NULL for none. One string is for all the columns, or for the
 # response of a conditional density.
@@ -77,20 +78,31 @@ log_map_slope <- function(mapped, map) {
   log(2 * map$multiple / map$width) - u - log1p(exp(-2 * u))
 }
 
-# `x` may be NULL.
-map_columns <- function(x, maps, convert = map_values) {
-  for (j in if (!is.null(x)) which(lengths(maps) > 0)) {
-    x[, j] <- convert(x[, j], maps[[j]])
+map_columns <- function(x, maps) {
+  if (!is.null(trend_of(maps))) {
+    x[, 1] <- x[, 1] - trend_at(trend_of(maps), x)
+  }
+  for (j in which(lengths(maps) > 0)) {
+    x[, j] <- map_values(x[, j], maps[[j]])
+  }
+  x
+}
+
+# For maps with no trend.
+unmap_columns <- function(x, maps) {
+  for (j in which(lengths(maps) > 0)) {
+    x[, j] <- unmap_values(x[, j], maps[[j]])
   }
   x
 }
 
 mapped_design <- function(design, maps) {
-  replace(design, c("x", "maps"), list(map_columns(design$x, maps), maps))
+  replace(design, c("x", "maps", "unmapped"), list(map_columns(design$x, maps), maps, design$x))
 }
 
+# About a trend, a bound has no one place.
 mapped_bounds <- function(bounds, maps) {
-  bounds <- map_columns(bounds, maps)
+  bounds <- if (!is.null(bounds) && is.null(trend_of(maps))) map_columns(bounds, maps)
   if (any(is.finite(bounds))) bounds
 }
 
@@ -110,7 +122,7 @@ mapped_mixture <- function(mixture, maps) {
 
 # Rows on a mixture's scale, in the data's units. Rounding must not take them past a bound.
 rows_in_units <- function(mixture, x) {
-  x <- map_columns(x, mixture$maps, unmap_values)
+  x <- unmap_columns(x, mixture$maps)
   for (j in seq_len(length(mixture$limits) / 2)) {
     x[, j] <- pmin(pmax(x[, j], mixture$limits[1, j]), mixture$limits[2, j])
   }
@@ -119,7 +131,8 @@ rows_in_units <- function(mixture, x) {
 
 # `density_at()` for rows in the data's units.
 density_in_units <- function(mixture, at, job, log = FALSE, without = NULL) {
-  at <- map_columns(at, mixture$maps)
+  rows <- at
+  at <- map_columns(rows, mixture$maps)
   mapped <- which(lengths(mixture$maps) > 0 & is.finite(mixture$kernel$bandwidth))
   if (length(mapped) == 0) {
     return(density_at(mixture, at, job, log, without))
@@ -128,7 +141,14 @@ density_in_units <- function(mixture, at, job, log = FALSE, without = NULL) {
   inside <- which(is.finite(slopes))
   values <- rep(-Inf, nrow(at))
   # A steep map magnifies any error, so the sums must be right to their own size.
-  values[inside] <- slopes[inside] +
-    density_at(mixture, at[inside, , drop = FALSE], job, TRUE, without[inside])
+  at <- at[inside, , drop = FALSE]
+  logs <- if (1 %in% mapped && !is.null(trend_of(mixture$maps)) && !is.null(mixture$limits)) {
+    rows[, 1] <- mixture$limits[1, 1]
+    mirrors <- map_columns(rows, mixture$maps)[inside, 1]
+    log_density_about_trend(mixture, at, mirrors, job, without[inside])
+  } else {
+    density_at(mixture, at, job, TRUE, without[inside])
+  }
+  values[inside] <- logs + slopes[inside]
   if (log) values else exp(values)
 }

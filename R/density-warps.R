@@ -17,10 +17,7 @@ choose_warps <- function(design, bounds, job) {
       column_warp(ranked_column(design, j), bounds[, j, drop = FALSE], job)
     }
   })
-  if (is_conditional(design) && any(lengths(warps) > 0)) {
-    warps <- conditional_warps(design, warps, bounds, job)
-  }
-  warps
+  if (is_conditional(design)) conditional_warps(design, warps, bounds, job) else warps
 }
 
 # Spares ordinary data a sort. Skewness^2 / 12 + kurtosis^2 / 48 is about what a row's log density
@@ -43,13 +40,15 @@ may_have_long_tail <- function(design, j) {
 ranked_column <- function(design, j) {
   values <- design$x[, j]
   rows <- if (is.null(design$weights)) order(values) else order(values, design$weights)
+  middle <- rows[c(floor((length(rows) + 1) / 2), ceiling((length(rows) + 1) / 2))]
+  median <- weighted_quantile(if (is.null(design$weights)) values[middle] else values, design$weights, 0.5)
   rows <- rows[middles_of_runs(length(rows), most_warp_rows)]
   rows <- rows[without_point_masses(tied_cells(cbind(values[rows]))) %||% TRUE]
   list(
     x = cbind(values[rows]),
     weights = if (!is.null(design$weights)) design$weights[rows] / mean(design$weights[rows]),
     recipe = list(columns = column_subset(design$recipe$columns, j)),
-    median = weighted_quantile(values, design$weights, 0.5)
+    median = median
   )
 }
 
@@ -128,48 +127,53 @@ log_backstop <- function(design, share) {
   log(share) + stats::dcauchy(values, scales[[1]], 0.6745 * scales[[2]], log = TRUE)
 }
 
-log_sum <- function(a, b) pmax(a, b) + log1p(exp(-abs(a - b)))
+log_sum <- function(a, b) pmax(a, b) + log1p(exp(-abs(a - pmax(b, -.Machine$double.xmax))))
 
-# Whether the rows' gains in log density add up to more than their standard error, and to over 2.
+# Whether the rows' gains in log density add up to over half their standard error, and over 1.5.
 is_clear_gain <- function(gains, design) {
   weights <- design_weights(design)
   count <- effective_rows(design)
   gain <- stats::weighted.mean(gains, weights)
   error <- sqrt(stats::weighted.mean((gains - gain)^2, weights) / count)
-  isTRUE(gain > max(error, 2 / count))
+  isTRUE(gain > max(error / 2, 1.5 / count))
 }
 
-# A response may be skewed only because its mean is, and a predictor's tail may hold detail. So the
-# response's warp, and then the predictors', must each help the conditional density of a sample.
+# A response may be skewed only because its mean is, and a predictor's tail may hold detail. So each
+# change in turn must help the conditional density of a sample: the response's own warp, a warp
+# about a trend in its place, and the predictors' warps.
 conditional_warps <- function(design, warps, bounds, job) {
-  design <- design_subset(design, scored_rows(design$x, most_warp_rows))
-  criterion <- resolve_criterion("loo", design)
-  rows <- seq_len(nrow(design$x))
-  backstop <- log_backstop(design, 1 / effective_rows(design))
-  scores <- function(maps) {
-    kernel <- suppressMessages(suppressWarnings(tune_density(
-      mapped_design(design, maps),
-      list(k_gaussian()),
-      NULL,
-      criterion,
-      "each",
-      mapped_bounds(bounds, maps),
-      new_history(job)
-    )))$kernel
-    mixture <- mapped_mixture(new_mixture(design, kernel, bounds), maps)
-    joint <- density_in_units(mixture, design$x, job, TRUE, rows)
-    log_sum(joint - density_in_units(without_response(mixture), design$x, job, TRUE, rows), backstop)
+  about_trend <- if (!isTRUE(is.finite(bounds[2, 1]))) trend_warp(design, job)
+  changes <- list(warps[1], list(about_trend), replace(warps, 1, list(NULL)))
+  changes <- Filter(function(change) any(lengths(change) > 0), changes)
+  if (length(changes) == 0) {
+    return(NULL)
   }
+  design <- design_subset(design, scored_rows(design$x, most_warp_rows / 2))
   kept <- vector("list", length(warps))
-  best <- scores(kept)
-  warped <- which(lengths(warps) > 0)
-  for (columns in split(warped, warped > 1)) {
-    rival <- replace(kept, columns, warps[columns])
-    tried <- scores(rival)
+  best <- conditional_scores(design, kept, bounds, job)
+  for (change in changes) {
+    columns <- which(lengths(change) > 0)
+    rival <- replace(kept, columns, change[columns])
+    tried <- conditional_scores(design, rival, bounds, job)
     if (is_clear_gain(tried - best, design)) {
       kept <- rival
       best <- tried
     }
   }
   kept
+}
+
+# Each row's left-out log density, with its backstop, at the best bandwidths for these `maps`.
+conditional_scores <- function(design, maps, bounds, job) {
+  tune <- function() {
+    criterion <- resolve_criterion("loo", design)
+    mapped <- mapped_design(design, maps)
+    limits <- mapped_bounds(bounds, maps)
+    tune_density(mapped, list(k_gaussian()), NULL, criterion, "each", limits, new_history(job))
+  }
+  # The search on all the rows says what there is to say.
+  kernel <- suppressMessages(suppressWarnings(tune(), classes = "kernfit_warning_limit"))$kernel
+  mixture <- mapped_mixture(new_mixture(design, kernel, bounds), maps)
+  logs <- log_density_ratio(mixture, design$x, job, seq_len(nrow(design$x)))
+  log_sum(logs, log_backstop(design, 1 / effective_rows(design)))
 }

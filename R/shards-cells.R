@@ -116,7 +116,7 @@ sum_over_cells <- function(rows, fit, job) {
   x <- sums[, 3 + columns, drop = FALSE] / w
   x[, is.na(grid$step)] <- table$index[, which(is.na(grid$step))]
   cells <- list(
-    x = map_columns(x + rep(grid$origin, each = nrow(x)), grid$maps, unmap_values),
+    x = unmap_columns(x + rep(grid$origin, each = nrow(x)), grid$maps),
     weights = w / mean(w),
     share = grid$share * 2^table$level
   )
