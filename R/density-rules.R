@@ -36,16 +36,17 @@ column_scale <- function(values, weights) {
 }
 
 # The steps of rounding and of heaps. They are even in the data's units, so on a warp's scale they
-# are widest where it is steepest.
+# are widest where it is steepest. A point mass counts as a heap that the warp's `least` hides.
 column_steps <- function(design, j) {
   map <- column_map(design, j)
   values <- if (is.list(map)) design$unmapped[, j] else column_of(design, j)
   distinct <- rounded_values(values)
-  if (!is.list(map) || is.null(distinct)) {
+  if (!is.list(map)) {
     return(c(rounding_step(values, distinct), heaping_step(values, distinct)))
   }
-  steepest <- exp(max(log_map_slope(design$x[, j], map)))
-  steepest * c(finest_step(distinct), heaping_step(values, distinct))
+  steepest <- exp(log_map_slope(min(abs(design$x[, j])), map))
+  steps <- steepest * c(finest_step(distinct), heaping_step(values, distinct))
+  c(steps[1], max(steps[2], 2 * map$least))
 }
 
 # Most of the gaps in a long tail are wider than the rounding, so their median would overstate it.

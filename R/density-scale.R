@@ -113,11 +113,13 @@ without_broken_bounds <- function(fit) {
 density_scale_fact <- function(fit) {
   scale <- fit$kernel$density_scale
   listed <- function(chosen) list_names(names(which(chosen)), quote = "")
+  warped <- lengths(scale$warps) > 0
+  if (!is.null(fit$groups)) {
+    warped <- stats::setNames(any(warped), fit$design$recipe$columns$name[1])
+  }
   parts <- c(
     if (any(scale$nonnegative)) paste("no mass below 0 for", listed(scale$nonnegative)),
-    if (!is.null(scale$warps)) {
-      paste("wider smoothing in the long tail of", listed(lengths(scale$warps) > 0))
-    },
+    if (any(warped)) paste("wider smoothing in the long tail of", listed(warped)),
     if (!is.null(trend_of(scale$warps))) "centred on a fitted trend"
   )
   if (length(parts) > 0) paste(parts, collapse = "; ")

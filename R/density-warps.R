@@ -35,20 +35,26 @@ may_have_long_tail <- function(design, j) {
   isTRUE(skewness^2 / 12 + max(kurtosis, 0)^2 / 48 > 0.03)
 }
 
-# The design of one column, in order, at evenly spaced ranks. A point mass would draw the warp to
-# itself, so it loses its surplus copies.
+# The design of one column, in order, at evenly spaced ranks, with the `median` and the effective
+# `count` of all the rows. A point mass would mislead the rules, so it loses its surplus copies. One
+# with over a tenth of the rows is kept as `mass`.
 ranked_column <- function(design, j) {
   values <- design$x[, j]
-  rows <- if (is.null(design$weights)) order(values) else order(values, design$weights)
-  middle <- rows[c(floor((length(rows) + 1) / 2), ceiling((length(rows) + 1) / 2))]
-  median <- weighted_quantile(if (is.null(design$weights)) values[middle] else values, design$weights, 0.5)
-  rows <- rows[middles_of_runs(length(rows), most_warp_rows)]
-  rows <- rows[without_point_masses(tied_cells(cbind(values[rows]))) %||% TRUE]
+  weights <- design$weights
+  sorted <- if (is.null(weights)) order(values) else order(values, weights)
+  ranked <- sorted[middles_of_runs(length(sorted), most_warp_rows)]
+  kept <- without_point_masses(tied_cells(cbind(values[ranked]))) %||% seq_along(ranked)
+  surplus <- rle(values[ranked[-kept]])
+  middle <- sorted[c(ceiling(length(sorted) / 2), length(sorted) %/% 2 + 1)]
   list(
-    x = cbind(values[rows]),
-    weights = if (!is.null(design$weights)) design$weights[rows] / mean(design$weights[rows]),
+    x = cbind(values[ranked[kept]]),
+    weights = if (!is.null(weights)) weights[ranked[kept]] / mean(weights[ranked[kept]]),
     recipe = list(columns = column_subset(design$recipe$columns, j)),
-    median = median
+    median = weighted_quantile(if (is.null(weights)) values[middle] else values, weights, 0.5),
+    count = effective_rows(design) * length(kept) / length(ranked),
+    mass = if (any(surplus$lengths > length(ranked) / 10)) {
+      surplus$values[which.max(surplus$lengths)]
+    }
   )
 }
 
@@ -56,16 +62,36 @@ column_warp <- function(column, bounds, job) {
   if (length(unique(column$x)) < least_warped_rows / 2) {
     return(NULL)
   }
+  if (!is.null(column$mass)) {
+    return(point_mass_warp(column, bounds, job))
+  }
   warp <- most_normal_warp(column, bounds[1] %||% -Inf)
   scores <- function(warp) {
-    maps <- list(warp)
-    mapped <- mapped_design(column, maps)
-    kernel <- k_gaussian(plugin_width(mapped, mapped_bounds(bounds, maps), job))
-    mixture <- mapped_mixture(new_mixture(column, kernel, bounds), maps)
+    kernel <- k_gaussian(plugin_width(column, warp, bounds, job))
+    mixture <- mapped_mixture(new_mixture(column, kernel, bounds), list(warp))
     logs <- density_in_units(mixture, column$x, job, TRUE, seq_len(nrow(column$x)))
     log_sum(logs, log_backstop(column, 1 / effective_rows(column)))
   }
   if (is_clear_gain(scores(warp) - scores(NULL), column)) warp
+}
+
+placed_warp <- function(centre, width, column) {
+  new_warp(centre, width, column$median)[c("centre", "width", "multiple")]
+}
+
+# A narrower warp would make spikes of the few nearest rows, or of rounded values.
+narrowest_width <- function(values, centre) {
+  distances <- sort(abs(values[values != centre] - centre))
+  nearest <- distances[max(5, ceiling(0.03 * length(distances)))]
+  max(nearest, 4 * finest_step(rounded_values(values)))
+}
+
+# A point mass, such as the 0 of dry days, calls for a spike, and the other rows for a smooth curve.
+# The narrowest warp about it gives both, if the bandwidth is at `least` what those rows need.
+point_mass_warp <- function(column, bounds, job) {
+  warp <- placed_warp(column$mass, narrowest_width(column$x, column$mass), column)
+  shrunk <- (effective_rows(column) / column$count)^(1 / 5)
+  c(warp, least = shrunk * plugin_width(column, warp, bounds, job))
 }
 
 # The warp of the greatest normal likelihood, on a grid. One that is centred at a `lower` bound is
@@ -75,12 +101,9 @@ most_normal_warp <- function(column, lower) {
   rows <- middles_of_runs(length(values), 500)
   shares <- design_weights(column)[rows] / sum(design_weights(column)[rows])
   spread <- column_scale(values, column$weights)[[2]]
-  step <- finest_step(rounded_values(values))
   centres <- weighted_quantile(values, column$weights, c(0, 0.1, 0.25, 0.5, 0.75, 0.9, 1))
   fits <- lapply(unique(c(lower[is.finite(lower)], centres)), function(centre) {
-    # A narrower warp would make spikes of the few nearest rows, or of rounded values.
-    distances <- sort(abs(values[values != centre] - centre))
-    least <- max(distances[max(5, ceiling(0.03 * length(distances)))], 4 * step)
+    least <- narrowest_width(values, centre)
     widths <- unique(pmax(spread * 2^c(seq(3, -6, -0.5), -7:-20), least))
     u <- outer(values[rows] - centre, widths, `/`)
     z <- asinh(u)
@@ -91,7 +114,7 @@ most_normal_warp <- function(column, lower) {
   # Of the warps that fit about equally well, the widest changes the estimate least.
   good <- which(fits[, 3] >= max(fits[, 3], na.rm = TRUE) - 1 / effective_rows(column))
   best <- unname(fits[good[order(-fits[good, 2], -fits[good, 3])[1]], ])
-  new_warp(best[1], best[2], column$median)[c("centre", "width", "multiple")]
+  placed_warp(best[1], best[2], column)
 }
 
 # The mean log density of each column of `z`, less a constant, under a normal law with its moments.
@@ -109,11 +132,13 @@ normal_log_likelihoods <- function(z, shares, folded) {
     log(variances) / 2
 }
 
-# The plug-in rule's Gaussian bandwidth for one column, where the AMISE has its minimum.
-plugin_width <- function(design, bounds, job) {
+# The plug-in rule's Gaussian bandwidth on the scale of a `warp`, where the AMISE is least.
+plugin_width <- function(column, warp, bounds, job) {
+  design <- mapped_design(column, list(warp))
   scales <- density_scales(design)
   steps <- ripple_steps(scales)
-  curvature <- plugin_curvature(pair_differences(design, TRUE, scales, bounds, job), steps / scales$scale)
+  pairs <- pair_differences(design, TRUE, scales, mapped_bounds(bounds, list(warp)), job)
+  curvature <- plugin_curvature(pairs, steps / scales$scale)
   bend <- max(curvature$shape * exp(curvature$log_size), 1e-3)
   max(scales$scale * (2 * sqrt(pi) * effective_rows(design) * bend)^(-1 / 5), steps / 2)
 }
@@ -142,7 +167,9 @@ is_clear_gain <- function(gains, design) {
 # change in turn must help the conditional density of a sample: the response's own warp, a warp
 # about a trend in its place, and the predictors' warps.
 conditional_warps <- function(design, warps, bounds, job) {
-  about_trend <- if (!isTRUE(is.finite(bounds[2, 1]))) trend_warp(design, job)
+  # A trend would smear a point mass, and allows no upper bound.
+  massed <- !is.null(warps[[1]]$least)
+  about_trend <- if (!massed && !isTRUE(is.finite(bounds[2, 1]))) trend_warp(design, job)
   changes <- list(warps[1], list(about_trend), replace(warps, 1, list(NULL)))
   changes <- Filter(function(change) any(lengths(change) > 0), changes)
   if (length(changes) == 0) {
