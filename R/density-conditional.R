@@ -34,8 +34,8 @@ without_response <- function(mixture) {
   mixture
 }
 
-# Minus the mean log density of each row's response, as estimated without the row.
-# Each density may have a `backstop` added, which is given as its log.
+# Minus the mean log density of each row's response, as estimated without the row. Each density may
+# have a `backstop` added, which is given as its log.
 conditional_score <- function(mixture, criterion, rows, job, backstop = NULL) {
   if (is.infinite(mixture$kernel$bandwidth[1])) {
     return(Inf)

@@ -13,10 +13,25 @@
 #' If no predictor is numeric, each group has the density that it would have alone, and `bandwidth`
 #' is one number or one per group. In both forms, `bounds` and an unnamed `transform` are for `y`.
 #'
-#' @section Skewed data, tilted data and circles:
-#' A chosen bandwidth may put much of the mass of positive, skewed data below 0. Above 5% there is a
-#' warning. `transform = "log"` smooths the logarithms, so the bandwidth is on their scale; all else
-#' is in the data's units. With zeros, use `bounds`.
+#' @section Data that are never negative, and long tails:
+#' Where the bandwidth is left to the package, so are two other things, and `print()` reports them.
+#' `bounds = c(-Inf, Inf)` turns both off, and gives the plain estimate.
+#'
+#' * A column of numbers with no negative value gets a lower bound at 0, if its kernels reach that
+#'   far. Give `bounds` to set others. Dates, circles and the predictors after `~` get no bound.
+#' * A column with a long tail is smoothed on the scale `asinh((x - centre) / width)`, if that
+#'   predicts left-out rows better. The kernels are then narrow at the peak and wide in the tail,
+#'   and [bandwidth()] is their width at the median, in the column's units. A point mass, such as
+#'   the 0 of dry days, gets a narrow peak. A response with long-tailed errors may be smoothed about
+#'   a robust spline in the predictors, whose own bandwidths can then be very wide. Giving
+#'   `transform` turns these off.
+#'
+#' `fit$kernel` and `bandwidth(fit)` carry both choices, so either reproduces the fit when it is
+#' passed back. A plain number, such as `c(bandwidth(fit))`, gives the plain estimate.
+#'
+#' @section Logarithms, tilted data and circles:
+#' `transform = "log"` smooths the logarithms of positive data, so the bandwidth is on their scale;
+#' all else is in the data's units.
 #'
 #' `search = "metric"` chooses a full bandwidth matrix for up to six predictors, whose kernel
 #' follows their correlation. [bandwidth()] gives the symmetric square root of that matrix. The rule
@@ -37,13 +52,15 @@
 #' * `"normal"` takes the curvature of a normal density instead, whose scale is the lesser of the
 #'   standard deviation and the interquartile range over 1.349. It smooths modes together.
 #' * `"loo"`, or [cv_folds()], maximises the likelihood of rows that are left out. Far outliers are
-#'   not scored, but heavy tails still make it smooth too much.
+#'   not scored. Where stray responses would widen a conditional density's bandwidths, 0.02 times a
+#'   Cauchy density is added to each row's likelihood, and `print()` says so.
 #' * `"lscv"` minimises an unbiased estimate of the integrated squared error. Other kernels are
 #'   scored by the Gaussian that smooths as much.
 #'
 #' The `score` in `fit$tuning` is the log of the asymptotic error for the first two, minus the mean
 #' log likelihood for the third, and for the last the error of the standardised data, less a
-#' constant. On large data the last two score a sample of rows, and `print()` says so.
+#' constant. Each is on the scale that is smoothed. On large data the last two score a sample of
+#' rows, and `print()` says so.
 #'
 #' Ties do not make the bandwidth collapse. It is kept wide enough to hide any rounding, and any
 #' heaps at round numbers, such as ages that some give to the nearest 5. Where copies of a row would
@@ -61,13 +78,16 @@
 #' A density's columns must be numbers or dates, and the kernel one non-negative profile, not a
 #' composed one. Shards take no response, `counts`, `transform` or full matrix. A constant column
 #' gets the bandwidth `Inf`, which leaves the density of the others. `k_cauchy()` has an integral
-#' only in one dimension, and cannot be reflected between two bounds.
+#' only in one dimension, and cannot be reflected between two bounds. Each column that lies near a
+#' bound can double the time of `predict()`, up to six. More than six get a bound at 0 by default
+#' only with the Gaussian kernel.
 #'
 #' @inheritParams kernel_knn
 #' @param formula Formula: `~ a + b` for a joint density, or `y ~ x` for a conditional one.
 #' @param counts Whole numbers: how many rows each stands for. With a formula, they may be in
 #'   `data`.
 #' @param transform String: `"identity"` or `"log"`; or one for each predictor, or for some by name.
+#'   `NULL` chooses the scale.
 #' @param data Data frame with the formula's variables, or [kernel_shards()].
 #' @param x Vector, matrix or data frame of numbers or dates.
 #' @param kernel A kernel such as [k_gaussian()], its name, or a list of kernels to choose among.
@@ -77,7 +97,7 @@
 #'   [cv_folds()].
 #' @param bounds Numeric: a lower and an upper bound, or a matrix with those two rows and a column
 #'   per predictor. Either may be infinite. Mass that crosses a bound is reflected until it is
-#'   inside.
+#'   inside. `NULL` bounds data that are never negative at 0, if the bandwidth is also chosen.
 #' @param search String: the shape of the bandwidths. `"each"` chooses one per predictor, `"scaled"`
 #'   one multiple of each predictor's spread, and `"common"` one for all. `"auto"` is `"each"`, but
 #'   `"scaled"` for neighbours, and for cross-validation with more than four predictors. `"metric"`
@@ -95,6 +115,7 @@
 #' plot(fit)
 #'
 #' plot(kernel_density(faithful))
+#' plot(kernel_density(rivers))
 #' plot(kernel_density(rivers, bounds = c(0, Inf), bandwidth = bw_neighbors()))
 #' plot(kernel_density(rivers, transform = "log"))
 #' plot(kernel_density(~ Girth + Volume, trees, search = "metric"))
@@ -139,8 +160,9 @@ kernel_density.default <- function(
   design <- if (is.null(counts)) design else with_counts(design, counts)
   require_continuous(design)
   lapply(kernels, refuse_sphere, design, "A density")
-  given_bounds <- bounds
+  has_bounds <- !is.null(bounds)
   bounds <- check_density_bounds(bounds, design)
+  plain <- (has_bounds && is.null(bounds)) || is_circular(kernels[[1]])
   logged <- check_transform(transform, design)
   request <- list(
     criterion = if (missing(criterion)) density_criteria(design, kernels)[1] else criterion,
@@ -148,7 +170,7 @@ kernel_density.default <- function(
     search = check_choice(search, "search", c("auto", "each", "scaled", "common", "metric")),
     bounds = mapped_bounds(bounds, log_maps(logged))
   )
-  request <- c(request, scale_request(design, kernels, bandwidth, given_bounds, transform, logged))
+  request$scale <- if (!plain) scale_request(design, kernels, bandwidth, bounds, transform, logged)
   bandwidth <- without_density_scale(bandwidth)
   refuse_mixed_forms(design, kernels, bandwidth, request, logged)
   with_job(control, function(job) {
@@ -168,8 +190,8 @@ kernel_density.default <- function(
       tuned = chosen,
       criterion = chosen$criterion
     )
-    fit <- with_density_scale(fit, chosen$warps, request)
-    if (!is.null(request$bounds) && is.null(fit$groups)) {
+    fit <- with_density_scale(fit, chosen$warps, request$scale)
+    if (any(is.finite(bounds[2, ])) && is.null(fit$groups)) {
       mixture <- with_flat_limit(fit_mixture(fit))
       Map(require_few_reflections, mixture_reach(mixture, job), diff(reflecting_bounds(mixture)))
     }
@@ -178,7 +200,7 @@ kernel_density.default <- function(
 }
 
 # `request` has the user's `search` and `criterion`, perhaps `by_default`, the `bounds` on the
-# scale of the design, and the parts of `scale_request()`.
+# scale of the design, and any `scale` from `scale_request()`.
 choose_density <- function(design, kernels, bandwidth, request, job) {
   if (is_grouped(design)) {
     request["bounds"] <- list(request$bounds[, 1, drop = FALSE])
@@ -194,8 +216,8 @@ choose_density <- function(design, kernels, bandwidth, request, job) {
   }
   criterion <- resolve_criterion(request$criterion, design, density_criteria(design, kernels))
   search <- density_search(request$search, design, criterion)
-  bounds <- request$bounds %||% near_zero_bounds(design, request$may_bound)
-  warps <- if (request$may_warp) choose_warps(design, bounds, job)
+  bounds <- request$bounds %||% near_zero_bounds(design, request$scale$may_bound)
+  warps <- if (isTRUE(request$scale$may_warp)) choose_warps(design, bounds, job)
   # Each bounded column doubles the mirror images, and leaves the rule fewer rows.
   if (ncol(design$x) > 2 && !is_conditional(design)) {
     bounds <- request$bounds

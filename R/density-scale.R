@@ -5,28 +5,26 @@
 #   warps        for each bandwidth, its warp or NULL.
 
 # What the call leaves open. `may_bound` has a value for each column, `may_warp` is one value, and
-# `carried` is the scale of an earlier fit. `bounds` and `transform` are the user's arguments.
+# `warps` are those that an earlier fit's kernel or bandwidth carries.
 scale_request <- function(design, kernels, bandwidth, bounds, transform, logged) {
-  columns <- seq_len(ncol(design$x))
-  plain <- is_circular(kernels[[1]]) || (!is.null(bounds) && !any(is.finite(as.matrix(bounds))))
+  names <- design$recipe$columns$name
   open <- is.null(bandwidth) && all(lengths(lapply(kernels, `[[`, "bandwidth")) == 0)
-  carried <- if (!plain && !open && length(kernels) == 1) {
+  carried <- if (!open && length(kernels) == 1) {
     attr(bandwidth, "density_scale") %||% kernels[[1]]$density_scale
   }
-  # A trend allows no upper bound.
-  capped <- !is.null(trend_of(carried$warps)) && any(is.finite(unlist(bounds)[2]))
-  if (!is.null(transform) || capped) {
-    carried$warps <- NULL
-  }
-  wanted <- if (is.null(bounds) && !plain) {
-    open | columns %in% which(in_order_of(carried$nonnegative, design$recipe$columns$name) %in% TRUE)
-  }
-  may_bound <- vapply(
-    columns,
-    function(j) isTRUE(wanted[j]) && !isTRUE(logged[j]) && is_never_negative(design, j),
-    NA
+  wanted <- if (open) seq_along(names) else which(in_order_of(carried$nonnegative, names) %in% TRUE)
+  wanted <- if (is.null(bounds)) setdiff(wanted, which(logged %||% FALSE))
+  list(
+    may_bound = seq_along(names) %in% Filter(function(j) is_never_negative(design, j), wanted),
+    may_warp = open && is.null(transform),
+    warps = if (is.null(transform) && suits_trend(carried$warps, design, bounds)) carried$warps
   )
-  list(may_bound = may_bound, may_warp = open && !plain && is.null(transform), carried = carried)
+}
+
+# A trend belongs to the columns that it was fitted to, and allows no upper bound.
+suits_trend <- function(warps, design, bounds) {
+  same <- is_conditional(design) && identical(names(warps), design$recipe$columns$name)
+  is.null(trend_of(warps)) || (same && !any(is.finite(bounds[2, ])))
 }
 
 without_density_scale <- function(bandwidth) {
@@ -59,8 +57,8 @@ zero_bounds <- function(bounded, names) {
 # the data.
 near_zero_bounds <- function(design, may_bound) {
   is_near <- function(j) {
-    values <- column_of(design, j)
-    may_bound[j] && isTRUE(min(values) < 2 * stats::sd(values) * length(values)^-0.2)
+    values <- if (isTRUE(may_bound[j])) column_of(design, j)
+    length(values) > 1 && min(values) < 2 * stats::sd(values) * effective_rows(design)^-0.2
   }
   zero_bounds(vapply(seq_len(ncol(design$x)), is_near, NA), design$recipe$columns$name)
 }
@@ -69,9 +67,9 @@ near_zero_bounds <- function(design, may_bound) {
 with_density_scale <- function(fit, warps, request) {
   names <- fit$design$recipe$columns$name
   widths <- fit$kernel$bandwidth
-  warps <- warps %||% in_order_of(request$carried$warps, names(widths))
+  warps <- warps %||% in_order_of(request$warps, names(widths))
   warps <- if (any(lengths(warps) > 0)) stats::setNames(warps, names(widths))
-  bounded <- request$may_bound
+  bounded <- request$may_bound %||% logical(length(names))
   bounded[bounded] <- vapply(which(bounded), reaches_zero, NA, fit, warps)
   if (sum(bounded) > most_mirrored_columns && !has_folded_form(fit$kernel)) {
     bounded[] <- FALSE

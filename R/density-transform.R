@@ -35,7 +35,9 @@ check_transform <- function(transform, design) {
 }
 
 # Whether a column's 0 means "none of it", which a date's does not.
-is_amount <- function(design, j) column_variable(design$recipe, j)$type %in% c("numeric", "duration")
+is_amount <- function(design, j) {
+  column_variable(design$recipe, j)$type %in% c("numeric", "duration")
+}
 
 log_maps <- function(logged) lapply(logged, function(is_logged) if (is_logged) "log")
 

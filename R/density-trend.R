@@ -41,7 +41,8 @@ fit_trend <- function(design, columns, size, steps) {
   curves <- lapply(columns, function(column) {
     values <- design$x[, column]
     knots <- unique(weighted_quantile(values, design$weights, seq(0.01, 0.99, length.out = size)))
-    list(column = column, knots = if (length(knots) > 1) knots else range(values), ends = range(values))
+    ends <- range(values)
+    list(column = column, knots = if (length(knots) > 1) knots else ends, ends = ends)
   })
   basis <- do.call(cbind, lapply(curves, function(curve) {
     apply(diag(length(curve$knots)), 2, spline_at, curve = curve, x = design$x)
@@ -58,7 +59,8 @@ fit_trend <- function(design, columns, size, steps) {
     fit <- stats::lm.wfit(basis, y, trusted)
   }
   owner <- rep(seq_along(curves), lengths(lapply(curves, `[[`, "knots")))
-  values <- unname(replace(fit$coefficients, is.na(fit$coefficients), 0)) + start[[1]] * (owner == 1)
+  coefs <- unname(fit$coefficients)
+  values <- replace(coefs, is.na(coefs), 0) + start[[1]] * (owner == 1)
   deviance <- log(variance) + 3 * mean(weights * log1p(fit$residuals^2 / (2 * variance)))
   count <- effective_rows(design)
   list(

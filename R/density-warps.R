@@ -24,7 +24,9 @@ choose_warps <- function(design, bounds, job) {
 # could gain on a normal one (Jones and Sibson 1987). Short tails do not count.
 may_have_long_tail <- function(design, j) {
   weights <- design$weights
-  mean_product <- function(a, b) c(crossprod(a, if (is.null(weights)) b else weights * b)) / length(a)
+  mean_product <- function(a, b) {
+    c(crossprod(a, if (is.null(weights)) b else weights * b)) / length(a)
+  }
   values <- column_of(design, j)
   values <- values - if (is.null(weights)) mean(values) else mean(weights * values)
   values <- values / max(-min(values), max(values))

@@ -2,7 +2,8 @@
 #'
 #' Draws the [kernel_density()] of the `x` aesthetic, for each group with its own bandwidth. It
 #' takes the place of `geom_density()`. The `weight` aesthetic gives sampling weights. A curve runs
-#' over the range of the `x` scale, within any `bounds`.
+#' over the range of the `x` scale, within any `bounds`. Its points are evenly spaced, unless a long
+#' tail would leave too few of them for the peak.
 #'
 #' `after_stat()` can use `density`, which is the default `y`; `count`, which is that times the
 #' group's rows `n`; and `scaled`, whose largest value is 1.
@@ -14,7 +15,7 @@
 #' @param kernel A kernel, or its name.
 #' @param bandwidth Number, an object from [bw_neighbors()] or [bw_grid()], or `NULL` to choose it.
 #' @param criterion String, or `NULL` for the default of [kernel_density()].
-#' @param bounds Numeric: a lower and an upper bound, or `NULL`.
+#' @param bounds Numeric: a lower and an upper bound; or `NULL`, as in [kernel_density()].
 #' @param transform String: `"identity"` or `"log"`; or `NULL` to choose the scale.
 #' @param n Whole number of points on each curve.
 #' @param na.rm Logical. Whether missing values are dropped without a warning.
@@ -62,6 +63,7 @@ stat_kernel_density <- function(
       ggplot2::aes,
       list(y = quote(ggplot2::after_stat(density)), weight = NULL)
     ),
+    setup_params = with_crowded_points,
     compute_group = density_of_group
   )
   ggplot2::layer(
@@ -81,7 +83,17 @@ stat_kernel_density <- function(
   )
 }
 
-density_of_group <- function(data, scales, settings, n) {
+# Where even points would step over the peak of long-tailed data, half of them go to its quantiles.
+with_crowded_points <- function(data, params) {
+  x <- as.double(data$x)[is.finite(data$x)]
+  chosen <- is.null(params$settings$bandwidth) && length(x) > 0
+  if (chosen && diff(range(x)) / params$n > stats::IQR(x) / 25) {
+    params$crowded <- unique(stats::quantile(x, stats::ppoints(params$n %/% 2), names = FALSE))
+  }
+  params
+}
+
+density_of_group <- function(data, scales, settings, n, crowded = NULL) {
   x <- as.double(data$x)
   if (min(x) == max(x) && !is.numeric(settings$bandwidth)) {
     warn("rows", "A group whose values are all equal has no density. Give `bandwidth` to draw it.")
@@ -89,9 +101,11 @@ density_of_group <- function(data, scales, settings, n) {
   }
   fit_rows <- function(...) kernel_density(x, data[["weight"]], ...)
   fit <- do.call(fit_rows, settings)
-  ends <- pmin(pmax(scales$x$dimension(), fit$bounds[1] %||% -Inf), fit$bounds[2] %||% Inf)
-  # Groups share their points, so that they can be stacked.
-  along <- seq(ends[1], ends[2], length.out = n)
+  # Groups share their points, so that they can be stacked. A chosen bound may differ among them.
+  bounds <- if (!is.null(settings$bounds)) fit$bounds
+  ends <- pmin(pmax(scales$x$dimension(), bounds[1] %||% -Inf), bounds[2] %||% Inf)
+  crowded <- crowded[crowded > ends[1] & crowded < ends[2]]
+  along <- sort(c(seq(ends[1], ends[2], length.out = max(n - length(crowded), 2)), crowded))
   heights <- stats::predict(fit, along)
   data.frame(
     x = along,

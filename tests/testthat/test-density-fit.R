@@ -15,7 +15,7 @@ test_that("the estimate follows its formula in one to four dimensions, with weig
 test_that("large, skewed and tied data stay within the tolerance of the peak", {
   withr::local_seed(2)
   for (x in list(stats::rlnorm(2e4), stats::rcauchy(2e4), round(3 * stats::rnorm(2e4)))) {
-    fit <- kernel_density(x)
+    fit <- kernel_density(x, bounds = c(-Inf, Inf))
     at <- seq(-3, 6, 0.25)
     exact <- vapply(at, function(point) mean(stats::dnorm(point, x, bandwidth(fit))), 0)
     expect_within(predict(fit, at), exact, 1e-6 * max(exact))

@@ -122,21 +122,6 @@ test_that("a transform smooths the logarithms, and answers in the data's units",
   )
 })
 
-test_that("a default density says when skewed data lose mass below zero", {
-  skip_if_not_installed("MASS")
-  expect_warning(
-    kernel_density(~crim, MASS::Boston),
-    "`crim`.* 16% .*transform = \"log\"",
-    class = "kernfit_warning_bounds"
-  )
-  expect_warning(kernel_density(~zn, MASS::Boston), "Use `bounds")
-  expect_warning(kernel_density(crim ~ factor(chas), MASS::Boston), "`crim`")
-  expect_no_warning(kernel_density(~crim, MASS::Boston, bandwidth = 0.2))
-  expect_no_warning(kernel_density(~crim, MASS::Boston, bounds = c(0, Inf)))
-  expect_no_warning(kernel_density(stats::ppoints(10)))
-  expect_no_warning(kernel_density(rivers))
-})
-
 test_that("counts give the fit of the repeated rows", {
   withr::local_seed(5)
   data <- data.frame(
@@ -170,7 +155,7 @@ test_that("counts give the fit of the repeated rows", {
   census <- round(1e9 * dnorm(ages, 40, 12))
   local_constants(most_repeated_rows = 1e4)
   fit <- kernel_density(ages, counts = census)
-  expect_equal(bandwidth(fit), c(x = 0.5))
+  expect_equal(c(bandwidth(fit)), c(x = 0.5))
   expect_equal(predict(fit, 40), dnorm(0, sd = 12), tolerance = 0.02)
 })
 

@@ -59,7 +59,7 @@ test_that("heaps at round numbers are hidden, and no more", {
   for (criterion in c("plugin", "lscv", "loo")) {
     for (case in list(c(5000, 0.4, 1), c(5000, 0.8, 2), c(5000, 0.2, 3), c(50000, 0.4, 4))) {
       values <- ages(case[1], case[2], case[3])
-      width <- bandwidth(kernel_density(values, criterion = criterion))
+      width <- c(bandwidth(kernel_density(values, criterion = criterion)))
       expect_within(width, 3, 1)
       expect_equal(
         bandwidth(kernel_density(1000 - values / 7, criterion = criterion)),

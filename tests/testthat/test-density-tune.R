@@ -1,6 +1,6 @@
 criteria <- c("plugin", "normal", "loo", "lscv")
 
-chosen <- function(...) unname(bandwidth(kernel_density(...)))
+chosen <- function(...) as.vector(bandwidth(kernel_density(...)))
 
 test_that("the rules match KernSmooth and ks", {
   skip_if_not_installed("KernSmooth")
@@ -8,9 +8,10 @@ test_that("the rules match KernSmooth and ks", {
   withr::local_seed(1)
   for (x in list(precip, faithful$eruptions, stats::rlnorm(5000))) {
     theirs <- function(...) KernSmooth::dpik(x, gridsize = 20001, truncate = FALSE, ...)
-    expect_equal(chosen(x), theirs(), tolerance = 1e-3)
-    expect_equal(chosen(x, kernel = "epanechnikov"), theirs(kernel = "epanech"), tolerance = 1e-3)
-    expect_equal(chosen(x, criterion = "normal"), theirs(level = 0), tolerance = 1e-5)
+    ours <- function(...) chosen(x, bounds = c(-Inf, Inf), ...)
+    expect_equal(ours(), theirs(), tolerance = 1e-3)
+    expect_equal(ours(kernel = "epanechnikov"), theirs(kernel = "epanech"), tolerance = 1e-3)
+    expect_equal(ours(criterion = "normal"), theirs(level = 0), tolerance = 1e-5)
   }
   two_modes <- function(n, d) random_points(n, d) + outer(seq_len(n) %% 2, c(3, numeric(d - 1)))
   # The pilots differ, so these agree only as estimates of one thing.
@@ -69,7 +70,8 @@ test_that("cross-validation scores follow their definitions, and the best is fou
 
 test_that("a choice follows the units, and not the origin, row order or threads", {
   withr::local_seed(4)
-  x <- cbind(stats::rnorm(150), stats::rgamma(150, 4))
+  # The origin matters only to data that are never negative and come near 0.
+  x <- cbind(stats::rnorm(150), stats::rgamma(150, 4) - 2)
   for (criterion in criteria) {
     for (columns in list(1, 1:2)) {
       own <- x[, columns, drop = FALSE]

@@ -9,11 +9,7 @@ test_every_fitter("the order of the rows does not matter", but = sampling, funct
   for (seed in 1:2) {
     data <- ordinary_rows(seed = seed)
     shuffled <- data[withr::with_seed(seed, sample(nrow(data))), ]
-    # `b` is positive and skewed, which a density may remark on.
-    fit <- function(rows) {
-      suppressWarnings(fit_tuned(entry, rows), classes = "kernfit_warning_bounds")
-    }
-    expect_same_fit(fit(data), fit(shuffled), at, tolerance = 1e-4)
+    expect_same_fit(fit_tuned(entry, data), fit_tuned(entry, shuffled), at, tolerance = 1e-4)
   }
 })
 
@@ -21,6 +17,11 @@ test_every_fitter("a predictor's units and origin do not matter", function(entry
   # Sixteenths stay exact beside 1e9.
   data <- transform(ordinary_rows(seed = 3), b = round(16 * b) / 16)
   at$b <- round(16 * at$b) / 16
+  if (entry$id == "density") {
+    # A column that is never negative has a bound at 0, which no origin can move.
+    data$b <- data$b - 1
+    at$b <- at$b - 1
+  }
   moved <- function(rows) transform(rows, a = a * 1e-6, b = b + 1e9)
   plain <- fit_tuned(entry, data)
   fit <- fit_tuned(entry, moved(data))
