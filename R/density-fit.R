@@ -195,7 +195,7 @@ kernel_density.default <- function(
       mixture <- with_flat_limit(fit_mixture(fit))
       Map(require_few_reflections, mixture_reach(mixture, job), diff(reflecting_bounds(mixture)))
     }
-    without_broken_bounds(with_cells(fit, data_source, kernels, bandwidth, job))
+    with_cells(fit, data_source, kernels, bandwidth, job)
   })
 }
 

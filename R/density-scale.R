@@ -34,6 +34,7 @@ without_density_scale <- function(bandwidth) {
   structure(unclass(bandwidth), density_scale = NULL)
 }
 
+# A sample of shards holds each column's extremes, so it answers for all the rows.
 is_never_negative <- function(design, j) {
   (j == 1 || !is_conditional(design)) && is_amount(design, j) && min(column_of(design, j)) >= 0
 }
@@ -93,18 +94,6 @@ reaches_zero <- function(column, fit, warps) {
   gaps <- mapply(function(low, j) diff(map_values(c(0, low), warps[[j]])), least, places)
   widths <- fit$kernel$bandwidth[places]
   any(is.finite(widths) & gaps < kernel_law(fit$kernel, 1)$reach(1e-16) * widths)
-}
-
-# A sample of shards may have missed the negative rows, which the cells of all the rows show.
-without_broken_bounds <- function(fit) {
-  bounded <- fit$kernel$density_scale$nonnegative
-  if (!any(bounded) || is.null(fit$cells)) {
-    return(fit)
-  }
-  # A cell of zeros may have a mean that is just below 0, from rounding.
-  bounded <- bounded & apply(fit$cells$x, 2, min) > -1e-9 * fit$kernel$bandwidth
-  fit$kernel$density_scale$nonnegative <- bounded
-  replace(fit, "bounds", list(zero_bounds(bounded, names(bounded))))
 }
 
 # One line for `print()`.

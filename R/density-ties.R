@@ -27,6 +27,16 @@ tied_cells <- function(x) {
   }
 }
 
+# The design in which the copies of a row are one row, with their total weight.
+with_copies_merged <- function(design) {
+  cells <- tied_cells(design$x)
+  if (is.null(cells) || max(cells) < 3) {
+    return(design)
+  }
+  totals <- group_sums(design_weights(design), cells)[, 1]
+  replace(design_subset(design, first_rows(cells)), "weights", list(totals / mean(totals)))
+}
+
 # Some people report an age or a weight to the nearest 5, and the rest more finely. That leaves
 # evenly spaced *heaps*, which put ripples in the estimate. The result is twice the least Gaussian
 # bandwidth that hides them, as a rounding step is, or 0 where there are no heaps.

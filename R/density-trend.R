@@ -22,7 +22,7 @@ trend_warp <- function(design, job) {
   varied <- Filter(function(j) min(design$x[, j]) < max(design$x[, j]), numeric)
   sizes <- c(2, 3, 4, 6, 9, 13)
   sizes <- sizes[10 * (sizes - 1) * length(varied) <= min(effective_rows(design), 1000)]
-  if (length(varied) == 0 || length(sizes) == 0) {
+  if (length(varied) == 0 || length(sizes) == 0 || min(design$x[, 1]) == max(design$x[, 1])) {
     return(NULL)
   }
   errors <- function(fit) replace(design, "x", list(cbind(fit$residuals)))
@@ -31,12 +31,14 @@ trend_warp <- function(design, job) {
   }
   fits <- lapply(sizes, function(size) fit_trend(design, varied, size, 20))
   best <- fits[[which.min(vapply(fits, `[[`, 0, "bic"))]]
-  warp <- column_warp(ranked_column(errors(best), 1), NULL, job)
+  # The errors of an exact relation are rounding, and have no shape.
+  warp <- if (best$variance > 1e-10) column_warp(ranked_column(errors(best), 1), NULL, job)
   if (!is.null(warp)) c(warp, list(trend = best$trend))
 }
 
 # With `size` knots in each of the `columns`. Least squares if there are no `steps`, and otherwise
-# the EM algorithm for t errors on 2 degrees of freedom, from the median.
+# the EM algorithm for t errors on 2 degrees of freedom, from the median. Their `variance` is
+# relative to the square of the response's scale.
 fit_trend <- function(design, columns, size, steps) {
   curves <- lapply(columns, function(column) {
     values <- design$x[, column]
@@ -49,23 +51,24 @@ fit_trend <- function(design, columns, size, steps) {
   }))
   weights <- design_weights(design)
   start <- column_scale(design$x[, 1], design$weights)
-  y <- design$x[, 1] - start[[1]]
-  variance <- start[[2]]^2
+  y <- (design$x[, 1] - start[[1]]) / start[[2]]
+  variance <- 1
   trust <- function(residuals) weights * 3 / (2 + residuals^2 / variance)
   fit <- stats::lm.wfit(basis, y, if (steps > 0) trust(y) else weights)
   for (step in seq_len(steps)) {
     trusted <- trust(fit$residuals)
-    variance <- max(stats::weighted.mean(fit$residuals^2, trusted), 1e-12 * start[[2]]^2)
+    variance <- max(stats::weighted.mean(fit$residuals^2, trusted), 1e-12)
     fit <- stats::lm.wfit(basis, y, trusted)
   }
   owner <- rep(seq_along(curves), lengths(lapply(curves, `[[`, "knots")))
-  coefs <- unname(fit$coefficients)
+  coefs <- start[[2]] * unname(fit$coefficients)
   values <- replace(coefs, is.na(coefs), 0) + start[[1]] * (owner == 1)
   deviance <- log(variance) + 3 * mean(weights * log1p(fit$residuals^2 / (2 * variance)))
   count <- effective_rows(design)
   list(
     trend = Map(function(curve, own) c(curve, list(values = own)), curves, split(values, owner)),
-    residuals = fit$residuals,
+    residuals = start[[2]] * fit$residuals,
+    variance = variance,
     bic = count * deviance + log(count) * fit$rank
   )
 }

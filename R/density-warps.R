@@ -68,13 +68,17 @@ column_warp <- function(column, bounds, job) {
     return(point_mass_warp(column, bounds, job))
   }
   warp <- most_normal_warp(column, bounds[1] %||% -Inf)
-  scores <- function(warp) {
-    kernel <- k_gaussian(plugin_width(column, warp, bounds, job))
-    mixture <- mapped_mixture(new_mixture(column, kernel, bounds), list(warp))
-    logs <- density_in_units(mixture, column$x, job, TRUE, seq_len(nrow(column$x)))
-    log_sum(logs, log_backstop(column, 1 / effective_rows(column)))
+  plain_width <- plugin_width(column, NULL, bounds, job)
+  # Ties from coarse rounding are part of the shape. Other copies must not predict each other.
+  coarse <- plain_width < finest_step(unique(column$x[, 1]))
+  scored <- if (coarse) column else with_copies_merged(column)
+  scores <- function(warp, width) {
+    mixture <- mapped_mixture(new_mixture(scored, k_gaussian(width), bounds), list(warp))
+    logs <- density_in_units(mixture, scored$x, job, TRUE, seq_len(nrow(scored$x)))
+    log_sum(logs, log_backstop(scored, 1 / effective_rows(column)))
   }
-  if (is_clear_gain(scores(warp) - scores(NULL), column)) warp
+  gains <- scores(warp, plugin_width(column, warp, bounds, job)) - scores(NULL, plain_width)
+  if (is_clear_gain(gains, scored)) warp
 }
 
 placed_warp <- function(centre, width, column) {
@@ -177,6 +181,7 @@ conditional_warps <- function(design, warps, bounds, job) {
   if (length(changes) == 0) {
     return(NULL)
   }
+  design <- with_copies_merged(design)
   design <- design_subset(design, scored_rows(design$x, most_warp_rows / 2))
   kept <- vector("list", length(warps))
   best <- conditional_scores(design, kept, bounds, job)

@@ -10,9 +10,10 @@
 #' `fit$units`. Two levels of a factor are 1 apart before that.
 #'
 #' The search tries every `k` up to 50 and then steps of 5%, until the criterion has risen or `k`
-#' is 2,000. `fit$tuning` holds the values tried with the chosen units. With more than 10,000 rows,
-#' the criterion is averaged over 10,000 of them, and `print()` says so. There are no standard
-#' errors or slopes; [kernel_smooth()] has both.
+#' is 2,000, beyond which the squared error could fall by only 1/2,000 of the noise's variance.
+#' `fit$tuning` holds the values tried with the chosen units. With more than 10,000 rows, the
+#' criterion is averaged over 10,000 of them, and `print()` says so. There are no standard errors or
+#' slopes; [kernel_smooth()] has both.
 #'
 #' @param formula Formula, such as `y ~ a + b`, that lists the predictors of one joint surface.
 #' @param data Data frame that holds the variables of `formula`.

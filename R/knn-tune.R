@@ -14,8 +14,6 @@ tune_knn <- function(design, k, units, criterion, search, job) {
     warn("rows", "There are too few rows for ", criterion$label, ", so `k` is ", best$k, ".")
   } else if (!is.null(k)) {
     warn_if_outermost(cbind(k), if (best$k > 1) best$k else 0, "k")
-  } else if (best$k == most_searched_neighbors(design, most_neighbors)) {
-    warn("limit", "`k` is the largest that is searched. To try larger values, list them in `k`.")
   }
   c(best, list(rows = length(rows)))
 }

@@ -37,7 +37,8 @@ test_that("Boston's crime rates have no mass below 0, and keep their peak and ta
   expect_output(print(fit), "no mass below 0 for x; wider smoothing in the long tail of x")
 
   for (plain in list(plain_density(crim), kernel_density(crim, bandwidth = c(bandwidth(fit))))) {
-    expect_within(predict(plain, c(-0.1, at)), oracle_density(c(-0.1, at), crim, bandwidth(plain)))
+    exact <- oracle_density(c(-0.1, at), crim, bandwidth(plain))
+    expect_within(predict(plain, c(-0.1, at)), exact, 1e-8)
   }
   expect_within(predict(plain_density(crim), 0, "cdf"), 0.16, 0.01)
   expect_equal(fitted(kernel_density(crim, bounds = c(0, Inf))), fitted(fit))
@@ -52,10 +53,11 @@ test_that("ordinary data, far clusters, dates and circles are left alone", {
   withr::local_seed(1)
   far_cluster <- c(stats::rnorm(450), stats::rnorm(50, 8, 0.3))
   dates <- as.Date("1970-01-01") + 0:99
-  for (x in list(faithful$waiting, faithful, stats::rnorm(500), far_cluster, dates)) {
+  for (x in list(faithful$waiting, faithful$eruptions, stats::rnorm(500), far_cluster, dates)) {
     expect_identical(kernel_density(x)$kernel, plain_density(x)$kernel)
     expect_null(kernel_density(x)$bounds)
   }
+  expect_equal(fitted(kernel_density(faithful)), fitted(plain_density(faithful)))
   expect_null(kernel_density(stats::rexp(50) %% 24, kernel = k_periodic(period = 24))$bounds)
 })
 
@@ -102,6 +104,12 @@ test_that("a conditional density has the quantiles of skewed and of long-tailed 
   }
 })
 
+test_that("copies of the rows do not hide a long tail", {
+  rows <- long_tailed_rows(300, 1)
+  expect_output(print(kernel_density(~skewed, rbind(rows, rows, rows))), "long tail")
+  expect_output(print(kernel_density(t ~ x, rows, counts = rep(1:2, 150))), "long tail")
+})
+
 test_that("stray responses do not widen the bandwidths of a plain conditional density", {
   fit <- plain_density(t ~ x, long_tailed_rows(500, 1))
   expect_lt(bandwidth(fit)[["t"]], 0.3)
@@ -134,7 +142,8 @@ test_that("the choices travel with the kernel and the bandwidth, and follow the 
     expect_equal(fitted(kernel_density(formula, rows, bandwidth = bandwidth(fit))), fitted(fit))
     expect_equal(fitted(kernel_density(formula, rows, kernel = fit$kernel)), fitted(fit))
     ratios <- fitted(fit) / rev(fitted(kernel_density(formula, moved)))
-    expect_within(ratios / 1000^(if (length(formula) == 2) ncol(fit$design$x) else 1), 1, 1e-3)
+    dimensions <- if (length(formula) == 2) ncol(fit$design$x) else 1
+    expect_within(ratios / 1000^dimensions, rep(1, 200), 1e-3)
   }
   full <- kernel_density(~ skewed + t, rows, search = "metric")
   expect_equal(fitted(update(full, bandwidth = bandwidth(full))), fitted(full))
@@ -160,16 +169,16 @@ test_that("many bounded columns need no mirror images", {
   expect_identical(predict(fit, -x[1:2, ]), c(0, 0))
 })
 
-test_that("shards get the bound and the warp, unless a row outside the sample is negative", {
+test_that("shards get the bound and the warp, and one negative row lifts the bound", {
   withr::local_seed(7)
   rows <- data.frame(x = stats::rlnorm(6e4, 0, 1.5))
   from_shards <- function(rows) kernel_density(~x, kernel_shards(split(rows, 1:3), identity))
   fit <- from_shards(rows)
   at <- c(0.1, 1, 10, 100)
-  expect_within(predict(fit, at) / stats::dlnorm(at, 0, 1.5), 1, 0.15)
-  expect_identical(predict(fit, 0, "cdf"), 0)
-  fit$cells$x[1] <- -0.5
-  expect_null(without_broken_bounds(fit)$bounds)
+  expect_within(predict(fit, at) / stats::dlnorm(at, 0, 1.5), rep(1, 4), 0.15)
+  expect_equal(unname(predict(fit, 0, "cdf")), 0)
+  rows$x[12345] <- -0.01
+  expect_null(from_shards(rows)$bounds)
 })
 
 test_that("plots and layers show the peak", {
@@ -177,7 +186,8 @@ test_that("plots and layers show the peak", {
   rows$skewed <- rows$skewed^2
   fit <- kernel_density(~skewed, rows)
   peak <- max(predict(fit, seq(0, 3, 0.001)))
-  in_job(function(job) expect_equal(max(density_curve(fit, 1, job)$density), peak, tolerance = 0.01))
+  curve <- in_job(function(job) density_curve(fit, 1, job))
+  expect_equal(max(curve$density), peak, tolerance = 0.01)
   skip_if_not_installed("ggplot2")
   layer <- ggplot2::layer_data(ggplot2::ggplot(rows, ggplot2::aes(skewed)) + stat_kernel_density())
   expect_equal(max(layer$density), peak, tolerance = 0.01)

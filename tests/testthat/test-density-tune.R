@@ -113,7 +113,7 @@ test_that("candidates, kernels and shapes are honoured", {
 
 test_that("few rows and many columns still get a bandwidth", {
   expect_warning(fit <- kernel_density(1:2, criterion = "loo"), "too few rows")
-  expect_identical(unname(bandwidth(fit)), chosen(1:2, criterion = "normal"))
+  expect_identical(as.vector(bandwidth(fit)), chosen(1:2, criterion = "normal"))
   expect_gt(chosen(1:2), 0.1)
   withr::local_seed(6)
   wide <- kernel_density(random_points(40, 300))
