@@ -79,8 +79,8 @@
 #' composed one. Shards take no response, `counts`, `transform` or full matrix. A constant column
 #' gets the bandwidth `Inf`, which leaves the density of the others. `k_cauchy()` has an integral
 #' only in one dimension, and cannot be reflected between two bounds. Each column that lies near a
-#' bound can double the time of `predict()`, up to six. More than six get a bound at 0 by default
-#' only with the Gaussian kernel.
+#' bound can double or treble the time of `predict()`, up to six. More than six get a bound at 0 by
+#' default only with the Gaussian kernel.
 #'
 #' @inheritParams kernel_knn
 #' @param formula Formula: `~ a + b` for a joint density, or `y ~ x` for a conditional one.

@@ -48,7 +48,7 @@ density_at <- function(mixture, at, job, log = FALSE, without = NULL) {
     return(replace(values, inside, if (log) logs else exp(logs)))
   }
   upright <- is.null(mixture$kernel$correlation)
-  if (is.null(without) && upright && nrow(mixture$x) < length(inside)) {
+  if (is.null(without) && upright && nrow(mixture$x) <= length(inside)) {
     values[inside] <- mirrored_density(mixture, at[inside, , drop = FALSE], job, log)
     return(values)
   }
@@ -70,7 +70,7 @@ density_at <- function(mixture, at, job, log = FALSE, without = NULL) {
   values
 }
 
-# From the centres' images, which is cheaper where the centres are the fewer.
+# From the centres' images, which is cheaper unless the points are the fewer.
 mirrored_density <- function(mixture, at, job, log) {
   job$tolerance <- sum_tolerance(job, nrow(mixture$x))
   images <- mirror_images(mixture$x, reflecting_bounds(mixture), mixture_reach(mixture, job), job)

@@ -1,9 +1,8 @@
 # Densities that are smoothed on another scale (Wand, Marron and Ruppert 1991). A column's *map* is
-# NULL for its own scale, "log", or a warp from `new_warp()`:
-#   z = multiple * asinh((x - centre) / width),
-# which is linear near the centre, logarithmic far from it, and has the slope 1 at the median. A
-# response's warp may be about a trend (R/density-trend.R). A mixture holds its rows on the scale of
-# its `maps`, and the functions here answer in the data's units.
+# NULL for its own scale, "log", or a *warp*: z = multiple * asinh((x - centre) / width). A warp is
+# linear near its centre, logarithmic far from it, and has the slope 1 at the median. A response's
+# warp may be about a trend (R/density-trend.R). A mixture holds its rows on the scale of its
+# `maps`, and the functions here answer in the data's units.
 
 # Whether each column is logged, or NULL for none. One string is for all the columns, or for the
 # response of a conditional density.

@@ -61,7 +61,8 @@ conditional <- function() {
 # Each contestant gives the square root of its matrix, and one formula scores them all.
 metric_root <- function(name, x) {
   if (name == "kernfit") {
-    return(kernfit::bandwidth(kernfit::kernel_density(x, search = "metric")))
+    fit <- kernfit::kernel_density(x, search = "metric", bounds = c(-Inf, Inf))
+    return(kernfit::bandwidth(fit))
   }
   parts <- eigen(ks::Hpi(x), symmetric = TRUE)
   root <- parts$vectors %*% (sqrt(parts$values) * t(parts$vectors))

@@ -19,7 +19,7 @@ kernel_density(x, ...)
   bandwidth = NULL,
   criterion = "plugin",
   bounds = NULL,
-  transform = "identity",
+  transform = NULL,
   search = "auto",
   control = kernel_control()
 )
@@ -54,9 +54,10 @@ matrix. Or \code{\link[=bw_grid]{bw_grid()}}, \code{\link[=bw_neighbors]{bw_neig
 
 \item{bounds}{Numeric: a lower and an upper bound, or a matrix with those two rows and a column
 per predictor. Either may be infinite. Mass that crosses a bound is reflected until it is
-inside.}
+inside. \code{NULL} bounds data that are never negative at 0, if the bandwidth is also chosen.}
 
-\item{transform}{String: \code{"identity"} or \code{"log"}; or one for each predictor, or for some by name.}
+\item{transform}{String: \code{"identity"} or \code{"log"}; or one for each predictor, or for some by name.
+\code{NULL} chooses the scale.}
 
 \item{search}{String: the shape of the bandwidths. \code{"each"} chooses one per predictor, \code{"scaled"}
 one multiple of each predictor's spread, and \code{"common"} one for all. \code{"auto"} is \code{"each"}, but
@@ -85,11 +86,29 @@ If no predictor is numeric, each group has the density that it would have alone,
 is one number or one per group. In both forms, \code{bounds} and an unnamed \code{transform} are for \code{y}.
 }
 
-\section{Skewed data, tilted data and circles}{
+\section{Data that are never negative, and long tails}{
 
-A chosen bandwidth may put much of the mass of positive, skewed data below 0. Above 5\% there is a
-warning. \code{transform = "log"} smooths the logarithms, so the bandwidth is on their scale; all else
-is in the data's units. With zeros, use \code{bounds}.
+Where the bandwidth is left to the package, so are two other things, and \code{print()} reports them.
+\code{bounds = c(-Inf, Inf)} turns both off, and gives the plain estimate.
+\itemize{
+\item A column of numbers with no negative value gets a lower bound at 0, if its kernels reach that
+far. Give \code{bounds} to set others. Dates, circles and the predictors after \code{~} get no bound.
+\item A column with a long tail is smoothed on the scale \code{asinh((x - centre) / width)}, if that
+predicts left-out rows better. The kernels are then narrow at the peak and wide in the tail,
+and \code{\link[=bandwidth]{bandwidth()}} is their width at the median, in the column's units. A point mass, such as
+the 0 of dry days, gets a narrow peak. A response with long-tailed errors may be smoothed about
+a robust spline in the predictors, whose own bandwidths can then be very wide. Giving
+\code{transform} turns these off.
+}
+
+\code{fit$kernel} and \code{bandwidth(fit)} carry both choices, so either reproduces the fit when it is
+passed back. A plain number, such as \code{c(bandwidth(fit))}, gives the plain estimate.
+}
+
+\section{Logarithms, tilted data and circles}{
+
+\code{transform = "log"} smooths the logarithms of positive data, so the bandwidth is on their scale;
+all else is in the data's units.
 
 \code{search = "metric"} chooses a full bandwidth matrix for up to six predictors, whose kernel
 follows their correlation. \code{\link[=bandwidth]{bandwidth()}} gives the symmetric square root of that matrix. The rule
@@ -112,14 +131,16 @@ rows. It smooths too much where narrow modes lie far apart; \code{"lscv"} does b
 \item \code{"normal"} takes the curvature of a normal density instead, whose scale is the lesser of the
 standard deviation and the interquartile range over 1.349. It smooths modes together.
 \item \code{"loo"}, or \code{\link[=cv_folds]{cv_folds()}}, maximises the likelihood of rows that are left out. Far outliers are
-not scored, but heavy tails still make it smooth too much.
+not scored. Where stray responses would widen a conditional density's bandwidths, 0.02 times a
+Cauchy density is added to each row's likelihood, and \code{print()} says so.
 \item \code{"lscv"} minimises an unbiased estimate of the integrated squared error. Other kernels are
 scored by the Gaussian that smooths as much.
 }
 
 The \code{score} in \code{fit$tuning} is the log of the asymptotic error for the first two, minus the mean
 log likelihood for the third, and for the last the error of the standardised data, less a
-constant. On large data the last two score a sample of rows, and \code{print()} says so.
+constant. Each is on the scale that is smoothed. On large data the last two score a sample of
+rows, and \code{print()} says so.
 
 Ties do not make the bandwidth collapse. It is kept wide enough to hide any rounding, and any
 heaps at round numbers, such as ages that some give to the nearest 5. Where copies of a row would
@@ -139,7 +160,9 @@ chosen by likelihood, and \code{\link[=bandwidth]{bandwidth()}} gives the median
 A density's columns must be numbers or dates, and the kernel one non-negative profile, not a
 composed one. Shards take no response, \code{counts}, \code{transform} or full matrix. A constant column
 gets the bandwidth \code{Inf}, which leaves the density of the others. \code{k_cauchy()} has an integral
-only in one dimension, and cannot be reflected between two bounds.
+only in one dimension, and cannot be reflected between two bounds. Each column that lies near a
+bound can double or treble the time of \code{predict()}, up to six. More than six get a bound at 0 by
+default only with the Gaussian kernel.
 }
 
 \examples{
@@ -148,6 +171,7 @@ fit
 plot(fit)
 
 plot(kernel_density(faithful))
+plot(kernel_density(rivers))
 plot(kernel_density(rivers, bounds = c(0, Inf), bandwidth = bw_neighbors()))
 plot(kernel_density(rivers, transform = "log"))
 plot(kernel_density(~ Girth + Volume, trees, search = "metric"))

@@ -70,9 +70,10 @@ Distance is Euclidean after each predictor is divided by its unit, which the fit
 \code{fit$units}. Two levels of a factor are 1 apart before that.
 
 The search tries every \code{k} up to 50 and then steps of 5\%, until the criterion has risen or \code{k}
-is 2,000. \code{fit$tuning} holds the values tried with the chosen units. With more than 10,000 rows,
-the criterion is averaged over 10,000 of them, and \code{print()} says so. There are no standard
-errors or slopes; \code{\link[=kernel_smooth]{kernel_smooth()}} has both.
+is 2,000, beyond which the squared error could fall by only 1/2,000 of the noise's variance.
+\code{fit$tuning} holds the values tried with the chosen units. With more than 10,000 rows, the
+criterion is averaged over 10,000 of them, and \code{print()} says so. There are no standard errors or
+slopes; \code{\link[=kernel_smooth]{kernel_smooth()}} has both.
 }
 \examples{
 fit <- kernel_knn(dist ~ speed, cars)

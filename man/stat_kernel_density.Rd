@@ -14,7 +14,7 @@ stat_kernel_density(
   bandwidth = NULL,
   criterion = NULL,
   bounds = NULL,
-  transform = "identity",
+  transform = NULL,
   n = 512,
   na.rm = FALSE,
   show.legend = NA,
@@ -36,9 +36,9 @@ stat_kernel_density(
 
 \item{criterion}{String, or \code{NULL} for the default of \code{\link[=kernel_density]{kernel_density()}}.}
 
-\item{bounds}{Numeric: a lower and an upper bound, or \code{NULL}.}
+\item{bounds}{Numeric: a lower and an upper bound; or \code{NULL}, as in \code{\link[=kernel_density]{kernel_density()}}.}
 
-\item{transform}{String: \code{"identity"} or \code{"log"}.}
+\item{transform}{String: \code{"identity"} or \code{"log"}; or \code{NULL} to choose the scale.}
 
 \item{n}{Whole number of points on each curve.}
 
@@ -52,7 +52,8 @@ A layer, to add to a ggplot.
 \description{
 Draws the \code{\link[=kernel_density]{kernel_density()}} of the \code{x} aesthetic, for each group with its own bandwidth. It
 takes the place of \code{geom_density()}. The \code{weight} aesthetic gives sampling weights. A curve runs
-over the range of the \code{x} scale, within any \code{bounds}.
+over the range of the \code{x} scale, within any \code{bounds}. Its points are evenly spaced, unless a long
+tail would leave too few of them for the peak.
 }
 \details{
 \code{after_stat()} can use \code{density}, which is the default \code{y}; \code{count}, which is that times the

@@ -98,7 +98,8 @@ test_that("a conditional density has the quantiles of skewed and of long-tailed 
   for (seed in 1:3) {
     rows <- long_tailed_rows(1000, seed)
     quartiles <- quantile(kernel_density(t ~ x, rows), c(0.25, 0.75), newdata = at)
-    expect_within(mean(quartiles[, 2] - quartiles[, 1]) / (0.6 * stats::qt(0.75, 1.5)), 1, 0.15)
+    errors <- rows$t - sin(6 * rows$x)
+    expect_within(mean(quartiles[, 2] - quartiles[, 1]) / stats::IQR(errors), 1, 0.15)
     lowest <- quantile(kernel_density(skewed ~ x, rows), 0.1, newdata = at)
     expect_within(mean(lowest / stats::qlnorm(0.1, at$x)), 1, 0.15)
   }
