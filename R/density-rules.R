@@ -6,13 +6,17 @@
 density_scales <- function(design) {
   measures <- vapply(
     seq_len(ncol(design$x)),
-    function(j) column_scale(design$x[, j], design$weights),
+    function(j) {
+      place <- column_scale(design$x[, j], design$weights)
+      c(place, pmin(column_steps(design, j), place[2]))
+    },
     c(centre = 0, scale = 0, step = 0, heaping = 0)
   )
   lapply(asplit(measures, 1), as.vector)
 }
 
-# The lesser of the standard deviation and its estimate from the quartiles (Silverman 1986, 3.30).
+# The median, and the lesser of the standard deviation and its estimate from the quartiles
+# (Silverman 1986, 3.30).
 column_scale <- function(values, weights) {
   quartiles <- weighted_quantile(values, weights, 1:3 / 4)
   sd <- if (is.null(weights)) {
@@ -28,9 +32,26 @@ column_scale <- function(values, weights) {
   if (!isTRUE(scale > 0)) {
     scale <- robust_spread(values)
   }
+  c(quartiles[2], scale)
+}
+
+# The steps of rounding and of heaps. They are even in the data's units, so on a warp's scale they
+# are widest where it is steepest. A point mass counts as a heap that the warp's `least` hides.
+column_steps <- function(design, j) {
+  map <- column_map(design, j)
+  values <- if (is.list(map)) design$unmapped[, j] else column_of(design, j)
   distinct <- rounded_values(values)
-  steps <- c(rounding_step(values, distinct), heaping_step(values, distinct))
-  c(quartiles[2], scale, pmin(steps, scale))
+  if (!is.list(map)) {
+    return(c(rounding_step(values, distinct), heaping_step(values, distinct)))
+  }
+  steepest <- exp(log_map_slope(min(abs(design$x[, j])), map))
+  steps <- steepest * c(finest_step(distinct), heaping_step(values, distinct))
+  c(steps[1], max(steps[2], 2 * map$least))
+}
+
+# Most of the gaps in a long tail are wider than the rounding, so their median would overstate it.
+finest_step <- function(distinct) {
+  if (length(distinct) > 1) stats::quantile(diff(distinct), 0.1, names = FALSE) else 0
 }
 
 # The step that each column's ripples call for, from rounding or from heaps.

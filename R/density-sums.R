@@ -2,8 +2,8 @@
 #
 # A mixture holds what that needs: the `kernel` with its bandwidths, the `columns`, the centres `x`
 # with their `weights` (or NULL), the `bounds` (or NULL), and each centre's `multiples` of the
-# bandwidths (or NULL). A fit's also says which columns are `logged`, and on a circle has the data's
-# `extent`: each column's least, median and greatest value.
+# bandwidths (or NULL). A fit's also has any `maps` (R/density-transform.R), and on a circle the
+# data's `extent`: each column's least, median and greatest value.
 new_mixture <- function(design, kernel, bounds, multiples = NULL) {
   list(
     kernel = kernel,
@@ -16,10 +16,10 @@ new_mixture <- function(design, kernel, bounds, multiples = NULL) {
 }
 
 fit_mixture <- function(fit) {
-  design <- logged_design(cell_design(fit), fit$logged)
-  mixture <- new_mixture(design, fit$kernel, logged_bounds(fit$bounds, fit$logged), fit$multiples)
+  design <- cell_design(fit)
+  mixture <- new_mixture(design, fit$kernel, fit$bounds, fit$multiples)
   extent <- if (is_circular(fit$kernel)) apply(design$x, 2, stats::quantile, 0:2 / 2, names = FALSE)
-  c(mixture, list(logged = fit$logged, extent = extent))
+  c(mapped_mixture(mixture, fit_maps(fit)), list(extent = extent))
 }
 
 mixture_subset <- function(mixture, rows) {
@@ -43,8 +43,12 @@ density_at <- function(mixture, at, job, log = FALSE, without = NULL) {
     return(open_density(mixture, at, job, log, without))
   }
   mixture <- with_flat_limit(mixture)
+  if (is_worth_folding(mixture)) {
+    logs <- folded_log_density(mixture, at[inside, , drop = FALSE], job, without[inside])
+    return(replace(values, inside, if (log) logs else exp(logs)))
+  }
   upright <- is.null(mixture$kernel$correlation)
-  if (is.null(without) && upright && nrow(mixture$x) < length(inside)) {
+  if (is.null(without) && upright && nrow(mixture$x) <= length(inside)) {
     values[inside] <- mirrored_density(mixture, at[inside, , drop = FALSE], job, log)
     return(values)
   }
@@ -66,7 +70,7 @@ density_at <- function(mixture, at, job, log = FALSE, without = NULL) {
   values
 }
 
-# From the centres' images, which is cheaper where the centres are the fewer.
+# From the centres' images, which is cheaper unless the points are the fewer.
 mirrored_density <- function(mixture, at, job, log) {
   job$tolerance <- sum_tolerance(job, nrow(mixture$x))
   images <- mirror_images(mixture$x, reflecting_bounds(mixture), mixture_reach(mixture, job), job)
