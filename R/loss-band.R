@@ -3,7 +3,8 @@
 #   slope_weight times (asymmetry + r / width clipped to -1 and 1),
 # where a width of 0 gives the pinball's corner, and the asymmetry of the quantile p is 2 p - 1. The
 # loss's `rows` have `slope_weights`, `widths` and `asymmetries`, with a column for each quantile,
-# and the residuals' relative `scales`.
+# and the residuals' relative `scales`. A tuned quantile's `response` is the `observed` one with its
+# masses spread (R/loss-masses.R) and its shift added (R/loss-calibrate.R).
 #
 # The curvature is 0 for most rows, so `derivatives()` gives its expectation. That serves tuning,
 # standard errors and rows left out. R/solver-interior.R and src/smooth/band_fit.h minimise the
@@ -15,10 +16,10 @@ band_loss <- function(loss) {
     quadratic = FALSE,
     rows = function(design) band_rows(loss, design),
     value = function(rows, eta) {
-      r <- rows$response - eta
+      r <- rows$observed - gathered(loss$masses, eta + rows$offset)
       inside <- pmin(abs(r), rows$widths)
       rows$weights *
-        if (huber) inside * (2 * abs(r) - inside) else r * (loss$probs[col(r)] - (r < 0))
+        if (huber) inside * (2 * abs(r) - inside) else pinball_loss(r, loss$probs[col(r)])
     },
     derivatives = function(rows, eta) {
       r <- rows$response - eta
@@ -28,10 +29,17 @@ band_loss <- function(loss) {
         band_curvatures(loss, rows, r)
       )
     },
-    inverse_link = function(eta) if (NCOL(eta) > 1) rearranged(eta, loss$probs) else eta,
+    inverse_link = function(eta) {
+      gathered(loss$masses, if (NCOL(eta) > 1) rearranged(eta, loss$probs) else eta)
+    },
     dispersion = function(design) NULL
   )
 }
+
+pinball_loss <- function(residuals, prob) residuals * (prob - (residuals < 0))
+
+# Whether the loss is a quantile's as tuning leaves it, and not the textbook's.
+is_rounded <- function(loss) !is.null(loss$widths)
 
 band_rows <- function(loss, design) {
   n_rows <- nrow(design$x)
@@ -40,14 +48,17 @@ band_rows <- function(loss, design) {
   scales <- loss_scales(loss, design)
   huber <- loss$type == "huber"
   widths <- if (huber) loss$k * loss$scale else loss$widths %||% 0
-  response <- matrix(response_less_offset(design), n_rows, columns)
+  response <- spread_response(loss$masses, design) + by_column(loss$shifts %||% 0)
   list(
     response = response,
+    observed = design$y,
+    offset = rep_len(design$offset %||% 0, n_rows),
     weights = design_weights(design),
     start = response,
     scales = scales,
     slope_weights = design_weights(design) * if (huber) widths * scales else 1 / (4 * scales),
     widths = scales * by_column(widths),
+    # A saved smoother may aim at `levels` beside its `probs`.
     asymmetries = by_column(2 * (loss$levels %||% loss$probs %||% 0.5) - 1)
   )
 }

@@ -14,14 +14,22 @@ left_out_rows_of <- function(fit, job) {
   kept <- scored_rows(design$x, size)
   rows <- lapply(loss$rows(design), take_rows, kept)
   rows$weights <- rows$weights / mean(rows$weights)
+  if (several && refits_windows(fit)) {
+    return(list(rows = rows, eta = refitted_windows(fit, kept, job)))
+  }
   eta <- quietly(estimate_at(fit, design$x[kept, , drop = FALSE], job))
   share <- min((fit[["df"]] %||% 0) / n_rows, 0.9)
   steps <- working_problem(loss, rows, eta)$response - eta
   list(rows = rows, eta = eta - share / (1 - share) * steps)
 }
 
-shares_below <- function(unseen) {
-  colMeans(unseen$rows$weights * (unseen$rows$response < unseen$eta), na.rm = TRUE)
+# A rounded quantile's curvatures, for ridge's Newton step to the fit without a row. The fit rests
+# on the few rows within the threshold, so the expected curvature would make the step too short. The
+# other rows have none, but a long step brings some of them within the threshold. So they keep a
+# twentieth of their secant's slope (docs/benchmarks.md).
+own_curvatures <- function(rows, eta) {
+  sizes <- abs(rows$response - eta) / rows$widths
+  rows$slope_weights / rows$widths * ifelse(sizes <= 1, 1, pmax(0.05 / sizes, 1e-8))
 }
 
 warn_if_beyond_rows <- function(probs, n_rows) {
@@ -35,33 +43,4 @@ warn_if_beyond_rows <- function(probs, n_rows) {
       " quantile, so its curve only follows the outermost. Use `probs` nearer 0.5."
     )
   }
-}
-
-# With many degrees of freedom for the rows, outer quantiles close in on the middle. Responses that
-# tie have no exact share.
-warn_if_levels_missed <- function(probs, unseen) {
-  shares <- shares_below(unseen)
-  excess <- (shares - probs) * sign(0.5 - probs) - 3 * sqrt(probs * (1 - probs) / nrow(unseen$eta))
-  worst <- which.max(excess)
-  tied <- mean(duplicated(unseen$rows$response[, 1])) > 0.5
-  if (isTRUE(excess[worst] > 0.03 && abs(probs[worst] - 0.5) > 0.2) && !tied) {
-    warn(
-      "quantile",
-      "About ",
-      round(100 * shares[worst]),
-      "% of new rows will fall below the ",
-      percent_names(probs[worst]),
-      " curve, because the fit follows its rows closely. For a range, use ",
-      "`interval = \"prediction\"` on a fit with no `loss`."
-    )
-  }
-}
-
-# The probabilities to aim at, so that `probs` of the rows that are left out lie below. Ten rows
-# that agree are imagined, and the step is at most a factor of 3 in the odds.
-corrected_levels <- function(probs, unseen) {
-  n_rows <- nrow(unseen$eta)
-  shares <- (n_rows * shares_below(unseen) + 10 * probs) / (n_rows + 10)
-  misses <- stats::qlogis(shares) - stats::qlogis(probs)
-  stats::plogis(stats::qlogis(probs) - pmin(pmax(misses, -log(3)), log(3)))
 }

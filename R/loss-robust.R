@@ -86,9 +86,14 @@ format.kernfit_loss <- function(x, ...) {
   paste0(
     "pinball, at ",
     list_names(percent_names(x$probs), quote = "", most = 9),
-    if (!is.null(x$widths)) ", rounded",
+    if (is_rounded(x)) ", rounded",
+    if (!is.null(x$shifts)) " and calibrated on rows left out",
     if (!is.null(x$model)) {
       paste(", over a scale that changes with", list_names(x$along, quote = ""))
+    },
+    if (!is.null(x$masses)) {
+      values <- format_number(mass_values(x$masses))
+      paste("; many responses are exactly", list_names(values, quote = ""))
     }
   )
 }
@@ -134,8 +139,12 @@ check_loss <- function(loss, design, data_source, others = NULL) {
   if (is_spread(data_source)) {
     decline_source(data_source, "a `loss`", "Fit a data frame in one process")
   }
-  # A tuned Huber loss has a threshold for each row, which would not suit other rows.
-  if (isTRUE(all.equal(loss[["rows"]], row_summary(design)))) loss else `[[<-`(loss, "by_row", NULL)
+  # A tuned Huber loss has a threshold for each row, and a quantile's may have found its curve to be
+  # constant. Neither would suit other rows.
+  if (!isTRUE(all.equal(loss[["rows"]], row_summary(design)))) {
+    loss[c("by_row", "constants")] <- NULL
+  }
+  loss
 }
 
 row_summary <- function(design) {

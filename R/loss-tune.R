@@ -2,15 +2,20 @@
 #   squares(design, precision)   its least-squares fit. With no `precision`, a given lambda is left
 #                                open; otherwise it is divided by that;
 #   solve(working, family)       the fit of the loss, at the settings of such a `working` fit;
-#   is_biased                    whether the share of rows below a quantile needs correcting.
+#   move(fit, loss)              optionally, a quicker way to the fit of the calibrated loss.
 # Tuning is that of the least-squares problem that matches the loss about a pilot fit (Oh, Nychka
 # and Lee 2007). A search along the left-out loss itself is noisier, and predicts no better.
 #
 # The fitter's smoothing is `chosen`, or else given, which leaves a quantile's loss as it is.
 fit_with_loss <- function(loss, design, fitter, chosen, job) {
+  calibrates <- chosen && loss$type == "quantile"
+  if (calibrates) {
+    loss[c("shifts", "constants", "levels")] <- NULL
+    loss$masses <- point_masses(design$y, design_weights(design))
+  }
   plain <- design
-  plain[c("y", "offset", "zero_weight")] <- list(c(response_less_offset(design)), NULL, NULL)
-  plain$observed <- plain$y
+  plain$observed <- c(response_less_offset(design))
+  plain[c("y", "offset", "zero_weight")] <- list(spread_response(loss$masses, design), NULL, NULL)
   least <- least_scale(plain$y)
   if (!chosen) {
     start <- replace(plain, "y", list(first_response(plain, least)))
@@ -19,27 +24,27 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
       return(fit_given_settings(loss, plain, given, fitter, least, job))
     }
   }
-  varies <- chosen && loss$type == "quantile" && is.null(loss$widths)
-  pilot <- pilot_fit(plain, fitter, varies, least, job)
+  pilot <- pilot_fit(plain, fitter, calibrates && !is_rounded(loss), least, job)
   settled <- settled_loss(loss, pilot, plain, chosen, least)
-  settled$rows <- if (!is.null(settled$by_row)) row_summary(design)
+  if (!is.null(settled$by_row)) {
+    settled$rows <- row_summary(design)
+  }
   working <- working_design(settled, plain, pilot)
   tuned <- fitter$squares(working, working$precision)
-  fit <- fitter$solve(tuned, loss_family(settled, working$precision))
+  solve <- function(loss) fitter$solve(tuned, loss_family(loss, working$precision))
+  fit <- solve(settled)
   if (is.null(tuned$tuning)) {
-    fit$searched <- tuned$searched
-  } else {
-    unseen <- left_out_rows_of(replace(fit, "df", list(tuned[["df"]])), job)
-    warn_if_beyond_rows(settled$probs, nrow(design$x))
-    fit <- with_tuning_of(fit, tuned, working$precision, unseen)
-    if (isTRUE(fitter$is_biased) && !is.null(settled$widths) && is.null(settled$levels)) {
-      settled$levels <- corrected_levels(settled$probs, unseen)
-      fit[c("family", "loss")] <- list(loss_family(settled), settled)
-    } else {
-      warn_if_levels_missed(settled$probs, unseen)
-    }
+    return(replace(fit, "searched", list(tuned$searched)))
   }
-  fit
+  warn_if_beyond_rows(settled$probs, nrow(design$x))
+  fit[c("df", "criterion")] <- list(tuned[["df"]], tuned$criterion)
+  unseen <- left_out_rows_of(fit, job)
+  if (calibrates) {
+    settled <- calibrated_loss(settled, unseen, design)
+    unseen$eta <- calibrated_estimates(settled, unseen$eta)
+    fit <- if (is.null(fitter$move)) solve(settled) else fitter$move(fit, settled)
+  }
+  with_tuning_of(fit, tuned, working$precision, unseen)
 }
 
 # The loss's expected curvature, for normal errors of this `scale`. For the median it is half their
@@ -57,7 +62,7 @@ settled_loss <- function(loss, pilot, design, chosen, least) {
       # fully.
       loss$by_row <- 1 / pilot$inflation
     }
-  } else if (chosen && is.null(loss$widths)) {
+  } else if (chosen && !is_rounded(loss)) {
     loss$model <- pilot$model
     loss$along <- if (!is.null(pilot$model)) pilot$along
     residuals <- pilot$residuals / loss_scales(loss, design)
@@ -70,7 +75,8 @@ settled_loss <- function(loss, pilot, design, chosen, least) {
 # The least-squares problem about the pilot, which is first moved to each quantile. Its rows have
 # about this `precision`.
 working_design <- function(loss, design, pilot) {
-  own <- band_loss(loss)
+  # This design's masses are spread already.
+  own <- band_loss(replace(loss, c("masses", "shifts"), list(NULL)))
   rows <- own$rows(design)
   shifts <- row_quantiles(pilot$residuals / rows$scales, rows$weights, loss$probs %||% 0.5)
   shifts <- outer(rows$scales, shifts)
@@ -118,7 +124,8 @@ with_tuning_of <- function(fit, working, precision, unseen) {
   fit$criterion$balanced <- NULL
   fit$df <- working[["df"]]
   fit$searched[c("optimism", "held")] <- list(NULL, if (!is.null(working$searched$held)) 0)
-  fit$cv_error <- mean(as_loss(fit$family)$value(unseen$rows, unseen$eta), na.rm = TRUE)
+  eta <- if (has_quantiles(fit)) rearranged(unseen$eta, fit$loss$probs) else unseen$eta
+  fit$cv_error <- mean(as_loss(fit$family)$value(unseen$rows, eta), na.rm = TRUE)
   if (!is.null(fit$tuning$lambda)) {
     fit$tuning$lambda <- fit$tuning$lambda * precision
   }

@@ -20,6 +20,8 @@ curve_slopes <- function(fit, eta) {
     (curve_means(fit, eta, 1e-6) - curve_means(fit, eta, -1e-6)) / 2e-6
   } else if (is_least_squares(fit) || nrow(eta) == 0) {
     rep(1, nrow(eta))
+  } else if (has_loss(fit)) {
+    gathered_slopes(fit$loss$masses, take_last_column(eta))
   } else {
     fit$family$mu.eta(take_last_column(eta))
   }

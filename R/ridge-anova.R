@@ -125,6 +125,7 @@ part_tests <- function(fit) {
       },
       0
     )
+    chances[is_held_by_mass(fit)] <- 1
     labels <- vapply(fit$kernel_terms, `[[`, "", "label")
     matrix(c(part_dfs(fit, job), chances), ncol = 2, dimnames = list(labels, c("df", "p-value")))
   })
@@ -197,7 +198,7 @@ nested_test <- function(small, big) {
     }
     probes <- do.call(c, lapply(added, probe_features, fit = big, job = job))
     linear <- if (more_linear) unname(unpenalised_basis(big$basis, big$design$x))
-    score_test(small, small, probes, linear, job)
+    if (is_held_by_mass(big)) 1 else score_test(small, small, probes, linear, job)
   })
 }
 

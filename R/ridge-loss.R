@@ -15,5 +15,16 @@ fit_ridge_with_loss <- function(loss, fit_rows, design, model, request, job) {
     model$family <- family
     replace(fit_rows(design, model, request), "loss", list(family$loss))
   }
-  fit_with_loss(loss, design, list(squares = squares, solve = solve), length(lambdas) != 1, job)
+  # An intercept takes up the shifts exactly, which saves solving again.
+  move <- function(fit, loss) {
+    fit$beta[1, ] <- fit$beta[1, ] + loss$shifts
+    columns <- constant_columns(loss)
+    fit$alpha[, columns] <- 0
+    fit$beta[, columns] <- 0
+    fit$beta[1, ] <- with_constants(loss, fit$beta[1, , drop = FALSE])
+    fit$loss <- fit$family$loss <- loss
+    fit
+  }
+  fitter <- list(squares = squares, solve = solve, move = if (model$intercept) move)
+  fit_with_loss(loss, design, fitter, length(lambdas) != 1, job)
 }

@@ -26,8 +26,9 @@ with_fit_system <- function(fit, job, work, model = fit) {
   )
 }
 
-# Each row's linear predictor `eta` without it or its group, and the `leverages`.
-ridge_left_out <- function(fit, job, groups = NULL) {
+# Each row's linear predictor `eta` without it or its group, and the `leverages`. A Newton step
+# takes the loss's expected curvatures, or else those that `curvatures_of(rows, eta)` gives.
+ridge_left_out <- function(fit, job, groups = NULL, curvatures_of = NULL) {
   fit <- asked_about(fit, job)
   loss <- as_loss(fit$family)
   if (loss$quadratic || !is.null(fit$working)) {
@@ -38,7 +39,11 @@ ridge_left_out <- function(fit, job, groups = NULL) {
   }
   rows <- loss$rows(fit$design)
   eta <- estimate_training(fit, job)
-  weights <- working_problem(loss, rows, eta)$weights
+  weights <- if (is.null(curvatures_of)) {
+    working_problem(loss, rows, eta)$weights
+  } else {
+    curvatures_of(rows, eta)
+  }
   systems <- class_systems(fit, fit$design, weights, fit$n_rows * fit$lambda, job)
   on.exit(systems$close())
   approximate_left_out(systems, loss, rows, eta, groups)
@@ -46,7 +51,12 @@ ridge_left_out <- function(fit, job, groups = NULL) {
 
 #' @export
 estimate_left_out.kernel_ridge <- function(fit, job) {
-  ridge_left_out(fit, job, tuned_duplicates(fit))$eta
+  groups <- tuned_duplicates(fit)
+  if (has_loss(fit) && is_rounded(fit$loss)) {
+    with_constants(fit$loss, ridge_left_out(fit, job, groups, own_curvatures)$eta)
+  } else {
+    ridge_left_out(fit, job, groups)$eta
+  }
 }
 
 #' @export

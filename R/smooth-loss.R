@@ -8,11 +8,7 @@ fit_smoother_with_loss <- function(loss, design, request, squares, job) {
     class(working$design) <- class(design)
     replace(working, c("family", "loss"), list(family, family$loss))
   }
-  fitter <- list(
-    squares = function(design, precision) squares(design),
-    solve = solve,
-    is_biased = TRUE
-  )
+  fitter <- list(squares = function(design, precision) squares(design), solve = solve)
   open <- is_open_smoother(smoother_parameters(design, request))
   if (!open) {
     # For its warnings, which pilot fits keep to themselves.
@@ -34,9 +30,11 @@ band_data <- function(fit, job) {
   in_order <- function(values) values[data$order, , drop = FALSE] / data$scale[1]
   data$family <- fit$family
   data$band <- list(widths = in_order(rows$widths), asymmetries = rows$asymmetries[1, ])
+  # A window's median of one value is that value.
+  data$band$asymmetries[constant_columns(fit$loss)] <- 0
   with_responses(
     data,
-    in_order(y - data$centre[1]),
+    in_order(with_constants(fit$loss, y) - data$centre[1]),
     rows$slope_weights[data$order] / mean(rows$slope_weights)
   )
 }
@@ -56,10 +54,32 @@ working_smoother <- function(fit, job) {
   list(fit = replace(fit, c("family", "loss"), list(NULL)), eta = eta)
 }
 
-# One Newton step from the fit with all the rows.
+# By refitting each window, or else by one Newton step from the fit with all the rows.
 left_out_under_loss <- function(fit, job) {
+  if (refits_windows(fit)) {
+    return(note_empty_windows(refitted_windows(fit, seq_len(nrow(fit$design$x)), job)))
+  }
   working <- working_smoother(fit, job)
-  working$eta + estimate_left_out(working$fit, job) - estimate_training(working$fit, job)
+  steps <- estimate_left_out(working$fit, job) - estimate_training(working$fit, job)
+  with_constants(fit$loss, working$eta + steps)
+}
+
+# A Newton step is too short for a quantile in a window of few rows. A refit costs no more than the
+# estimate at that row, unless a grid or ties let many rows share one estimate. It leaves out one
+# point, and so cannot leave out duplicates together.
+refits_windows <- function(fit) {
+  x <- fit$design$x
+  several <- sum(fit$design$recipe$columns$kind == "numeric") > 1
+  is_rounded(fit$loss) &&
+    is.null(tuned_duplicates(fit)) &&
+    (nrow(x) <= most_exact_rows || several && max(distinct_row_ids(x)) > nrow(x) / 4)
+}
+
+# The estimates at these `rows` of the design, each from the other rows.
+refitted_windows <- function(fit, rows, job) {
+  data <- band_data(fit, job)
+  omissions <- omissions_of(data, match(rows, data$order))
+  unstandardise(data, refits_leaving_out(data, fit_setting(fit), omissions, job, 0L)$estimates)
 }
 
 # The least-squares fit that answers for this one's errors.

@@ -7,10 +7,16 @@
 # only where d is at that bound, so the `multipliers` above and below, times the `slack` 1 - d and
 # 1 + d, are 0. Each step shrinks those products.
 solve_by_interior_point <- function(model, design, mu, job) {
-  rows <- as_loss(model$family)$rows(design)
+  loss <- model$family$loss
+  rows <- band_rows(loss, design)
   model$spec <- model_spec(model, design)
   job$cg_tolerance <- min(job$cg_tolerance, 1e-8)
   solved <- lapply(seq_len(ncol(rows$response)), function(j) {
+    if (model$intercept && j %in% constant_columns(loss)) {
+      flat <- list(response = rows$response[, j, drop = FALSE], weights = 1)
+      flat$start <- cbind(loss$constants[j])
+      return(c(constant_function(model, design, flat), converged = TRUE))
+    }
     own <- lapply(rows[c("response", "widths", "asymmetries")], function(values) values[, j])
     interior_point(model, design, c(own, rows["slope_weights"]), mu, job)
   })

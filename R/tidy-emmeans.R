@@ -267,7 +267,9 @@ with_standard_errors <- function(covariance, se) {
 }
 
 link_labels <- function(fit) {
-  if (!is_least_squares(fit)) {
+  if (!is.null(mass_link(fit))) {
+    list(tran = mass_link(fit), inv.lbl = "quantile")
+  } else if (!is_least_squares(fit)) {
     emmeans::.std.link.labels(fit$family, list())
   } else if (is.factor(fit$design$y)) {
     list(tran = score_link(fit), inv.lbl = "prob")

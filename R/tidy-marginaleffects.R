@@ -24,7 +24,7 @@ find_formula.kernfit_regression <- function(x, ...) {
 #' @exportS3Method insight::link_inverse
 link_inverse.kernfit_regression <- function(x, ...) {
   fit <- questioned_fit(x, "marginaleffects")
-  (score_link(fit) %||% fit$family)$linkinv %||% identity
+  (score_link(fit) %||% mass_link(fit) %||% fit$family)$linkinv %||% identity
 }
 
 # marginaleffects calls this first, and goes on with the result.
