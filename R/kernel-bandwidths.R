@@ -135,6 +135,7 @@ bandwidth.kernfit <- function(object, ...) {
   object <- upgrade_fit(object)
   values <- if (!is.null(object$kernel)) bandwidth(object$kernel, ...)
   carries <- isTRUE(object$chose_kernel) && object$kernel$type != "gaussian"
+  carries <- carries || !is.null(object$kernel[["calibration"]])
   if ((carries || is_protected_smoother(object)) && is.numeric(values)) {
     with_carried_kernel(values, object$kernel)
   } else {

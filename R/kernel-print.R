@@ -58,6 +58,7 @@ leaf_label <- function(leaf, bandwidths) {
     "format",
     "limits",
     "least_rows",
+    "calibration",
     "correlation",
     "terms",
     "integrates_groups",

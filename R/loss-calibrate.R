@@ -3,12 +3,15 @@
 # A curve follows its own rows more closely than new ones, so outer quantiles close in on the
 # middle, and a smoother's bias moves them too. The loss's `shifts` undo both. They are added to the
 # response, so the calibrated curve is itself the minimum of a loss, and every method of a fit
-# serves it.
-calibrated_loss <- function(loss, unseen, design) {
+# serves it. The squared errors of new rows are `optimism` times those of the rows left out.
+calibrated_loss <- function(loss, unseen, design, optimism) {
   rows <- unseen$rows
-  residuals <- rows$response - unseen$eta
   columns <- seq_along(loss$probs)
-  shift_of <- function(j) level_shift(residuals[, j], rows$weights, loss$probs[j])
+  shift_of <- function(j) {
+    residuals <- rows$response[, j] - unseen$eta[, j]
+    middle <- row_quantiles(residuals, rows$weights, 0.5)
+    level_shift(middle + sqrt(optimism) * (residuals - middle), rows$weights, loss$probs[j])
+  }
   loss$shifts <- vapply(columns, shift_of, 0)
   if (!is.null(loss$masses) && is.null(design$offset)) {
     eta <- calibrated_estimates(loss, unseen$eta)
@@ -38,8 +41,9 @@ level_shift <- function(residuals, weights, prob) {
   # Chance alone misses the level by about a standard error, and following that would add noise.
   miss <- mean(weights * (residuals < 0)) - prob
   shift <- shift * max(1 - 0.5 * prob * (1 - prob) / n_rows / miss^2, 0)
-  # That quantile may lie among wild rows.
-  most <- 4 * residual_scale(residuals, weights, 0)
+  # That quantile may lie among wild rows, far beyond the size of those a little further in.
+  inner <- row_quantiles(abs(residuals), weights, max(1 - 4 * min(prob, 1 - prob), 0.5))
+  most <- 4 * max(residual_scale(residuals, weights, 0), inner)
   min(max(shift, -most), most)
 }
 

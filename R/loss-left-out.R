@@ -6,14 +6,22 @@ left_out_rows_of <- function(fit, job) {
   loss <- as_loss(fit$family)
   design <- fit$design
   n_rows <- nrow(design$x)
-  if (n_rows <= most_scored_rows(FALSE)) {
+  # The mean leverage would misplace a quantile of ridge that has few rows for each parameter.
+  is_flexible <- inherits(fit, "kernel_ridge") &&
+    is_rounded(fit$loss) &&
+    !isTRUE(fit[["df"]] < n_rows / 100)
+  has_factor <- !identical(fit$algorithm, "cg") ||
+    n_rows <= most_direct_rows && core_stored_bytes(n_rows, FALSE) <= job$memory
+  if (is_flexible && !has_factor) {
+    return(held_out_under_loss(fit, job))
+  }
+  if (is_flexible || n_rows <= most_scored_rows(FALSE)) {
     return(list(rows = loss$rows(design), eta = quietly(estimate_left_out(fit, job))))
   }
   several <- inherits(fit, "kernel_smooth") && ncol(design$x) > 1
   size <- if (several) most_scored_rows(FALSE) else most_ranked_rows
   kept <- scored_rows(design$x, size)
-  rows <- lapply(loss$rows(design), take_rows, kept)
-  rows$weights <- rows$weights / mean(rows$weights)
+  rows <- some_rows(loss$rows(design), kept)
   if (several && refits_windows(fit)) {
     return(list(rows = rows, eta = refitted_windows(fit, kept, job)))
   }
@@ -21,6 +29,30 @@ left_out_rows_of <- function(fit, job) {
   share <- min((fit[["df"]] %||% 0) / n_rows, 0.9)
   steps <- working_problem(loss, rows, eta)$response - eta
   list(rows = rows, eta = eta - share / (1 - share) * steps)
+}
+
+some_rows <- function(rows, kept) {
+  rows <- lapply(rows, take_rows, kept)
+  replace(rows, "weights", list(rows$weights / mean(rows$weights)))
+}
+
+# Where ridge cannot afford a factorisation, one Newton step leaves out a tenth of the rows at once.
+held_out_under_loss <- function(fit, job) {
+  loss <- as_loss(fit$family)
+  design <- fit$design
+  rows <- loss$rows(design)
+  eta <- estimate_training(fit, job)
+  weights <- own_curvatures(rows, eta)
+  working <- eta - loss$derivatives(rows, eta)$gradient / weights
+  ranked <- ranked_rows(design)
+  held <- sort(ranked[scattered(length(ranked), min(length(ranked) / 10, most_held_rows(FALSE)))])
+  unseen <- lapply(seq_len(ncol(eta)), function(j) {
+    solver <- open_solver(fit, replace(design, "weights", list(weights[, j])), job)
+    on.exit(solver$close())
+    found <- solver$held_out(working[, j, drop = FALSE], fit$n_rows * fit$lambda, held)
+    working[held, j] - found[[1]]$residuals
+  })
+  list(rows = some_rows(rows, held), eta = do.call(cbind, unseen))
 }
 
 # A rounded quantile's curvatures, for ridge's Newton step to the fit without a row. The fit rests

@@ -2,7 +2,8 @@
 #   squares(design, precision)   its least-squares fit. With no `precision`, a given lambda is left
 #                                open; otherwise it is divided by that;
 #   solve(working, family)       the fit of the loss, at the settings of such a `working` fit;
-#   move(fit, loss)              optionally, a quicker way to the fit of the calibrated loss.
+#   move(fit, loss)              optionally, a quicker way to the fit of the calibrated loss;
+#   optimism                     optionally, how much its tuning flatters the rows left out.
 # Tuning is that of the least-squares problem that matches the loss about a pilot fit (Oh, Nychka
 # and Lee 2007). A search along the left-out loss itself is noisier, and predicts no better.
 #
@@ -40,7 +41,7 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
   fit[c("df", "criterion")] <- list(tuned[["df"]], tuned$criterion)
   unseen <- left_out_rows_of(fit, job)
   if (calibrates) {
-    settled <- calibrated_loss(settled, unseen, design)
+    settled <- calibrated_loss(settled, unseen, design, fitter$optimism %||% 1)
     unseen$eta <- calibrated_estimates(settled, unseen$eta)
     fit <- if (is.null(fitter$move)) solve(settled) else fitter$move(fit, settled)
   }

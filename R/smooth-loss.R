@@ -9,6 +9,8 @@ fit_smoother_with_loss <- function(loss, design, request, squares, job) {
     replace(working, c("family", "loss"), list(family, family$loss))
   }
   fitter <- list(squares = function(design, precision) squares(design), solve = solve)
+  # The search minimises the left-out rows' error, and each bandwidth lowers it by about 2 / n.
+  fitter$optimism <- min(1 + 2 * ncol(design$x) / nrow(design$x), 2)
   open <- is_open_smoother(smoother_parameters(design, request))
   if (!open) {
     # For its warnings, which pilot fits keep to themselves.
@@ -65,20 +67,28 @@ left_out_under_loss <- function(fit, job) {
 }
 
 # A Newton step is too short for a quantile in a window of few rows. A refit costs no more than the
-# estimate at that row, unless a grid or ties let many rows share one estimate. It leaves out one
-# point, and so cannot leave out duplicates together.
+# estimate at that row, unless a grid or ties let many rows share one estimate.
 refits_windows <- function(fit) {
   x <- fit$design$x
   several <- sum(fit$design$recipe$columns$kind == "numeric") > 1
   is_rounded(fit$loss) &&
-    is.null(tuned_duplicates(fit)) &&
     (nrow(x) <= most_exact_rows || several && max(distinct_row_ids(x)) > nrow(x) / 4)
 }
 
 # The estimates at these `rows` of the design, each from the other rows.
 refitted_windows <- function(fit, rows, job) {
   data <- band_data(fit, job)
-  omissions <- omissions_of(data, match(rows, data$order))
+  places <- match(rows, data$order)
+  groups <- tuned_duplicates(fit)
+  if (!is.null(groups)) {
+    # A refit leaves out one point, so the first of a row's copies takes the weight of them all.
+    # The interior-point method divides by the weights, so the others keep a trace.
+    copies <- distinct_row_ids(cbind(groups, fit$design$y))[data$order]
+    weights <- rowsum(data$weights, copies)[copies] * ifelse(duplicated(copies), 1e-12, 1)
+    data <- with_responses(data, data$y, weights)
+    places <- match(copies[places], copies)
+  }
+  omissions <- omissions_of(data, places)
   unstandardise(data, refits_leaving_out(data, fit_setting(fit), omissions, job, 0L)$estimates)
 }
 

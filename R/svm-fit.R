@@ -28,8 +28,13 @@
 #' negative there. New ordinary rows are flagged about as often as rows are support vectors. So the
 #' *rule* for the bandwidth takes the narrowest multiple of the predictors' spreads at which their
 #' share is within 1.5 standard errors of `nu`, and at most `1.4 * nu`. Failing that it takes the
-#' least share, and warns if that is over `2 * nu`. Where a predictor is constant, any other value
-#' is novel.
+#' least share. Where a predictor is constant, any other value is novel.
+#'
+#' In that case, and below 1,000 rows, the boundary is then *calibrated*: the intercept is moved
+#' until `nu` of the rows fall outside when they are held out, in up to 30 folds. Fewer of the
+#' training rows are then flagged than of new ones. `fit$kernel` and `bandwidth(fit)` carry the
+#' calibration, and with the same `nu` reproduce the fit. Plain numbers, such as
+#' `c(bandwidth(fit))`, give the textbook machine.
 #'
 #' @section Tuning:
 #' One multiple of the predictors' spreads and `cost` are chosen by five-fold cross-validation, or
@@ -135,6 +140,8 @@ kernel_svm.default <- function(
   plans <- parameter_tables(lapply(kernels, svm_kernel, design), bandwidth, design, search)
   with_job(control, function(job) {
     tuned <- tune_svm(design, plans, method, job)
+    asked <- (carried_kernel(bandwidth) %||% kernels[[1]])[["calibration"]]
+    tuned$kernel$calibration <- if (is.null(design$y)) asked %||% tuned$kernel[["calibration"]]
     job$stage("Solving")
     new_svm_fit(design, tuned, method, control, job)
   })
@@ -220,6 +227,10 @@ new_svm_fit <- function(design, tuned, method, control, job) {
       ", short of `tolerance`. Use a lower `cost`, or scale the predictors of a linear or ",
       "polynomial kernel."
     )
+  }
+  if (!is.null(tuned$kernel[["calibration"]]) && nrow(design$x) > 1) {
+    own <- -c(solved$intercepts)
+    solved$intercepts <- -calibrated_threshold(design, tuned$kernel, method, own, job)
   }
   classes <- c("kernel_svm", "kernfit_regression")
   new_fit(

@@ -135,6 +135,7 @@ describe_fit.kernel_svm <- function(fit) {
     } else {
       paste0(tuning_fact(fit), scored_rows_note(fit))
     },
+    Boundary = if (!is.null(fit$kernel[["calibration"]])) "calibrated on rows held out",
     "CV error" = if (!is.null(fit$cv_error)) {
       paste0(number("cv_error"), " (", measure, "); optimistic, as the tuning saw the rows")
     },

@@ -1,0 +1,115 @@
+# Chooses a novelty detector's bandwidths and boundary, so that it flags `nu` of new ordinary rows.
+
+# A column that never varied tells nothing apart, so other fits drop it. But any other value there
+# is a novelty, so its bandwidth is only as wide as rounding.
+with_constants_kept <- function(parameters, design) {
+  table <- parameters$table
+  rows <- which(
+    table$role == "bandwidth" & parameters$columns$name[table$column] %in% parameters$constant
+  )
+  sizes <- abs(design$x[1, table$column[rows]])
+  parameters$constant <- NULL
+  with_rows(parameters, rows, value = 1e-12 * ifelse(sizes > 0, sizes, 1))
+}
+
+# A row that is left out falls outside just where it is a support vector (Vapnik 1998). So their
+# share is about that of new rows which are flagged. Where no bandwidth brings it near `nu`, or the
+# rows are too few to tell, the kernel asks for a `calibration` of the boundary. So that request
+# travels with `fit$kernel` and `bandwidth(fit)`, and plain numbers give the textbook's machine.
+novelty_rule <- function(design, tables, method, job) {
+  parameters <- tables[[1]]
+  if (length(tables) > 1 || !is.null(parameters$candidates)) {
+    abort("argument", "Novelties have no error to choose by. Give one `kernel` and `bandwidth`.")
+  }
+  sample <- design_subset(design, svm_sample(design))
+  rows <- machine_rows(sample, method, design_weights(sample))
+  nu <- method$nu
+  most <- nu + min(0.4 * nu, 1.5 * sqrt(nu * (1 - nu) / nrow(rows$x)))
+  best <- list(share = Inf)
+  for (multiple in 2^seq(2, -6, by = -0.25)) {
+    theta <- replace(
+      parameters$table$value,
+      searched_rows(parameters),
+      multiple * typical_bandwidths(parameters)
+    )
+    kernel <- kernel_at(parameters, theta)
+    share <- flagged_share(rows, kernel_spec(kernel, parameters$columns), job)
+    if (share > 1.5 * max(most, best$share)) {
+      break
+    }
+    if (share <= max(most, best$share)) best <- list(kernel = kernel, cost = 1, share = share)
+  }
+  if (best$share > most || nrow(rows$x) < least_uncalibrated_rows) {
+    best$kernel$calibration <- if (parameters$search == "common") "common" else "scaled"
+  }
+  c(best, list(criterion = list(name = "rule", label = "the rule for novelties")))
+}
+
+# In one predictor the function can be so flat that rows it should flag lie on the boundary. Such a
+# shortfall counts as an excess.
+flagged_share <- function(rows, spec, job) {
+  solved <- fit_machines(rows, spec, 1, job)
+  support <- which(solved$values != 0)
+  x <- rows$x[support, , drop = FALSE]
+  decisions <- core_gram_times(spec, x, NULL, cbind(solved$values[support]), job)
+  shares <- rows$plan$weights[support] / nrow(rows$x)
+  outside <- decisions + c(solved$intercepts) < -rows$plan$tolerance
+  max(sum(shares), 2 * rows$plan$nu - sum(shares[outside]))
+}
+
+# From so many rows, the share of support vectors is within about a point of the share flagged.
+least_uncalibrated_rows <- 1000
+
+# A row is novel where the machine's sum of kernels falls below a threshold. This gives the one that
+# `nu` of the held-out rows fall below, in place of the machine's `own`.
+calibrated_threshold <- function(design, kernel, method, own, job) {
+  held <- held_out_sums(design, kernel, method, job)
+  threshold <- lower_quantile(held$sums, held$weights, method$nu)
+  # The sum is 0 far from every row, and at a new value of a constant column. Those stay novel.
+  if (own > 0) max(threshold, own / 100, min(2 * method$tolerance, own)) else threshold
+}
+
+# Each row's sum of kernels from a machine that has not seen it, and its weight. Whole weights are
+# copies, which are held out one by one. The bandwidths follow the spreads of the other rows,
+# because a new row lies further out in a column whose spread came out too small.
+held_out_sums <- function(design, kernel, method, job) {
+  rows <- ranked_rows(design)
+  weights <- given_weights(design)[rows]
+  total <- sum(given_weights(design))
+  copies <- whole_weights(design)[rows]
+  if (length(copies) > 0 && sum(copies) <= most_svm_tuning_rows) {
+    rows <- rep(rows, copies)
+    weights <- rep(1, length(rows))
+  }
+  columns <- design$recipe$columns
+  widths <- kernel_bandwidths(kernel, columns)
+  spreads_of <- function(rows) kernel_spreads(kernel, design_subset(design, rows))[widths$column]
+  spreads <- spreads_of(rows)
+  folds <- rep_len(seq_len(min(max(20000 %/% length(rows), 5), 30)), length(rows))
+  sums <- lapply(split(seq_along(rows), folds), function(held) {
+    ratios <- if (kernel$calibration == "scaled") spreads_of(rows[-held]) / spreads else 1
+    ratios[!is.finite(ratios) | ratios == 0] <- 1
+    spec <- kernel_spec(with_bandwidths(kernel, columns, widths$value * ratios), columns)
+    others <- machine_rows(design_subset(design, rows[-held]), method, weights[-held])
+    coefs <- fit_machines(others, spec, 1, job)$values
+    support <- which(coefs != 0)
+    centres <- others$x[support, , drop = FALSE]
+    # The coefficients add up to `nu` times the rows' weight.
+    coefs <- coefs[support, , drop = FALSE] * total / sum(weights[-held])
+    c(core_gram_times(spec, design$x[rows[held], , drop = FALSE], centres, coefs, job))
+  })
+  list(sums = unsplit(sums, folds), weights = weights / mean(weights))
+}
+
+# The value that a new one falls below with the chance `prob`. For the k-th of n that chance is
+# k / (n + 1). Below the least, the tail is taken to be exponential.
+lower_quantile <- function(values, weights, prob) {
+  sorted <- order(values)
+  values <- values[sorted]
+  chances <- (cumsum(weights[sorted]) - weights[sorted] / 2 + 0.5) / (length(values) + 1)
+  if (prob >= chances[1]) {
+    return(stats::approx(chances, values, prob, rule = 2, ties = "ordered")$y)
+  }
+  lowest <- utils::head(values, 5)
+  values[1] - mean(max(lowest) - lowest) * log(chances[1] / prob)
+}
