@@ -18,6 +18,12 @@ calibrated_loss <- function(loss, unseen, design, optimism) {
     loss$constants <- vapply(columns, function(j) held_constant(loss, rows, eta[, j], j), 0)
     loss$rows <- row_summary(design)
   }
+  if (length(columns) == 1 && length(constant_columns(loss)) == 1) {
+    # The spread response's origin is free. This one makes the intercept the mass itself.
+    mass <- gathered(loss$masses, loss$constants)
+    loss$masses$spread <- loss$masses$spread + (mass - loss$constants)
+    loss$constants <- mass
+  }
   loss
 }
 

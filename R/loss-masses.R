@@ -71,24 +71,37 @@ gathered <- function(masses, eta) {
 }
 
 gathered_slopes <- function(masses, eta) {
-  if (is.null(masses)) {
-    return(rep(1, length(eta)))
-  }
   slopes <- diff(masses$response) / diff(masses$spread)
   c(slopes[1] > 0, slopes, slopes[length(slopes)] > 0)[findInterval(eta, masses$spread) + 1]
 }
 
+# The slopes for effects and standard errors. A count's quantile is a staircase, whose own slope is
+# 0 or very steep, so these follow the line through the middles of its steps. A mass at a bound, or
+# among close values, stays level.
+trend_slopes <- function(masses, eta) {
+  if (is.null(masses)) {
+    return(rep(1, length(eta)))
+  }
+  rises <- diff(masses$response)
+  runs <- diff(masses$spread)
+  steps <- which(rises == 0 & runs < pmin(c(0, utils::head(rises, -1)), c(rises[-1], 0)))
+  masses$spread[steps] <- masses$spread[steps] + runs[steps] / 2
+  gathered_slopes(lapply(masses, `[`, setdiff(seq_along(masses$spread), steps + 1)), eta)
+}
+
+has_masses <- function(fit) has_loss(fit) && !is.null(fit$loss$masses)
+
 # For other packages: the map as a link like `make.link()`'s, or NULL for a fit with no masses.
 mass_link <- function(fit) {
-  masses <- if (has_loss(fit)) fit$loss$masses
-  if (is.null(masses)) {
+  if (!has_masses(fit)) {
     return(NULL)
   }
+  masses <- fit$loss$masses
   moves <- masses$spread - masses$response
   list(
     linkfun = function(mu) mu + stats::approx(masses$response, moves, mu, rule = 2, ties = mean)$y,
     linkinv = function(eta) gathered(masses, eta),
-    mu.eta = function(eta) gathered_slopes(masses, eta),
+    mu.eta = function(eta) trend_slopes(masses, eta),
     valideta = function(eta) TRUE,
     name = "spread"
   )

@@ -13,17 +13,32 @@
 #' @section Tuning:
 #' Pilot fits clip the wild responses and find the residuals' scale. The loss is then expanded to
 #' second order about them, and the fitter tunes on that least-squares problem, by its usual search
-#' and `criterion`. `cv_error` is the mean loss of rows left out by one Newton step.
+#' and `criterion`. `cv_error` is the mean loss of the rows when each is left out, which mostly
+#' takes one Newton step.
 #'
 #' Where ridge chooses `lambda`, or the smoother its bandwidth, a quantile's loss is made steadier
 #' in two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the
-#' corner is rounded over a width that shrinks as the rows grow many. The smoother also shifts the
-#' loss's level until the right share of left-out rows lies below, which its bias would upset.
-#' `fit$loss` has what was estimated. To reproduce a fit, pass that back as `loss`, with the fit's
-#' `kernel` and any `lambda`.
+#' corner is rounded over a width that shrinks as the rows grow many. Each curve is then
+#' *calibrated*: it is moved up or down until its share of the left-out rows lies below it, but for
+#' a miss that chance explains. So the level holds for new rows, on average over the predictors.
+#' Where a fit follows its rows closely, fewer of those rows lie beyond an outer curve. `fit$loss`
+#' has what was estimated. To reproduce a fit, pass that back as `loss`, with the fit's `kernel` and
+#' any `lambda`.
 #'
 #' At settings that you give, the losses are the textbook ones. With [k_linear()] and a tiny
 #' `lambda`, they give `quantreg::rq()` and `MASS::rlm()`.
+#'
+#' @section Zeros, bounds and counts:
+#' A tuned quantile is exactly 0, or any other value that many responses share, wherever that *mass*
+#' holds it. The rows of each mass are spread over an interval, the quantile of this continuous
+#' response is fitted, and the interval is mapped back to the mass (Machado and Santos Silva 2005).
+#' A mass has at least five rows and 2% of them. Unless it is the least or greatest response, some
+#' value must also have 10% of the rows. No curve passes a mass at either end.
+#'
+#' Predictions, intervals and effects are on the response's scale. `type = "link"`, coefficients and
+#' terms are those of the spread response. The quantile of a small count is a staircase, and its
+#' slopes are those of the line through the middles of the steps. A curve that predicts left-out
+#' rows no better than one mass is that constant, and its terms have p-values of 1.
 #'
 #' @section Intervals and limits:
 #' Standard errors, intervals, slopes, effects and tests need one curve, so fit one of the `probs`
@@ -31,9 +46,8 @@
 #' rows beyond it in each window. There are no prediction intervals, likelihood or draws of
 #' responses.
 #'
-#' Where ridge nearly interpolates, as on a table with little noise, outer quantiles close in on the
-#' middle, and a tuned fit warns. The smoother's are jagged where a window holds few rows, so prefer
-#' ridge for a few hundred rows.
+#' The smoother's curves are jagged where a window holds few rows, so prefer ridge for a few hundred
+#' rows.
 #'
 #' A `loss` excludes a `family`, a varying or correlated `noise`, shards and `solver = "vecchia"`.
 #' Ridge's `"auto"` solver is Nystrom's where few centres are accurate, and exact up to 600 rows.
@@ -49,6 +63,9 @@
 #' @references
 #' Chernozhukov, V., Fernández-Val, I. and Galichon, A. (2010). Quantile and probability curves
 #' without crossing. *Econometrica* 78, 1093-1125.
+#'
+#' Machado, J. A. F. and Santos Silva, J. M. C. (2005). Quantiles for counts. *Journal of the
+#' American Statistical Association* 100, 1226-1237.
 #' @examples
 #' fan <- kernel_ridge(Ozone ~ Temp, airquality, loss = loss_quantile(c(0.1, 0.5, 0.9)))
 #' plot(fan)

@@ -2,6 +2,7 @@
 #   squares(design, precision)   its least-squares fit. With no `precision`, a given lambda is left
 #                                open; otherwise it is divided by that;
 #   solve(working, family)       the fit of the loss, at the settings of such a `working` fit;
+#   left_out(fit, job)           how that fit does on rows left out (R/loss-left-out.R);
 #   move(fit, loss)              optionally, a quicker way to the fit of the calibrated loss;
 #   optimism                     optionally, how much its tuning flatters the rows left out.
 # Tuning is that of the least-squares problem that matches the loss about a pilot fit (Oh, Nychka
@@ -39,7 +40,7 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
   }
   warn_if_beyond_rows(settled$probs, nrow(design$x))
   fit[c("df", "criterion")] <- list(tuned[["df"]], tuned$criterion)
-  unseen <- left_out_rows_of(fit, job)
+  unseen <- fitter$left_out(fit, job)
   if (calibrates) {
     settled <- calibrated_loss(settled, unseen, design, fitter$optimism %||% 1)
     unseen$eta <- calibrated_estimates(settled, unseen$eta)

@@ -215,7 +215,7 @@ variable_effects <- function(variable, name, fit, groups, job) {
   steps <- effect_steps(fit, direction)
   effect <- change("slope", x - steps * direction, x + steps * direction, 2 * steps)
   effect$functional$degree <- 3
-  if (has_exact_slopes(fit)) {
+  if (has_exact_slopes(fit) || has_masses(fit)) {
     slopes <- rowSums(slopes_at(population$fit, x, job) * direction)
     effect$estimate <- colSums(slopes * curve_slopes(fit, link_at(x)) * groups$shares)
   }

@@ -21,7 +21,7 @@ curve_slopes <- function(fit, eta) {
   } else if (is_least_squares(fit) || nrow(eta) == 0) {
     rep(1, nrow(eta))
   } else if (has_loss(fit)) {
-    gathered_slopes(fit$loss$masses, take_last_column(eta))
+    trend_slopes(fit$loss$masses, take_last_column(eta))
   } else {
     fit$family$mu.eta(take_last_column(eta))
   }

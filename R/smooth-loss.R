@@ -8,9 +8,13 @@ fit_smoother_with_loss <- function(loss, design, request, squares, job) {
     class(working$design) <- class(design)
     replace(working, c("family", "loss"), list(family, family$loss))
   }
-  fitter <- list(squares = function(design, precision) squares(design), solve = solve)
-  # The search minimises the left-out rows' error, and each bandwidth lowers it by about 2 / n.
-  fitter$optimism <- min(1 + 2 * ncol(design$x) / nrow(design$x), 2)
+  fitter <- list(
+    squares = function(design, precision) squares(design),
+    solve = solve,
+    left_out = left_out_rows_of,
+    # The search minimises the left-out rows' error, and each bandwidth lowers it by about 2 / n.
+    optimism = min(1 + 2 * ncol(design$x) / nrow(design$x), 2)
+  )
   open <- is_open_smoother(smoother_parameters(design, request))
   if (!open) {
     # For its warnings, which pilot fits keep to themselves.

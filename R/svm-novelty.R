@@ -57,9 +57,6 @@ flagged_share <- function(rows, spec, job) {
   max(sum(shares), 2 * rows$plan$nu - sum(shares[outside]))
 }
 
-# From so many rows, the share of support vectors is within about a point of the share flagged.
-least_uncalibrated_rows <- 1000
-
 # A row is novel where the machine's sum of kernels falls below a threshold. This gives the one that
 # `nu` of the held-out rows fall below, in place of the machine's `own`.
 calibrated_threshold <- function(design, kernel, method, own, job) {

@@ -140,6 +140,8 @@ most_window_neighbors <- 5000
 most_descent_tuning_rows <- 4000
 # A support vector machine's evaluation takes about a second on so many rows.
 most_svm_tuning_rows <- 5000
+# From so many rows, the share of support vectors is within about a point of the share flagged.
+least_uncalibrated_rows <- 1000
 # From so many predictors it is quicker to compute the kernel's whole matrix once, which takes 1.6
 # GB at the most rows, than to compute the columns that each machine wants.
 least_stored_columns <- 100

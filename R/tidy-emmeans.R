@@ -267,7 +267,7 @@ with_standard_errors <- function(covariance, se) {
 }
 
 link_labels <- function(fit) {
-  if (!is.null(mass_link(fit))) {
+  if (has_masses(fit)) {
     list(tran = mass_link(fit), inv.lbl = "quantile")
   } else if (!is_least_squares(fit)) {
     emmeans::.std.link.labels(fit$family, list())

@@ -131,6 +131,47 @@ small_levels <- function() {
   }
 }
 
+friedman <- function(count) {
+  x <- matrix(stats::runif(5 * count), count)
+  signal <- 10 * sin(pi * x[, 1] * x[, 2]) + 20 * (x[, 3] - 0.5)^2 + 10 * x[, 4] + 5 * x[, 5]
+  data.frame(x, y = signal + stats::rnorm(count, sd = 0.1))
+}
+
+five_folds <- function(rows, seed) {
+  set.seed(seed)
+  folds <- sample(rep_len(1:5, nrow(rows)))
+  lapply(1:5, function(k) list(train = rows[folds != k, ], test = rows[folds == k, ]))
+}
+
+# Where a fit nearly interpolates, its own rows say little of the share of new ones below a curve.
+outer_levels <- function() {
+  samples <- function(count, seeds) {
+    lapply(seeds, function(seed) {
+      set.seed(seed)
+      list(train = friedman(count), test = friedman(500))
+    })
+  }
+  mcycle <- stats::setNames(MASS::mcycle, c("x", "y"))
+  cases <- list(
+    friedman_100 = samples(100, 1:20),
+    friedman_1000 = samples(1000, 1:3),
+    mcycle = do.call(c, lapply(11:13, five_folds, rows = mcycle))
+  )
+  for (name in c("boston", "airfoil", "pendulum", "machine")) {
+    split <- readRDS(data_file("tables", paste0(name, ".rds")))[[1]]
+    cases[[name]] <- five_folds(rbind(split$train, split$test), 11)
+  }
+  loss <- kernfit::loss_quantile(c(0.05, 0.1, 0.9, 0.95))
+  for (method in c("kernel_ridge", "kernel_smooth")) {
+    below <- function(split) {
+      fit <- getExportedValue("kernfit", method)(y ~ ., split$train, loss = loss)
+      colMeans(split$test$y < stats::predict(fit, split$test))
+    }
+    shares <- function(splits) list(below = rowMeans(vapply(splits, below, numeric(4))))
+    do.call(report, c(method, lapply(cases, shares)))
+  }
+}
+
 # qgam's default is stopped after five minutes.
 quantile_speed <- function() {
   work <- function(task) {
@@ -285,13 +326,13 @@ novelties <- function() {
   draws <- list(line = normal(1), plane = normal(2), ten = normal(10), ring = ring)
   draws$skewed <- function(count) exp(normal(3)(count))
   draws$clusters <- function(count) normal(2)(count) + 8 * stats::rbinom(count, 1, 0.5)
-  for (count in c(200, 1000, 5000)) {
+  for (count in c(20, 50, 200, 1000, 5000)) {
     flagged <- function(draw) {
       shares <- vapply(
         1:20,
         function(seed) {
           set.seed(seed)
-          mean(stats::predict(suppressWarnings(kernfit::kernel_svm(draw(count))), draw(5000)))
+          mean(stats::predict(kernfit::kernel_svm(draw(count)), draw(5000)))
         },
         0
       )
@@ -305,6 +346,7 @@ novelties <- function() {
 run_cases(list(
   quantiles = quantiles,
   levels = small_levels,
+  outer_levels = outer_levels,
   quantile_speed = quantile_speed,
   lines = straight_lines,
   robust = robust,

@@ -113,8 +113,13 @@ The machine encloses all but a share \code{nu} of the rows (Schölkopf and other
 negative there. New ordinary rows are flagged about as often as rows are support vectors. So the
 \emph{rule} for the bandwidth takes the narrowest multiple of the predictors' spreads at which their
 share is within 1.5 standard errors of \code{nu}, and at most \code{1.4 * nu}. Failing that it takes the
-least share, and warns if that is over \code{2 * nu}. Where a predictor is constant, any other value
-is novel.
+least share. Where a predictor is constant, any other value is novel.
+
+In that case, and below 1,000 rows, the boundary is then \emph{calibrated}: the intercept is moved
+until \code{nu} of the rows fall outside when they are held out, in up to 30 folds. Fewer of the
+training rows are then flagged than of new ones. \code{fit$kernel} and \code{bandwidth(fit)} carry the
+calibration, and with the same \code{nu} reproduce the fit. Plain numbers, such as
+\code{c(bandwidth(fit))}, give the textbook machine.
 }
 
 \section{Tuning}{

@@ -40,17 +40,34 @@ no more influence than a mild one. It is no guard against wild predictors.
 
 Pilot fits clip the wild responses and find the residuals' scale. The loss is then expanded to
 second order about them, and the fitter tunes on that least-squares problem, by its usual search
-and \code{criterion}. \code{cv_error} is the mean loss of rows left out by one Newton step.
+and \code{criterion}. \code{cv_error} is the mean loss of the rows when each is left out, which mostly
+takes one Newton step.
 
 Where ridge chooses \code{lambda}, or the smoother its bandwidth, a quantile's loss is made steadier
 in two ways. Each row is divided by a smooth estimate of the residuals' scale there, and the
-corner is rounded over a width that shrinks as the rows grow many. The smoother also shifts the
-loss's level until the right share of left-out rows lies below, which its bias would upset.
-\code{fit$loss} has what was estimated. To reproduce a fit, pass that back as \code{loss}, with the fit's
-\code{kernel} and any \code{lambda}.
+corner is rounded over a width that shrinks as the rows grow many. Each curve is then
+\emph{calibrated}: it is moved up or down until its share of the left-out rows lies below it, but for
+a miss that chance explains. So the level holds for new rows, on average over the predictors.
+Where a fit follows its rows closely, fewer of those rows lie beyond an outer curve. \code{fit$loss}
+has what was estimated. To reproduce a fit, pass that back as \code{loss}, with the fit's \code{kernel} and
+any \code{lambda}.
 
 At settings that you give, the losses are the textbook ones. With \code{\link[=k_linear]{k_linear()}} and a tiny
 \code{lambda}, they give \code{quantreg::rq()} and \code{MASS::rlm()}.
+}
+
+\section{Zeros, bounds and counts}{
+
+A tuned quantile is exactly 0, or any other value that many responses share, wherever that \emph{mass}
+holds it. The rows of each mass are spread over an interval, the quantile of this continuous
+response is fitted, and the interval is mapped back to the mass (Machado and Santos Silva 2005).
+A mass has at least five rows and 2\% of them. Unless it is the least or greatest response, some
+value must also have 10\% of the rows. No curve passes a mass at either end.
+
+Predictions, intervals and effects are on the response's scale. \code{type = "link"}, coefficients and
+terms are those of the spread response. The quantile of a small count is a staircase, and its
+slopes are those of the line through the middles of the steps. A curve that predicts left-out
+rows no better than one mass is that constant, and its terms have p-values of 1.
 }
 
 \section{Intervals and limits}{
@@ -60,9 +77,8 @@ for those. They come from the same expansion, and are too narrow for a quantile 
 rows beyond it in each window. There are no prediction intervals, likelihood or draws of
 responses.
 
-Where ridge nearly interpolates, as on a table with little noise, outer quantiles close in on the
-middle, and a tuned fit warns. The smoother's are jagged where a window holds few rows, so prefer
-ridge for a few hundred rows.
+The smoother's curves are jagged where a window holds few rows, so prefer ridge for a few hundred
+rows.
 
 A \code{loss} excludes a \code{family}, a varying or correlated \code{noise}, shards and \code{solver = "vecchia"}.
 Ridge's \code{"auto"} solver is Nystrom's where few centres are accurate, and exact up to 600 rows.
@@ -81,4 +97,7 @@ plot(kernel_smooth(dist ~ speed, typo, loss = loss_huber()), ylim = c(0, 120))
 \references{
 Chernozhukov, V., Fernández-Val, I. and Galichon, A. (2010). Quantile and probability curves
 without crossing. \emph{Econometrica} 78, 1093-1125.
+
+Machado, J. A. F. and Santos Silva, J. M. C. (2005). Quantiles for counts. \emph{Journal of the
+American Statistical Association} 100, 1226-1237.
 }

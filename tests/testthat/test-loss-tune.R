@@ -172,7 +172,7 @@ test_that("terms have robust coefficients, standard errors and tests", {
   expect_warning(kernel_ridge(y ~ z + k(x), within(rows, y[7] <- 1e4)), "Row 7 ")
 })
 
-test_that("a fit that nearly interpolates resists wild rows, and owns up to narrow quantiles", {
+test_that("a fit that nearly interpolates resists wild rows", {
   rows <- withr::with_seed(1, as.data.frame(matrix(stats::rnorm(2500), 500)))
   rows$y <- sin(2 * rows$V1) * rows$V2 + cos(rows$V3 * rows$V4) + rows$V5
   train <- rows[1:300, ]
@@ -180,5 +180,4 @@ test_that("a fit that nearly interpolates resists wild rows, and owns up to narr
   dirty <- within(train, y[1:12] <- y[1:12] + 30)
   robust <- kernel_ridge(y ~ ., dirty, loss = loss_huber())
   expect_lt(error(robust), 1.5 * error(kernel_ridge(y ~ ., train)))
-  expect_warning(kernel_ridge(y ~ ., train, loss = loss_quantile(0.1)), "below the 10% curve")
 })

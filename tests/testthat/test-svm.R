@@ -200,7 +200,6 @@ test_that("novelties are about `nu` of ordinary rows, and any in a hole", {
   expect_identical(unname(predict(fit, new)), c(TRUE, FALSE, TRUE, NA))
   expect_identical(predict(fit, new, "score") < 0, predict(fit, new))
   expect_output(print(summary(fit)), "novelty.*by the rule.*Flagged")
-  expect_warning(withr::with_seed(1, kernel_svm(matrix(stats::rnorm(3000), 30))), "will be flagged")
 })
 
 test_that("new levels, missing values and strings are taken as in ridge", {
