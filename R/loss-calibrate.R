@@ -32,8 +32,8 @@ calibrated_estimates <- function(loss, eta) {
   with_constants(loss, eta + rep(loss$shifts, each = nrow(eta)))
 }
 
-# The quantile of the left-out residuals, as in the jackknife of Barber and others (2021). A new
-# residual falls below the k-th of n with the chance k / (n + 1).
+# The quantile of the left-out residuals. A new residual falls below the k-th of n with the chance
+# k / (n + 1).
 level_shift <- function(residuals, weights, prob) {
   weights <- weights[!is.na(residuals)]
   residuals <- residuals[!is.na(residuals)]

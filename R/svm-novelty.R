@@ -60,16 +60,18 @@ flagged_share <- function(rows, spec, job) {
 # A row is novel where the machine's sum of kernels falls below a threshold. This gives the one that
 # `nu` of the held-out rows fall below, in place of the machine's `own`.
 calibrated_threshold <- function(design, kernel, method, own, job) {
-  held <- held_out_sums(design, kernel, method, job)
-  threshold <- lower_quantile(held$sums, held$weights, method$nu)
+  held <- held_out_decisions(design, kernel, method, job)
+  # Machines of fewer rows enclose less. In simulations that lowers the share by about this much.
+  shortfall <- 2 * method$nu * (1 - method$nu) / length(held$weights)
+  threshold <- own + lower_quantile(held$decisions, held$weights, method$nu + shortfall)
   # The sum is 0 far from every row, and at a new value of a constant column. Those stay novel.
   if (own > 0) max(threshold, own / 100, min(2 * method$tolerance, own)) else threshold
 }
 
-# Each row's sum of kernels from a machine that has not seen it, and its weight. Whole weights are
-# copies, which are held out one by one. The bandwidths follow the spreads of the other rows,
-# because a new row lies further out in a column whose spread came out too small.
-held_out_sums <- function(design, kernel, method, job) {
+# Each row's decision by a machine that has not seen it, and its weight. Whole weights are copies,
+# which are held out one by one. The bandwidths follow the spreads of the other rows, because a new
+# row lies further out in a column whose spread came out too small.
+held_out_decisions <- function(design, kernel, method, job) {
   rows <- ranked_rows(design)
   weights <- given_weights(design)[rows]
   total <- sum(given_weights(design))
@@ -83,19 +85,20 @@ held_out_sums <- function(design, kernel, method, job) {
   spreads_of <- function(rows) kernel_spreads(kernel, design_subset(design, rows))[widths$column]
   spreads <- spreads_of(rows)
   folds <- rep_len(seq_len(min(max(20000 %/% length(rows), 5), 30)), length(rows))
-  sums <- lapply(split(seq_along(rows), folds), function(held) {
+  decisions <- lapply(split(seq_along(rows), folds), function(held) {
     ratios <- if (kernel$calibration == "scaled") spreads_of(rows[-held]) / spreads else 1
     ratios[!is.finite(ratios) | ratios == 0] <- 1
     spec <- kernel_spec(with_bandwidths(kernel, columns, widths$value * ratios), columns)
     others <- machine_rows(design_subset(design, rows[-held]), method, weights[-held])
-    coefs <- fit_machines(others, spec, 1, job)$values
-    support <- which(coefs != 0)
+    solved <- fit_machines(others, spec, 1, job)
+    support <- which(solved$values != 0)
     centres <- others$x[support, , drop = FALSE]
+    coefs <- solved$values[support, , drop = FALSE]
+    sums <- core_gram_times(spec, design$x[rows[held], , drop = FALSE], centres, coefs, job)
     # The coefficients add up to `nu` times the rows' weight.
-    coefs <- coefs[support, , drop = FALSE] * total / sum(weights[-held])
-    c(core_gram_times(spec, design$x[rows[held], , drop = FALSE], centres, coefs, job))
+    (c(sums) + c(solved$intercepts)) * total / sum(weights[-held])
   })
-  list(sums = unsplit(sums, folds), weights = weights / mean(weights))
+  list(decisions = unsplit(decisions, folds), weights = weights / mean(weights))
 }
 
 # The value that a new one falls below with the chance `prob`. For the k-th of n that chance is

@@ -6,6 +6,7 @@ test_that("few rows flag `nu` of new ordinary ones, and still find novelties", {
     list(count = 20, columns = 20, nu = 0.05, shape = identity),
     list(count = 20, columns = 5, nu = 0.01, shape = identity),
     list(count = 50, columns = 20, nu = 0.1, shape = exp),
+    list(count = 100, columns = 1, nu = 0.2, shape = identity),
     list(count = 200, columns = 20, nu = 0.05, shape = identity)
   )
   for (case in cases) {
