@@ -129,6 +129,7 @@ part_tests <- function(fit) {
       },
       0
     )
+    chances[is_held_by_mass(fit)] <- 1
     labels <- vapply(fit$kernel_terms, `[[`, "", "label")
     matrix(c(part_dfs(as_pooled(fit), job), chances), ncol = 2, dimnames = list(labels, c("df", "p-value")))
   })
@@ -209,7 +210,7 @@ nested_test <- function(small, big) {
     small <- asked_about(with_joint_errors(small, job), job)
     probes <- do.call(c, lapply(added, probe_features, fit = big, job = job))
     linear <- if (more_linear) unname(unpenalised_basis(big$basis, big$design$x))
-    score_test(small, small, probes, linear, job)
+    if (is_held_by_mass(big)) 1 else score_test(small, small, probes, linear, job)
   })
 }
 
