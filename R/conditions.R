@@ -49,6 +49,24 @@ quietly <- function(code) {
   suppressMessages(suppressWarnings(code, classes = "kernfit_warning"), classes = "kernfit_message")
 }
 
+# The `value` of `code`, and the warnings and messages that it `said`, which `released()` gives.
+holding_conditions <- function(code) {
+  said <- list()
+  hold <- function(condition) {
+    said[[length(said) + 1]] <<- condition
+    invokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
+  }
+  value <- withCallingHandlers(code, kernfit_warning = hold, kernfit_message = hold)
+  list(value = value, said = said)
+}
+
+released <- function(held) {
+  for (condition in held$said) {
+    if (inherits(condition, "warning")) warning(condition) else message(condition)
+  }
+  held[["value"]]
+}
+
 # Checks of arguments. Each returns the value to use.
 
 is_number <- function(x) is.numeric(x) && length(x) == 1 && !is.na(x)

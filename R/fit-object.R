@@ -34,8 +34,9 @@
 #' @section Duplicate rows:
 #' A row that is predicted from its own copy rewards too little smoothing. Where a regression's rows
 #' have more exact copies than chance and rounding explain, `criterion = "loo"` leaves the copies
-#' out together, and `print()` says so. Ridge's `"auto"` also pools them in its likelihood. `"gcv"`,
-#' `"aicc"` and `"reml"` cannot, and give a warning.
+#' out together, and `print()` says so. The [default's noise][noise_constant()] also pools a numeric
+#' response's copies in the standard errors, under any criterion. Without it, `"gcv"`, `"aicc"` and
+#' `"reml"` give a warning.
 #'
 #' @examples
 #' fit <- kernel_smooth(mpg ~ wt + qsec, mtcars)

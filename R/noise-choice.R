@@ -17,6 +17,7 @@
 #   family             the user's;
 #   regroups           whether rows may be pooled or correlated, which folds would not allow;
 #   correlates         whether it can fit correlated errors in this model;
+#   doubts_weights     whether weights may count less, which a criterion that is named does not allow;
 #   models_variance    whether its intervals need a model of the variance.
 # A *state* has the `design` and `family` that were fitted, the `noise`, its `fit`, what that fit
 # `said`, and its `errors` as `unseen_errors()` gives them.
@@ -42,7 +43,8 @@ fit_with_chosen_noise <- function(design, noise, fitter, job) {
   } else {
     choose_noise(design, fitter, job)
   }
-  lapply(state$said, function(said) if (inherits(said, "warning")) warning(said) else message(said))
+  # The steps have looked for correlation and repeats, so detail as fine as the rows is the data's.
+  released(list(said = Filter(function(said) !inherits(said, "kernfit_warning_narrowest"), state$said)))
   finished_fit(state, design, rows, fitter, job)
 }
 
@@ -70,17 +72,8 @@ fitted_state <- function(design, noise, fitter, warm = FALSE) {
   state$design <- with_distrust(state$design, noise$distrust)
   weighted <- with_row_multiples(state$design, noise$multiples)
   weighted$dispersion <- noise$dispersion
-  said <- list()
-  hold <- function(condition) {
-    said[[length(said) + 1]] <<- condition
-    invokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
-  }
-  state$fit <- withCallingHandlers(
-    fitter$fit(weighted, state$family, noise$correlated, warm),
-    kernfit_warning = hold,
-    kernfit_message = hold
-  )
-  c(state, list(said = said))
+  state[c("fit", "said")] <- holding_conditions(fitter$fit(weighted, state$family, noise$correlated, warm))
+  state
 }
 
 # The state once some `changes` are made to its noise.
@@ -149,7 +142,7 @@ without_rows <- function(errors, rows) {
 # are noise. NULL where the fit leaves too few.
 standardised_errors <- function(errors, design, multiples = NULL) {
   own <- multiples[errors$rows] %||% 1
-  leverages <- pmin(errors$leverages, 1)
+  leverages <- pmin(pmax(errors$leverages, 0), 1)
   errors$weights <- errors$weights * own / mean(design_weights(design) * (multiples %||% 1))
   errors$shares <- 1 / (1 + own * leverages / (1 - leverages))
   errors$z <- errors$residuals * sqrt(errors$weights * errors$shares)

@@ -3,9 +3,9 @@
 #' The `noise` of [kernel_ridge()] and [kernel_smooth()] enters the tuning, the standard errors and
 #' the intervals. The fit's `noise` holds what was estimated, and can be passed to another fit.
 #'
-#' * `NULL`, the default, takes the errors to be independent. Where the residuals show that their
-#'   variance changes, standard errors and intervals follow it. The estimates stay as they are.
-#' * `noise_constant()` holds the variance inversely proportional to the weights throughout.
+#' * `NULL`, the default, chooses the noise from the data; see the next section.
+#' * `noise_constant()` takes the errors to be independent, with a variance that is inversely
+#'   proportional to the weights. That is plain least squares, or the `family` as it stands.
 #' * `noise_varying()` estimates a smooth log variance. Ridge then tunes and fits again with each
 #'   row's weight divided by its variance.
 #' * `noise_ar1()` gives two rows of a series the correlation `rho` if they are the median step
@@ -16,10 +16,47 @@
 #' can be added to a correlation, as in `noise_varying() + noise_ar1(~ time)`, and a correlation can
 #' go with a `family`.
 #'
+#' @section The default's noise:
+#' A first fit takes the errors to be independent and normal. The package then reads the errors of
+#' rows that are left out, and fits again where they clearly show one of these. `print()` says what
+#' it found.
+#'
+#' | found | the default then | in `fit$noise` |
+#' |---|---|---|
+#' | a few rows far beyond the others' tail | gives them almost no weight | `wild_names` |
+#' | heavy tails on both sides | takes the errors to follow Student's t | `tails`, its df |
+#' | more variation than `poisson()` or `binomial()` allows | uses that dispersion | `dispersion` |
+#' | rows with the same predictors that resemble each other | gives each group an effect | |
+#' | errors that are correlated in time | fits AR(1) errors about a trend | `rho` |
+#' | weights that overstate how the rows differ | makes them more alike | |
+#' | a variance that changes | lets intervals and tests follow it | |
+#'
+#' The fit is still of the mean, so skewed errors are left alone, and so are the large values among
+#' responses that are mostly 0. Wild rows are at most 12% of all. They have no part in `sigma()`,
+#' `deviance()`, `cv_error` or prediction intervals. Beside random intercepts, only rows beyond a
+#' clear gap count less.
+#'
+#' Predictors may be the same but for rounding. Groups need a predictor with 20 values or more, and
+#' no random intercept. Standard errors, tests and `cv_error` then count the groups and not the rows,
+#' and exact copies count once. The time is a fit's only predictor, or its only date or evenly spaced
+#' one, with 30 rows or more and few ties.
+#'
+#' A group's effect and a series' short-lived swings are errors, so plots, `fitted()`, `residuals()`,
+#' effects, tests, `se.fit` and confidence intervals describe the curve without them. But they help
+#' to predict a response, so `predict()` and its prediction intervals include them at a known group
+#' and near a known time. The smoother fits a series' trend alone, and only with no `family`.
+#'
+#' The choice needs 12 rows in memory, and one numeric response or a `family`. Under [cv_folds()]
+#' it has no groups or correlation, and under any `criterion` that you name the weights stand. Where
+#' every setting is given, nothing is chosen and the estimates are the textbook ones; ridge's
+#' intervals then follow a variance that changes, unless you give `noise_constant()`. To reproduce a
+#' fit, pass `noise = fit$noise` with its `kernel` and any `lambda`. On other rows that chooses anew.
+#'
 #' @section A variance that changes:
 #' Its logarithm is a sum of smooth functions of each variable's ranks, and an effect for each
-#' level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, and
-#' stays level beyond the data. With independent errors, ridge's prediction intervals take their
+#' level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, must
+#' also suit rows that it has not seen, and stays level beyond the data. Weights that follow skewed
+#' errors would bias the mean, so `noise_varying()` flattens them until they do not. With independent errors, ridge's prediction intervals take their
 #' limits from the quantiles of those residuals where a Shapiro-Wilk test at 1% finds that they are
 #' not normal.
 #'
@@ -27,19 +64,13 @@
 #' They are normal, with a variance inversely proportional to the weights. `rho` maximises the
 #' restricted likelihood about a smooth function. Ridge is then generalised least squares, tuned as
 #' [kernfit_terms] describes. The smoother keeps its local fits, and is tuned by GCV in which the
-#' degrees of freedom count the correlation (Francisco-Fernandez and Opsomer 2005). A prediction is
-#' of the function alone, as for a new group or a distant time.
+#' degrees of freedom count the correlation (Francisco-Fernandez and Opsomer 2005). With a `noise`
+#' that you give, a prediction is of the function alone, as for a new group or a distant time.
 #'
 #' With a `family`, the correlated part is a normal effect in the linear predictor, which is
 #' integrated out. Predictions are for an effect of 0. For groups, `rho` is that effect's share of a
 #' typical row's variance on the link's scale. For a series, `rho` is the effect's own correlation,
 #' and the fit's `noise$share` is its share. A `rho` of exactly 0 leaves the effect out.
-#'
-#' Slow noise and a wiggly function look alike, and a fit absorbs the first, so its residuals do not
-#' show it. A default fit of one numeric or date predictor therefore compares the two likelihoods,
-#' on up to 400 neighbouring rows, and warns where AR(1) errors along that predictor are much the
-#' likelier throughout. Over a tenth of tied rows make no series. The fit still follows the detail.
-#' `noise_constant()` says that you want that.
 #'
 #' @param formula One-sided formula. For `noise_varying()`, the variables that the variance depends
 #'   on, or `NULL` for the predictors; for prediction intervals, `newdata` must hold them. For
@@ -52,6 +83,9 @@
 #' nonparametric regression with spatially correlated errors. *Canadian Journal of Statistics* 33,
 #' 279-295.
 #' @examples
+#' typo <- transform(cars, dist = replace(dist, 20, 900))
+#' kernel_ridge(dist ~ speed, typo)$noise
+#'
 #' fit <- kernel_ridge(dist ~ speed, cars, noise = noise_varying(~speed))
 #' predict(fit, data.frame(speed = c(5, 25)), interval = "prediction")
 #'

@@ -10,9 +10,20 @@
 # family fixes the variance, a copy is one more observation.
 copied_rows <- function(design, family) {
   is_free <- is.null(as_loss(family)$dispersion(design))
-  if (is_free && may_pool(design) && !is.null(duplicate_groups(design))) {
-    as_copies(identical_row_ids(design))
+  if (is_free && has_no_random_term(design) && !is.null(duplicate_groups(design))) {
+    ids <- identical_row_ids(design)
+    if (outnumber_near_misses(ids, design)) as_copies(ids)
   }
+}
+
+# A rounded response that varies little ties by chance. Then pairs of rows with the same predictors
+# are twice as often one step apart as equal.
+outnumber_near_misses <- function(ids, design) {
+  first <- first_rows(ids)
+  steps <- distinct_row_ids(own_responses(design))[first]
+  keys <- as.double(max(steps) + 1) * distinct_row_ids(design$x)[first] + steps
+  sizes <- group_sizes(ids, design)
+  sum(sizes * (sizes - 1) / 2) > sum(sizes * sizes[match(keys + 1, keys)], na.rm = TRUE)
 }
 
 as_copies <- function(ids) {
@@ -20,7 +31,7 @@ as_copies <- function(ids) {
 }
 
 # A random intercept has the groups already.
-may_pool <- function(design) {
+has_no_random_term <- function(design) {
   is_random <- function(part) {
     all(design$recipe$columns$kind[variable_columns(design, part$variables)] != "numeric")
   }
@@ -30,7 +41,7 @@ may_pool <- function(design) {
 # A step of R/noise-choice.R.
 try_repeats <- function(state, fitter, job) {
   design <- state$rows
-  if (!fitter$regroups || !may_pool(design) || !has_curve_values(design)) {
+  if (!fitter$regroups || !has_no_random_term(design) || !has_curve_values(design)) {
     return(state)
   }
   df <- state$fit[["df"]] %||% sum(1 - state$errors$shares) / length(state$errors$z) * nrow(design$x)
@@ -70,7 +81,9 @@ try_group_effects <- function(state, ids, df, fitter, job) {
   }
   rival <- rival_state(state, list(repeats = list(ids = ids, ratio = ratio)), fitter, job)
   found <- if (!is.null(rival$errors)) ratio_at(rival$fit)
-  if (is.null(found)) {
+  # Where the predictors are rounded, new rows take the same values, so a small effect of each value
+  # is better kept as a part of the function.
+  if (is.null(found) || found < 0.5 && is_lattice(design)) {
     return(state)
   }
   repeats <- list(ids = ids, ratio = found)
@@ -81,6 +94,12 @@ try_group_effects <- function(state, ids, df, fitter, job) {
   # The weights hardly differ, and must stay those that were fitted.
   rival$noise$repeats$effect_ratio <- found
   rival
+}
+
+is_lattice <- function(design) {
+  numeric <- which(design$recipe$columns$kind == "numeric")
+  is_even <- function(j) is_evenly_spaced(sort(unique(design$x[, j])))
+  is.null(Find(Negate(is_even), numeric))
 }
 
 # The ratio t2 / s2 by the analysis of variance of a fit's Pearson residuals, or NULL unless the
@@ -154,7 +173,9 @@ on_every_row <- function(fit, design, family, job) {
   fit$design <- with_row_multiples(fit$design, weights / shares / design_weights(fit$pooled$design)[ids])
   fit[c("family", "na.action")] <- list(family, design$na.action)
   fit$probabilities <- is.factor(design$y)
-  fit$criterion$groups <- NULL
+  if (identical(fit$criterion$name, "loo")) {
+    fit$criterion <- with_duplicates_together(fit$criterion, ids)
+  }
   if (inherits(fit, "kernel_ridge")) {
     fit$n_rows <- length(ids)
     if (!is_primal(fit) && NROW(fit$alpha) == max(ids)) {
@@ -167,7 +188,7 @@ on_every_row <- function(fit, design, family, job) {
 repeats_phrase <- function(repeats) {
   groups <- format_count(max(repeats$ids))
   if (is.null(repeats[["ratio"]])) {
-    return(paste("many rows are copies, so there are", groups, "independent ones"))
+    return(paste("duplicate rows are pooled, which leaves", groups))
   }
   paste0(
     "an effect for each of ",

@@ -21,9 +21,10 @@ try_serial <- function(state, fitter, job) {
     noise$share <- NA_real_
   }
   rival <- rival_state(state, list(correlated = noise), fitter, job)
-  # Swings that last for much of the series are its trend.
+  # Swings that last for much of the series are its trend, and a user's rough kernel takes the others.
   links <- chain_links(rival$fit$design$correlation)
-  if (sum((1 - links) / (1 + links)) > 4) rival else state
+  is_trend <- !isTRUE(rival$fit[["df"]] > length(links) / 4)
+  if (is_trend && sum((1 - links) / (1 + links)) > 4) rival else state
 }
 
 # The one numeric column that can be a time, or NULL. It has few ties, and beside other predictors
@@ -132,6 +133,5 @@ likelier_correlation <- function(series, job) {
   found <- vapply(rivals, tuned, numeric(2))
   wider <- pmin(pmax(log(found[2, ] / found[2, 1]), 0), noise_price)
   costs <- found[1, ] + 0:2 * noise_price - wider
-  if (nzchar(Sys.getenv("DBG"))) cat("costs", round(costs - costs[1], 1), "\n")
   rivals[[which.min(costs)]]
 }

@@ -45,14 +45,14 @@ changing_variance <- function(fit, errors, job, known = NULL) {
   x <- spread_covariates(spread, fit$design$x[errors$rows, , drop = FALSE], errors$estimates)
   shares <- c(rep((1 - spread$fitted / 2) / n_columns, n_columns), if (spread$fitted) 0.5)
   kinds <- c(columns$kind[spread$columns], if (spread$fitted) "numeric")
-  price <- if (is.null(known)) variance_price else 0
-  spread$model <- fit_variance_model(errors$z^2 / mean(errors$z^2), x, kinds, shares, price, job)
+  price <- if (is.null(known)) least_spread_evidence else 0
+  squares <- errors$z^2 / mean(errors$z^2)
+  spread$model <- fit_variance_model(squares, x, kinds, shares, price, job, is.null(known))
   if (!is.null(spread$model)) {
     names <- c(columns$name[spread$columns], if (spread$fitted) "the fitted value")
     c(spread, label = paste("with", names[which.max(term_sizes(spread$model, x))]))
   }
 }
-variance_price <- 2.5
 
 spread_covariates <- function(spread, x, estimates) {
   cbind(x[, spread$columns, drop = FALSE], if (spread$fitted) estimates)

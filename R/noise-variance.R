@@ -3,8 +3,9 @@
 
 # `squares` have mean 1, and `x` has a column of one of the `kinds` for each covariate. `shares` say
 # how much of the variation each is expected to carry. The result is NULL unless the log evidence
-# for a variance that changes exceeds `least_evidence`.
-fit_variance_model <- function(squares, x, kinds, shares, least_evidence, job) {
+# for a variance that changes exceeds `least_evidence`, and a model that `is_judged` also holds on
+# rows left out.
+fit_variance_model <- function(squares, x, kinds, shares, least_evidence, job, is_judged = FALSE) {
   terms <- lapply(seq_along(kinds), function(j) variance_term(x[, j], kinds[j], shares[j]))
   basis <- variance_basis(terms, x)
   if (ncol(basis) == 1 || rough_evidence(squares, basis) < least_evidence - 2.5) {
@@ -24,21 +25,24 @@ fit_variance_model <- function(squares, x, kinds, shares, least_evidence, job) {
   )
   best <- fits[[which.max(vapply(fits, `[[`, 0, "evidence"))]]
   constant <- -length(squares) * (1 + log(mean(squares))) / dispersion
-  if (!isTRUE(best$evidence - constant > least_evidence)) {
-    return(NULL)
+  is_clear <- isTRUE(best$evidence - constant > least_evidence)
+  if (is_clear && (!is_judged || holds_when_left_out(best$size, squares, basis, dispersion, job))) {
+    c(list(terms = terms), best[c("coefs", "covariance", "df")])
   }
-  # The evidence trusts the model, and one large square can sway it. Rows left out must agree.
-  folds <- distinct_row_ids(cbind(x, squares)) %% 5
+}
+
+# The evidence trusts the model, and a few large squares can sway it. So five folds must also find
+# the left-out residuals likelier than under a constant variance, by Student's t.
+holds_when_left_out <- function(size, squares, basis, dispersion, job) {
+  folds <- distinct_row_ids(cbind(basis, squares)) %% 5
   unseen <- usual <- numeric(length(squares))
   for (rows in split(seq_along(squares), folds)) {
-    rest <- gamma_regression(best$size, squares[-rows], basis[-rows, , drop = FALSE], dispersion, job)
+    rest <- gamma_regression(size, squares[-rows], basis[-rows, , drop = FALSE], dispersion, job)
     unseen[rows] <- basis[rows, , drop = FALSE] %*% rest$coefs
     usual[rows] <- log(mean(squares[-rows]))
   }
   cost <- function(logs) sum(logs + 5 * log1p(squares * exp(-logs) / 2))
-  if (isTRUE(cost(unseen) < cost(usual))) {
-    structure(c(list(terms = terms), best[c("coefs", "covariance", "df")]), unseen = exp(unseen))
-  }
+  isTRUE(cost(unseen) < cost(usual))
 }
 
 # The log evidence by least squares on the squares' softened logarithms, which costs far less.

@@ -42,6 +42,9 @@ straightened_rows <- function(fit, job) {
   )
 }
 
+# The scale of Student's t on `df` degrees of freedom, where the Newton step's errors have this `sd`.
+student_scale <- function(sd, df) sd * sqrt((df + 1) / (df + 3))
+
 # The fit with the weights that hold for any response, without those that followed its values, and
 # with any groups as correlated errors. Its likelihood, sigma and draws are of that model.
 as_stated <- function(fit) {
@@ -75,8 +78,7 @@ uncertainty_at.kernfit_restated <- function(fit, x, job) {
   spread$predictive <- function(level) {
     above <- (1 + level) / 2
     reach <- if (!is.null(tails)) {
-      # The Newton step's errors have (df + 3) / (df + 1) times the squared scale of the t.
-      scale <- value_of(found$noise_sd) * sqrt((tails + 1) / (tails + 3))
+      scale <- student_scale(value_of(found$noise_sd), tails)
       doubt <- stats::qt(above, found$df) * (found$centre_se %||% found$se)
       rep(list(sqrt((stats::qt(above, tails) * scale)^2 + doubt^2)), 2)
     } else {

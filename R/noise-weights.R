@@ -19,7 +19,8 @@ with_distrust <- function(design, distrust) {
 # So the first fit only proposes a share, and the fit with that share decides.
 try_distrust <- function(state, fitter, job) {
   design <- state$design
-  if (is.null(state$rows$weights) || is.null(design$weights) || !is.null(state$family)) {
+  is_weighted <- !is.null(state$rows$weights) && !is.null(design$weights)
+  if (!is_weighted || !fitter$doubts_weights || !is.null(state$family)) {
     return(state)
   }
   proposed <- likeliest_distrust(state$errors, design$weights, 0)

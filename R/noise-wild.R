@@ -9,7 +9,8 @@ try_wild_rows <- function(state, fitter, job) {
     return(state)
   }
   state <- try_multiples(state, beyond_the_tail, fitter, job)
-  try_multiples(state, by_error_law, fitter, job)
+  # Variance components are of normal errors, as in every mixed model that users compare them with.
+  if (has_no_random_term(state$design)) try_multiples(state, by_error_law, fitter, job) else state
 }
 
 # `find(errors, is_first)` reads `comparable_errors()`. Its multiples and the fit are found in turn.
@@ -72,7 +73,6 @@ predicts_as_well <- function(rival, state) {
   if (length(others) < 10) {
     return(!is.null(rival$errors))
   }
-  if (nzchar(Sys.getenv("DBG"))) cat("   [judge", length(rival$noise$wild), growth(others), growth(setdiff(shared, state$noise[["wild"]])), "]\n")
   isTRUE(growth(others) < 0 && growth(setdiff(shared, state$noise[["wild"]])) < log(1.5))
 }
 
@@ -93,11 +93,14 @@ at_same_tuning <- function(state, changes, job) {
 with_extreme_rows <- function(state, job) {
   errors <- state$errors
   y <- c(response_less_offset(state$design))
-  if (length(errors$rows) >= length(y)) {
+  reach <- range(errors$estimates) + c(-8, 8) * errors$size
+  if (length(errors$rows) >= length(y) || min(y) > reach[1] && max(y) < reach[2]) {
     return(errors)
   }
-  ends <- sort.int(y, partial = c(3, length(y) - 2))[c(3, length(y) - 2)]
-  rows <- setdiff(c(utils::head(which(y < ends[1]), 2), which(y > ends[2])), errors$rows)
+  rows <- setdiff(c(which.min(y), which.max(y)), errors$rows)
+  if (length(rows) == 0) {
+    return(errors)
+  }
   estimates <- c(quietly(estimate_at(state$fit, state$design$x[rows, , drop = FALSE], job)))
   more <- list(rows = rows, estimates = estimates, shares = 1 + 0 * rows)
   more$z <- (y[rows] - estimates) * sqrt(design_weights(state$design)[rows]) / errors$size
@@ -206,7 +209,6 @@ beyond_upper_tail <- function(z, is_hint) {
   k <- seq_len(most)
   following <- cumsum(gaps)[k + n_next] - cumsum(gaps)[k]
   chances <- (1 + gaps[k] / following)^-n_next
-  if (nzchar(Sys.getenv("DBG"))) { j <- which.min(chances); cat("   gap k", j, signif(c(chances[j], z[top[j + 0:1]]),2), "\n") }
   is_wide <- if (is_hint) {
     chances < 0.01 / k & ratios[k] > log(1.3) & z[top[k]] > 4
   } else {

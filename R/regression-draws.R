@@ -115,6 +115,11 @@ draw_responses <- function(fit, points, nsim, training, job) {
   if (training) {
     errors[own, ] <- correlated_draws(design$correlation, errors[own, , drop = FALSE])
   }
+  tails <- fit$noise$tails
+  if (!is.null(tails) && is.null(fit$noise$repeats)) {
+    scale <- student_scale(sigma(as_independent(replace(fit, "noise", list(NULL)))), tails)
+    errors <- errors * scale / sigma(fit) / sqrt(stats::rchisq(length(errors), tails) / tails)
+  }
   relative <- if (training) {
     of_rows(fit$noise$relative %||% 1, 1)
   } else {
@@ -184,17 +189,29 @@ family_draws <- function(fit, means, weights, trials, nsim, job) {
   sizes <- if (has_fractions(y)) weights else trials
   name <- fit$family$family
   dispersion <- if (name %in% c("Gamma", "gaussian")) sigma(fit)^2 / weights
+  # Counts that vary more than their family are negative binomial, and proportions beta-binomial.
+  excess <- (fit$noise[["dispersion"]] %||% 1) - 1
+  varied <- function(means) {
+    if (excess == 0) {
+      means
+    } else if (name == "poisson") {
+      stats::rgamma(count, sizes * means / excess, sizes / excess)
+    } else {
+      total <- pmax((sizes - 1) / excess - 1, 0.01)
+      stats::rbeta(count, total * means, total * (1 - means))
+    }
+  }
   draw <- switch(
     name,
     binomial = function(k) {
-      successes <- stats::rbinom(count, round(sizes), means[, k])
+      successes <- stats::rbinom(count, round(sizes), varied(means[, k]))
       if (is.matrix(y)) {
         `colnames<-`(cbind(successes, sizes - successes), colnames(y))
       } else {
         successes / pmax(round(sizes), 1)
       }
     },
-    poisson = function(k) stats::rpois(count, sizes * means[, k]) / sizes,
+    poisson = function(k) stats::rpois(count, sizes * varied(means[, k])) / sizes,
     Gamma = function(k) stats::rgamma(count, 1 / dispersion, scale = means[, k] * dispersion),
     gaussian = function(k) stats::rnorm(count, means[, k], sqrt(dispersion)),
     abort("unsupported", "`family` = ", name, " has no distribution to draw responses from.")

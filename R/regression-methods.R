@@ -1,7 +1,8 @@
 #' Fitted values, residuals and leverages
 #'
 #' These follow `na.action` as the methods for [lm()] do. A fit at given settings does not hold its
-#' leverages, so they are computed when they are asked for.
+#' leverages, so they are computed when they are asked for. Unlike `predict()`, they leave out any
+#' group effects or short-lived swings of the [default's noise][noise_constant()].
 #'
 #' @param object,model A regression fit, such as from [kernel_ridge()].
 #' @param type String: `"response"`, or `"loo"` for each row's residual when it is left out of the
@@ -148,6 +149,8 @@ accuracy_facts <- function(fit) {
 
 #' @export
 summarise_fit.kernfit_regression <- function(fit) {
+  weights <- replace(design_weights(as_stated(fit)$design), wild_rows(fit), 0)
+  weights <- weights / mean(weights)
   design <- fit$design
   design[c("zero_weight", "na.action", "names", "classes")] <- NULL
   fit$design <- design
@@ -157,7 +160,6 @@ summarise_fit.kernfit_regression <- function(fit) {
   }
   fit$df <- fit$df %||% sum(hatvalues(fit))
   summary <- list(df = fit$df, facts = accuracy_facts(fit), tables = list())
-  weights <- design_weights(design)
   if (is.factor(design$y)) {
     classes <- fitted(fit)
     summary$facts["Training error"] <- paste0(

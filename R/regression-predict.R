@@ -11,6 +11,10 @@
 #' draws of normal errors with their correlations. The draws are always the same, and leave R's
 #' random numbers alone. This is the one prediction that depends on the other rows.
 #'
+#' Where the [default's noise][noise_constant()] has found groups or correlated errors, predictions
+#' include a known group's effect, and in ridge a series' short-lived swings. `se.fit`, confidence
+#' intervals and slopes describe the curve without those.
+#'
 #' Standard errors, intervals and slopes need one numeric response or two classes. For two classes
 #' they describe the probability of the second, or with `type = "score"` its score. Prediction
 #' intervals need a numeric response and no `family` or `loss`. Slopes have no standard errors.

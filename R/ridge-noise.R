@@ -1,38 +1,4 @@
-# Ridge's intervals and weights where the noise is not normal with one variance.
-
-# The fit under the user's `noise`, which may leave it to choose (R/noise-choice.R).
-# `fit_rows(design, model, request, warm)` fits.
-fit_ridge_with_noise <- function(noise, fit_rows, design, model, request, job) {
-  if (is_varying(noise)) {
-    fit_with <- function(design, model) fit_rows(design, model, request)
-    return(fit_with_varying_noise(design, model, fit_with, job))
-  }
-  if (!is.null(model$noise) || !has_noise_to_choose(design, model$family)) {
-    return(fit_rows(design, model, request))
-  }
-  if (is.null(noise) && !is_open(ridge_problem(design, model, request, job))) {
-    return(replace(fit_rows(design, model, request), "noise", list(noise_constant())))
-  }
-  regroups <- request$criterion$name != "folds"
-  has_table <- any(lengths(term_variables(design)$parts) > 2)
-  fitter <- list(
-    fit = function(design, family, correlated, warm) {
-      model[c("family", "noise")] <- list(family, correlated)
-      design <- if (is.null(correlated)) design else with_correlation(design, correlated)
-      if (!is.null(correlated)) {
-        request$criterion <- ridge_criterion(request$asked_criterion, model, request, design)
-      }
-      fit_rows(design, model, request, warm)
-    },
-    family = model$family,
-    regroups = regroups,
-    correlates = regroups &&
-      is.null(first_exclusion(c("correlated", options_in_use(design, model, request, NULL)))) &&
-      (!has_table || nrow(design$x) <= most_spanning_centres),
-    models_variance = TRUE
-  )
-  fit_with_chosen_noise(design, noise, fitter, job)
-}
+# Ridge's intervals where the noise is not normal with one variance.
 
 # What a fit's residuals show: how the variance changes, as a `spread` (R/noise-spread.R); the
 # noise's `shape`; and the share of a `usual` row's predictive variance that is noise. A few noisy
@@ -48,7 +14,8 @@ residual_noise <- function(fit, system, y, job) {
     return(list(usual = 1))
   }
   noise <- list(usual = stats::quantile(errors$shares, 0.1, names = FALSE))
-  noise$spread <- if (is.null(fit$noise)) changing_variance(fit, errors, job) else fit$noise$spread
+  is_unknown <- is.null(fit$noise) || isTRUE(fit$noise$is_flattened)
+  noise$spread <- if (is_unknown) changing_variance(fit, errors, job) else fit$noise$spread
   if (!is.null(noise$spread)) {
     relative <- spread_at(noise$spread, design$x[errors$rows, , drop = FALSE], errors$estimates)
     errors$z <- errors$z / sqrt(relative)
@@ -150,52 +117,6 @@ estimate_variances <- function(fit, constant, x, scales, relative, job, design =
 # The variance of a new response over that of a row of average weight, under `noise_varying()`.
 varying_noise_at <- function(fit, x) {
   if (is.null(fit$noise$model)) 1 else fit$noise$precision * relative_noise_at(fit, x)
-}
-
-# `fit_with(design, model)` fits. The variance is estimated twice, the second time from the
-# residuals of a weighted fit, which errs much less where the noise is low.
-fit_with_varying_noise <- function(design, model, fit_with, job) {
-  noise <- with_noise_variables(model$noise, design)
-  along <- noise_covariates(noise, design, design$x, design$source, design$rows, "data")
-  weights <- design_weights(design)
-  n_rounds <- if (is.null(noise$precision)) 3 else 1
-  round <- 0
-  weighted_fit <- function(noise, last) {
-    relative <- if (is.null(noise$model)) {
-      1 + 0 * weights
-    } else {
-      relative_variances(noise$model, along$x)
-    }
-    noise[c("precision", "relative")] <- list(mean(weights / relative), relative)
-    if (!is.null(noise$model)) {
-      design$weights <- weights / relative / noise$precision
-    }
-    round <<- round + 1
-    (if (round < n_rounds) quietly else identity)(fit_with(
-      design,
-      replace(model, "noise", list(noise))
-    ))
-  }
-  next_noise <- function(last, fit) {
-    found <- unseen_errors(fit, job)
-    found$weights <- copy_weights(design)[found$rows]
-    found <- standardised_errors(found, design)
-    x <- along$x[found$rows, , drop = FALSE]
-    shares <- rep(1 / ncol(x), ncol(x))
-    noise$model <- if (!is.null(found)) {
-      fit_variance_model(found$z^2, x, along$kinds, shares, 0, job)
-    }
-    noise$df <- if (!is.null(noise$model)) 1 / mean(1 / variance_df(noise$model, x))
-    noise
-  }
-  fit <- reweight(noise, weighted_fit, next_noise, n_rounds)
-  if (!is.null(fit$cv_error) && !is.null(fit$noise$model)) {
-    # The criterion favours the quiet rows, but a new row may be any.
-    unseen <- unseen_errors(fit, job)
-    fit$cv_error <- fit_optimism(fit) *
-      stats::weighted.mean(unseen$residuals^2, copy_weights(design)[unseen$rows])
-  }
-  fit
 }
 
 # A family that fixes the variance gives intervals that are too narrow for counts that vary more.

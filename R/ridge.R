@@ -1,9 +1,10 @@
 #' Kernel ridge regression
 #'
 #' Fits a smooth curve or surface to a number or a class, from any number of predictors. Call it as
-#' you would [lm()]: the kernel, its bandwidths and the penalty are chosen from the data unless you
-#' give them. Use `family` as in [glm()], `k()` [terms][kernfit_terms] for an additive model with a
-#' table of coefficients, `noise` for correlated errors, and `loss` for quantiles or wild responses.
+#' you would [lm()]: the kernel, its bandwidths, the penalty and the [noise][noise_constant()] are
+#' chosen from the data unless you give them. Use `family` as in [glm()], `k()`
+#' [terms][kernfit_terms] for an additive model with a table of coefficients, and `loss` for
+#' quantiles.
 #'
 #' It finds the function \eqn{b + f} that minimises
 #' \deqn{\frac{\sum_i w_i (y_i - b - f(x_i))^2}{\sum_i w_i} + \lambda \|f\|^2,}{
@@ -24,8 +25,9 @@
 #' that changes, and prediction intervals follow skewed noise; see [noise_varying()]. The
 #' approximate solvers give the same for their own model, so a `rank` that is too low biases the fit
 #' in a way that the interval does not show. The t distribution has n - df degrees of freedom, or
-#' Satterthwaite's where the fit nearly interpolates. With `poisson()` or `binomial()`, there is a
-#' warning where the response varies more than the family allows.
+#' Satterthwaite's where the fit nearly interpolates. Where a response varies more than `poisson()`
+#' or `binomial()` allows, a tuned fit uses its dispersion. At given settings, or with
+#' `noise_constant()`, there is a warning instead.
 #'
 #' @section Classes:
 #' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
@@ -70,10 +72,11 @@
 #' raised by how far each row moved the tuning. Under a named criterion, with shards or with a
 #' learned metric it is optimistic, and `print()` says so.
 #'
-#' Where one or two rows make up most of the squared error, there is a warning that names them. See
-#' [loss_huber()].
+#' The [noise][noise_constant()] is chosen too: wild responses count less, and repeated measures or
+#' correlated errors are not taken for detail. A factor with a level for each row is left out.
 #'
-#' `kernel = k_gaussian(), criterion = "loo"` gives one Gaussian kernel tuned by leave-one-out.
+#' `kernel = k_gaussian(), criterion = "loo", noise = noise_constant()` gives one Gaussian kernel
+#' tuned by leave-one-out.
 #'
 #' A `k()` [term][kernfit_terms] has the same default as a joint surface of its variables, so
 #' `y ~ x` and `y ~ k(x)` give one fit.
@@ -151,7 +154,7 @@
 #'   it.
 #' @param search String; see the section on bandwidths.
 #' @param control List from [kernel_control()].
-#' @param noise `NULL`, or what is assumed of the errors, such as [noise_ar1()].
+#' @param noise `NULL` to choose it, or what is assumed of the errors, such as [noise_constant()].
 #' @param loss `NULL` for squared error, or [loss_huber()] or [loss_quantile()].
 #' @return A fit of class `kernel_ridge`, with the chosen `kernel` and `lambda`, any `noise`, the
 #'   `solver` that ran and the `tuning` table. See [kernfit_fits], [predict.kernfit_regression()],

@@ -28,7 +28,8 @@
 #' the next even degree at the same bandwidth, take that fit's standard error, and are widened if
 #' need be to hold the estimate. A prediction interval adds a local average of the squared
 #' residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
-#' With a `noise`, its model of the errors takes the place of the squared residuals.
+#' With correlated errors, or a `noise` that you give, that model takes the place of the squared
+#' residuals.
 #'
 #' # Thin windows
 #'
@@ -60,8 +61,10 @@
 #' The criterion is the mean squared error, or with a `family` the mean deviance.
 #' `"gcv"` divides the training error by `(1 - df / n)^2`, and `"aicc"` is the exponential of
 #' Hurvich, Simonoff and Tsai's criterion, less its constant. Far outliers among the predictors are
-#' not scored, and a row whose window is empty counts twice the error of the overall mean. The
-#' default call warns where one or two rows make up most of the squared error; see [loss_huber()].
+#' not scored, and a row whose window is empty counts twice the error of the overall mean.
+#'
+#' The [noise][noise_constant()] is chosen with the bandwidth: wild responses count less, and
+#' repeated measures or correlated errors are not taken for detail.
 #'
 #' # Speed and accuracy
 #'
@@ -96,7 +99,7 @@
 #' @param search String. `"each"` (and `"auto"`) chooses one bandwidth per predictor, `"scaled"`
 #'   one multiple of each predictor's spread, and `"common"` one bandwidth for all. With
 #'   [bw_neighbors()], distances are in spreads unless it is `"common"`.
-#' @param noise `NULL`, or what is assumed of the errors, such as [noise_ar1()].
+#' @param noise `NULL` to choose it, or what is assumed of the errors, such as [noise_constant()].
 #' @param loss `NULL` for squared error, or [loss_huber()] or [loss_quantile()].
 #' @aliases coef.kernel_smooth
 #' @return A [fit][kernfit_fits], for [predict()][predict.kernfit_regression],
@@ -148,6 +151,7 @@ kernel_smooth.default <- function(
   loss = NULL
 ) {
   check_dots_empty(...)
+  is_default <- missing(criterion)
   carried <- carried_kernel(bandwidth, protected = TRUE)
   kernels <- as_kernel_list(if (missing(kernel)) carried %||% kernel else kernel)
   if (!is.null(carried)) {
@@ -187,6 +191,7 @@ kernel_smooth.default <- function(
   }
   request <- list(kernels = kernels, bandwidth = bandwidth, degree = degree, family = family)
   request <- c(request, list(criterion = criterion, search = search, noise = noise))
+  request$is_default <- is_default
   with_job(control, function(job) {
     squares <- function(design) fit_smoother(design, request, control, job)
     if (!is.null(loss)) {

@@ -97,8 +97,13 @@ unseen_errors.kernel_smooth <- function(fit, job) {
   setting <- fit_setting(fit)
   most <- min(affordable_rows(data, setting), most_noise_rows)
   sorted <- middles_of_runs(length(data$point), most)
-  omissions <- omissions_of(data, sorted, tuned_duplicates(fit))
-  eta <- unstandardise(data, fits_leaving_out(data, setting, omissions, job)$estimates)
+  fits <- fit_rows(data, setting, sorted, job)
+  # Among many rows each has little say in its own estimate, and a second pass would be slow.
+  if (length(sorted) == length(data$point) || mean(fits$leverages, na.rm = TRUE) > 0.01) {
+    omissions <- omissions_of(data, sorted, tuned_duplicates(fit))
+    fits$estimates <- fits_leaving_out(data, setting, omissions, job)$estimates
+  }
+  eta <- unstandardise(data, fits$estimates)
   rows <- data$order[sorted]
   loss <- as_loss(fit$family)
   working <- working_problem(loss, loss_rows_at(loss, design, rows), eta)
@@ -106,7 +111,7 @@ unseen_errors.kernel_smooth <- function(fit, job) {
   errors <- list(
     rows = rows,
     residuals = c(working$response - eta),
-    leverages = fit_rows(data, setting, sorted, job)$leverages / counts,
+    leverages = fits$leverages / counts,
     weights = c(working$weights) / counts * mean_count(design),
     estimates = c(eta)
   )

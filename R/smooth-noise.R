@@ -33,6 +33,7 @@ fit_smoother_with_noise <- function(chosen, design, request, control, job) {
     family = request$family,
     regroups = regroups,
     correlates = regroups && is.null(request$family),
+    doubts_weights = request$is_default,
     models_variance = FALSE
   )
   fit_with_chosen_noise(design, chosen, fitter, job)
@@ -103,7 +104,8 @@ smoother_variance <- function(fit, design, job) {
       along$kinds,
       shares,
       0,
-      job
+      job,
+      is_judged = TRUE
     )
     noise$df <- if (!is.null(noise$model)) 1 / mean(1 / variance_df(noise$model, x))
   }

@@ -118,6 +118,8 @@ most_tested_rows <- c(same = 20000, independent = 8000)
 
 # The log likelihood that a parameter of the noise must gain. Chance gives so much 1% of the time.
 noise_price <- 3.3
+# The log evidence that a variance which changes must have. Chance gives so much 1% of the time.
+least_spread_evidence <- 2.5
 # Fewer rows show nothing of the noise but its size.
 least_noise_rows <- 12
 # Fewer groups cannot tell their effects from a function.

@@ -39,7 +39,7 @@ report_tuning <- function(evaluation, excused = NULL) {
   narrowest <- rows[evaluation$theta[rows] < 1.02 * table$lower[rows]]
   if (length(narrowest) > 0) {
     warn(
-      "limit",
+      c("narrowest", "limit"),
       "The bandwidth of ",
       list_names(unique(parameters$columns$name[table$column[narrowest]])),
       " is the smallest that is searched, so the fit nearly interpolates. If the errors are ",

@@ -32,7 +32,8 @@ The leverages sum to the effective degrees of freedom.
 }
 \description{
 These follow \code{na.action} as the methods for \code{\link[=lm]{lm()}} do. A fit at given settings does not hold its
-leverages, so they are computed when they are asked for.
+leverages, so they are computed when they are asked for. Unlike \code{predict()}, they leave out any
+group effects or short-lived swings of the \link[=noise_constant]{default's noise}.
 }
 \examples{
 fit <- kernel_ridge(dist ~ speed, cars)

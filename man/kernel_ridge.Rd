@@ -87,7 +87,7 @@ it.}
 
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
 
-\item{noise}{\code{NULL}, or what is assumed of the errors, such as \code{\link[=noise_ar1]{noise_ar1()}}.}
+\item{noise}{\code{NULL} to choose it, or what is assumed of the errors, such as \code{\link[=noise_constant]{noise_constant()}}.}
 
 \item{loss}{\code{NULL} for squared error, or \code{\link[=loss_huber]{loss_huber()}} or \code{\link[=loss_quantile]{loss_quantile()}}.}
 }
@@ -99,9 +99,10 @@ A fit of class \code{kernel_ridge}, with the chosen \code{kernel} and \code{lamb
 }
 \description{
 Fits a smooth curve or surface to a number or a class, from any number of predictors. Call it as
-you would \code{\link[=lm]{lm()}}: the kernel, its bandwidths and the penalty are chosen from the data unless you
-give them. Use \code{family} as in \code{\link[=glm]{glm()}}, \code{k()} \link[=kernfit_terms]{terms} for an additive model with a
-table of coefficients, \code{noise} for correlated errors, and \code{loss} for quantiles or wild responses.
+you would \code{\link[=lm]{lm()}}: the kernel, its bandwidths, the penalty and the \link[=noise_constant]{noise} are
+chosen from the data unless you give them. Use \code{family} as in \code{\link[=glm]{glm()}}, \code{k()}
+\link[=kernfit_terms]{terms} for an additive model with a table of coefficients, and \code{loss} for
+quantiles.
 }
 \details{
 It finds the function \eqn{b + f} that minimises
@@ -124,8 +125,9 @@ they include the uncertainty of the tuning values (Kass and Steffey 1989). They 
 that changes, and prediction intervals follow skewed noise; see \code{\link[=noise_varying]{noise_varying()}}. The
 approximate solvers give the same for their own model, so a \code{rank} that is too low biases the fit
 in a way that the interval does not show. The t distribution has n - df degrees of freedom, or
-Satterthwaite's where the fit nearly interpolates. With \code{poisson()} or \code{binomial()}, there is a
-warning where the response varies more than the family allows.
+Satterthwaite's where the fit nearly interpolates. Where a response varies more than \code{poisson()}
+or \code{binomial()} allows, a tuned fit uses its dispersion. At given settings, or with
+\code{noise_constant()}, there is a warning instead.
 }
 
 \section{Classes}{
@@ -178,10 +180,11 @@ Under \code{"auto"}, \code{cv_error} estimates the error on new rows: it is the 
 raised by how far each row moved the tuning. Under a named criterion, with shards or with a
 learned metric it is optimistic, and \code{print()} says so.
 
-Where one or two rows make up most of the squared error, there is a warning that names them. See
-\code{\link[=loss_huber]{loss_huber()}}.
+The \link[=noise_constant]{noise} is chosen too: wild responses count less, and repeated measures or
+correlated errors are not taken for detail. A factor with a level for each row is left out.
 
-\verb{kernel = k_gaussian(), criterion = "loo"} gives one Gaussian kernel tuned by leave-one-out.
+\verb{kernel = k_gaussian(), criterion = "loo", noise = noise_constant()} gives one Gaussian kernel
+tuned by leave-one-out.
 
 A \code{k()} \link[=kernfit_terms]{term} has the same default as a joint surface of its variables, so
 \code{y ~ x} and \code{y ~ k(x)} give one fit.

@@ -70,7 +70,7 @@ one multiple of each predictor's spread, and \code{"common"} one bandwidth for a
 
 \item{control}{List from \code{\link[=kernel_control]{kernel_control()}}.}
 
-\item{noise}{\code{NULL}, or what is assumed of the errors, such as \code{\link[=noise_ar1]{noise_ar1()}}.}
+\item{noise}{\code{NULL} to choose it, or what is assumed of the errors, such as \code{\link[=noise_constant]{noise_constant()}}.}
 
 \item{loss}{\code{NULL} for squared error, or \code{\link[=loss_huber]{loss_huber()}} or \code{\link[=loss_quantile]{loss_quantile()}}.}
 }
@@ -107,7 +107,8 @@ change with the predictors. Intervals use robust bias correction: they are centr
 the next even degree at the same bandwidth, take that fit's standard error, and are widened if
 need be to hold the estimate. A prediction interval adds a local average of the squared
 residuals, and takes the errors to be normal. None allows for the choice of bandwidth.
-With a \code{noise}, its model of the errors takes the place of the squared residuals.
+With correlated errors, or a \code{noise} that you give, that model takes the place of the squared
+residuals.
 }
 
 \section{Thin windows}{
@@ -140,8 +141,10 @@ less than one part in the number of rows, a single bandwidth is the textbook cri
 The criterion is the mean squared error, or with a \code{family} the mean deviance.
 \code{"gcv"} divides the training error by \code{(1 - df / n)^2}, and \code{"aicc"} is the exponential of
 Hurvich, Simonoff and Tsai's criterion, less its constant. Far outliers among the predictors are
-not scored, and a row whose window is empty counts twice the error of the overall mean. The
-default call warns where one or two rows make up most of the squared error; see \code{\link[=loss_huber]{loss_huber()}}.
+not scored, and a row whose window is empty counts twice the error of the overall mean.
+
+The \link[=noise_constant]{noise} is chosen with the bandwidth: wild responses count less, and
+repeated measures or correlated errors are not taken for detail.
 }
 
 \section{Speed and accuracy}{

@@ -50,8 +50,9 @@ computed them.
 
 A row that is predicted from its own copy rewards too little smoothing. Where a regression's rows
 have more exact copies than chance and rounding explain, \code{criterion = "loo"} leaves the copies
-out together, and \code{print()} says so. Ridge's \code{"auto"} also pools them in its likelihood. \code{"gcv"},
-\code{"aicc"} and \code{"reml"} cannot, and give a warning.
+out together, and \code{print()} says so. The \link[=noise_constant]{default's noise} also pools a numeric
+response's copies in the standard errors, under any criterion. Without it, \code{"gcv"}, \code{"aicc"} and
+\code{"reml"} give a warning.
 }
 
 \examples{

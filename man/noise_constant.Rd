@@ -37,9 +37,9 @@ the intervals. The fit's \code{noise} holds what was estimated, and can be passe
 }
 \details{
 \itemize{
-\item \code{NULL}, the default, takes the errors to be independent. Where the residuals show that their
-variance changes, standard errors and intervals follow it. The estimates stay as they are.
-\item \code{noise_constant()} holds the variance inversely proportional to the weights throughout.
+\item \code{NULL}, the default, chooses the noise from the data; see the next section.
+\item \code{noise_constant()} takes the errors to be independent, with a variance that is inversely
+proportional to the weights. That is plain least squares, or the \code{family} as it stands.
 \item \code{noise_varying()} estimates a smooth log variance. Ridge then tunes and fits again with each
 row's weight divided by its variance.
 \item \code{noise_ar1()} gives two rows of a series the correlation \code{rho} if they are the median step
@@ -51,11 +51,50 @@ The last three need data in memory, and one numeric response. In ridge, a varian
 can be added to a correlation, as in \code{noise_varying() + noise_ar1(~ time)}, and a correlation can
 go with a \code{family}.
 }
+\section{The default's noise}{
+
+A first fit takes the errors to be independent and normal. The package then reads the errors of
+rows that are left out, and fits again where they clearly show one of these. \code{print()} says what
+it found.\tabular{lll}{
+   found \tab the default then \tab in \code{fit$noise} \cr
+   a few rows far beyond the others' tail \tab gives them almost no weight \tab \code{wild_names} \cr
+   heavy tails on both sides \tab takes the errors to follow Student's t \tab \code{tails}, its df \cr
+   more variation than \code{poisson()} or \code{binomial()} allows \tab uses that dispersion \tab \code{dispersion} \cr
+   rows with the same predictors that resemble each other \tab gives each group an effect \tab  \cr
+   errors that are correlated in time \tab fits AR(1) errors about a trend \tab \code{rho} \cr
+   weights that overstate how the rows differ \tab makes them more alike \tab  \cr
+   a variance that changes \tab lets intervals and tests follow it \tab  \cr
+}
+
+
+The fit is still of the mean, so skewed errors are left alone, and so are the large values among
+responses that are mostly 0. Wild rows are at most 12\% of all. They have no part in \code{sigma()},
+\code{deviance()}, \code{cv_error} or prediction intervals. Beside random intercepts, only rows beyond a
+clear gap count less.
+
+Predictors may be the same but for rounding. Groups need a predictor with 20 values or more, and
+no random intercept. Standard errors, tests and \code{cv_error} then count the groups and not the rows,
+and exact copies count once. The time is a fit's only predictor, or its only date or evenly spaced
+one, with 30 rows or more and few ties.
+
+A group's effect and a series' short-lived swings are errors, so plots, \code{fitted()}, \code{residuals()},
+effects, tests, \code{se.fit} and confidence intervals describe the curve without them. But they help
+to predict a response, so \code{predict()} and its prediction intervals include them at a known group
+and near a known time. The smoother fits a series' trend alone, and only with no \code{family}.
+
+The choice needs 12 rows in memory, and one numeric response or a \code{family}. Under \code{\link[=cv_folds]{cv_folds()}}
+it has no groups or correlation, and under any \code{criterion} that you name the weights stand. Where
+every setting is given, nothing is chosen and the estimates are the textbook ones; ridge's
+intervals then follow a variance that changes, unless you give \code{noise_constant()}. To reproduce a
+fit, pass \code{noise = fit$noise} with its \code{kernel} and any \code{lambda}. On other rows that chooses anew.
+}
+
 \section{A variance that changes}{
 
 Its logarithm is a sum of smooth functions of each variable's ranks, and an effect for each
-level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, and
-stays level beyond the data. With independent errors, ridge's prediction intervals take their
+level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, must
+also suit rows that it has not seen, and stays level beyond the data. Weights that follow skewed
+errors would bias the mean, so \code{noise_varying()} flattens them until they do not. With independent errors, ridge's prediction intervals take their
 limits from the quantiles of those residuals where a Shapiro-Wilk test at 1\% finds that they are
 not normal.
 }
@@ -65,22 +104,19 @@ not normal.
 They are normal, with a variance inversely proportional to the weights. \code{rho} maximises the
 restricted likelihood about a smooth function. Ridge is then generalised least squares, tuned as
 \link{kernfit_terms} describes. The smoother keeps its local fits, and is tuned by GCV in which the
-degrees of freedom count the correlation (Francisco-Fernandez and Opsomer 2005). A prediction is
-of the function alone, as for a new group or a distant time.
+degrees of freedom count the correlation (Francisco-Fernandez and Opsomer 2005). With a \code{noise}
+that you give, a prediction is of the function alone, as for a new group or a distant time.
 
 With a \code{family}, the correlated part is a normal effect in the linear predictor, which is
 integrated out. Predictions are for an effect of 0. For groups, \code{rho} is that effect's share of a
 typical row's variance on the link's scale. For a series, \code{rho} is the effect's own correlation,
 and the fit's \code{noise$share} is its share. A \code{rho} of exactly 0 leaves the effect out.
-
-Slow noise and a wiggly function look alike, and a fit absorbs the first, so its residuals do not
-show it. A default fit of one numeric or date predictor therefore compares the two likelihoods,
-on up to 400 neighbouring rows, and warns where AR(1) errors along that predictor are much the
-likelier throughout. Over a tenth of tied rows make no series. The fit still follows the detail.
-\code{noise_constant()} says that you want that.
 }
 
 \examples{
+typo <- transform(cars, dist = replace(dist, 20, 900))
+kernel_ridge(dist ~ speed, typo)$noise
+
 fit <- kernel_ridge(dist ~ speed, cars, noise = noise_varying(~speed))
 predict(fit, data.frame(speed = c(5, 25)), interval = "prediction")
 

@@ -63,6 +63,10 @@ may be at most 5,000 distinct ones. It widens the confidence intervals by one fa
 draws of normal errors with their correlations. The draws are always the same, and leave R's
 random numbers alone. This is the one prediction that depends on the other rows.
 
+Where the \link[=noise_constant]{default's noise} has found groups or correlated errors, predictions
+include a known group's effect, and in ridge a series' short-lived swings. \code{se.fit}, confidence
+intervals and slopes describe the curve without those.
+
 Standard errors, intervals and slopes need one numeric response or two classes. For two classes
 they describe the probability of the second, or with \code{type = "score"} its score. Prediction
 intervals need a numeric response and no \code{family} or \code{loss}. Slopes have no standard errors.
