@@ -99,12 +99,13 @@ with_row_multiples <- function(design, multiples) {
 finished_fit <- function(state, design, rows, fitter, job) {
   fit <- state$fit
   noise <- Filter(length, unclass(state$noise))
+  noise$wild_names <- NULL
   noise[c("type", "chosen", "rows")] <- list("mixed", TRUE, rows)
   if (is_correlated(fit$noise)) {
     settled <- fit$noise[intersect(c("rho", "df", "estimated", "variance"), names(fit$noise))]
     noise[c("correlated", names(settled))] <- c(list(fit$noise), settled)
   }
-  if (!any(names(noise) %in% c(noise_findings, "multiples"))) {
+  if (!any(names(noise) %in% c(noise_findings, "wild"))) {
     noise$type <- "constant"
   }
   fit$noise <- structure(noise, class = "kernfit_noise")
@@ -120,7 +121,8 @@ finished_fit <- function(state, design, rows, fitter, job) {
     fit <- on_every_row(fit, design, fitter$family, job)
   }
   class(fit) <- c(if (!is.null(c(noise$tails, noise$repeats))) "kernfit_restated", class(fit))
-  fit$noise$wild_names <- if (!is.null(noise[["wild"]])) active_row_names(design)[wild_rows(fit)]
+  wild <- wild_rows(fit)
+  fit$noise$wild_names <- if (length(wild) > 0) as.character(active_row_names(design)[wild])
   fit$local_effects <- local_effects(fit, job)
   if (!is.null(fit$local_effects$error) && !is.null(fit$tuning)) {
     fit$cv_error <- fit_optimism(fit) * fit$local_effects$error
@@ -154,7 +156,7 @@ standardised_errors <- function(errors, design, multiples = NULL) {
 }
 
 # Each part of a chosen noise that `print()` names, in its order.
-noise_findings <- c("repeats", "correlated", "dispersion", "distrust", "wild", "tails", "spread")
+noise_findings <- c("repeats", "correlated", "dispersion", "distrust", "wild_names", "tails", "spread")
 
 format_chosen_noise <- function(noise) {
   phrase <- function(part) {
@@ -164,7 +166,7 @@ format_chosen_noise <- function(noise) {
       correlated = format(noise$correlated),
       dispersion = paste(format_number(noise$dispersion, 3), "times the family's variance"),
       distrust = distrust_phrase(noise$distrust),
-      wild = wild_phrase(noise$wild_names),
+      wild_names = wild_phrase(noise$wild_names),
       tails = paste0(
         "heavy tails (t on ",
         format_number(noise$tails, 2),

@@ -9,7 +9,7 @@ local_effects <- function(fit, job) {
   repeats <- fit$noise$repeats
   if (!is.null(repeats[["ratio"]]) && is_least_squares(fit)) {
     pooled <- as_pooled(fit)
-    share <- group_share(repeats)
+    share <- repeats$share
     pulls <- 1 / (1 + (1 - share) / share / tabulate(repeats$ids))
     residuals <- pooled$design$y - c(quietly(estimate_training(pooled, job)))
     values <- replace(pulls * residuals, c(fit$noise[["wild"]], which(is.na(residuals))), 0)

@@ -3,32 +3,10 @@
 # variance s2, the groups' mean responses are independent, with the variances t2 + s2 / W for their
 # total weights W. So the fit is that of one pooled row for each group.
 #
-# `repeats` has each row's group as `ids`, and the `ratio` t2 / s2. That is NULL for *copies*, whose
-# responses are the same too. They keep their total weight, which a bootstrap relies on.
-
-# The `repeats` of rows that are exact copies more often than chance explains, or NULL. Where a
-# family fixes the variance, a copy is one more observation.
-copied_rows <- function(design, family) {
-  is_free <- is.null(as_loss(family)$dispersion(design))
-  if (is_free && has_no_random_term(design) && !is.null(duplicate_groups(design))) {
-    ids <- identical_row_ids(design)
-    if (outnumber_near_misses(ids, design)) as_copies(ids)
-  }
-}
-
-# A rounded response that varies little ties by chance. Then pairs of rows with the same predictors
-# are twice as often one step apart as equal.
-outnumber_near_misses <- function(ids, design) {
-  first <- first_rows(ids)
-  steps <- distinct_row_ids(own_responses(design))[first]
-  keys <- as.double(max(steps) + 1) * distinct_row_ids(design$x)[first] + steps
-  sizes <- group_sizes(ids, design)
-  sum(sizes * (sizes - 1) / 2) > sum(sizes * sizes[match(keys + 1, keys)], na.rm = TRUE)
-}
-
-as_copies <- function(ids) {
-  if (max(ids) >= least_noise_rows) list(ids = match(ids, unique(ids)))
-}
+# `repeats` has each row's group as `ids`; the `ratio` t2 / s2 that the rows were pooled at; the
+# effects' `share` of the variance; and any `wild` rows, with `multiples` as in R/noise-wild.R.
+# *Copies* have the same response too. They have only `ids`, and keep their total weight, which a
+# bootstrap relies on.
 
 # A random intercept has the groups already.
 has_no_random_term <- function(design) {
@@ -44,17 +22,23 @@ try_repeats <- function(state, fitter, job) {
   if (!fitter$regroups || !has_no_random_term(design) || !has_curve_values(design)) {
     return(state)
   }
-  df <- state$fit[["df"]] %||% sum(1 - state$errors$shares) / length(state$errors$z) * nrow(design$x)
-  is_detailed <- df > max(nrow(state$design$x) / 20, 10)
+  # A search for nearly equal rows is spared unless the fit follows them, or their responses show.
+  is_detailed <- state_df(state) > max(nrow(state$design$x) / 20, 10)
   cells <- cbind(design$x, if (!is.null(fitter$family)) design$offset)
-  copies <- if (is_detailed && is.null(fitter$family)) nearly_equal_ids(cbind(cells, design$y))
+  copies <- if (is.null(fitter$family) && (is_detailed || has_close_values(design$y))) {
+    nearly_equal_ids(cbind(cells, design$y))
+  }
   if (!is.null(copies)) {
     state <- rival_state(state, list(repeats = as_copies(copies)), fitter, job)
-    df <- state$fit[["df"]] %||% df
   }
-  ids <- (if (is_detailed) nearly_equal_ids(cells)) %||% if (has_ties(design)) distinct_row_ids(cells)
-  if (is.null(ids)) state else try_group_effects(state, match(ids, unique(ids)), df, fitter, job)
+  ids <- (if (is_detailed) nearly_equal_ids(cells)) %||% if (has_many_ties(design)) distinct_row_ids(cells)
+  if (is.null(ids) || is.null(state$errors)) {
+    return(state)
+  }
+  try_group_effects(state, match(ids, unique(ids)), fitter, job)
 }
+
+state_df <- function(state) state$fit[["df"]] %||% (mean(state$errors$leverages) * nrow(state$design$x))
 
 # Along a few values of a predictor, any function is a plausible curve.
 has_curve_values <- function(design) {
@@ -65,34 +49,36 @@ has_curve_values <- function(design) {
   FALSE
 }
 
-# The first fit has `df` degrees of freedom. It has either absorbed the groups' effects or left them
-# in its residuals, and the pooled fit shows which they are.
-try_group_effects <- function(state, ids, df, fitter, job) {
-  design <- state$rows
-  sizes <- group_sizes(ids, design)
-  counted <- if (is.null(state$noise$repeats)) sum(sizes) else nrow(state$design$x)
+# The first fit has either absorbed the groups' effects or left them in its residuals, and the
+# pooled fit shows which they are.
+try_group_effects <- function(state, ids, fitter, job) {
+  counted <- observation_count(state$design)
   if (max(ids) < least_groups || counted - max(ids) < max(least_groups, 0.1 * counted)) {
     return(state)
   }
+  # A wild row would hide how alike the others are, and pass for a wild group.
+  first <- if (is.null(state$family)) try_multiples(state, beyond_the_tail, fitter, job) else state
+  copies <- first$noise$repeats$ids %||% seq_along(ids)
+  repeats <- list(ids = ids, multiples = first$noise$multiples[copies])
+  repeats$wild <- which(copies %in% first$noise[["wild"]])
+  design <- with_row_multiples(state$rows, repeats$multiples)
   ratio_at <- function(fit) group_variance_ratio(fit, design, fitter$family, ids, counted, job)
-  ratio <- if (df > max(max(ids) / 5, 10)) 1 else ratio_at(state$fit)
-  if (is.null(ratio)) {
-    return(state)
+  pooled_state <- function(ratio, warm = FALSE) {
+    rival_state(state, list(repeats = c(repeats, ratio = ratio)), fitter, job, warm)
   }
-  rival <- rival_state(state, list(repeats = list(ids = ids, ratio = ratio)), fitter, job)
+  ratio <- if (state_df(first) > max(max(ids) / 5, 10)) 1 else ratio_at(first$fit)
+  rival <- if (!is.null(ratio)) pooled_state(ratio)
   found <- if (!is.null(rival$errors)) ratio_at(rival$fit)
   # Where the predictors are rounded, new rows take the same values, so a small effect of each value
   # is better kept as a part of the function.
   if (is.null(found) || found < 0.5 && is_lattice(design)) {
     return(state)
   }
-  repeats <- list(ids = ids, ratio = found)
-  new <- pooled_repeats(design, fitter$family, repeats)$design
+  new <- pooled_repeats(state$rows, fitter$family, c(repeats, ratio = found))$design
   if (stats::sd(log(design_weights(new) / design_weights(rival$design))) > 0.1) {
-    return(rival_state(state, list(repeats = repeats), fitter, job, warm = TRUE))
+    rival <- pooled_state(found, warm = TRUE)
   }
-  # The weights hardly differ, and must stay those that were fitted.
-  rival$noise$repeats$effect_ratio <- found
+  rival$noise$repeats$share <- found / (1 + found)
   rival
 }
 
@@ -133,7 +119,7 @@ group_totals <- function(design, family, ids) {
 # The `design` with a row for each group, and its `family`, whose dispersion is now unknown.
 pooled_repeats <- function(design, family, repeats) {
   ids <- repeats$ids
-  rows <- as_loss(family)$rows(design)
+  rows <- as_loss(family)$rows(with_row_multiples(design, repeats$multiples))
   totals <- c(rowsum(rows$weights, ids))
   shares <- rows$weights / totals[ids]
   first <- first_rows(ids)
@@ -159,6 +145,7 @@ pooled_repeats <- function(design, family, repeats) {
 on_every_row <- function(fit, design, family, job) {
   repeats <- fit$noise$repeats
   ids <- repeats$ids
+  design <- with_row_multiples(design, repeats$multiples)
   weights <- as_loss(family)$rows(design)$weights
   shares <- weights / c(rowsum(weights, ids))[ids]
   parts <- group_residuals(fit, design, family, ids, job)
@@ -194,46 +181,7 @@ repeats_phrase <- function(repeats) {
     "an effect for each of ",
     groups,
     " groups of rows with the same predictors, which has ",
-    format_number(100 * group_share(repeats), 2),
+    format_number(100 * repeats$share, 2),
     "% of the variance"
   )
-}
-
-group_share <- function(repeats) 1 / (1 + 1 / (repeats$effect_ratio %||% repeats[["ratio"]]))
-
-# Numbers the rows of `x` that are equal but for rounding, or NULL unless there are such. Their
-# distances are far below the usual one between neighbours. By chance, more pairs would lie between
-# one and three times a small distance than within it.
-nearly_equal_ids <- function(x) {
-  ids <- distinct_row_ids(x)
-  points <- x[first_rows(ids), , drop = FALSE]
-  if (nrow(points) < 2 * least_groups) {
-    return(NULL)
-  }
-  spreads <- apply(points[evenly_spaced(nrow(points), 1000), , drop = FALSE], 2, robust_spread)
-  points <- scale(points[, spreads > 0, drop = FALSE], scale = spreads[spreads > 0])
-  # Close rows are also close along any one direction, so each is compared with the next few there.
-  sorted <- order(points %*% sqrt(seq_len(ncol(points)) + 0.5))
-  points <- points[sorted, , drop = FALSE]
-  sample <- points[evenly_spaced(nrow(points), 400), , drop = FALSE]
-  distances <- as.matrix(stats::dist(sample))
-  tenth <- stats::median(apply(distances[, evenly_spaced(nrow(sample), 40)], 2, sort.int, 11)[11, ])
-  reach <- 0.02 * tenth * (nrow(sample) / nrow(points))^(1 / ncol(points))
-  leaders <- seq_len(nrow(points))
-  nearest <- rep(Inf, nrow(points))
-  for (lag in 1:4) {
-    later <- seq(lag + 1, nrow(points))
-    gaps <- sqrt(rowSums((points[later, , drop = FALSE] - points[later - lag, , drop = FALSE])^2))
-    closer <- later[gaps < pmin(nearest[later], reach)]
-    leaders[closer] <- closer - lag
-    nearest[later] <- pmin(nearest[later], gaps)
-  }
-  counts <- c(sum(nearest < reach), sum(nearest >= reach & nearest < 3 * reach))
-  if (counts[1] - counts[2] <= 3 * sqrt(sum(counts))) {
-    return(NULL)
-  }
-  while (any(leaders != leaders[leaders])) {
-    leaders <- leaders[leaders]
-  }
-  unsorted(match(leaders, unique(leaders)), sorted)[ids]
 }

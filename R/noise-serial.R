@@ -66,56 +66,64 @@ middle_rows <- function(values) {
 series_along <- function(state, column, job) {
   fit <- state$fit
   rows <- middle_rows(fit$design$x[, column])
-  series <- design_subset(fit$design, rows)
+  part <- design_subset(fit$design, rows)
   loss <- as_loss(fit$family)
   at <- function(x) quietly(estimate_at(fit, x, job))
-  own <- loss$rows(series)
-  working <- working_problem(loss, own, if (loss$quadratic) own$start else at(series$x))
+  own <- loss$rows(part)
+  working <- working_problem(loss, own, if (loss$quadratic) own$start else at(part$x))
   y <- c(working$response)
-  if (ncol(series$x) > 1) {
-    y <- y - c(at(`[<-`(series$x, , column, series$x[length(rows) %/% 2, column])))
+  if (ncol(part$x) > 1) {
+    y <- y - c(at(`[<-`(part$x, , column, part$x[length(rows) %/% 2, column])))
   }
   weights <- c(working$weights) / mean(working$weights)
-  # Uneven steps let a curve's own slope pass for correlation.
-  least <- if (is_evenly_spaced(series$x[, column])) 0.4 else 0.8
-  if (anyNA(y + weights) || !isTRUE(spectrum_fall(y, weights) > least)) {
-    return(NULL)
-  }
-  # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
-  left_out <- state$errors$residuals[match(rows, state$errors$rows)]
-  if (loss$quadratic && isTRUE(mean(diff(y, differences = 2)^2) / 4 > 1.6 * mean(left_out^2))) {
+  left_out <- if (loss$quadratic) state$errors$residuals[match(rows, state$errors$rows)] else NA
+  kept <- if (!anyNA(y + weights)) rows_with_serial_signs(part$x[, column], y, weights, left_out)
+  if (is.null(kept)) {
     return(NULL)
   }
   spread <- changing_variance(fit, ordinary_errors(state), job)
   if (!is.null(spread)) {
-    weights <- weights / spread_at(spread, series$x, c(at(series$x)))
+    weights <- weights / spread_at(spread, part$x, c(at(part$x)))
   }
   # A few large errors must not decide between two normal models.
   steps <- abs(diff(y)) * sqrt(pmin(weights[-1], weights[-length(y)]))
   size <- sqrt(mean(pmin(steps, stats::quantile(steps, 0.95))^2))
   y <- winsorised_about(y, c(stats::runmed(y, 7, endrule = "constant")), size / sqrt(weights))
-  series <- new_design(list(time = series$x[, column]), y, weights)
+  series <- new_design(list(time = part$x[kept, column]), y[kept], weights[kept])
   pooled_design(series, cumsum(starts_of_runs(c(series$x))))
 }
 
 # A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
 # are independent, and falling if they are correlated. Corners and bursts of detail make it fall only
-# in places, so this takes the two quarters of the series where Whittle's score for `rho` is least.
-spectrum_fall <- function(y, weights) {
-  score <- function(rows) {
-    size <- length(rows)
-    roots <- sqrt(weights[rows])
-    powers <- outer(seq(-1, 1, length.out = size), 0:if (size > 30) 3 else 1, `^`)
-    errors <- stats::.lm.fit(roots * powers, roots * y[rows])$residuals
-    fast <- seq(ceiling(size / 5), size - 1)
-    spectrum <- Mod(stats::fft(c(errors, rev(errors))))[fast + 1]^2
-    slopes <- cos(pi * fast / size) - mean(cos(pi * fast / size))
-    sum(slopes * spectrum) / mean(spectrum) / sqrt(2 * sum(slopes^2))
+# in places. So the two quarters of the series where it falls least must show it, and the result
+# leaves out a quarter with far more power than the others. `left_out` are a fit's residuals.
+rows_with_serial_signs <- function(times, y, weights, left_out) {
+  # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
+  interpolated <- mean(diff(y, differences = 2)^2) / 4
+  if (interpolated < 1e-7 * stats::var(y) || isTRUE(interpolated > 1.6 * mean(left_out^2))) {
+    return(NULL)
   }
   ends <- round(length(y) * 0:4 / 4)
-  scores <- vapply(1:4, function(k) score(seq(ends[k] + 1, ends[k + 1])), 0)
-  is_noisy <- mean(diff(y, differences = 2)^2) > 1e-6 * stats::var(y)
-  is_noisy * mean(sort.int(scores, na.last = FALSE)[1:2])
+  quarters <- lapply(1:4, function(k) seq(ends[k] + 1, ends[k + 1]))
+  found <- vapply(quarters, function(rows) fast_waves(y[rows], weights[rows]), numeric(2))
+  # Uneven steps let a curve's own slope pass for correlation.
+  least <- if (is_evenly_spaced(times)) 0.4 else 0.8
+  if (isTRUE(mean(sort.int(found["fall", ], na.last = FALSE)[1:2]) > least)) {
+    unlist(quarters[found["power", ] < 2 * sort.int(found["power", ])[3]])
+  }
+}
+
+# Among waves of under ten steps: their mean `power`, and Whittle's score for a `rho` above 0 in
+# standard errors, as the `fall`.
+fast_waves <- function(y, weights) {
+  size <- length(y)
+  powers <- outer(seq(-1, 1, length.out = size), 0:if (size > 30) 3 else 1, `^`)
+  errors <- stats::.lm.fit(sqrt(weights) * powers, sqrt(weights) * y)$residuals
+  fast <- seq(ceiling(size / 5), size - 1)
+  spectrum <- Mod(stats::fft(c(errors, rev(errors))))[fast + 1]^2
+  slopes <- cos(pi * fast / size) - mean(cos(pi * fast / size))
+  fall <- sum(slopes * spectrum) / mean(spectrum) / sqrt(2 * sum(slopes^2))
+  c(power = mean(spectrum) / size, fall = fall)
 }
 
 # A `noise_ar1()`, with no formula yet, where the likelihood is for one. A rough function and

@@ -63,7 +63,7 @@ as_stated <- function(fit) {
   design["weights"] <- list(if (!is.null(given)) given / mean(given))
   if (!is.null(noise$repeats) && is_least_squares(fit)) {
     design$correlation <- group_correlation(noise$repeats$ids)
-    design$correlation$rho <- if (is.null(noise$repeats[["ratio"]])) 0 else group_share(noise$repeats)
+    design$correlation$rho <- noise$repeats$share %||% 0
   }
   replace(fit, "design", list(design))
 }

@@ -182,7 +182,7 @@ as_noise_changes <- function(found, errors, state) {
   whole[found$wild] <- pmax(errors$z[found$wild]^2, 25)^2
   multiples <- state$noise$multiples %||% rep(1, n_rows)
   multiples[errors$rows] <- pmin(1 + (whole - 1) / errors$shares, 1e12)
-  wild <- sort(c(state$noise$wild, errors$rows[found$wild]))
+  wild <- sort(c(state$noise[["wild"]], errors$rows[found$wild]))
   list(multiples = multiples, wild = wild, tails = found$tails)
 }
 
@@ -235,7 +235,8 @@ by_error_law <- function(errors, is_first) {
 # The design's rows that are wild, or in a group that is.
 wild_rows <- function(fit) {
   noise <- fit[["noise"]]
-  if (is.null(noise$repeats)) noise[["wild"]] else which(noise$repeats$ids %in% noise[["wild"]])
+  repeats <- noise$repeats
+  if (is.null(repeats)) noise[["wild"]] else sort(union(repeats$wild, which(repeats$ids %in% noise[["wild"]])))
 }
 
 wild_phrase <- function(names) {

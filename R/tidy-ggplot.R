@@ -121,3 +121,20 @@ autoplot.kernfit_learning_curve <- function(object, ...) {
     ggplot2::scale_y_log10()
   )
 }
+
+# `geom_smooth()` draws the curve, so it leaves out what `predict()` adds near the rows.
+#' @exportS3Method ggplot2::predictdf
+predictdf.kernfit_regression <- function(model, xseq, se, level) {
+  found <- predict(
+    replace(model, "local_effects", list(NULL)),
+    data.frame(x = xseq),
+    se.fit = se,
+    interval = if (se) "confidence" else "none",
+    level = level
+  )
+  if (!se) {
+    return(data.frame(x = xseq, y = as.vector(found)))
+  }
+  limits <- unname(found$fit)
+  data.frame(x = xseq, y = limits[, 1], ymin = limits[, 2], ymax = limits[, 3], se = found$se.fit)
+}

@@ -143,52 +143,6 @@ correlated_case <- function() {
   })
 }
 
-warning_case <- function() {
-  warns <- function(x, y, fitters = c(ridge = kernel_ridge, smoother = kernel_smooth)) {
-    vapply(
-      fitters,
-      function(fitter) {
-        tryCatch(is.null(fitter(x, y)), kernfit_warning_correlation = function(warning) TRUE)
-      },
-      NA
-    )
-  }
-  x <- 1:400 / 400
-  rates(
-    "warning, AR(1) of 0.6",
-    function() warns(x, sin(6 * x) + 0.3 * ar1(400, 0.6)),
-    samples / 10
-  )
-  shapes <- list(
-    sine = sin(6 * x),
-    `fast sine` = 3 * sin(150 * x),
-    step = 3 * (x > 0.5),
-    Doppler = 5 * sqrt(x * (1 - x)) * sin(2.1 * pi / (x + 0.05))
-  )
-  # Both fitters share the test, so the quicker one stands for both.
-  for (name in names(shapes)) {
-    rates(
-      paste("warning, independent,", name),
-      function() {
-        warns(x, shapes[[name]] + stats::rnorm(400, sd = 0.3), c(smoother = kernel_smooth))
-      },
-      samples / 4
-    )
-  }
-  hours <- 1:2400
-  rates(
-    "warning, daily cycle",
-    function() {
-      y <- 10 *
-        sin(2 * pi * hours / 8760) +
-        2 * sin(2 * pi * hours / 24) +
-        stats::rnorm(2400, sd = 2)
-      warns(hours, y, c(smoother = kernel_smooth))
-    },
-    samples / 4
-  )
-}
-
 power_case <- function() {
   shapes <- list(
     line = function(w) 0.3 * w,
@@ -252,7 +206,6 @@ run_cases(list(
   effects = effects_case,
   bands = bands_case,
   correlated = correlated_case,
-  warning = warning_case,
   power = power_case,
   nulls = nulls_case
 ))

@@ -216,13 +216,19 @@ robust <- function() {
   dirty <- MASS::mcycle
   dirty$accel[60] <- 10 * dirty$accel[60]
   for (name in c("kernel_ridge", "kernel_smooth")) {
-    move <- function(loss) {
+    move <- function(...) {
       curve <- function(rows) {
-        stats::fitted(getExportedValue("kernfit", name)(accel ~ times, rows, loss = loss))
+        stats::fitted(getExportedValue("kernfit", name)(accel ~ times, rows, ...))
       }
       max(abs(suppressWarnings(curve(dirty)) - curve(MASS::mcycle)))
     }
-    report(name, mcycle = list(huber = move(kernfit::loss_huber()), squares = move(NULL)))
+    report(
+      name,
+      mcycle = list(
+        huber = move(loss = kernfit::loss_huber()),
+        squares = move(noise = kernfit::noise_constant())
+      )
+    )
   }
   for (name in c("boston", "airfoil", "machine", "autos", "sacramento", "pendulum")) {
     split <- readRDS(data_file("tables", paste0(name, ".rds")))[[1]]
@@ -230,7 +236,8 @@ robust <- function() {
     dirty <- split$train
     dirty$y <- dirty$y + 10 * stats::sd(dirty$y) * (stats::runif(nrow(dirty)) < 0.05)
     error <- function(rows, loss) {
-      fit <- suppressMessages(suppressWarnings(kernfit::kernel_ridge(y ~ ., rows, loss = loss)))
+      noise <- kernfit::noise_constant()
+      fit <- suppressMessages(suppressWarnings(kernfit::kernel_ridge(y ~ ., rows, noise = noise, loss = loss)))
       rmse(suppressWarnings(stats::predict(fit, split$test)), split$test$y)
     }
     huber <- kernfit::loss_huber()

@@ -82,26 +82,6 @@ for (name in names(fitters)) {
     expect_equal(sigma(fit), 0.23, tolerance = 0.25)
   })
 
-  test_that(paste(name, "warns of one or two rows that dominate least squares"), {
-    rows <- withr::with_seed(
-      1,
-      within(data.frame(x = stats::runif(200)), y <- sin(6 * x) + stats::rnorm(200, sd = 0.3))
-    )
-    rownames(rows) <- paste0("r", 1:200)
-    expect_no_warning(fitter(y ~ x, rows))
-    for (row in c(17, which.max(rows$x))) {
-      typo <- within(rows, y[row] <- 99)
-      expect_warning(
-        fitter(y ~ x, typo),
-        paste0("Row r", row, " .*loss_huber"),
-        class = "kernfit_warning_outlier"
-      )
-    }
-    expect_warning(fitter(y ~ x, within(rows, y[c(5, 9)] <- c(-80, 70))), "Rows r5 and r9 ")
-    expect_no_warning(fitter(y ~ x, typo, bandwidth = 0.1))
-    expect_no_warning(fitter(y ~ x, typo, loss = loss_huber()))
-  })
-
   test_that(paste(name, "takes responses that are mostly one value, or counts"), {
     x <- seq(0, 1, length.out = 150)
     y <- withr::with_seed(2, (stats::runif(150) < 0.3) * stats::rexp(150))
@@ -169,7 +149,6 @@ test_that("terms have robust coefficients, standard errors and tests", {
   fan <- kernel_ridge(y ~ z + k(x), rows, loss = loss_quantile(c(0.25, 0.75)))
   expect_within(coef(fan)["z", ], c(2, 2), 0.15)
   expect_identical(colnames(coef(fan)), c("25%", "75%"))
-  expect_warning(kernel_ridge(y ~ z + k(x), within(rows, y[7] <- 1e4)), "Row 7 ")
 })
 
 test_that("a fit that nearly interpolates resists wild rows", {

@@ -100,42 +100,6 @@ test_that("simulated responses have the errors' covariance", {
   }
 })
 
-test_that("a default fit warns of AR(1) errors, and with noise_ar1() finds the trend", {
-  withr::local_seed(1)
-  days <- data.frame(day = as.Date("2020-01-01") + 1:400, trend = sin(6 * 1:400 / 400))
-  days$y <- days$trend + 0.3 * c(arima.sim(list(ar = 0.6), 400))
-  days <- days[sample(400), ]
-  for (fitter in c(kernel_ridge, kernel_smooth)) {
-    expect_warning(
-      fit <- fitter(y ~ day, days),
-      "noise_ar1\\(~ day\\)",
-      class = "kernfit_warning_correlation"
-    )
-    expect_gt(fit$df, 50)
-    fit <- fitter(y ~ day, days, noise = noise_ar1(~day))
-    expect_within(fit$noise$rho, 0.6, 0.1)
-    expect_lt(fit$df, 12)
-    expect_within(fitted(fit), days$trend, 0.35)
-  }
-  expect_no_warning(kernel_smooth(y ~ day, days, noise = noise_constant()))
-  # The errors follow the rows, and not the predictor.
-  days$x <- runif(400)
-  expect_no_warning(kernel_smooth(y ~ x, days[order(days$day), ]))
-})
-
-test_that("cycles, steps and chirps with independent errors give no warning", {
-  withr::local_seed(1)
-  x <- 1:400 / 400
-  for (curve in list(
-    sin(2 * pi * 400 * x / 24),
-    3 * (x > 0.5),
-    5 * sqrt(x * (1 - x)) * sin(6.6 / (x + 0.05))
-  )) {
-    expect_no_warning(kernel_smooth(x, curve + rnorm(400, sd = 0.3)))
-  }
-  expect_no_warning(kernel_smooth(x, sin(20 * x) + rnorm(400, sd = 0.01)))
-})
-
 test_that("a smoother takes a constant or a changing variance", {
   withr::local_seed(1)
   wide <- data.frame(x = runif(600))

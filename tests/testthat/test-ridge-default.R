@@ -18,7 +18,9 @@ test_that("the bandwidths or the kernel, with lambda, give the fit again", {
   expect_identical(capture.output(widths), capture.output(c(widths)))
   expect_named(widths, names(rows)[1:4])
   for (fit in list(default, kernel_ridge(y ~ size, rows), kernel_ridge(y ~ u, rows))) {
-    again <- function(...) predict(kernel_ridge(formula(fit), rows, lambda = fit$lambda, ...), new)
+    again <- function(...) {
+      predict(kernel_ridge(formula(fit), rows, lambda = fit$lambda, noise = fit$noise, ...), new)
+    }
     expect_within(again(bandwidth = bandwidth(fit)), predict(fit, new), 1e-8)
     expect_within(again(kernel = fit$kernel), predict(fit, new), 1e-8)
   }
@@ -41,7 +43,7 @@ test_that("the default does not depend on units, origins, or the order of rows a
 })
 
 test_that("a criterion that is named is minimised in the chosen form", {
-  fit <- kernel_ridge(y ~ ., rows, criterion = "loo")
+  fit <- kernel_ridge(y ~ ., rows, criterion = "loo", noise = noise_constant())
   error <- function(widths, lambda) {
     given <- kernel_ridge(
       y ~ .,

@@ -118,12 +118,12 @@ test_that("noise is checked", {
   expect_error(kernel_ridge(y ~ x, growing, noise = noise_varying(~absent)), "absent")
 })
 
-test_that("counts that vary more than Poisson's get a warning with their intervals", {
+test_that("counts that vary more than Poisson's get a warning under a constant noise", {
   withr::local_seed(1)
   x <- runif(300)
   counts <- rpois(300, exp(1.5 + sin(6 * x)))
   interval <- function(y, family) {
-    predict(kernel_ridge(x, y, family = family), 0.5, interval = "confidence")
+    predict(kernel_ridge(x, y, family = family, noise = noise_constant()), 0.5, interval = "confidence")
   }
   inflated <- counts * rbinom(300, 1, 0.7)
   expect_warning(interval(inflated, poisson()), "quasipoisson()", fixed = TRUE)

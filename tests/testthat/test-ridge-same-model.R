@@ -100,7 +100,9 @@ test_that("gaussian() is least squares, and a log link nearly so where it is nea
 })
 
 test_that("every engine and exact solver tunes to one fit", {
-  fit_with <- function(...) kernel_ridge(y ~ x, rows, kernel = k_matern(nu = 1.5), ...)
+  fit_with <- function(noise = noise_constant(), ...) {
+    kernel_ridge(y ~ x, rows, kernel = k_matern(nu = 1.5), noise = noise, ...)
+  }
   kalman <- fit_with()
   expect_identical(kalman$algorithm, "kalman")
   expect_same_fit(kalman, fit_with(solver = "cg"))

@@ -244,13 +244,13 @@ test_that("many rows take fewer centres, and too few are reported", {
   expect_within(fitted(smooth(rank = 80)), fitted(smooth(solver = "direct")), 1e-3)
 })
 
-test_that("a curve does not follow overdispersed counts, so its intervals warn of them", {
+test_that("a curve does not follow overdispersed counts, and has their dispersion", {
   withr::local_seed(1)
   x <- runif(200)
   counts <- rpois(200, exp(1 + sin(6 * x))) * rbinom(200, 1, 0.5)
   fit <- kernel_ridge(counts ~ k(x), family = poisson())
   expect_lt(fit$df, 12)
-  expect_warning(confint(fit), "quasipoisson", class = "kernfit_warning_dispersion")
+  expect_gt(fit$noise$dispersion, 2)
 })
 
 test_that("a formula without an intercept has a coefficient for every level", {

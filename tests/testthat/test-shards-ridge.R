@@ -100,7 +100,8 @@ test_that("shards that fit in the sample give the fit of the data frame", {
           subset = a > 0.01,
           solver = solver,
           rank = 20,
-          search = "scaled"
+          search = "scaled",
+          noise = noise_constant()
         )
       }
       expect_equal(predict(fit(shards), data), predict(fit(stacked), data), tolerance = 1e-6)
