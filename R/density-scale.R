@@ -44,7 +44,11 @@ column_of <- function(design, j) if (ncol(design$x) == 1) design$x else design$x
 
 # Carried values are matched as bandwidths are: by name, or else by position.
 in_order_of <- function(values, names) {
-  if (all(names %in% names(values))) values[names] else if (length(values) == length(names)) values
+  if (all(names %in% names(values))) {
+    values[names]
+  } else if (length(values) == length(names)) {
+    values
+  }
 }
 
 # Bounds at 0 for the columns that are `bounded`, or NULL for none.

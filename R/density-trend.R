@@ -46,9 +46,12 @@ fit_trend <- function(design, columns, size, steps) {
     ends <- range(values)
     list(column = column, knots = if (length(knots) > 1) knots else ends, ends = ends)
   })
-  basis <- do.call(cbind, lapply(curves, function(curve) {
-    apply(diag(length(curve$knots)), 2, spline_at, curve = curve, x = design$x)
-  }))
+  basis <- do.call(
+    cbind,
+    lapply(curves, function(curve) {
+      apply(diag(length(curve$knots)), 2, spline_at, curve = curve, x = design$x)
+    })
+  )
   weights <- design_weights(design)
   start <- column_scale(design$x[, 1], design$weights)
   y <- (design$x[, 1] - start[[1]]) / start[[2]]

@@ -90,13 +90,14 @@ deviance.kernfit <- function(object, ...) {
   }
   estimates <- with_fit_job(object, function(job) estimate_training(object, job))
   loss <- as_loss(object$family)
+  rows <- loss$rows(design)
   wild <- wild_rows(object)
-  estimates[wild] <- if (length(wild) > 0) response_less_offset(design)[wild] else numeric()
+  rows$weights[wild] <- 0
   totals <- if (is.null(design$correlation) || !loss$quadratic) {
     effects <- latent_effects(object, estimates)
-    colSums(as.matrix(loss$value(loss$rows(design), estimates + effects$values))) + effects$penalty
+    colSums(as.matrix(loss$value(rows, estimates + effects$values))) + effects$penalty
   } else {
-    sum(decorrelated(design, response_less_offset(design) - estimates)^2)
+    sum(decorrelated(design, replace(rows$response - estimates, wild, 0))^2)
   }
   if (has_quantiles(object)) {
     names(totals) <- estimate_names(object)
@@ -160,9 +161,9 @@ family_aic <- function(fit, deviance, effects) {
   if (startsWith(family$family, "quasi")) {
     abort("unsupported", "A quasi-family has no likelihood. Compare fits with `anova()`.")
   }
-  design <- fit$design
+  design <- as_stated(fit)$design
   trials <- if (is.matrix(design$y)) rowSums(design$y) else rep(1, nrow(design$x))
-  weights <- mean_prior_weight(design) * design_weights(design) * trials
+  weights <- replace(mean_prior_weight(design) * design_weights(design) * trials, wild_rows(fit), 0)
   y <- c(likelihood_response(design, family)$y)
   if (family$family == "poisson" && has_fractions(y)) {
     # Rates, whose weights are their exposures.

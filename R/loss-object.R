@@ -65,7 +65,9 @@ working_problem <- function(loss, rows, eta) {
 
 # A loss's `rows` for only some of the design's.
 loss_rows_at <- function(loss, design, rows) {
-  lapply(loss$rows(design), function(values) if (NROW(values) > 1) take_rows(values, rows) else values)
+  lapply(loss$rows(design), function(values) {
+    if (NROW(values) > 1) take_rows(values, rows) else values
+  })
 }
 
 is_multinomial <- function(family) identical(family$family, "multinomial")

@@ -17,7 +17,7 @@
 #   family             the user's;
 #   regroups           whether rows may be pooled or correlated, which folds would not allow;
 #   correlates         whether it can fit correlated errors in this model;
-#   doubts_weights     whether weights may count less, which a criterion that is named does not allow;
+#   doubts_weights     whether weights may count less, which a named criterion does not allow;
 #   models_variance    whether its intervals need a model of the variance.
 # A *state* has the `design` and `family` that were fitted, the `noise`, its `fit`, what that fit
 # `said`, and its `errors` as `unseen_errors()` gives them.
@@ -44,7 +44,9 @@ fit_with_chosen_noise <- function(design, noise, fitter, job) {
     choose_noise(design, fitter, job)
   }
   # The steps have looked for correlation and repeats, so detail as fine as the rows is the data's.
-  released(list(said = Filter(function(said) !inherits(said, "kernfit_warning_narrowest"), state$said)))
+  released(list(
+    said = Filter(function(said) !inherits(said, "kernfit_warning_narrowest"), state$said)
+  ))
   finished_fit(state, design, rows, fitter, job)
 }
 
@@ -56,7 +58,15 @@ noise_key <- function(design) {
 choose_noise <- function(design, fitter, job) {
   copies <- if (fitter$regroups) copied_rows(design, fitter$family)
   state <- with_errors(fitted_state(design, list(repeats = copies), fitter), job)
-  for (step in list(try_repeats, try_distrust, try_wild_rows, try_dispersion, try_serial, try_spread)) {
+  for (step in list(
+    try_repeats,
+    try_distrust,
+    try_wild_rows,
+    try_shared_values,
+    try_dispersion,
+    try_serial,
+    try_spread
+  )) {
     state <- if (is.null(state$errors)) state else step(state, fitter, job)
   }
   state
@@ -72,7 +82,12 @@ fitted_state <- function(design, noise, fitter, warm = FALSE) {
   state$design <- with_distrust(state$design, noise$distrust)
   weighted <- with_row_multiples(state$design, noise$multiples)
   weighted$dispersion <- noise$dispersion
-  state[c("fit", "said")] <- holding_conditions(fitter$fit(weighted, state$family, noise$correlated, warm))
+  state[c("fit", "said")] <- holding_conditions(fitter$fit(
+    weighted,
+    state$family,
+    noise$correlated,
+    warm
+  ))
   state
 }
 
@@ -96,23 +111,12 @@ with_row_multiples <- function(design, multiples) {
   design
 }
 
+# The fit of a `state`, on all the rows of the `design`, with its noise.
 finished_fit <- function(state, design, rows, fitter, job) {
   fit <- state$fit
-  noise <- Filter(length, unclass(state$noise))
-  noise$wild_names <- NULL
-  noise[c("type", "chosen", "rows")] <- list("mixed", TRUE, rows)
-  if (is_correlated(fit$noise)) {
-    settled <- fit$noise[intersect(c("rho", "df", "estimated", "variance"), names(fit$noise))]
-    noise[c("correlated", names(settled))] <- c(list(fit$noise), settled)
-  }
-  if (!any(names(noise) %in% c(noise_findings, "wild"))) {
-    noise$type <- "constant"
-  }
-  fit$noise <- structure(noise, class = "kernfit_noise")
-  if (!is.null(fit$cv_error) && !is.null(state$errors) && !is.null(c(noise$multiples, noise$distrust))) {
-    # The tuning weighs quiet rows the most, but a new row may be any that is not wild.
-    errors <- ordinary_errors(state)
-    fit$cv_error <- fit_optimism(fit) * stats::weighted.mean(errors$residuals^2, errors$weights)
+  fit$noise <- noise <- finished_noise(state, rows)
+  if (is_least_squares(fit) && !is.null(fit$tuning) && !is.null(state$errors)) {
+    fit["cv_error"] <- list(error_on_new_rows(fit, state, job))
   }
   if (!is.null(noise$tails)) {
     fit$straightened <- straightened_rows(fit, job)
@@ -124,13 +128,40 @@ finished_fit <- function(state, design, rows, fitter, job) {
   wild <- wild_rows(fit)
   fit$noise$wild_names <- if (length(wild) > 0) as.character(active_row_names(design)[wild])
   fit$local_effects <- local_effects(fit, job)
-  if (!is.null(fit$local_effects$error) && !is.null(fit$tuning)) {
-    fit$cv_error <- fit_optimism(fit) * fit$local_effects$error
-  }
   fit
 }
 
+finished_noise <- function(state, rows) {
+  noise <- Filter(length, unclass(state$noise))
+  noise$wild_names <- NULL
+  fitted <- state$fit$noise
+  if (is_correlated(fitted)) {
+    settled <- fitted[intersect(c("rho", "df", "estimated", "variance"), names(fitted))]
+    noise[c("correlated", names(settled))] <- c(list(fitted), settled)
+  }
+  type <- if (any(names(noise) %in% c(noise_findings, "wild"))) "mixed" else "constant"
+  noise[c("type", "chosen", "rows")] <- list(type, TRUE, rows)
+  structure(noise, class = "kernfit_noise")
+}
+
+# The mean squared error that `predict()` can expect. The tuning weighs quiet rows the most, but a
+# new row may be any that is not wild.
+error_on_new_rows <- function(fit, state, job) {
+  noise <- fit$noise
+  if (is_series(noise) && inherits(fit, "kernel_ridge")) {
+    fit_optimism(fit) * series_error(fit, noise, job)
+  } else if (is_correlated(noise)) {
+    error_on_new_groups(fit, job)
+  } else if (!is.null(fit$cv_error) && !is.null(c(noise$multiples, noise$distrust))) {
+    fit_optimism(fit) * mean_square(ordinary_errors(state))
+  } else {
+    fit$cv_error
+  }
+}
+
 ordinary_errors <- function(state) without_rows(state$errors, state$noise[["wild"]])
+
+mean_square <- function(errors) stats::weighted.mean(errors$residuals^2, errors$weights)
 
 # The `errors` of all but some `rows`.
 without_rows <- function(errors, rows) {
@@ -156,7 +187,15 @@ standardised_errors <- function(errors, design, multiples = NULL) {
 }
 
 # Each part of a chosen noise that `print()` names, in its order.
-noise_findings <- c("repeats", "correlated", "dispersion", "distrust", "wild_names", "tails", "spread")
+noise_findings <- c(
+  "repeats",
+  "correlated",
+  "dispersion",
+  "distrust",
+  "wild_names",
+  "tails",
+  "spread"
+)
 
 format_chosen_noise <- function(noise) {
   phrase <- function(part) {
@@ -176,5 +215,9 @@ format_chosen_noise <- function(noise) {
     )
   }
   found <- intersect(noise_findings, names(noise))
-  if (length(found) == 0) "plain and independent" else paste(sapply(found, phrase), collapse = "; ")
+  if (length(found) == 0) {
+    "plain; nothing unusual was found"
+  } else {
+    paste(sapply(found, phrase), collapse = "; ")
+  }
 }

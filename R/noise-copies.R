@@ -4,7 +4,12 @@
 # family fixes the variance, a copy is one more observation.
 copied_rows <- function(design, family) {
   is_free <- is.null(as_loss(family)$dispersion(design))
-  if (is_free && has_no_random_term(design) && has_many_ties(design) && !is.null(duplicate_groups(design))) {
+  if (
+    is_free &&
+      has_no_random_term(design) &&
+      has_many_ties(design) &&
+      !is.null(duplicate_groups(design))
+  ) {
     ids <- identical_row_ids(design)
     if (outnumber_near_misses(ids, design)) as_copies(ids)
   }

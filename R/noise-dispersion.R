@@ -5,7 +5,9 @@
 # (R/model-cells.R), and a smoother's cross-validation needs none.
 try_dispersion <- function(state, fitter, job) {
   fit <- state$fit
-  found <- if (!is.null(state$family)) excess_dispersion(fit, job)
+  found <- if (!is.null(state$family) && is.null(state$noise$correlated)) {
+    excess_dispersion(fit, job)
+  }
   if (is.null(found)) {
     return(state)
   }
@@ -33,7 +35,11 @@ excess_dispersion <- function(fit, job) {
   slopes <- loss$derivatives(loss_rows_at(loss, design, sample), eta)
   counts <- row_counts(design)[sample]
   df <- total_observations(design) - (fit[["df"]] %||% 0)
-  squares <- c(slopes$gradient^2 / slopes$weights) / known / counts * total_observations(design) / df
+  squares <- c(slopes$gradient^2 / slopes$weights) /
+    known /
+    counts *
+    total_observations(design) /
+    df
   # One over the variance of each square under the family, which is large where events are rare.
   precisions <- counts / (2 + known * counts / c(slopes$weights))
   used <- is.finite(squares)

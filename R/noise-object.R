@@ -25,40 +25,45 @@
 #' |---|---|---|
 #' | a few rows far beyond the others' tail | gives them almost no weight | `wild_names` |
 #' | heavy tails on both sides | takes the errors to follow Student's t | `tails`, its df |
-#' | more variation than `poisson()` or `binomial()` allows | uses that dispersion | `dispersion` |
+#' | more variation than `poisson()` or `binomial()` allows | allows for it | `dispersion` |
 #' | rows with the same predictors that resemble each other | gives each group an effect | |
 #' | errors that are correlated in time | fits AR(1) errors about a trend | `rho` |
 #' | weights that overstate how the rows differ | makes them more alike | |
 #' | a variance that changes | lets intervals and tests follow it | |
 #'
 #' The fit is still of the mean, so skewed errors are left alone, and so are the large values among
-#' responses that are mostly 0. Wild rows are at most 12% of all. They have no part in `sigma()`,
-#' `deviance()`, `cv_error` or prediction intervals. Beside random intercepts, only rows beyond a
-#' clear gap count less.
+#' responses that are mostly 0, and many unequal amounts on top of a positive response. Wild rows
+#' are at most 12% of all. They have no part in `sigma()`, `deviance()`, `cv_error` or prediction
+#' intervals. With a `family` or random intercepts, only rows beyond a clear gap count less.
+#' Sampling weights stand where they change what is estimated.
 #'
 #' Predictors may be the same but for rounding. Groups need a predictor with 20 values or more, and
-#' no random intercept. Standard errors, tests and `cv_error` then count the groups and not the rows,
-#' and exact copies count once. The time is a fit's only predictor, or its only date or evenly spaced
-#' one, with 30 rows or more and few ties.
+#' no random intercept. Where every term has one or two predictors, a group's rows need only share
+#' one that is not on an even grid. Standard errors, tests and `cv_error` then count the groups and
+#' not the rows, and exact copies count once. The time is a fit's only predictor, or its only date
+#' or evenly spaced one, with 30 rows or more, few ties and no missing value. Seasons and jumps stay
+#' in the curve.
 #'
-#' A group's effect and a series' short-lived swings are errors, so plots, `fitted()`, `residuals()`,
-#' effects, tests, `se.fit` and confidence intervals describe the curve without them. But they help
-#' to predict a response, so `predict()` and its prediction intervals include them at a known group
-#' and near a known time. The smoother fits a series' trend alone, and only with no `family`.
+#' A group's effect and a series' short-lived swings are errors, so plots, `fitted()`,
+#' `residuals()`, effects and tests describe the curve without them. But they help to predict a
+#' response, so `predict()` includes them at a known group and near a known time, unless you ask it
+#' for the mean's `se.fit` or confidence interval. The smoother fits a series' trend alone, and only
+#' with no `family`.
 #'
 #' The choice needs 12 rows in memory, and one numeric response or a `family`. Under [cv_folds()]
-#' it has no groups or correlation, and under any `criterion` that you name the weights stand. Where
-#' every setting is given, nothing is chosen and the estimates are the textbook ones; ridge's
-#' intervals then follow a variance that changes, unless you give `noise_constant()`. To reproduce a
-#' fit, pass `noise = fit$noise` with its `kernel` and any `lambda`. On other rows that chooses anew.
+#' it has no groups or correlation, nor has it a correlation under a `solver` that excludes one.
+#' Under any `criterion` that you name the weights stand. Where every setting is given, nothing is
+#' chosen and the estimates are the textbook ones; ridge's intervals then follow a variance that
+#' changes, unless you give `noise_constant()`. To reproduce a fit, pass `noise = fit$noise` with
+#' its `kernel` and any `lambda`. On other rows that chooses anew.
 #'
 #' @section A variance that changes:
 #' Its logarithm is a sum of smooth functions of each variable's ranks, and an effect for each
 #' level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, must
 #' also suit rows that it has not seen, and stays level beyond the data. Weights that follow skewed
-#' errors would bias the mean, so `noise_varying()` flattens them until they do not. With independent errors, ridge's prediction intervals take their
-#' limits from the quantiles of those residuals where a Shapiro-Wilk test at 1% finds that they are
-#' not normal.
+#' errors would bias the mean, so `noise_varying()` flattens them until they do not. With
+#' independent errors, ridge's prediction intervals take their limits from the quantiles of those
+#' residuals where a Shapiro-Wilk test at 1% finds that they are not normal.
 #'
 #' @section Correlated errors:
 #' They are normal, with a variance inversely proportional to the weights. `rho` maximises the

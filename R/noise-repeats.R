@@ -19,30 +19,38 @@ has_no_random_term <- function(design) {
 # A step of R/noise-choice.R.
 try_repeats <- function(state, fitter, job) {
   design <- state$rows
-  if (!fitter$regroups || !has_no_random_term(design) || !has_curve_values(design)) {
+  if (!all(fitter$regroups, has_no_random_term(design), has_curve_values(design))) {
     return(state)
   }
   # A search for nearly equal rows is spared unless the fit follows them, or their responses show.
   is_detailed <- state_df(state) > max(nrow(state$design$x) / 20, 10)
-  cells <- cbind(design$x, if (!is.null(fitter$family)) design$offset)
-  copies <- if (is.null(fitter$family) && (is_detailed || has_close_values(design$y))) {
-    nearly_equal_ids(cbind(cells, design$y))
-  }
+  cells <- cbind(
+    design$x,
+    if (!is.null(fitter$family) && !has_exposures(fitter$family)) design$offset
+  )
+  may_be_copies <- is.null(fitter$family) && (is_detailed || has_close_values(design$y))
+  copies <- if (may_be_copies) nearly_equal_ids(cbind(cells, design$y))
   if (!is.null(copies)) {
     state <- rival_state(state, list(repeats = as_copies(copies)), fitter, job)
   }
-  ids <- (if (is_detailed) nearly_equal_ids(cells)) %||% if (has_many_ties(design)) distinct_row_ids(cells)
-  if (is.null(ids) || is.null(state$errors)) {
-    return(state)
-  }
-  try_group_effects(state, match(ids, unique(ids)), fitter, job)
+  ids <- if (is_detailed) nearly_equal_ids(cells)
+  try_group_effects(state, ids %||% if (has_many_ties(design)) distinct_row_ids(cells), fitter, job)
 }
 
-state_df <- function(state) state$fit[["df"]] %||% (mean(state$errors$leverages) * nrow(state$design$x))
+# Whether an offset is the logarithm of an exposure, so that exposures add up.
+has_exposures <- function(family) family$link == "log" && variance_name(family) == "mu"
+
+state_df <- function(state) {
+  state$fit[["df"]] %||% (mean(state$errors$leverages) * nrow(state$design$x))
+}
 
 # Along a few values of a predictor, any function is a plausible curve.
 has_curve_values <- function(design) {
-  x <- design$x[evenly_spaced(nrow(design$x), 5000), design$recipe$columns$kind == "numeric", drop = FALSE]
+  x <- design$x[
+    evenly_spaced(nrow(design$x), 5000),
+    design$recipe$columns$kind == "numeric",
+    drop = FALSE
+  ]
   for (j in seq_len(ncol(x))) {
     if (length(unique(x[, j])) >= least_groups) return(TRUE)
   }
@@ -53,9 +61,12 @@ has_curve_values <- function(design) {
 # pooled fit shows which they are.
 try_group_effects <- function(state, ids, fitter, job) {
   counted <- observation_count(state$design)
-  if (max(ids) < least_groups || counted - max(ids) < max(least_groups, 0.1 * counted)) {
+  n_groups <- max(ids, 0)
+  too_few <- c(n_groups, counted - n_groups) < c(least_groups, max(least_groups, 0.1 * counted))
+  if (any(too_few, is.null(state$errors))) {
     return(state)
   }
+  ids <- match(ids, unique(ids))
   # A wild row would hide how alike the others are, and pass for a wild group.
   first <- if (is.null(state$family)) try_multiples(state, beyond_the_tail, fitter, job) else state
   copies <- first$noise$repeats$ids %||% seq_along(ids)
@@ -82,21 +93,71 @@ try_group_effects <- function(state, ids, fitter, job) {
   rival
 }
 
-is_lattice <- function(design) {
-  numeric <- which(design$recipe$columns$kind == "numeric")
+is_lattice <- function(design, columns = which(design$recipe$columns$kind == "numeric")) {
   is_even <- function(j) is_evenly_spaced(sort(unique(design$x[, j])))
-  is.null(Find(Negate(is_even), numeric))
+  is.null(Find(Negate(is_even), columns))
+}
+
+# A step of R/noise-choice.R. A subject's rows may share a curve's predictor while others vary. They
+# cannot be pooled then, so their errors are correlated. A predictor on an even grid is only
+# rounded.
+try_shared_values <- function(state, fitter, job) {
+  design <- state$design
+  parts <- term_variables(design)$parts
+  is_open <- fitter$correlates && is.null(state$noise$repeats) && is.null(design$counts)
+  if (!is_open || ncol(design$x) == 1 || any(lengths(parts) > 2) || !has_no_random_term(design)) {
+    return(state)
+  }
+  columns <- variable_columns(design, setdiff(unlist(parts), design$recipe$incomplete))
+  for (column in columns[design$recipe$columns$kind[columns] == "numeric"]) {
+    rival <- with_shared_values(state, column, fitter, job)
+    if (!is.null(rival)) {
+      return(rival)
+    }
+  }
+  state
+}
+
+# The state with an effect for each value in a design `column`, or NULL without the evidence.
+with_shared_values <- function(state, column, fitter, job) {
+  design <- with_row_multiples(state$design, state$noise$multiples)
+  ids <- match(design$x[, column], unique(design$x[, column]))
+  is_possible <- max(ids) >= least_groups &&
+    max(ids) <= length(ids) / 2 &&
+    !is_lattice(design, column) &&
+    max(distinct_row_ids(design$x)) > max(ids)
+  ratio_at <- function(fit) {
+    group_variance_ratio(fit, design, state$family, ids, length(ids), job, column)
+  }
+  if (!is_possible || state_df(state) < max(ids) / 3 && is.null(ratio_at(state$fit))) {
+    return(NULL)
+  }
+  noise <- noise_groups(column_formula(design, column))
+  rival <- rival_state(state, list(correlated = noise), fitter, job)
+  if (!is.null(ratio_at(rival$fit))) rival
+}
+
+column_formula <- function(design, column) {
+  stats::as.formula(call("~", as.name(design$recipe$columns$name[column])), baseenv())
 }
 
 # The ratio t2 / s2 by the analysis of variance of a fit's Pearson residuals, or NULL unless the
 # groups differ by more than their rows do.
-group_variance_ratio <- function(fit, design, family, ids, n_independent, job) {
+group_variance_ratio <- function(fit, design, family, ids, n_independent, job, columns = TRUE) {
   parts <- group_residuals(fit, design, family, ids, job)
   n_groups <- max(ids)
   df <- c(max(n_groups - (fit[["df"]] %||% 0), 1), n_independent - n_groups)
-  between <- sum(parts$weights * parts$means^2) / df[1]
-  ratio <- between / (parts$within / df[2])
-  if (is.finite(ratio) && ratio < 1e8 && ratio > stats::qf(0.995, df[1], df[2])) {
+  ratio <- n_groups *
+    mean(parts$weights * parts$means^2, na.rm = TRUE) /
+    df[1] /
+    (parts$within / df[2])
+  # A fit that misses a step leaves residuals too, but few of those differ from their neighbours'. A
+  # median has about a third of the mean's degrees of freedom.
+  sorted <- order(distinct_row_ids(design$x[first_rows(ids), columns, drop = FALSE]))
+  bends <- diff((sqrt(parts$weights) * parts$means)[sorted], differences = 2)^2 / 6
+  usual <- stats::median(bends, na.rm = TRUE) / stats::qchisq(0.5, 1) / (parts$within / df[2])
+  is_clear <- ratio > stats::qf(0.995, df[1], df[2]) && usual > stats::qf(0.95, df[1] / 3, df[2])
+  if (isTRUE(ratio < 1e8 && is_clear)) {
     (ratio - 1) / mean(group_totals(design, family, ids))
   }
 }
@@ -105,71 +166,20 @@ group_variance_ratio <- function(fit, design, family, ids, n_independent, job) {
 # `within` the groups.
 group_residuals <- function(fit, design, family, ids, job) {
   loss <- as_loss(family)
-  eta <- quietly(estimate_at(fit, design$x[first_rows(ids), , drop = FALSE], job))[ids, , drop = FALSE]
+  eta <- cbind(estimates_by_row(fit, design$x, job))
   working <- working_problem(loss, loss$rows(design), eta)
   pooled <- pool_rows(working$response - eta, c(working$weights), ids)
   list(means = c(pooled$y), weights = pooled$weights, within = pooled$within)
 }
 
+estimates_by_row <- function(fit, x, job) {
+  ids <- distinct_row_ids(x)
+  quietly(estimate_at(fit, x[first_rows(ids), , drop = FALSE], job))[ids]
+}
+
 # Each group's total weight, where an average observation has 1.
 group_totals <- function(design, family, ids) {
   c(rowsum(as_loss(family)$rows(design)$weights, ids)) * mean_count(design)
-}
-
-# The `design` with a row for each group, and its `family`, whose dispersion is now unknown.
-pooled_repeats <- function(design, family, repeats) {
-  ids <- repeats$ids
-  rows <- as_loss(family)$rows(with_row_multiples(design, repeats$multiples))
-  totals <- c(rowsum(rows$weights, ids))
-  shares <- rows$weights / totals[ids]
-  first <- first_rows(ids)
-  pooled <- design_subset(design, first)
-  numeric <- design$recipe$columns$kind == "numeric"
-  away <- design$x[, numeric, drop = FALSE] - pooled$x[ids, numeric, drop = FALSE]
-  pooled$x[, numeric] <- pooled$x[, numeric] + rowsum(shares * away, ids)
-  pooled$y <- c(rowsum(shares * rows$response, ids))
-  if (is.null(family)) {
-    pooled$offset <- NULL
-  } else {
-    pooled$y <- pmin(pooled$y, if (is_binomial(family)) 1 else Inf)
-    family$family <- sub("^(binomial|poisson)$", "quasi\\1", family$family)
-  }
-  precisions <- 1 / ((repeats[["ratio"]] %||% 0) + 1 / (totals * mean_count(design)))
-  pooled$weights <- if (diff(range(precisions)) > 1e-9 * precisions[1]) precisions / mean(precisions)
-  pooled[c("counts", "names", "prior_weights", "na.action", "logical_response", "classes")] <- NULL
-  list(design = pooled, family = family)
-}
-
-# The fit of the pooled rows, as one of all the rows in `design`. Each row has its share of its
-# group's weight and coefficient, which gives the same function. `fit$pooled` keeps what differs.
-on_every_row <- function(fit, design, family, job) {
-  repeats <- fit$noise$repeats
-  ids <- repeats$ids
-  design <- with_row_multiples(design, repeats$multiples)
-  weights <- as_loss(family)$rows(design)$weights
-  shares <- weights / c(rowsum(weights, ids))[ids]
-  parts <- group_residuals(fit, design, family, ids, job)
-  own <- intersect(c("design", "family", "alpha", "n_rows", "criterion"), names(fit))
-  fit$pooled <- fit[own]
-  if (!is.null(fit$cv_error) && is.null(family)) {
-    fit$cv_error <- fit$cv_error + parts$within / length(ids)
-  }
-  fit$noise$repeats$within <- parts$within / max(length(ids) - max(ids), 1)
-  fit$design <- design[!names(design) %in% c("call", "source")]
-  class(fit$design) <- class(design)
-  fit$design <- with_row_multiples(fit$design, weights / shares / design_weights(fit$pooled$design)[ids])
-  fit[c("family", "na.action")] <- list(family, design$na.action)
-  fit$probabilities <- is.factor(design$y)
-  if (identical(fit$criterion$name, "loo")) {
-    fit$criterion <- with_duplicates_together(fit$criterion, ids)
-  }
-  if (inherits(fit, "kernel_ridge")) {
-    fit$n_rows <- length(ids)
-    if (!is_primal(fit) && NROW(fit$alpha) == max(ids)) {
-      fit$alpha <- fit$alpha[ids, , drop = FALSE] * shares
-    }
-  }
-  fit
 }
 
 repeats_phrase <- function(repeats) {

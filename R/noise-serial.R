@@ -4,7 +4,8 @@
 
 # A step of R/noise-choice.R.
 try_serial <- function(state, fitter, job) {
-  can_fit <- fitter$correlates && is.null(state$noise$repeats) && is.null(state$design$counts)
+  can_fit <- fitter$correlates &&
+    is.null(c(state$noise$repeats, state$noise$correlated, state$design$counts))
   column <- if (can_fit) time_column(state$design)
   series <- if (!is.null(column)) series_along(state, column, job)
   if (is.null(series)) {
@@ -15,16 +16,19 @@ try_serial <- function(state, fitter, job) {
   if (is.null(noise)) {
     return(state)
   }
-  name <- state$design$recipe$columns$name[column]
-  noise$formula <- stats::as.formula(call("~", as.name(name)), baseenv())
+  noise$formula <- column_formula(state$design, column)
   if (anyDuplicated(state$design$x[, column]) > 0) {
     noise$share <- NA_real_
   }
   rival <- rival_state(state, list(correlated = noise), fitter, job)
-  # Swings that last for much of the series are its trend, and a user's rough kernel takes the others.
+  # Swings that last for much of the series are its trend, and a user's rough kernel takes the
+  # others.
   links <- chain_links(rival$fit$design$correlation)
   is_trend <- !isTRUE(rival$fit[["df"]] > length(links) / 4)
-  if (is_trend && sum((1 - links) / (1 + links)) > 4) rival else state
+  is_short <- sum((1 - links) / (1 + links)) > 2.5
+  predicts <- !is.null(state$family) ||
+    !isTRUE(series_error(rival$fit, state$noise, job) > 1.15 * mean_square(ordinary_errors(state)))
+  if (is_trend && is_short && predicts) rival else state
 }
 
 # The one numeric column that can be a time, or NULL. It has few ties, and beside other predictors
@@ -42,7 +46,9 @@ time_column <- function(design) {
         is_evenly_spaced(sort.int(values)))
   }
   numeric <- which(columns$kind == "numeric" & !columns$variable %in% design$recipe$incomplete)
-  found <- if (nrow(design$x) >= least_serial_rows && length(numeric) <= 30) Filter(is_time, numeric)
+  found <- if (nrow(design$x) >= least_serial_rows && length(numeric) <= 30) {
+    Filter(is_time, numeric)
+  }
   if (length(found) == 1) found
 }
 
@@ -77,40 +83,64 @@ series_along <- function(state, column, job) {
   }
   weights <- c(working$weights) / mean(working$weights)
   left_out <- if (loss$quadratic) state$errors$residuals[match(rows, state$errors$rows)] else NA
-  kept <- if (!anyNA(y + weights)) rows_with_serial_signs(part$x[, column], y, weights, left_out)
-  if (is.null(kept)) {
+  has_signs <- function(y) has_serial_signs(part$x[, column], y, weights, left_out)
+  if (anyNA(y + weights) || !has_signs(y) || has_cycle(y, weights)) {
     return(NULL)
   }
   spread <- changing_variance(fit, ordinary_errors(state), job)
   if (!is.null(spread)) {
     weights <- weights / spread_at(spread, part$x, c(at(part$x)))
   }
-  # A few large errors must not decide between two normal models.
-  steps <- abs(diff(y)) * sqrt(pmin(weights[-1], weights[-length(y)]))
-  size <- sqrt(mean(pmin(steps, stats::quantile(steps, 0.95))^2))
-  y <- winsorised_about(y, c(stats::runmed(y, 7, endrule = "constant")), size / sqrt(weights))
-  series <- new_design(list(time = part$x[kept, column]), y[kept], weights[kept])
-  pooled_design(series, cumsum(starts_of_runs(c(series$x))))
+  y <- without_jumps(y, weights)
+  if (has_signs(y)) {
+    series <- new_design(list(time = part$x[, column]), y, weights)
+    pooled_design(series, cumsum(starts_of_runs(c(series$x))))
+  }
+}
+
+# A spike or a jump is far beyond what either normal model expects, and must not decide between
+# them.
+without_jumps <- function(y, weights) {
+  roots <- sqrt(pmin(weights[-1], weights[-length(y)]))
+  size <- residual_scale(roots * diff(y), 1, 0)
+  middles <- c(stats::runmed(y, 5, endrule = "constant"))
+  y <- winsorised_about(y, middles, size / sqrt(weights))
+  is_jump <- roots * abs(diff(y)) > 3.2 * size & roots * abs(diff(middles)) > 2 * size
+  y - cumsum(c(0, diff(y) * is_jump))
+}
+
+# A season is correlated from step to step too, but it is a part of the function. Once each value is
+# regressed on the last, it leaves a peak in the periodogram (Fisher 1929).
+has_cycle <- function(y, weights) {
+  size <- length(y) - 1
+  roots <- sqrt(weights[-1])
+  trend <- cos(pi * outer(seq_len(size) / size, 0:min(size %/% 10, 6)))
+  errors <- stats::.lm.fit(roots * cbind(trend, y[-length(y)]), roots * y[-1])$residuals
+  # The zeros make the frequencies finer.
+  spectrum <- Mod(stats::fft(c(errors, numeric(size))))[seq_len(size)]^2
+  isTRUE(max(spectrum[-(1:16)]) > (log(size) + 5.5) * mean(spectrum))
 }
 
 # A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
-# are independent, and falling if they are correlated. Corners and bursts of detail make it fall only
-# in places. So the two quarters of the series where it falls least must show it, and the result
-# leaves out a quarter with far more power than the others. `left_out` are a fit's residuals.
-rows_with_serial_signs <- function(times, y, weights, left_out) {
+# are independent, and falling if they are correlated. Corners and bursts of detail make it fall
+# only in places. So the half of the series where it falls least must show it, and no part may have
+# far more power than the others. `left_out` are a fit's residuals.
+has_serial_signs <- function(times, y, weights, left_out) {
   # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
   interpolated <- mean(diff(y, differences = 2)^2) / 4
   if (interpolated < 1e-7 * stats::var(y) || isTRUE(interpolated > 1.6 * mean(left_out^2))) {
-    return(NULL)
+    return(FALSE)
   }
-  ends <- round(length(y) * 0:4 / 4)
-  quarters <- lapply(1:4, function(k) seq(ends[k] + 1, ends[k + 1]))
-  found <- vapply(quarters, function(rows) fast_waves(y[rows], weights[rows]), numeric(2))
+  n_parts <- if (length(y) < 200) 2 else 4
+  parts <- split(seq_along(y), ceiling(n_parts * seq_along(y) / length(y)))
+  found <- vapply(parts, function(rows) fast_waves(y[rows], weights[rows]), numeric(2))
+  powers <- sort.int(found["power", ], decreasing = TRUE, na.last = FALSE)
   # Uneven steps let a curve's own slope pass for correlation.
-  least <- if (is_evenly_spaced(times)) 0.4 else 0.8
-  if (isTRUE(mean(sort.int(found["fall", ], na.last = FALSE)[1:2]) > least)) {
-    unlist(quarters[found["power", ] < 2 * sort.int(found["power", ])[3]])
-  }
+  least <- if (is_evenly_spaced(times)) 0.4 else 1
+  isTRUE(
+    mean(sort.int(found["fall", ], na.last = FALSE)[seq_len(n_parts / 2)]) > least &&
+      powers[1] < (2 + 100 / length(y)) * powers[2]
+  )
 }
 
 # Among waves of under ten steps: their mean `power`, and Whittle's score for a `rho` above 0 in
@@ -128,18 +158,21 @@ fast_waves <- function(y, weights) {
 
 # A `noise_ar1()`, with no formula yet, where the likelihood is for one. A rough function and
 # correlated errors can be equally likely, and the account with the smoother curve is then the
-# simpler. So a correlation's price falls by the logarithm of how much wider it lets the bandwidth be.
+# simpler. So a correlation's price falls by the logarithm of how much wider it lets the bandwidth
+# be.
 likelier_correlation <- function(series, job) {
   tuned <- function(noise) {
     if (!is.null(noise)) {
       series$correlation <- series_correlation(c(series$x), rep(1L, nrow(series$x)))
     }
     found <- tune_about_surface(series, noise, job, n_nodes = 50)
-    c(cost = nrow(series$x) * found$objective / 2, width = found$bandwidth)
+    c(cost = nrow(series$x) * found$objective / 2, width = unname(found$bandwidth))
   }
-  rivals <- list(NULL, new_noise("ar1"), new_noise("ar1", share = NA_real_))
-  found <- vapply(rivals, tuned, numeric(2))
-  wider <- pmin(pmax(log(found[2, ] / found[2, 1]), 0), noise_price)
-  costs <- found[1, ] + 0:2 * noise_price - wider
-  rivals[[which.min(costs)]]
+  plain <- tuned(NULL)
+  pure <- tuned(new_noise("ar1"))
+  wider <- min(max(log(pure[["width"]] / plain[["width"]]), 0), noise_price)
+  if (pure[["cost"]] + 0.7 * noise_price - wider < plain[["cost"]]) {
+    has_share <- tuned(new_noise("ar1", share = NA_real_))[["cost"]] + 2 < pure[["cost"]]
+    new_noise("ar1", share = if (has_share) NA_real_)
+  }
 }

@@ -12,7 +12,10 @@ try_spread <- function(state, fitter, job) {
   if (!is.null(spread) && is_whole && is.null(fit[["working"]]) && fit$n_rows <= last_sample_rows) {
     estimates <- state$errors$estimates[match(seq_len(fit$n_rows), state$errors$rows)]
     relative <- spread_at(spread, fit$design$x, estimates)
-    errors <- quietly(unseen_errors(replace(fit, "design", list(with_row_multiples(fit$design, relative))), job))
+    errors <- quietly(unseen_errors(
+      replace(fit, "design", list(with_row_multiples(fit$design, relative))),
+      job
+    ))
     errors$weights <- errors$weights * relative[errors$rows]
     errors$estimates <- estimates[errors$rows]
     errors <- standardised_errors(errors, fit$design, state$noise$multiples)
@@ -40,8 +43,10 @@ changing_variance <- function(fit, errors, job, known = NULL) {
   is_alone <- n_columns == 1 && length(columns$kind) == 1
   spread$fitted <- !is_alone &&
     stats::sd(errors$estimates) > 0 &&
-    isTRUE(abs(suppressWarnings(stats::cor(errors$estimates, y))) > 0.2 &&
-      stats::sd(errors$estimates) > 0.1 * stats::sd(errors$residuals %||% y))
+    isTRUE(
+      abs(suppressWarnings(stats::cor(errors$estimates, y))) > 0.2 &&
+        stats::sd(errors$estimates) > 0.1 * stats::sd(errors$residuals %||% y)
+    )
   x <- spread_covariates(spread, fit$design$x[errors$rows, , drop = FALSE], errors$estimates)
   shares <- c(rep((1 - spread$fitted / 2) / n_columns, n_columns), if (spread$fitted) 0.5)
   kinds <- c(columns$kind[spread$columns], if (spread$fitted) "numeric")

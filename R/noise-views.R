@@ -42,7 +42,8 @@ straightened_rows <- function(fit, job) {
   )
 }
 
-# The scale of Student's t on `df` degrees of freedom, where the Newton step's errors have this `sd`.
+# The scale of Student's t on `df` degrees of freedom, where the Newton step's errors have this
+# `sd`.
 student_scale <- function(sd, df) sd * sqrt((df + 1) / (df + 3))
 
 # The fit with the weights that hold for any response, without those that followed its values, and

@@ -33,13 +33,22 @@ try_distrust <- function(state, fitter, job) {
     doubts <- errors$size^2 * (1 / errors$shares - 1) / errors$weights
     likeliest_distrust(errors, design$weights, doubts)
   }
-  if (is.null(found)) {
+  if (is.null(found) || weights_change_the_target(state, rival)) {
     state
   } else if (found == proposed) {
     rival
   } else {
     rival_state(state, list(distrust = found), fitter, job, warm = TRUE)
   }
+}
+
+# Sampling weights say which rows the fit is for. Where the model cannot suit them all, the fit with
+# those weights is then clearly the better by them, and they stand.
+weights_change_the_target <- function(state, rival) {
+  rows <- intersect(state$errors$rows, rival$errors$rows)
+  squares <- function(state) state$errors$residuals[match(rows, state$errors$rows)]^2
+  gains <- state$design$weights[rows] * (squares(rival) - fit_optimism(state$fit) * squares(state))
+  isTRUE(sum(gains) > 2 * sqrt(sum((gains - mean(gains))^2)))
 }
 
 # The share under which the left-out residuals are likeliest, or NULL unless that is clearly above

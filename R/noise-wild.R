@@ -6,7 +6,10 @@
 # A step of R/noise-choice.R.
 try_wild_rows <- function(state, fitter, job) {
   if (!is.null(state$family)) {
-    return(state)
+    # A family states the shape of its errors. A proportion cannot be far from its mean.
+    is_whole <- is.null(state$design$counts) && length(state$errors$rows) == nrow(state$design$x)
+    may_be_wild <- is_whole && !is_binomial(state$family)
+    return(if (may_be_wild) try_multiples(state, beyond_the_tail, fitter, job) else state)
   }
   state <- try_multiples(state, beyond_the_tail, fitter, job)
   # Variance components are of normal errors, as in every mixed model that users compare them with.
@@ -20,7 +23,9 @@ try_multiples <- function(state, find, fitter, job) {
   if (!is.null(changes$tails)) {
     # This shows without a search where heavy tails would harm, as on many real tables.
     reweighted <- at_same_tuning(state, changes, job)
-    changes <- if (predicts_as_well(reweighted, state)) proposed_multiples(reweighted, state, find, job)
+    changes <- if (predicts_as_well(reweighted, state)) {
+      proposed_multiples(reweighted, state, find, job)
+    }
   }
   if (is.null(changes)) {
     return(state)
@@ -48,11 +53,25 @@ proposed_multiples <- function(current, state, find, job) {
   changes_for <- function(errors) {
     errors <- comparable_errors(current, without_rows(errors, state$noise[["wild"]]), job)
     found <- if (!is.null(errors)) find(errors, is_first)
-    if (!is.null(found)) as_noise_changes(found, errors, state)
+    if (!is.null(found) && !are_claims(errors$misses[found$wild], state$design$y)) {
+      as_noise_changes(found, errors, state)
+    }
   }
   changes <- changes_for(with_extreme_rows(current, job))
   is_sample <- length(current$errors$rows) < 0.9 * nrow(current$design$x)
   if (is_sample && !is.null(changes)) changes_for(errors_of_all_rows(current, job)) else changes
+}
+
+# Whether the `misses` of some rows are amounts that come on top of a response `y`, as claims do on
+# a base cost. They are many, all above, and as unequal as amounts are.
+are_claims <- function(misses, y) {
+  length(misses) >= 5 && all(misses > 0) && min(y) >= 0 && stats::sd(misses) > 0.3 * mean(misses)
+}
+
+# The responses of some `errors`' rows, less their left-out predictions.
+left_out_misses <- function(state, errors) {
+  offsets <- state$design$offset[errors$rows] %||% 0
+  state$design$y[errors$rows] - inverse_link(state$fit, errors$estimates + offsets)
 }
 
 # A fit misses a step or a sharp peak by far, as it does a wild response. But such rows help to
@@ -66,9 +85,12 @@ predicts_as_well <- function(rival, state) {
     log(variances[1] / variances[2]) - 2 * noise_price / length(rows)
   }
   # A few rows that neither fit can predict would drown the others.
-  misses <- do.call(pmin, lapply(list(rival, state), function(one) {
-    abs(one$errors$residuals[match(shared, one$errors$rows)])
-  }))
+  misses <- do.call(
+    pmin,
+    lapply(list(rival, state), function(one) {
+      abs(left_out_misses(one, one$errors)[match(shared, one$errors$rows)])
+    })
+  )
   others <- setdiff(shared[rank(-misses) > 0.02 * length(shared)], rival$noise[["wild"]])
   if (length(others) < 10) {
     return(!is.null(rival$errors))
@@ -77,9 +99,10 @@ predicts_as_well <- function(rival, state) {
 }
 
 left_out_variance <- function(state, rows) {
-  errors <- lapply(state$errors[c("residuals", "weights")], `[`, match(rows, state$errors$rows))
-  centred <- errors$residuals - stats::weighted.mean(errors$residuals, errors$weights)
-  fit_optimism(state$fit) * stats::weighted.mean(centred^2, errors$weights)
+  misses <- left_out_misses(state, state$errors)[match(rows, state$errors$rows)]
+  weights <- design_weights(state$design)[rows]
+  centred <- misses - stats::weighted.mean(misses, weights)
+  fit_optimism(state$fit) * stats::weighted.mean(centred^2, weights)
 }
 
 # The state with other multiples and no new search, which shows at little cost that they would harm.
@@ -129,7 +152,7 @@ comparable_errors <- function(state, errors, job) {
   if (length(errors$z) == 0 || looks_normal(errors$z)) {
     return(NULL)
   }
-  y <- response_less_offset(state$design)[errors$rows]
+  y <- as_loss(state$family)$rows(state$design)$response[errors$rows]
   values <- sort(unique(y))
   counts <- tabulate(match(y, values))
   has_mass <- max(counts) > 0.2 * length(y)
@@ -138,15 +161,19 @@ comparable_errors <- function(state, errors, job) {
     return(NULL)
   }
   errors <- lapply(errors[c("rows", "z", "shares", "estimates")], `[`, kept)
+  errors$misses <- left_out_misses(state, errors)
   # A rounded response could be anywhere within its step, so a step is no gap.
   step <- min(diff(values)) / state$errors$size
+  if (!is.null(state$family)) {
+    step <- step / sqrt(state$family$variance(y[kept] - errors$misses))
+  }
   places <- rank(errors$z, ties.method = "first") * 0.6180339887498949
   z <- errors$z + step * sqrt(errors$shares) * (places %% 1 - 0.5)
   z <- z - stats::median(z)
   errors$z <- z / robust_scales(state$fit, replace(errors, "z", list(z)), job)
   away <- y[kept] - stats::median(y[kept])
   errors$alone <- away / residual_scale(away, 1, min(diff(values)))
-  errors$is_missed <- abs(y[kept] - errors$estimates) > abs(away) / 2
+  errors$is_missed <- abs(errors$misses) > abs(away) / 2
   if (all(is.finite(errors$z))) c(errors, has_mass = has_mass)
 }
 
@@ -188,7 +215,9 @@ as_noise_changes <- function(found, errors, state) {
 
 # A first fit may pass through a wild response, and so miss its neighbours by as much.
 beyond_the_tail <- function(errors, is_first) {
-  both_sides <- function(z, is_hint) c(beyond_upper_tail(z, is_hint), beyond_upper_tail(-z, is_hint))
+  both_sides <- function(z, is_hint) {
+    c(beyond_upper_tail(z, is_hint), beyond_upper_tail(-z, is_hint))
+  }
   wild <- both_sides(errors$z, is_first)
   if (is_first) {
     wild <- union(wild, intersect(both_sides(errors$alone, FALSE), which(errors$is_missed)))
@@ -236,7 +265,11 @@ by_error_law <- function(errors, is_first) {
 wild_rows <- function(fit) {
   noise <- fit[["noise"]]
   repeats <- noise$repeats
-  if (is.null(repeats)) noise[["wild"]] else sort(union(repeats$wild, which(repeats$ids %in% noise[["wild"]])))
+  if (is.null(repeats)) {
+    noise[["wild"]]
+  } else {
+    sort(union(repeats$wild, which(repeats$ids %in% noise[["wild"]])))
+  }
 }
 
 wild_phrase <- function(names) {

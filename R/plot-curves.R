@@ -30,7 +30,8 @@ curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
   panel <- rep(seq_along(grids), vapply(grids, nrow, 0L))
   # A probability plus a residual is no probability, so there the outcomes are drawn as they are.
   residuals <- partial & !fits_probability(fit)
-  rows <- drawn_rows(fit, job, if (partial) 2000 else 10000, estimated = residuals)
+  hidden <- rows_off_the_scale(fit)
+  rows <- drawn_rows(fit, job, if (partial) 2000 else 10000, estimated = residuals, hidden)
 
   panels <- lapply(seq_along(columns), function(i) {
     curve <- lapply(curves, take_rows, panel == i)
@@ -50,7 +51,20 @@ curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
   } else if (partial) {
     "slice: others held fixed"
   }
+  if (length(hidden) > 0) {
+    off <- paste(count_of(length(hidden), "wild row is", "wild rows are"), "off the scale")
+    note <- paste(c(note, off), collapse = "; ")
+  }
   list(panels = panels, rows = rows, by = by, note = note)
+}
+
+# The wild rows that would flatten the curve if they were drawn.
+rows_off_the_scale <- function(fit) {
+  wild <- wild_rows(fit)
+  if (length(wild) > 0) {
+    ends <- range(fit$design$y[-wild])
+    wild[abs(fit$design$y[wild] - mean(ends)) > 3 * diff(ends)]
+  }
 }
 
 plot_curves <- function(fit, band, job, at, ...) {

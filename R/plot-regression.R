@@ -133,8 +133,8 @@ drawn_points <- function(fit, x) {
 }
 
 # The rows that are drawn, with their fitted and observed responses as matrices.
-drawn_rows <- function(fit, job, most = 10000, estimated = TRUE) {
-  design <- design_subset(fit$design, evenly_spaced(nrow(fit$design$x), most))
+drawn_rows <- function(fit, job, most = 10000, estimated = TRUE, hidden = NULL) {
+  design <- design_subset(fit$design, setdiff(evenly_spaced(nrow(fit$design$x), most), hidden))
   if (!estimated) {
     observed <- observed_response(design$y, !has_single_estimate(fit))
     return(list(x = design$x, counts = design$counts, observed = as.matrix(observed)))

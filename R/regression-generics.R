@@ -134,3 +134,6 @@ refuse_errors <- function(cause) {
     "marginaleffects `vcov = FALSE`."
   )
 }
+
+# How many times the error on new rows exceeds that of the rows left out.
+fit_optimism <- function(fit) fit$searched$optimism %||% 1

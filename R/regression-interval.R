@@ -1,6 +1,5 @@
 # Standard errors and intervals, from what `uncertainty_at()` gives on the scale of the link.
-# Any `local` effects (R/noise-effects.R) move the estimate, and a prediction interval with it. The
-# other intervals stay with the mean.
+# Any `local` effects (R/noise-effects.R) move a prediction interval, and narrow it.
 predict_uncertainty <- function(fit, points, type, interval, level, job, local = NULL) {
   least_squares <- is_least_squares(fit) ||
     identical(c(fit$family$family, fit$family$link), c("gaussian", "identity"))
@@ -19,13 +18,9 @@ predict_uncertainty <- function(fit, points, type, interval, level, job, local =
   }
   if (!is.null(local)) {
     eta <- eta + local$values
-    if (interval == "prediction") {
-      left <- (1 - local$explained) * spread$scale^2 + (1 - local$pulls)^2 * spread$se^2
-      spread$narrowing <- sqrt(left / (spread$scale^2 + spread$se^2))
-      bias <- (1 - local$pulls) * (bias %||% 0)
-    } else {
-      bias <- (bias %||% 0) + local$values
-    }
+    left <- (1 - local$explained) * spread$scale^2 + (1 - local$pulls)^2 * spread$se^2
+    spread$narrowing <- sqrt(left / (spread$scale^2 + spread$se^2))
+    bias <- (1 - local$pulls) * (bias %||% 0)
   }
   to_scale <- function(shift) {
     if (type == "link") eta[, ncol(eta)] + shift else curve_means(fit, eta, shift)

@@ -12,8 +12,8 @@
 #' random numbers alone. This is the one prediction that depends on the other rows.
 #'
 #' Where the [default's noise][noise_constant()] has found groups or correlated errors, predictions
-#' include a known group's effect, and in ridge a series' short-lived swings. `se.fit`, confidence
-#' intervals and slopes describe the curve without those.
+#' include a known group's effect, and in ridge a series' short-lived swings. With `se.fit`, a
+#' confidence interval, terms or slopes, the result is of the mean, which leaves those out.
 #'
 #' Standard errors, intervals and slopes need one numeric response or two classes. For two classes
 #' they describe the probability of the second, or with `type = "score"` its score. Prediction
@@ -96,7 +96,9 @@ predict_points <- function(fit, points, type, with_se, interval, level, deriv, j
   if (deriv == 1) {
     return(restore_rows(predict_slopes(fit, points, type, job), points))
   }
-  local <- if (!is.null(fit[["local_effects"]])) local_effects_at(fit, points$x)
+  # A standard error or a confidence interval is of the mean, so the estimate beside it is too.
+  is_response <- interval == "prediction" || !with_se && interval == "none"
+  local <- if (is_response && !is.null(fit[["local_effects"]])) local_effects_at(fit, points$x)
   if (!with_se && interval == "none") {
     eta <- eta_at(fit, points, job) + (local$values %||% 0)
     return(restore_rows(from_eta(fit, eta, type), points))

@@ -15,9 +15,10 @@
 #' linear terms, the score test is the F test of [lm()]. To ask whether a curve is straight, test
 #' `k(x)` in `y ~ x + k(x)`.
 #'
-#' The fits must have the same rows, response, weights, family and kind of noise, and each term of
+#' The fits must have the same rows, response, weights, family and stated `noise`, and each term of
 #' the smaller must be within a term of the larger. A formula with no `k()` is one term, so
-#' `y ~ k(a) + k(b)` against `y ~ a + b` tests for an interaction.
+#' `y ~ k(a) + k(b)` against `y ~ a + b` tests for an interaction. Where the two chose different
+#' [noises][noise_constant()], the test holds, but their deviances and [AIC()] do not compare.
 #'
 #' @param object A fit from [kernel_ridge()], of one numeric response or two classes.
 #' @param ... Larger fits, each of which is compared with the one before.
@@ -53,6 +54,11 @@ anova.kernfit <- function(object, ..., test = NULL) {
   df <- vapply(fits, df.residual, 0)
   deviances <- vapply(fits, function(fit) if (has_calibration(fit)) NA else deviance(fit), 0)
   table <- data.frame(df, deviances, c(NA, -diff(df)), c(NA, -diff(deviances)), c(NA, chances))
+  # Deviances under two noises do not compare, though the test allows for both.
+  noises <- lapply(fits, function(fit) {
+    list(wild_rows(fit), fit$noise$repeats$ids, is_correlated(fit$noise))
+  })
+  table[c(FALSE, !mapply(identical, noises[-1], noises[-length(fits)])), 3:4] <- NA
   dimnames(table) <- list(seq_along(fits), c("Resid. Df", "Resid. Dev", "Df", "Deviance", "Pr(>Q)"))
   labels <- vapply(
     fits,
@@ -131,7 +137,11 @@ part_tests <- function(fit) {
     )
     chances[is_held_by_mass(fit)] <- 1
     labels <- vapply(fit$kernel_terms, `[[`, "", "label")
-    matrix(c(part_dfs(as_pooled(fit), job), chances), ncol = 2, dimnames = list(labels, c("df", "p-value")))
+    matrix(
+      c(part_dfs(as_pooled(fit), job), chances),
+      ncol = 2,
+      dimnames = list(labels, c("df", "p-value"))
+    )
   })
 }
 

@@ -65,7 +65,16 @@ refuse_exclusions <- function(options) {
   row <- first_exclusion(options)
   if (!is.null(row)) {
     both <- ridge_options[c(row[[1]], intersect(row[[2]], options)[1])]
-    abort("argument", "`kernel_ridge()` cannot take ", both[1], " with ", both[2], ". ", row[[3]], ".")
+    abort(
+      "argument",
+      "`kernel_ridge()` cannot take ",
+      both[1],
+      " with ",
+      both[2],
+      ". ",
+      row[[3]],
+      "."
+    )
   }
 }
 

@@ -72,6 +72,3 @@ fit_key <- function(fit, job) {
     list(kernel_label(fit$kernel), fit$family$family, job$cg_tolerance, fit$criterion$groups)
   )
 }
-
-# How many times the error on new rows exceeds that of the rows left out.
-fit_optimism <- function(fit) fit$searched$optimism %||% 1

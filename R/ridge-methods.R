@@ -89,11 +89,16 @@ ridge_scales <- function(fit, job, system = NULL, y = NULL) {
 }
 
 # A system divides the residual sum of squares by the rows less the degrees of freedom. With counts
-# it is divided by the observations less those. A wild row adds nothing to it, and so does not count.
+# it is divided by the observations less those. A wild row adds nothing to it, and so does not
+# count.
 counted_scales <- function(scales, fit) {
   n_wild <- length(fit$noise[["wild"]])
   if (n_wild > 0) {
-    scales[c("noise", "signal")] <- lapply(scales[c("noise", "signal")], `/`, 1 - n_wild / fit$n_rows)
+    scales[c("noise", "signal")] <- lapply(
+      scales[c("noise", "signal")],
+      `/`,
+      1 - n_wild / fit$n_rows
+    )
   }
   if (is.null(fit$design$counts)) {
     return(scales)

@@ -9,7 +9,9 @@ fit_ridge_with_noise <- function(noise, fit_rows, design, model, request, job) {
   }
   chooses <- is.null(model$noise) &&
     has_noise_to_choose(design, model$family) &&
-    (is_chosen(noise) || is.null(request$lambda) || is_open(ridge_problem(design, model, request, job)))
+    (is_chosen(noise) ||
+      is.null(request$lambda) ||
+      is_open(ridge_problem(design, model, request, job)))
   if (!chooses) {
     return(fit_rows(design, model, request))
   }
@@ -43,7 +45,11 @@ fit_with_varying_noise <- function(design, model, fit_with, job) {
   along <- noise_covariates(noise, design, design$x, design$source, design$rows, "data")
   weights <- design_weights(design)
   weighted_fit <- function(noise, last) {
-    relative <- if (is.null(noise$model)) 1 + 0 * weights else relative_variances(noise$model, along$x)
+    relative <- if (is.null(noise$model)) {
+      1 + 0 * weights
+    } else {
+      relative_variances(noise$model, along$x)
+    }
     noise[c("precision", "relative")] <- list(mean(weights / relative), relative)
     if (!is.null(noise$model)) {
       design$weights <- weights / relative / noise$precision
@@ -79,8 +85,8 @@ fit_with_varying_noise <- function(design, model, fit_with, job) {
 }
 
 # Among skewed errors the large ones all have one sign. They raise the variance where they fall, so
-# they lose weight, and the fit moves away from the mean. This asks whether it has moved by over half
-# a standard error.
+# they lose weight, and the fit moves away from the mean. This asks whether it has moved by over
+# half a standard error.
 lowers_the_mean <- function(errors, fit) {
   if (is.null(errors) || is.null(fit$noise$model)) {
     return(FALSE)

@@ -2,8 +2,8 @@
 
 # What a fit's residuals show: how the variance changes, as a `spread` (R/noise-spread.R); the
 # noise's `shape`; and the share of a `usual` row's predictive variance that is noise. A few noisy
-# rows carry most of a variance that changes, so its estimate has only a `df_share` of the usual degrees of freedom
-# (Satterthwaite 1946).
+# rows carry most of a variance that changes, so its estimate has only a `df_share` of the usual
+# degrees of freedom (Satterthwaite 1946).
 residual_noise <- function(fit, system, y, job) {
   design <- fit$design
   errors <- if (is.null(design$correlation)) {
@@ -61,7 +61,15 @@ noisy_uncertainty <- function(fit, posterior, x, tuning, job) {
     relative <- relative_variances(noise$spread$model, at)
     local_df <- pmin(variance_df(noise$spread$model, at), df)
   }
-  variances <- estimate_variances(fit, constant, x, scales, if (varies) relative, job, system$design)
+  variances <- estimate_variances(
+    fit,
+    constant,
+    x,
+    scales,
+    if (varies) relative,
+    job,
+    system$design
+  )
   # The noise of a single observation, where `scales` has that of an average row's mean.
   single <- scales$noise * mean_count(fit$design)
   variance <- variances$varying + tuning * variances$quiet

@@ -121,7 +121,11 @@ step_rows <- function(fit, step, last) {
 summarise_fit.kernel_ridge <- function(fit) {
   scales <- if (has_variogram(fit) || is.null(fit$df) && as_loss(fit$family)$quadratic) {
     with_fit_job(fit, function(job) {
-      asked <- asked_about(as_independent(fit), job, points = if (fit$n_rows > most_direct_rows) 8 else Inf)
+      asked <- asked_about(
+        as_independent(fit),
+        job,
+        points = if (fit$n_rows > most_direct_rows) 8 else Inf
+      )
       scales <- ridge_scales(asked, job)
       scales$variogram <- if (has_variogram(fit)) ridge_variogram(fit, scales, job)
       sampled <- solver_class(fit)$local && fit$n_rows > most_scored_rows(TRUE)

@@ -162,7 +162,9 @@ first_nodes_stage <- function(problem, parameters) {
     is_correlated ||
       exact_model(problem$model, kernel_at(parameters), design)$algorithm != "polynomial"
   )
-  stage <- if (suits) nodes_stage(problem, problem$n_nodes %||% curve_node_count(length(dimensions)))
+  stage <- if (suits) {
+    nodes_stage(problem, problem$n_nodes %||% curve_node_count(length(dimensions)))
+  }
   n_rows <- nrow(problem$pooled$design$x)
   if (
     is_correlated ||

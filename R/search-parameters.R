@@ -66,7 +66,11 @@ with_correlation_parameters <- function(parameters, problem) {
     given <- if (isTRUE(noise[[role]] >= 0)) noise[[role]] / (1 - noise[[role]])
     parameters <- with_model_parameter(parameters, role, given)
     # A smooth curve with correlated errors is the first guess. `try_narrower()` tries the reverse.
-    start <- if (in_series && role == "rho") exp(1) else 1
+    start <- if (role == "rho" && (in_series || is_least_squares(problem$model))) {
+      exp(2 - in_series)
+    } else {
+      1
+    }
     parameters <- with_range(parameters, role, 1, exp(-7) / start, exp(7) / start, start)
   }
   parameters

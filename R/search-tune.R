@@ -199,7 +199,8 @@ tuning_record <- function(found) {
 
 # The likelihood of one smooth surface by least squares, with any correlation of the errors about
 # it, which is the `noise`. The result has the settled `correlation`, the errors' `variance`, the
-# first `bandwidth`, and the `objective` of the search. A curve starts with `n_nodes`, if that is given.
+# first `bandwidth`, and the `objective` of the search. A curve starts with `n_nodes`, if that is
+# given.
 tune_about_surface <- function(design, noise, job, n_nodes = NULL) {
   model <- list(intercept = TRUE, penalty = "rkhs", solver = "auto", noise = noise)
   request <- list(kernels = list(k_blend(nu = 2.5, steps = 0)), search = "auto")

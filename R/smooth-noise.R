@@ -20,7 +20,8 @@ check_smoother_noise <- function(noise, family, design) {
 fit_smoother_with_noise <- function(chosen, design, request, control, job) {
   chooses <- is.null(request$noise) &&
     has_noise_to_choose(design, request$family) &&
-    (!is.null(chosen) || is_open_smoother(smoother_parameters(design, request, rep(1, ncol(design$x)))))
+    (!is.null(chosen) ||
+      is_open_smoother(smoother_parameters(design, request, rep(1, ncol(design$x)))))
   if (!chooses) {
     return(fit_smoother(design, request, control, job))
   }

@@ -134,6 +134,9 @@ augment.kernfit_regression <- function(
   rows <- augmented_rows(x, data, newdata)
   check_flag(se_fit, "se_fit")
   level <- check_share(conf.level, "conf.level")
+  if (is.null(newdata)) {
+    rows$fit$local_effects <- NULL
+  }
   predicted <- predict(rows$fit, rows$newdata, se.fit = se_fit, interval = interval, level = level)
   values <- if (se_fit) predicted$fit else predicted
   limits <- NULL

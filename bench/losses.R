@@ -237,7 +237,12 @@ robust <- function() {
     dirty$y <- dirty$y + 10 * stats::sd(dirty$y) * (stats::runif(nrow(dirty)) < 0.05)
     error <- function(rows, loss) {
       noise <- kernfit::noise_constant()
-      fit <- suppressMessages(suppressWarnings(kernfit::kernel_ridge(y ~ ., rows, noise = noise, loss = loss)))
+      fit <- suppressMessages(suppressWarnings(kernfit::kernel_ridge(
+        y ~ .,
+        rows,
+        noise = noise,
+        loss = loss
+      )))
       rmse(suppressWarnings(stats::predict(fit, split$test)), split$test$y)
     }
     huber <- kernfit::loss_huber()

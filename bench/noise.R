@@ -20,7 +20,13 @@ over_seeds <- function(work, count = samples) {
 
 means <- function(title, work, count = samples) {
   values <- signif(colMeans(over_seeds(work, count)), 3)
-  cat(format(title, width = 34), count, "samples:", paste(names(values), values, collapse = "; "), "\n")
+  cat(
+    format(title, width = 34),
+    count,
+    "samples:",
+    paste(names(values), values, collapse = "; "),
+    "\n"
+  )
 }
 
 root_mean_square <- function(errors) sqrt(mean(errors^2))
@@ -67,7 +73,10 @@ clean_case <- function() {
       totals <- colMeans(over_seeds(trial, 40))
       c(rows, totals[3], totals[1] / totals[4], totals[2] / totals[5], totals[2])
     }
-    table <- do.call(rbind, lapply(problems, function(one) do.call(rbind, lapply(one$rows, cell, problem = one))))
+    table <- do.call(
+      rbind,
+      lapply(problems, function(one) do.call(rbind, lapply(one$rows, cell, problem = one)))
+    )
     colnames(table) <- c("rows", "plain", "error", "time", "seconds")
     cat("\n", name, "\n", sep = "")
     print(signif(table, 3))
@@ -79,11 +88,15 @@ clean_case <- function() {
 wild_case <- function() {
   errors <- list(
     `t on 2 df` = function(n) 0.3 * stats::rt(n, 2),
-    `5% gross, both sides` = function(n) stats::rnorm(n, sd = ifelse(stats::runif(n) < 0.05, 5, 0.3)),
+    `5% gross, both sides` = function(n) {
+      stats::rnorm(n, sd = ifelse(stats::runif(n) < 0.05, 5, 0.3))
+    },
     `5% gross, one side` = function(n) stats::rnorm(n, 3 * (stats::runif(n) < 0.05), 0.3),
     `one 99` = function(n) c(99, stats::rnorm(n - 1, sd = 0.3)),
     `log-normal` = function(n) stats::rlnorm(n) - exp(0.5),
-    `claims, 90% of them 0` = function(n) (stats::runif(n) < 0.1) * stats::rlnorm(n) - 0.1 * exp(0.5)
+    `claims, 90% of them 0` = function(n) {
+      (stats::runif(n) < 0.1) * stats::rlnorm(n) - 0.1 * exp(0.5)
+    }
   )
   for (name in names(fitters)) {
     for (kind in names(errors)) {
@@ -92,7 +105,11 @@ wild_case <- function() {
         rows <- data.frame(x = stats::runif(300))
         rows$y <- curve(rows$x) + errors[[kind]](300)
         fit <- function(...) suppressWarnings(fitters[[name]](y ~ x, rows, ...))
-        fits <- list(default = fit(), huber = fit(loss = loss_huber()), squares = fit(noise = noise_constant()))
+        fits <- list(
+          default = fit(),
+          huber = fit(loss = loss_huber()),
+          squares = fit(noise = noise_constant())
+        )
         error <- function(fit) root_mean_square(predict(fit, grid) - curve(grid$x))
         c(vapply(fits, error, 0), covered = covers(fits$default, curve(grid$x)))
       }
@@ -116,7 +133,11 @@ tables_case <- function() {
       error(dirty) / c(huber = error(dirty, loss = loss_huber()), clean = error(split$train))
     }
     ratios <- over_seeds(trial, 12)
-    report(name, `over Huber's` = c(mean = mean(ratios[, 1]), worst = max(ratios[, 1])), `over the clean fit's` = c(mean = mean(ratios[, 2])))
+    report(
+      name,
+      `over Huber's` = c(mean = mean(ratios[, 1]), worst = max(ratios[, 1])),
+      `over the clean fit's` = c(mean = mean(ratios[, 2]))
+    )
   }
 }
 
@@ -158,7 +179,12 @@ others_case <- function() {
     means(paste0(name, ", 100 subjects"), count = samples / 4, function() {
       fit <- fitter(y ~ x, subjects())
       new <- subjects()
-      c(df = fit$df, printed = fit$cv_error, new = mean((predict(fit, new) - new$y)^2), covered = covers(fit, truth))
+      c(
+        df = fit$df,
+        printed = fit$cv_error,
+        new = mean((predict(fit, new) - new$y)^2),
+        covered = covers(fit, truth)
+      )
     })
     means(paste0(name, ", rounded copies"), count = samples / 4, function() {
       x <- stats::runif(400)
@@ -193,7 +219,10 @@ others_case <- function() {
     draw <- function(n) matrix(stats::rnorm(200 * n), n)
     fit <- kernel_ridge(draw(100), stats::rnorm(100))
     limits <- predict(fit, draw(300), interval = "prediction")
-    c(sigma = sigma(fit), covered = mean(stats::pnorm(limits[, "upr"]) - stats::pnorm(limits[, "lwr"])))
+    c(
+      sigma = sigma(fit),
+      covered = mean(stats::pnorm(limits[, "upr"]) - stats::pnorm(limits[, "lwr"]))
+    )
   })
   means("noise_varying(), log-normal", count = samples / 4, function() {
     x <- stats::runif(400)
@@ -205,17 +234,26 @@ others_case <- function() {
 # How often a true null is rejected at 5%: a curve, its average effect, and a linear term beside it.
 tests_case <- function() {
   uniform <- function(y) data.frame(x = stats::runif(length(y)), y)
-  subjects <- function(respond) data.frame(x = stats::runif(80), y = respond(rep(stats::rnorm(80), 5)))
+  subjects <- function(respond) {
+    data.frame(x = stats::runif(80), y = respond(rep(stats::rnorm(80), 5)))
+  }
+  with_sd <- function(x, sd_of) data.frame(x, y = stats::rnorm(length(x), sd = sd_of(x)))
   nulls <- list(
     normal = function() uniform(stats::rnorm(200)),
-    `sd of x, log-normal` = function() within(data.frame(x = stats::rlnorm(120)), y <- stats::rnorm(120, sd = x)),
-    `growing sd` = function() within(data.frame(x = stats::runif(200)), y <- stats::rnorm(200, sd = 0.2 + x^2)),
+    `sd of x, log-normal` = function() {
+      with_sd(stats::rlnorm(120), identity)
+    },
+    `growing sd` = function() {
+      with_sd(stats::runif(200), function(x) 0.2 + x^2)
+    },
     `t on 2 df` = function() uniform(stats::rt(200, 2)),
     `5% gross` = function() uniform(stats::rnorm(200, 10 * (stats::runif(200) < 0.05))),
     `log-normal` = function() uniform(stats::rlnorm(200)),
     `counts, negative binomial` = function() uniform(stats::rnbinom(200, 1, mu = 4)),
     subjects = function() subjects(function(effects) effects + stats::rnorm(400, sd = 0.5)),
-    `binary, subjects` = function() subjects(function(effects) stats::rbinom(400, 1, stats::plogis(1.5 * effects))),
+    `binary, subjects` = function() {
+      subjects(function(effects) stats::rbinom(400, 1, stats::plogis(1.5 * effects)))
+    },
     copies = function() uniform(stats::rnorm(100))[rep(1:100, 2), ],
     `AR(1) of 0.3` = function() data.frame(x = 1:400, y = ar1(400, 0.3)),
     `AR(1) of 0.7` = function() data.frame(x = 1:400, y = ar1(400, 0.7))

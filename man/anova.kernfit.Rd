@@ -33,9 +33,10 @@ at the same tuning values, which also holds where a level has no events. Where \
 linear terms, the score test is the F test of \code{\link[=lm]{lm()}}. To ask whether a curve is straight, test
 \code{k(x)} in \code{y ~ x + k(x)}.
 
-The fits must have the same rows, response, weights, family and kind of noise, and each term of
+The fits must have the same rows, response, weights, family and stated \code{noise}, and each term of
 the smaller must be within a term of the larger. A formula with no \code{k()} is one term, so
-\code{y ~ k(a) + k(b)} against \code{y ~ a + b} tests for an interaction.
+\code{y ~ k(a) + k(b)} against \code{y ~ a + b} tests for an interaction. Where the two chose different
+\link[=noise_constant]{noises}, the test holds, but their deviances and \code{\link[=AIC]{AIC()}} do not compare.
 }
 \examples{
 additive <- kernel_ridge(Ozone ~ k(Temp) + k(Wind), airquality)

@@ -59,7 +59,7 @@ it found.\tabular{lll}{
    found \tab the default then \tab in \code{fit$noise} \cr
    a few rows far beyond the others' tail \tab gives them almost no weight \tab \code{wild_names} \cr
    heavy tails on both sides \tab takes the errors to follow Student's t \tab \code{tails}, its df \cr
-   more variation than \code{poisson()} or \code{binomial()} allows \tab uses that dispersion \tab \code{dispersion} \cr
+   more variation than \code{poisson()} or \code{binomial()} allows \tab allows for it \tab \code{dispersion} \cr
    rows with the same predictors that resemble each other \tab gives each group an effect \tab  \cr
    errors that are correlated in time \tab fits AR(1) errors about a trend \tab \code{rho} \cr
    weights that overstate how the rows differ \tab makes them more alike \tab  \cr
@@ -68,25 +68,30 @@ it found.\tabular{lll}{
 
 
 The fit is still of the mean, so skewed errors are left alone, and so are the large values among
-responses that are mostly 0. Wild rows are at most 12\% of all. They have no part in \code{sigma()},
-\code{deviance()}, \code{cv_error} or prediction intervals. Beside random intercepts, only rows beyond a
-clear gap count less.
+responses that are mostly 0, and many unequal amounts on top of a positive response. Wild rows
+are at most 12\% of all. They have no part in \code{sigma()}, \code{deviance()}, \code{cv_error} or prediction
+intervals. With a \code{family} or random intercepts, only rows beyond a clear gap count less.
+Sampling weights stand where they change what is estimated.
 
 Predictors may be the same but for rounding. Groups need a predictor with 20 values or more, and
-no random intercept. Standard errors, tests and \code{cv_error} then count the groups and not the rows,
-and exact copies count once. The time is a fit's only predictor, or its only date or evenly spaced
-one, with 30 rows or more and few ties.
+no random intercept. Where every term has one or two predictors, a group's rows need only share
+one that is not on an even grid. Standard errors, tests and \code{cv_error} then count the groups and
+not the rows, and exact copies count once. The time is a fit's only predictor, or its only date
+or evenly spaced one, with 30 rows or more, few ties and no missing value. Seasons and jumps stay
+in the curve.
 
-A group's effect and a series' short-lived swings are errors, so plots, \code{fitted()}, \code{residuals()},
-effects, tests, \code{se.fit} and confidence intervals describe the curve without them. But they help
-to predict a response, so \code{predict()} and its prediction intervals include them at a known group
-and near a known time. The smoother fits a series' trend alone, and only with no \code{family}.
+A group's effect and a series' short-lived swings are errors, so plots, \code{fitted()},
+\code{residuals()}, effects and tests describe the curve without them. But they help to predict a
+response, so \code{predict()} includes them at a known group and near a known time, unless you ask it
+for the mean's \code{se.fit} or confidence interval. The smoother fits a series' trend alone, and only
+with no \code{family}.
 
 The choice needs 12 rows in memory, and one numeric response or a \code{family}. Under \code{\link[=cv_folds]{cv_folds()}}
-it has no groups or correlation, and under any \code{criterion} that you name the weights stand. Where
-every setting is given, nothing is chosen and the estimates are the textbook ones; ridge's
-intervals then follow a variance that changes, unless you give \code{noise_constant()}. To reproduce a
-fit, pass \code{noise = fit$noise} with its \code{kernel} and any \code{lambda}. On other rows that chooses anew.
+it has no groups or correlation, nor has it a correlation under a \code{solver} that excludes one.
+Under any \code{criterion} that you name the weights stand. Where every setting is given, nothing is
+chosen and the estimates are the textbook ones; ridge's intervals then follow a variance that
+changes, unless you give \code{noise_constant()}. To reproduce a fit, pass \code{noise = fit$noise} with
+its \code{kernel} and any \code{lambda}. On other rows that chooses anew.
 }
 
 \section{A variance that changes}{
@@ -94,9 +99,9 @@ fit, pass \code{noise = fit$noise} with its \code{kernel} and any \code{lambda}.
 Its logarithm is a sum of smooth functions of each variable's ranks, and an effect for each
 level of a factor. It is fitted to the squared leave-one-out residuals by gamma regression, must
 also suit rows that it has not seen, and stays level beyond the data. Weights that follow skewed
-errors would bias the mean, so \code{noise_varying()} flattens them until they do not. With independent errors, ridge's prediction intervals take their
-limits from the quantiles of those residuals where a Shapiro-Wilk test at 1\% finds that they are
-not normal.
+errors would bias the mean, so \code{noise_varying()} flattens them until they do not. With
+independent errors, ridge's prediction intervals take their limits from the quantiles of those
+residuals where a Shapiro-Wilk test at 1\% finds that they are not normal.
 }
 
 \section{Correlated errors}{

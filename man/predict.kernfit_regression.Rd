@@ -64,8 +64,8 @@ draws of normal errors with their correlations. The draws are always the same, a
 random numbers alone. This is the one prediction that depends on the other rows.
 
 Where the \link[=noise_constant]{default's noise} has found groups or correlated errors, predictions
-include a known group's effect, and in ridge a series' short-lived swings. \code{se.fit}, confidence
-intervals and slopes describe the curve without those.
+include a known group's effect, and in ridge a series' short-lived swings. With \code{se.fit}, a
+confidence interval, terms or slopes, the result is of the mean, which leaves those out.
 
 Standard errors, intervals and slopes need one numeric response or two classes. For two classes
 they describe the probability of the second, or with \code{type = "score"} its score. Prediction

@@ -73,6 +73,10 @@ fits <- c(
     latent = kernel_ridge(round(y^2) ~ b, rows, family = poisson(), noise = noise_ar1(~a)),
     both = kernel_ridge(I(y * a^3) ~ a, rows, noise = noise_varying() + noise_groups(~g)),
     sloped = kernel_ridge(y ~ b + k(a) + k(a, by = b), rows),
+    wild = kernel_ridge(y ~ a, within(rows, y[3] <- 99)),
+    tails = kernel_ridge(I(y + stats::rt(200, 1.5)) ~ a, ordinary_rows(200)),
+    repeats = kernel_ridge(I(y + stats::rnorm(90, sd = 0.02)) ~ a, rows[rep(1:30, 3), ]),
+    long_tail = kernel_density(~a, data.frame(a = stats::rlnorm(200, 0, 2))),
     feature_map = kernel_features(k_gaussian(1), rows[c("a", "b")], rank = 6)
   )
 )

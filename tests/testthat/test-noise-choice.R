@@ -5,7 +5,9 @@ along <- data.frame(x = seq(0.005, 0.995, 0.01))
 sine <- sin(6 * along$x)
 
 noisy_sine <- function(errors, seed = 1, n = 300) {
-  withr::with_seed(seed, within(data.frame(x = runif(n)), y <- sin(6 * x) + errors(n)))
+  withr::local_seed(seed)
+  x <- runif(n)
+  data.frame(x, y = sin(6 * x) + errors(n))
 }
 
 normal_errors <- function(n) rnorm(n, sd = 0.3)
@@ -59,10 +61,14 @@ test_that("heavy tails and gross errors cost no more than under Huber's loss", {
   )
   for (fitter in both_fitters) {
     for (errors in kinds) {
-      found <- vapply(1:8, function(seed) {
-        rows <- noisy_sine(errors, seed)
-        c(sine_error(fitter(y ~ x, rows)), sine_error(fitter(y ~ x, rows, loss = loss_huber())))
-      }, numeric(2))
+      found <- vapply(
+        1:8,
+        function(seed) {
+          rows <- noisy_sine(errors, seed)
+          c(sine_error(fitter(y ~ x, rows)), sine_error(fitter(y ~ x, rows, loss = loss_huber())))
+        },
+        numeric(2)
+      )
       expect_lt(mean(found[1, ]), 1.25 * mean(found[2, ]))
     }
   }
@@ -73,6 +79,7 @@ test_that("skewed responses, claims and rare events keep their mean", {
     function(x) sin(6 * x) + rlnorm(300),
     function(x) rlnorm(300, x, 1.5),
     function(x) (runif(300) < 0.08) * rgamma(300, 2, 1e-3),
+    function(x) rnorm(300, 50, 10) + (runif(300) < 0.08) * rlnorm(300, 7, 0.5),
     function(x) (runif(300) < 0.05) + 0,
     function(x) rpois(300, 0.3)
   )
@@ -139,6 +146,7 @@ test_that("correlated errors give the trend, and predictions use both parts", {
   swings <- c(crossprod(pulls, residuals(fit)))
   expect_within(predict(fit, days[1:40, ]), predict(trend, days[1:40, ]) + swings, 1e-6)
   bands <- lapply(list(fit, trend), predict, days[1:40, ], se.fit = TRUE)
+  expect_equal(bands[[1]]$fit, bands[[2]]$fit)
   expect_equal(bands[[1]]$se.fit, bands[[2]]$se.fit, tolerance = 0.2)
   skip_if_not_installed("ggplot2")
   layer <- ggplot2::geom_smooth(method = kernel_ridge, formula = y ~ x)
@@ -160,7 +168,12 @@ test_that("correlation is found beside independent noise, other terms and a fami
 test_that("cycles, steps and chirps with independent errors are not correlated errors", {
   withr::local_seed(1)
   x <- 1:400 / 400
-  curves <- list(sin(105 * x), 3 * (x > 0.5), 5 * sqrt(x * (1 - x)) * sin(6.6 / (x + 0.05)))
+  curves <- list(
+    cycle = sin(105 * x),
+    season = 4 * x + sin(2 * pi * 1:400 / 12),
+    blocks = 3 * (cumsum(1:400 %% 37 == 0) %% 2),
+    chirp = 5 * sqrt(x * (1 - x)) * sin(6.6 / (x + 0.05))
+  )
   for (fitter in both_fitters) {
     for (curve in curves) {
       expect_null(fitter(x, curve + rnorm(400, sd = 0.3))$noise$rho)
@@ -188,7 +201,11 @@ test_that("repeated measures give the fit and the errors of the subjects' means"
     expect_identical(typo$noise$wild_names, "7")
     expect_within(predict(typo, along), predict(fit, along), 0.03)
   }
-  expect_equal(anova(kernel_ridge(y ~ k(x), rows)), anova(kernel_ridge(y ~ k(x), means)), tolerance = 1e-3)
+  expect_equal(
+    anova(kernel_ridge(y ~ k(x), rows)),
+    anova(kernel_ridge(y ~ k(x), means)),
+    tolerance = 1e-3
+  )
 })
 
 test_that("a predictor that varies within subjects is tested within them", {
@@ -207,7 +224,11 @@ test_that("copies with rounded predictors give the fit with exact copies", {
     for (digits in c(Inf, 4)) {
       fit <- fitter(y ~ x, rbind(rows, transform(rows, x = round(x, digits))))
       expect_equal(fit$cv_error, once$cv_error, tolerance = 0.03)
-      expect_equal(predict(fit, along, se.fit = TRUE)[1:2], predict(once, along, se.fit = TRUE)[1:2], tolerance = 0.05)
+      expect_equal(
+        predict(fit, along, se.fit = TRUE)[1:2],
+        predict(once, along, se.fit = TRUE)[1:2],
+        tolerance = 0.05
+      )
     }
   }
   expect_null(kernel_ridge(weight ~ Time, ChickWeight)$noise$repeats)
@@ -224,12 +245,21 @@ test_that("overdispersed counts have the errors of the quasi-family", {
   expect_equal(error, peer$coefficients[2, 2], tolerance = 0.05)
   draws <- as.matrix(simulate(fit, 50))
   expect_equal(mean((draws - fitted(fit))^2 / fitted(fit)), peer$dispersion, tolerance = 0.1)
-  expect_equal(kernel_smooth(y ~ x + z, rows, family = poisson())$noise$dispersion, 3, tolerance = 0.2)
+  expect_equal(
+    kernel_smooth(y ~ x + z, rows, family = poisson())$noise$dispersion,
+    3,
+    tolerance = 0.2
+  )
 })
 
 test_that("weights are trusted as far as the residuals allow", {
   withr::local_seed(1)
-  rows <- data.frame(x = runif(300), b = rnorm(300), w = rlnorm(300, 0, 1.5), e = rnorm(300, sd = 0.5))
+  rows <- data.frame(
+    x = runif(300),
+    b = rnorm(300),
+    w = rlnorm(300, 0, 1.5),
+    e = rnorm(300, sd = 0.5)
+  )
   fit_of <- function(errors, ...) {
     rows$y <- sin(6 * rows$x) + rows$b + errors
     kernel_ridge(y ~ k(x) + b, rows, ...)
@@ -245,7 +275,11 @@ test_that("weights are trusted as far as the residuals allow", {
 })
 
 test_that("an ID column, or more predictors than rows, leave the noise its size", {
-  rows <- transform(noisy_sine(function(n) rnorm(n, sd = 0.5)), z = 1:300 %% 7, id = paste0("s", 1:300))
+  rows <- transform(
+    noisy_sine(function(n) rnorm(n, sd = 0.5)),
+    z = 1:300 %% 7,
+    id = paste0("s", 1:300)
+  )
   for (fitter in both_fitters) {
     expect_message(fit <- fitter(y ~ ., rows), "`id` only names the rows")
     expect_within(sigma(fit), 0.5, 0.05)
@@ -261,12 +295,16 @@ test_that("an ID column, or more predictors than rows, leave the noise its size"
 })
 
 test_that("a test holds its level where the variance changes", {
-  chances <- vapply(1:60, function(seed) {
-    withr::local_seed(seed)
-    x <- rlnorm(120)
-    y <- rnorm(120, sd = x)
-    anova(kernel_ridge(y ~ k(x)))[1, 2]
-  }, 0)
+  chances <- vapply(
+    1:60,
+    function(seed) {
+      withr::local_seed(seed)
+      x <- rlnorm(120)
+      y <- rnorm(120, sd = x)
+      anova(kernel_ridge(y ~ k(x)))[1, 2]
+    },
+    0
+  )
   expect_lte(mean(chances < 0.05), 0.1)
   expect_within(mean(chances), 0.5, 0.12)
 })
@@ -276,7 +314,11 @@ test_that("noise_varying() keeps a skewed mean", {
     withr::local_seed(seed)
     x <- matrix(runif(900), 300)
     y <- rlnorm(300, sin(6 * x[, 1]), 1.4)
-    expect_equal(mean(fitted(kernel_ridge(x, y, noise = noise_varying()))), mean(y), tolerance = 0.15)
+    expect_equal(
+      mean(fitted(kernel_ridge(x, y, noise = noise_varying()))),
+      mean(y),
+      tolerance = 0.15
+    )
   }
 })
 
@@ -300,4 +342,48 @@ test_that("the chosen noise reproduces a fit, whatever the rows' order and units
     given <- kernel_ridge(y ~ x, rows, kernel = fit$kernel, lambda = fit$lambda)
     expect_null(given$noise)
   }
+})
+
+test_that("subjects are found beside a covariate or an exposure that varies within them", {
+  withr::local_seed(1)
+  rows <- transform(subject_rows(1), v = rnorm(500), exposure = runif(500, 1, 4))
+  fit <- kernel_ridge(y ~ v + k(x), rows)
+  expect_within(fit$noise$rho, 0.49 / 0.58, 0.06)
+  expect_lt(fit$df, 15)
+  expect_equal(fit$cv_error, 0.6, tolerance = 0.2)
+  expect_within(sd(predict(fit, rows) - rows$y), 0.27, 0.03)
+  rows$count <- rpois(500, rows$exposure * exp(1 + ave(rows$y, rows$id)))
+  counts <- kernel_ridge(count ~ x + offset(log(exposure)), rows, family = poisson())
+  expect_lt(counts$df, 15)
+  # The rows' own weights give the pooled fit again.
+  again <- kernel_ridge(
+    count ~ x + offset(log(exposure)),
+    rows,
+    weights = counts$design$weights,
+    family = poisson(),
+    kernel = counts$kernel,
+    lambda = counts$lambda
+  )
+  expect_equal(fitted(again), fitted(counts), tolerance = 1e-5)
+})
+
+test_that("a step among replicated doses is no effect of the groups", {
+  withr::local_seed(1)
+  dose <- rep(1:25, 3)
+  y <- (dose > 12) + rnorm(75, sd = 0.05)
+  for (fitter in both_fitters) {
+    expect_within(fitted(fitter(dose, y)), dose > 12, 0.1)
+  }
+})
+
+test_that("a wild count is named, and sampling weights that change the target stand", {
+  withr::local_seed(1)
+  rows <- data.frame(x = runif(400), z = rnorm(400), w = c(1, 10))
+  rows$count <- replace(rpois(400, exp(1 + rows$z / 2)), 5, 900)
+  fit <- kernel_ridge(count ~ z + k(x), rows, family = poisson())
+  expect_identical(fit$noise$wild_names, "5")
+  expect_within(coef(fit)[["z"]], coef(glm(count ~ z, poisson(), rows[-5, ]))[["z"]], 0.01)
+  rows$y <- rows$z * (rows$w == 10) + rnorm(400, sd = 0.5)
+  fit <- kernel_ridge(y ~ z + k(x), rows, weights = w)
+  expect_within(coef(fit)[["z"]], coef(lm(y ~ z, rows, weights = w))[["z"]], 0.01)
 })

@@ -123,7 +123,11 @@ test_that("counts that vary more than Poisson's get a warning under a constant n
   x <- runif(300)
   counts <- rpois(300, exp(1.5 + sin(6 * x)))
   interval <- function(y, family) {
-    predict(kernel_ridge(x, y, family = family, noise = noise_constant()), 0.5, interval = "confidence")
+    predict(
+      kernel_ridge(x, y, family = family, noise = noise_constant()),
+      0.5,
+      interval = "confidence"
+    )
   }
   inflated <- counts * rbinom(300, 1, 0.7)
   expect_warning(interval(inflated, poisson()), "quasipoisson()", fixed = TRUE)

@@ -151,7 +151,12 @@ test_that("a multiple of the kernel, a family and neighbours are protected alike
 
 test_that("a box finds the least of its steps", {
   skip_if_not_installed("ggplot2")
-  fit <- suppressWarnings(kernel_smooth(unemploy ~ date, ggplot2::economics, kernel = k_box(), noise = noise_constant()))
+  fit <- suppressWarnings(kernel_smooth(
+    unemploy ~ date,
+    ggplot2::economics,
+    kernel = k_box(),
+    noise = noise_constant()
+  ))
   expect_equal(fit$score, 18935.5, tolerance = 1e-5)
 })
 
