@@ -70,7 +70,7 @@ on_every_row <- function(fit, design, family, job) {
   }
   if (inherits(fit, "kernel_ridge")) {
     fit$n_rows <- length(ids)
-    if (!is_primal(fit) && NROW(fit$alpha) == max(ids)) {
+    if (is.null(fit[["map"]]) && NROW(fit$alpha) == max(ids)) {
       fit$alpha <- fit$alpha[ids, , drop = FALSE] * shares
     }
   }

@@ -75,7 +75,7 @@ term_sizes <- function(model, x) {
     return(1)
   }
   apply(x, 2, function(values) {
-    groups <- cut_evenly(rank(values), 5)
+    groups <- ceiling(5 * rank(values) / length(values))
     stats::var(stats::ave(logs, groups))
   })
 }

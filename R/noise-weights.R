@@ -33,7 +33,7 @@ try_distrust <- function(state, fitter, job) {
     doubts <- errors$size^2 * (1 / errors$shares - 1) / errors$weights
     likeliest_distrust(errors, design$weights, doubts)
   }
-  if (is.null(found) || weights_change_the_target(state, rival)) {
+  if (is.null(found) || weights_change_the_target(rival, design$weights, job)) {
     state
   } else if (found == proposed) {
     rival
@@ -42,13 +42,17 @@ try_distrust <- function(state, fitter, job) {
   }
 }
 
-# Sampling weights say which rows the fit is for. Where the model cannot suit them all, the fit with
-# those weights is then clearly the better by them, and they stand.
-weights_change_the_target <- function(state, rival) {
-  rows <- intersect(state$errors$rows, rival$errors$rows)
-  squares <- function(state) state$errors$residuals[match(rows, state$errors$rows)]^2
-  gains <- state$design$weights[rows] * (squares(rival) - fit_optimism(state$fit) * squares(state))
-  isTRUE(sum(gains) > 2 * sqrt(sum((gains - mean(gains))^2)))
+# Sampling weights say which rows the fit is for. Where the model cannot suit them all, the rival's
+# weighted residuals lean towards the same fit with those `weights`, which then stand (DuMouchel and
+# Duncan 1983).
+weights_change_the_target <- function(rival, weights, job) {
+  weighted <- rival$fit
+  weighted$design$weights <- weights
+  errors <- rival$errors
+  others <- quietly(unseen_errors(weighted, job))
+  changes <- errors$residuals - others$residuals[match(errors$rows, others$rows)]
+  leans <- stats::na.omit(weights[errors$rows] * errors$residuals * changes)
+  isTRUE(sum(leans) > 2.6 * sqrt(sum((leans - mean(leans))^2)))
 }
 
 # The share under which the left-out residuals are likeliest, or NULL unless that is clearly above

@@ -27,24 +27,29 @@ try_multiples <- function(state, find, fitter, job) {
       proposed_multiples(reweighted, state, find, job)
     }
   }
-  if (is.null(changes)) {
-    return(state)
-  }
+  best <- state
   is_near <- FALSE
-  for (round in 1:4) {
+  for (round in seq_len(4 * !is.null(changes))) {
     rival <- rival_state(state, changes, fitter, job, warm = is_near)
-    new <- if (predicts_as_well(rival, state)) proposed_multiples(rival, state, find, job)
-    if (is.null(new)) {
-      return(state)
+    new <- if (!is.null(rival$errors)) proposed_multiples(rival, state, find, job)
+    is_good <- !is.null(new) && predicts_as_well(rival, state)
+    if (is_good) {
+      best <- rival
     }
     change <- mean((1 / new$multiples - 1 / changes$multiples)^2)
-    if (change < 0.0005 && setequal(new$wild, changes$wild)) {
+    # A wild row that is still hidden can spoil the fit.
+    goes_on <- if (is_good) {
+      change > 0.0005 || !setequal(new$wild, changes$wild)
+    } else {
+      !all(new$wild %in% changes$wild)
+    }
+    if (!goes_on) {
       break
     }
-    is_near <- change < 0.03
+    is_near <- change < 0.03 && setequal(new$wild, changes$wild)
     changes <- new
   }
-  rival
+  best
 }
 
 # The changes to the noise of a `state` that the errors of the `current` one call for, or NULL.
@@ -53,7 +58,7 @@ proposed_multiples <- function(current, state, find, job) {
   changes_for <- function(errors) {
     errors <- comparable_errors(current, without_rows(errors, state$noise[["wild"]]), job)
     found <- if (!is.null(errors)) find(errors, is_first)
-    if (!is.null(found) && !are_claims(errors$misses[found$wild], state$design$y)) {
+    if (!is.null(found) && (is_first || !are_claims(errors$misses[found$wild], state$design$y))) {
       as_noise_changes(found, errors, state)
     }
   }
@@ -65,7 +70,10 @@ proposed_multiples <- function(current, state, find, job) {
 # Whether the `misses` of some rows are amounts that come on top of a response `y`, as claims do on
 # a base cost. They are many, all above, and as unequal as amounts are.
 are_claims <- function(misses, y) {
-  length(misses) >= 5 && all(misses > 0) && min(y) >= 0 && stats::sd(misses) > 0.3 * mean(misses)
+  length(misses) >= 5 &&
+    all(misses > 0) &&
+    min(y) >= 0 &&
+    stats::mad(misses) > 0.25 * stats::median(misses)
 }
 
 # The responses of some `errors`' rows, less their left-out predictions.
@@ -219,8 +227,9 @@ beyond_the_tail <- function(errors, is_first) {
     c(beyond_upper_tail(z, is_hint), beyond_upper_tail(-z, is_hint))
   }
   wild <- both_sides(errors$z, is_first)
-  if (is_first) {
-    wild <- union(wild, intersect(both_sides(errors$alone, FALSE), which(errors$is_missed)))
+  extreme <- if (is_first) both_sides(errors$alone, TRUE)
+  if (isTRUE(mean(errors$is_missed[extreme]) >= 0.5)) {
+    wild <- union(wild, extreme)
   }
   if (length(wild) > 0) list(wild = wild)
 }

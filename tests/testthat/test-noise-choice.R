@@ -385,5 +385,6 @@ test_that("a wild count is named, and sampling weights that change the target st
   expect_within(coef(fit)[["z"]], coef(glm(count ~ z, poisson(), rows[-5, ]))[["z"]], 0.01)
   rows$y <- rows$z * (rows$w == 10) + rnorm(400, sd = 0.5)
   fit <- kernel_ridge(y ~ z + k(x), rows, weights = w)
-  expect_within(coef(fit)[["z"]], coef(lm(y ~ z, rows, weights = w))[["z"]], 0.01)
+  expect_null(fit$noise$distrust)
+  expect_identical(coef(fit), coef(update(fit, noise = noise_constant())))
 })

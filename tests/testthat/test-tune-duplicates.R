@@ -33,15 +33,19 @@ test_that("left-out residuals leave copies out together, as tuning did", {
   }
 })
 
-test_that("another criterion is kept, with a warning", {
-  for (entry in tuned) {
-    expect_warning(
-      fit <- suppressWarnings(
-        fit_tuned(entry, twice, terms = "a", criterion = "gcv"),
+test_that("another criterion is kept, with a warning unless the default's noise pools the copies", {
+  for (name in names(tuned)) {
+    fit_by <- function(...) {
+      suppressWarnings(
+        fit_tuned(tuned[[name]], twice, terms = "a", criterion = "gcv", ...),
         classes = "kernfit_warning_limit"
-      ),
-      class = "kernfit_warning_copies"
-    )
+      )
+    }
+    plain <- if (name != "knn") list(noise = noise_constant())
+    expect_warning(fit <- do.call(fit_by, as.list(plain)), class = "kernfit_warning_copies")
     expect_identical(fit$criterion$name, "gcv")
+    if (name != "knn") {
+      expect_no_warning(expect_output(print(fit_by()), "duplicate rows are pooled"))
+    }
   }
 })
