@@ -57,8 +57,12 @@ nearly_equal_ids <- function(x) {
   sorted <- order(points %*% sqrt(seq_len(ncol(points)) + 0.5))
   points <- points[sorted, , drop = FALSE]
   sample <- points[evenly_spaced(nrow(points), 400), , drop = FALSE]
-  distances <- as.matrix(stats::dist(sample))
-  tenth <- stats::median(apply(distances[, evenly_spaced(nrow(sample), 40)], 2, sort.int, 11)[11, ])
+  across <- t(sample)
+  tenth <- stats::median(vapply(
+    middles_of_runs(nrow(sample), 9),
+    function(row) sqrt(sort.int(colSums((across - sample[row, ])^2), partial = 11)[11]),
+    0
+  ))
   reach <- 0.02 * tenth * (nrow(sample) / nrow(points))^(1 / ncol(points))
   leaders <- seq_len(nrow(points))
   nearest <- rep(Inf, nrow(points))

@@ -31,8 +31,8 @@ try_serial <- function(state, fitter, job) {
   if (is_trend && is_short && predicts) rival else state
 }
 
-# The one numeric column that can be a time, or NULL. It has few ties, and beside other predictors
-# it is a date or evenly spaced.
+# The one numeric column that can be a time, or NULL. It has few ties, and is a date, evenly spaced,
+# or the only predictor of many rows.
 time_column <- function(design) {
   columns <- design$recipe$columns
   is_time <- function(j) {
@@ -41,7 +41,8 @@ time_column <- function(design) {
       values <- values[middle_rows(values)]
     }
     mean(duplicated(values)) < 0.1 &&
-      (length(columns$name) == 1 ||
+      (length(columns$name) == 1 &&
+        length(values) >= least_uneven_rows ||
         column_variable(design$recipe, j)$type %in% c("date", "date-time") ||
         is_evenly_spaced(sort.int(values)))
   }
@@ -128,7 +129,7 @@ has_cycle <- function(y, weights) {
 has_serial_signs <- function(times, y, weights, left_out) {
   # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
   interpolated <- mean(diff(y, differences = 2)^2) / 4
-  if (interpolated < 1e-7 * stats::var(y) || isTRUE(interpolated > 1.6 * mean(left_out^2))) {
+  if (interpolated < 1e-7 * stats::var(y) || isTRUE(interpolated > 1.45 * mean(left_out^2))) {
     return(FALSE)
   }
   n_parts <- if (length(y) < 200) 2 else 4

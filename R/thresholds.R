@@ -127,6 +127,8 @@ least_groups <- 20
 # Fewer rows cannot tell correlated errors from a function, and more than these add only time.
 least_serial_rows <- 30
 most_serial_rows <- 400
+# On fewer rows at uneven steps, a quick curve often has the signs of correlated errors.
+least_uneven_rows <- 150
 
 # Other fitters -----------------------------------------------------------------------------------
 

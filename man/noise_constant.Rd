@@ -76,9 +76,9 @@ Sampling weights stand where they change what is estimated.
 Predictors may be the same but for rounding. Groups need a predictor with 20 values or more, and
 no random intercept. Where every term has one or two predictors, a group's rows need only share
 one that is not on an even grid. Standard errors, tests and \code{cv_error} then count the groups and
-not the rows, and exact copies count once. The time is a fit's only predictor, or its only date
-or evenly spaced one, with 30 rows or more, few ties and no missing value. Seasons and jumps stay
-in the curve.
+not the rows, and exact copies count once. The time is a fit's only date or evenly spaced
+predictor, with 30 rows or more, or else its only predictor, with 150. It has few ties and no
+missing value. Seasons and jumps stay in the curve.
 
 A group's effect and a series' short-lived swings are errors, so plots, \code{fitted()},
 \code{residuals()}, effects and tests describe the curve without them. But they help to predict a
