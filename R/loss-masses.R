@@ -18,7 +18,9 @@ point_masses <- function(y, weights) {
   shares <- c(rowsum(weights, ids)) / sum(weights)
   is_bound <- seq_along(values) %in% c(1, length(values))
   # The ties of a finely rounded measurement hold no quantile for long, unless they are at a bound.
-  is_mass <- tabulate(ids) >= 5 & shares >= 0.02 & (is_bound | max(shares) >= 0.1)
+  is_common <- tabulate(ids) >= 5 & shares >= 0.02
+  is_discrete <- max(shares) >= 0.1 && sum(shares[is_common]) > 0.5
+  is_mass <- is_common & (is_bound | is_discrete | shares >= 0.2)
   if (!any(is_mass)) {
     return(NULL)
   }

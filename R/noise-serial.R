@@ -140,7 +140,7 @@ has_serial_signs <- function(times, y, weights, left_out) {
   least <- if (is_evenly_spaced(times)) 0.4 else 1
   isTRUE(
     mean(sort.int(found["fall", ], na.last = FALSE)[seq_len(n_parts / 2)]) > least &&
-      powers[1] < (2 + 100 / length(y)) * powers[2]
+      powers[1] < (if (n_parts == 2) 5 else 2.25) * powers[2]
   )
 }
 

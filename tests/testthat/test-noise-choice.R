@@ -154,6 +154,12 @@ test_that("correlated errors give the trend, and predictions use both parts", {
   expect_within(drawn$y, sin(6 * drawn$x), 0.25)
 })
 
+test_that("Lake Huron's spells are errors, and a wandering series' swings are its trend", {
+  expect_within(kernel_ridge(LakeHuron)$noise$rho, 0.8, 0.05)
+  expect_null(kernel_ridge(BJsales)$noise$rho)
+  expect_null(kernel_ridge(nottem)$noise$rho)
+})
+
 test_that("correlation is found beside independent noise, other terms and a family", {
   withr::local_seed(2)
   rows <- transform(serial_rows(0.85, 2), z = rnorm(400))
