@@ -14,6 +14,7 @@
 #
 # A `fitter` has
 #   fit(design, family, correlated, warm)   its fit. A `warm` search starts from the last answer;
+#   refit(fit, design) the same with the tuning of a `fit`, for its rows under other weights;
 #   family             the user's;
 #   regroups           whether rows may be pooled or correlated, which folds would not allow;
 #   correlates         whether it can fit correlated errors in this model;

@@ -24,7 +24,14 @@ try_spread <- function(state, fitter, job) {
     }
     spread <- again %||% spread
   }
-  replace(state, "noise", list(c(state$noise, list(spread = spread))))
+  state$noise$spread <- spread %||% state$noise$spread
+  state
+}
+
+# A variance that no predictor explains, for which coefficients and tests take their sandwich.
+unmodelled_spread <- function(n_rows) {
+  level <- list(terms = list(), coefs = 0, covariance = cbind(2 / n_rows), df = 1)
+  list(columns = integer(), fitted = FALSE, model = level, label = "otherwise than the weights say")
 }
 
 # How the variance of a fit's `standardised_errors()` changes, or NULL unless it clearly does. This

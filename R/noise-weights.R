@@ -33,8 +33,14 @@ try_distrust <- function(state, fitter, job) {
     doubts <- errors$size^2 * (1 / errors$shares - 1) / errors$weights
     likeliest_distrust(errors, design$weights, doubts)
   }
-  if (is.null(found) || weights_change_the_target(rival, design$weights, job)) {
+  if (is.null(found)) {
     state
+  } else if (weights_change_the_target(rival, design$weights, job)) {
+    # They are still no precisions, so the tuning stays the rival's.
+    state[c("fit", "said")] <- holding_conditions(fitter$refit(rival$fit, design))
+    state$fit["df"] <- list(quietly(sum(leverages(state$fit, job))))
+    state$noise$spread <- unmodelled_spread(nrow(design$x))
+    with_errors(state, job)
   } else if (found == proposed) {
     rival
   } else {

@@ -26,6 +26,11 @@ fit_ridge_with_noise <- function(noise, fit_rows, design, model, request, job) {
       }
       fit_rows(design, model, request, warm)
     },
+    refit = function(fit, design) {
+      request[c("kernels", "bandwidth", "lambda")] <- list(list(fit$kernel), NULL, fit$lambda)
+      kept <- intersect(c("tuning", "score", "criterion", "searched", "cv_error"), names(fit))
+      replace(fit_rows(design, model, replace(request, "search", "auto")), kept, fit[kept])
+    },
     family = model$family,
     regroups = regroups,
     correlates = regroups &&

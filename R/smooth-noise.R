@@ -31,6 +31,10 @@ fit_smoother_with_noise <- function(chosen, design, request, control, job) {
       request[c("family", "noise")] <- list(family, correlated)
       fit_smoother(design, request, control, job)
     },
+    refit = function(fit, design) {
+      fit$design$weights <- design$weights
+      fit
+    },
     family = request$family,
     regroups = regroups,
     correlates = regroups && is.null(request$family),
