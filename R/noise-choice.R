@@ -52,8 +52,7 @@ fit_with_chosen_noise <- function(design, noise, fitter, job) {
 }
 
 noise_key <- function(design) {
-  y <- c(unclass(design$y))
-  list(length(y), sum(y * seq_along(y)), sum(design_weights(design)^2))
+  c(row_summary(list(x = design$x, y = c(unclass(design$y)))), sum(design_weights(design)^2))
 }
 
 choose_noise <- function(design, fitter, job) {

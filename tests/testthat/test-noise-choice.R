@@ -401,3 +401,12 @@ test_that("a wild count is named, and sampling weights that change the target st
   smooth <- kernel_smooth(y ~ z, rows, weights = w)
   expect_within(diff(predict(smooth, c(-1, 1))) / 2, coef(fit)[["z"]], 0.1)
 })
+
+test_that("a noise that was chosen for other predictors is chosen anew", {
+  rows <- transform(subject_rows(1), v = withr::with_seed(2, runif(500)))
+  grouped <- kernel_ridge(y ~ x, rows)$noise
+  expect_identical(
+    fitted(kernel_ridge(y ~ v, rows, noise = grouped)),
+    fitted(kernel_ridge(y ~ v, rows))
+  )
+})
