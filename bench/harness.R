@@ -19,6 +19,19 @@ timed <- function(code, repeats = 1) {
   list(seconds = stats::median(seconds), value = value)
 }
 
+# A matrix with a row for each seed's `work()`.
+over_seeds <- function(work, count) {
+  found <- parallel::mclapply(seq_len(count), mc.cores = 2, function(seed) {
+    set.seed(seed)
+    work()
+  })
+  stopifnot(!vapply(found, inherits, NA, "try-error"))
+  do.call(rbind, found)
+}
+
+# AR(1) errors of variance 1.
+ar1 <- function(count, rho) c(stats::arima.sim(list(ar = rho), count)) * sqrt(1 - rho^2)
+
 peak_gib <- function() {
   status <- readLines("/proc/self/status")
   as.double(gsub("\\D", "", grep("^VmHWM", status, value = TRUE))) / 2^20

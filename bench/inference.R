@@ -8,12 +8,7 @@ options(kernfit.threads = 1)
 
 # The percentage for each of the events that `work()` returns.
 rates <- function(title, work, count = samples) {
-  found <- parallel::mclapply(seq_len(count), mc.cores = 2, function(seed) {
-    set.seed(seed)
-    work()
-  })
-  stopifnot(!vapply(found, inherits, NA, "try-error"))
-  percents <- round(100 * colMeans(do.call(rbind, found)), 1)
+  percents <- round(100 * colMeans(over_seeds(work, count)), 1)
   cat(
     format(title, width = 30),
     count,
@@ -37,8 +32,6 @@ effects_hold <- function(fit, truth) {
     paste0("effect_", names(truth))
   )
 }
-
-ar1 <- function(count, rho) c(stats::arima.sim(list(ar = rho), count)) * sqrt(1 - rho^2)
 
 # `z` is linear and follows `x`, and `w` does nothing.
 partly_linear <- function(count, respond, family = NULL) {

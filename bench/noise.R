@@ -8,16 +8,6 @@ library(kernfit, lib.loc = "local/library")
 samples <- as.integer(c(sub(".*=", "", grep("^--samples=", commandArgs(), value = TRUE)), 400)[1])
 options(kernfit.threads = 1)
 
-# A matrix with a row for each seed's `work()`.
-over_seeds <- function(work, count = samples) {
-  found <- parallel::mclapply(seq_len(count), mc.cores = 2, function(seed) {
-    set.seed(seed)
-    work()
-  })
-  stopifnot(!vapply(found, inherits, NA, "try-error"))
-  do.call(rbind, found)
-}
-
 means <- function(title, work, count = samples) {
   values <- signif(colMeans(over_seeds(work, count)), 3)
   cat(
@@ -30,8 +20,6 @@ means <- function(title, work, count = samples) {
 }
 
 root_mean_square <- function(errors) sqrt(mean(errors^2))
-
-ar1 <- function(count, rho) c(stats::arima.sim(list(ar = rho), count)) * sqrt(1 - rho^2)
 
 is_plain <- function(fit) fit$noise$type == "constant"
 
