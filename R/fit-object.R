@@ -56,14 +56,13 @@ new_fit <- function(class, design, control, ..., tuned = NULL, criterion = NULL)
   if (inherits(call$formula, "formula")) {
     environment(call$formula) <- environment(design$terms)
   }
-  design[c("call", "source")] <- NULL
   structure(
     list(
       ...,
       tuning = tuned$tuning,
       score = tuned$score,
       criterion = criterion,
-      design = design,
+      design = kept_design(design),
       na.action = design$na.action,
       control = saved_control(control),
       call = call,
@@ -135,3 +134,6 @@ simulate.kernfit <- function(object, nsim = 1, seed = NULL, ...) refuse_method(o
 
 # Whether a fit is in a polynomial kernel's own features (R/kernel-digits.R).
 is_polynomial <- function(model) !is.null(model[["map"]]$loadings)
+
+# A fit's design does not hold on to the data that it came from.
+kept_design <- function(design) replace(design, c("call", "source"), NULL)

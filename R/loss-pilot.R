@@ -55,10 +55,7 @@ with_scale_model <- function(pilot, fit, design, least, job) {
   columns <- design$recipe$columns
   index <- Filter(function(j) columns$kind[j] != "object", relevant_columns(fit, 12))
   part <- replace(design, "y", list(pilot$residuals))
-  part <- design_subset(
-    part,
-    ranked_rows(design)[scattered(min(nrow(design$x), most_ranked_rows), most_noise_rows)]
-  )
+  part <- design_subset(part, ranked_sample(design, most_noise_rows))
   x <- part$x[, index, drop = FALSE]
   pilot$along <- columns$name[index]
   for (pass in seq_len(2 * (length(index) > 0))) {

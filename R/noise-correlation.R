@@ -155,6 +155,19 @@ correlation_log_determinant <- function(design) {
   2 * sum(log(core_chain_diagonals(as_chain(design$correlation, design$weights))$sds))
 }
 
+# What the covariance of the errors' sums with these `weights` gains, where each row's variance is
+# multiplied by its `relative` one.
+excess_covariance <- function(design, weights, relative, job) {
+  if (is.null(design$correlation)) {
+    return(cross_multiply(weights, (relative - 1) / design_weights(design) * weights, job))
+  }
+  covariance <- function(relative) {
+    roots <- chain_times(design, sqrt(relative / design_weights(design)) * weights, FALSE, TRUE)
+    cross_multiply(roots, roots, job)
+  }
+  covariance(relative) - covariance(1)
+}
+
 # R v
 correlation_times <- function(correlation, v) {
   design <- list(correlation = correlation)

@@ -57,10 +57,8 @@ on_every_row <- function(fit, design, family, job) {
   if (!is.null(fit$searched$rows)) {
     fit$searched$rows <- round(fit$searched$rows * length(ids) / max(ids))
   }
-  fit$design <- design[!names(design) %in% c("call", "source")]
-  class(fit$design) <- class(design)
   fit$design <- with_row_multiples(
-    fit$design,
+    kept_design(design),
     weights / shares / design_weights(fit$pooled$design)[ids]
   )
   fit[c("family", "na.action")] <- list(family, design$na.action)

@@ -10,10 +10,8 @@
 
 # A random intercept has the groups already.
 has_no_random_term <- function(design) {
-  is_random <- function(part) {
-    all(design$recipe$columns$kind[variable_columns(design, part$variables)] != "numeric")
-  }
-  !any(vapply(design$additive$parts, is_random, NA))
+  terms <- lapply(design$additive$parts, term_columns, design)
+  all(vapply(terms, term_dimension, 0, design) > 0)
 }
 
 # A step of R/noise-choice.R.
@@ -83,7 +81,7 @@ try_group_effects <- function(state, ids, fitter, job) {
   # Where the predictors are rounded, new rows take the same values, so a small effect of each value
   # is better kept as a part of the function.
   if (is.null(found) || found < 0.5 && is_lattice(design)) {
-    return(state)
+    return(c(first, knows_wild_rows = TRUE))
   }
   new <- pooled_repeats(state$rows, fitter$family, c(repeats, ratio = found))$design
   if (stats::sd(log(design_weights(new) / design_weights(rival$design))) > 0.1) {

@@ -6,7 +6,7 @@
 try_spread <- function(state, fitter, job) {
   fit <- state$fit
   is_free <- is.null(as_loss(fit$family)$dispersion(fit$design)) || !is.null(state$noise$dispersion)
-  can_vary <- fitter$models_variance && is_free && is.null(fit$design$correlation)
+  can_vary <- fitter$models_variance && is_free && is.null(fit$design$correlation$ratio)
   spread <- if (can_vary) changing_variance(fit, ordinary_errors(state), job)
   is_whole <- all(seq_len(nrow(fit$design$x)) %in% state$errors$rows)
   if (!is.null(spread) && is_whole && is.null(fit[["working"]]) && fit$n_rows <= last_sample_rows) {

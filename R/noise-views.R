@@ -32,11 +32,11 @@ straightened_rows <- function(fit, job) {
   noise <- fit$noise
   multiples <- replace(noise$multiples, noise[["wild"]], 1)
   estimates <- c(quietly(estimate_training(fit, job)))
-  residuals <- c(response_less_offset(fit$design)) - estimates
+  y <- c(response_less_offset(fit$design))
   slope <- student_slope(multiples)
   weights <- design_weights(fit$design) * multiples
   list(
-    response = ifelse(is.na(estimates), fit$design$y, estimates + residuals / multiples / slope),
+    response = ifelse(is.na(estimates), y, estimates + (y - estimates) / multiples / slope),
     weights = weights / mean(weights),
     steeper = 1 / slope / mean(weights)
   )

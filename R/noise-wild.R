@@ -11,7 +11,9 @@ try_wild_rows <- function(state, fitter, job) {
     may_be_wild <- is_whole && !is_binomial(state$family)
     return(if (may_be_wild) try_multiples(state, beyond_the_tail, fitter, job) else state)
   }
-  state <- try_multiples(state, beyond_the_tail, fitter, job)
+  if (!isTRUE(state$knows_wild_rows)) {
+    state <- try_multiples(state, beyond_the_tail, fitter, job)
+  }
   # Variance components are of normal errors, as in every mixed model that users compare them with.
   has_law <- has_no_random_term(state$design) && shows_the_noise(state$errors)
   if (has_law) try_multiples(state, by_error_law, fitter, job) else state

@@ -25,14 +25,13 @@ unseen_residuals <- function(fit, system, y, job) {
 unseen_rows <- function(fit, system, y, job) {
   design <- system$design
   n_rows <- nrow(y)
-  sample_of <- function(size) ranked_sample(design, size)
   # Leaving out every row takes a factor, which a small budget cannot hold.
   iterates <- fit$algorithm == "cg" &
     (n_rows > most_scored_rows(TRUE) | core_stored_bytes(n_rows, FALSE) > job$memory)
   costly <- is_primal(fit) &&
     (!is.null(design$shards) || n_rows * (fit$rank %||% 0)^2 > most_scored_work)
   if (iterates) {
-    rows <- sample_of(min(n_rows / 10, most_held_rows(FALSE)))
+    rows <- ranked_sample(design, min(n_rows / 10, most_held_rows(FALSE)))
     cells <- counted_cells(design)
     if (!is.null(cells)) {
       rows <- which(cells %in% cells[rows])
@@ -43,10 +42,10 @@ unseen_rows <- function(fit, system, y, job) {
     return(list(rows = rows, residuals = residuals, leverages = numeric(length(rows))))
   }
   if (solver_class(fit)$local && n_rows > most_scored_rows(TRUE)) {
-    rows <- sample_of(most_scored_rows(TRUE))
+    rows <- ranked_sample(design, most_scored_rows(TRUE))
     return(c(list(rows = rows), system$left_out(y, NULL, rows)[c("residuals", "leverages")]))
   }
-  rows <- sample_of(most_noise_rows)
+  rows <- ranked_sample(design, most_noise_rows)
   if (costly) {
     # The rows far outnumber the functions, so each has about the mean leverage.
     share <- min(system$df() / fit$n_rows, 0.99)

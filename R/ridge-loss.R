@@ -50,8 +50,7 @@ held_out_under_loss <- function(fit, job) {
   eta <- estimate_training(fit, job)
   weights <- own_curvatures(rows, eta)
   working <- eta - loss$derivatives(rows, eta)$gradient / weights
-  ranked <- ranked_rows(design)
-  held <- sort(ranked[scattered(length(ranked), min(length(ranked) / 10, most_held_rows(FALSE)))])
+  held <- ranked_sample(design, min(nrow(design$x) / 10, most_held_rows(FALSE)))
   unseen <- lapply(seq_len(ncol(eta)), function(j) {
     solver <- open_solver(fit, replace(design, "weights", list(weights[, j])), job)
     on.exit(solver$close())

@@ -11,7 +11,7 @@ residual_noise <- function(fit, system, y, job) {
     standardised_errors(errors, design)
   }
   if (is.null(errors)) {
-    return(list(usual = 1))
+    return(list(usual = 1, spread = fit$noise$spread))
   }
   noise <- list(usual = stats::quantile(errors$shares, 0.1, names = FALSE))
   is_unknown <- is.null(fit$noise) || isTRUE(fit$noise$is_flattened)

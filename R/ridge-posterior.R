@@ -134,7 +134,8 @@ covariances_of.kernel_ridge <- function(fit, functionals, job) {
     system <- posterior$system
     scales <- posterior$scales
     first <- functionals[[1]]
-    scales$relative <- if (first$pointwise %||% is.null(first$basis %||% first$coefs)) {
+    is_pointwise <- first$pointwise %||% is.null(first$basis %||% first$coefs)
+    scales$relative <- if (is_pointwise || !is.null(fit$design$correlation)) {
       row_variances(fit, posterior$noise, job)
     } else {
       row_squares(fit, posterior$noise, system, posterior$y, job)

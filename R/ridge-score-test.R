@@ -115,7 +115,7 @@ score_test <- function(fit, null, probes, linear, job) {
     noise <- list(dispersion = dispersion, squares = sum(y * residuals), free = free)
     # A model of the variance is least sure at the ends of the data, where a test looks hardest. So
     # as in a sandwich estimate, each row passes on its own squared residual.
-    excess <- if (!is.null(fit$noise$spread)) {
+    excess <- if (!is.null(fit$noise$spread) && is.null(design$correlation)) {
       squares <- c(residuals)^2 / design_weights(design) / row_counts(design)
       (squares / mean(squares) - 1) / design_weights(design)
     }

@@ -4,9 +4,7 @@
 # `squares(design)` is the fitter.
 fit_smoother_with_loss <- function(loss, design, request, squares, job) {
   solve <- function(working, family) {
-    working$design <- design[!names(design) %in% c("call", "source")]
-    class(working$design) <- class(design)
-    replace(working, c("family", "loss"), list(family, family$loss))
+    replace(working, c("design", "family", "loss"), list(kept_design(design), family, family$loss))
   }
   fitter <- list(
     squares = function(design, precision) squares(design),

@@ -53,8 +53,7 @@ functional_covariances <- function(model, system, y, functionals, scales, job, w
       weights <- freed$weights
     }
     if (varies) {
-      excess <- scales$noise * (scales$relative - 1) / design_weights(design)
-      covariance <- covariance + cross_multiply(weights, excess * weights, job)
+      covariance <- covariance + scales$noise * excess_covariance(design, weights, scales$relative, job)
     }
     list(
       covariance = (covariance + t(covariance)) / 2,

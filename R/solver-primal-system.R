@@ -102,7 +102,7 @@ primal_system <- function(state, design, moments, mu, job) {
       root <- solve_upper(factor(), diag(length(shifts)), job)
       if (!is.null(scales$relative)) {
         z <- weights_of(root)
-        more <- core_eigen(cross_multiply(z, (scales$relative - 1) / weights * z, job), TRUE)
+        more <- core_eigen(excess_covariance(design, z, scales$relative, job), TRUE)
         root <- multiply(root, scale_columns(more$vectors, sqrt(pmax(1 + more$values, 0))), job)
       }
       space$solution(sqrt(scales$noise) * root)
