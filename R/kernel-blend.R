@@ -78,7 +78,7 @@ k_blend <- function(
     steps <- 0
   }
   require_valid(stretch, all(stretch > 0, length(stretch) > 0), "`stretch` must be numbers above 0")
-  warp <- if (!is.null(warp)) check_choice(warp, "warp", c("none", "skew", "tails", "fences"))
+  warp <- if (!is.null(warp)) check_choice(warp, "warp", blend_warps)
   kernel <- new_distance_kernel(
     "blend",
     bandwidth,
@@ -92,6 +92,8 @@ k_blend <- function(
   kernel[c("warp", "format")] <- list(warp, newest_kernel_format)
   `class<-`(kernel, c("kernfit_blend", class(kernel)))
 }
+
+blend_warps <- c("none", "learned", "skew", "tails", "fences")
 
 smoothnesses <- c(Inf, 2.5, 1.5, 0.5)
 
@@ -111,7 +113,14 @@ has_second_part <- function(kernel) has_steps(kernel) || has_broad_part(kernel)
 # The name of the weight of a blend's second part.
 second_role <- function(kernel) if (has_broad_part(kernel)) "broad" else "steps"
 
-is_warped <- function(kernel) is_blend(kernel) && any(lengths(kernel$maps$warps) > 0)
+has_trend <- function(kernel) is_blend(kernel) && !isTRUE((kernel[["trend"]] %||% 0) == 0)
+
+is_warped <- function(kernel) {
+  is_blend(kernel) && (any(lengths(kernel$maps$warps) > 0) || !is.null(kernel$zooming))
+}
+
+# Whether a blend is more than its smooth profile.
+is_compound <- function(kernel) has_second_part(kernel) || has_trend(kernel) || is_warped(kernel)
 
 # A blend's smooth part without its warps. Any other kernel stays as it is.
 smooth_profile <- function(kernel) {
@@ -125,7 +134,7 @@ smooth_profile <- function(kernel) {
 }
 
 simplest_form <- function(kernel) {
-  if (has_second_part(kernel) || is_warped(kernel)) kernel else smooth_profile(kernel)
+  if (is_compound(kernel)) kernel else smooth_profile(kernel)
 }
 
 #' @export
@@ -137,11 +146,11 @@ leaf_spec.kernfit_blend <- function(leaf, place) {
   profile <- function(nu) c("gaussian", "matern52", "matern32", "exponential")[smoothnesses == nu]
   categorical <- place$columns$kind[place$index] == "factor"
   smooth <- columns_spec(profile(leaf$nu), place, categorical, scales)
-  if (!has_second_part(leaf) && !is_warped(leaf)) {
+  if (!is_compound(leaf)) {
     return(on_sphere_spec(smooth, place))
   }
   maps <- placed_maps(leaf, place)
-  view <- warped_view(place, maps$warps)
+  view <- warped_view(place, if (is.null(leaf$zooming)) maps$warps else zooming_warps(leaf, place, scales))
   part <- view$of(smooth)
   if (has_second_part(leaf)) {
     stretch <- per_column(leaf$stretch %||% 1, place$index, place$columns, "stretch")

@@ -1,11 +1,11 @@
 # A kernel's parameters: its bandwidths, its periods, the weights of its multiples, and a blend's
-# stretches and the weight of its second part.
+# stretches, the weights of its second part and its trend, and any zooms that are being searched.
 
-parameter_roles <- c("bandwidth", "period", "weight", "stretch", "steps", "broad")
+parameter_roles <- c("bandwidth", "period", "weight", "stretch", "steps", "broad", "trend", "zoom")
 none_of_each_role <- stats::setNames(integer(length(parameter_roles)), parameter_roles)
 
 # Replaces each by `change(role, values, index)`, where `index` holds the design columns that its
-# node sees. `values` is NULL, or for the last four roles NA, where it is left to choose.
+# node sees. `values` is NULL, or for the roles after those two NA, where it is left to choose.
 map_parameters <- function(kernel, columns, change, index = seq_along(columns$name)) {
   if (kernel$type == "on") {
     index <- selected_columns(kernel$columns, index, columns)
@@ -20,6 +20,9 @@ map_parameters <- function(kernel, columns, change, index = seq_along(columns$na
       kernel["stretch"] <- list(change("stretch", kernel$stretch %||% 1, index))
       role <- second_role(kernel)
       kernel[role] <- list(change(role, kernel[[role]], NA_integer_))
+      for (role in c("trend", "zoom")[c(has_trend(kernel), length(kernel[["zoom"]]) > 0)]) {
+        kernel[[role]] <- change(role, kernel[[role]], rep(NA_integer_, length(kernel[[role]])))
+      }
     }
   }
   if (!is.null(kernel$parts)) {

@@ -21,6 +21,8 @@ kernel_spec <- function(kernel, columns, local = FALSE, roles = NULL) {
       if (is_blend(node)) {
         place$stretch_positions <- take("stretch", length(index))
         place$second_position <- take(second_role(node), 1L)
+        place$trend_position <- if (has_trend(node)) take("trend", 1L)
+        place$zoom_positions <- take("zoom", length(node[["zoom"]]))
       }
       return(leaf_spec(node, place))
     }

@@ -72,9 +72,7 @@ skew_warp <- function(summary) {
 
 column_warps <- function(summaries, warp) {
   place <- switch(warp, tails = tails_warp, fences = fences_warp, skew = skew_warp)
-  lapply(summaries, function(summary) {
-    if (is.null(summary) || warp == "none") list() else place(summary)
-  })
+  lapply(summaries, function(summary) if (is.null(summary) || is.null(place)) list() else place(summary))
 }
 
 # The spreads of the columns `index` once they are warped.
@@ -87,8 +85,10 @@ warped_spreads <- function(design, index, warps) {
 }
 
 # The blend with its maps of the columns `index`, whose `spreads` are then those of the warps.
-place_blend <- function(leaf, design, index, summaries = summarise_columns(design, index)) {
+# A warp that has been `learned` is given.
+place_blend <- function(leaf, design, index, summaries = summarise_columns(design, index), learned = NULL) {
   warps <- column_warps(summaries, leaf$warp %||% "none")
+  warps[seq_along(learned)] <- learned
   sphere <- if (may_be_on_sphere(leaf, design$recipe$columns)) {
     sphere_places(leaf, index, design$recipe$columns)
   }

@@ -18,14 +18,13 @@ with_form_choices <- function(term, design) {
   needs_maps <- c(is_affordable, kernel$warp != "none", kernel$steps > 0)
   term$summaries <- if (any(needs_maps)) summarise_columns(design, term$columns)
   blended <- is_table(term) && is_affordable
-  skewed <- !is_table(term) &&
-    !is_on_sphere(term$kernel, design$recipe$columns) &&
-    any(lengths(column_warps(term$summaries, "skew")) > 0)
+  learns <- !is_table(term) && !is_on_sphere(term$kernel, design$recipe$columns)
   # Along a series, anything rougher than the Matern 5/2 could not be told from correlated errors.
   smoothness <- if (is.null(design$correlation$times)) smoothnesses else c(2.5, Inf)
   term$choices <- list(
     nu = kernel$nu %||% if (blended) c(2.5, Inf, 1.5, 0.5) else smoothness,
-    warp = kernel$warp %||% if (blended) c("tails", "fences") else c("none", if (skewed) "skew"),
+    warp = kernel$warp %||% if (blended) c("tails", "fences") else c("none", if (learns) "learned"),
+    warp_price = 0,
     steps = if (is.null(kernel$steps)) c(if (blended) TRUE, FALSE) else kernel$steps > 0,
     nu_broad = kernel$nu_broad %||% c(0.5, Inf),
     broad = if (is.null(kernel$broad)) {
@@ -74,7 +73,7 @@ formed_kernel <- function(term, form, problem) {
     kernel$stretch <- NA_real_
   }
   if (form$steps || form$warp != "none") {
-    kernel <- place_blend(kernel, problem$design, term$columns, term$summaries)
+    kernel <- place_blend(kernel, problem$design, term$columns, term$summaries, form$warps)
   }
   spreads <- attr(kernel, "spreads")
   attr(kernel, "spreads") <- NULL
@@ -96,20 +95,9 @@ formed_spreads <- function(kernels, terms) {
 with_form <- function(parameters, problem, term, form) {
   old <- parameters$forms[[term]]
   parameters$forms[[term]] <- form
-  if (identical(form[c("warp", "steps", "broad")], old[c("warp", "steps", "broad")])) {
+  if (identical(replace(form, c("nu", "nu_broad"), old[c("nu", "nu_broad")]), old)) {
     # Only the smoothness changes, which needs no new table.
-    smoothness <- form[c("nu", if (form$broad) "nu_broad")]
-    change <- function(kernel) {
-      map_leaves(kernel, parameters$columns, function(leaf, index) {
-        if (is_blend(leaf)) replace(leaf, names(smoothness), smoothness) else leaf
-      })
-    }
-    if (length(problem$terms) == 1) {
-      parameters$kernel <- change(parameters$kernel)
-    } else {
-      parameters$kernel$parts[[term]] <- change(parameters$kernel$parts[[term]])
-    }
-    return(parameters)
+    return(with_term_blend(parameters, term, form[c("nu", if (form$broad) "nu_broad")]))
   }
   changed <- likelihood_parameters(problem, parameters$forms)
   others <- !parameters$table$term %in% c(0, term)
@@ -121,6 +109,21 @@ with_form <- function(parameters, problem, term, form) {
   )
   changed$table$tied <- changed$table$tied | parameters$table$tied
   replace(changed, "peaks", list(parameters$peaks))
+}
+
+# The `parameters` with new `fields` in a `term`'s blend.
+with_term_blend <- function(parameters, term, fields) {
+  change <- function(kernel) {
+    map_leaves(kernel, parameters$columns, function(leaf, index) {
+      if (is_blend(leaf)) replace(leaf, names(fields), fields) else leaf
+    })
+  }
+  if (length(parameters$forms) == 1) {
+    parameters$kernel <- change(parameters$kernel)
+  } else {
+    parameters$kernel$parts[[term]] <- change(parameters$kernel$parts[[term]])
+  }
+  parameters
 }
 
 # A rougher kernel needs a wider bandwidth for the same correlation between near rows.
@@ -143,6 +146,9 @@ carried_theta <- function(evaluation, parameters, term) {
 # The best evaluation once one `part` of a `term`'s form has another `value`.
 maximise_form <- function(stage, best, term, part, value) {
   form <- replace(best$parameters$forms[[term]], part, value)
+  if (part == "warp") {
+    form[c("zooms", "warps", "levels")] <- NULL
+  }
   parameters <- with_form(best$parameters, stage$problem, term, form)
   starts <- list(carried_theta(best, parameters, term))
   if (part == "warp" && !is_table(stage$problem$terms[[term]])) {
@@ -158,42 +164,55 @@ maximise_form <- function(stage, best, term, part, value) {
 # rougher, and for a warp or a second part. A table's has many parameters to flatter it.
 form_price <- function(rival, best, term) {
   price <- function(form) {
-    c(0, 0, 1, 2.5)[smoothnesses == form$nu] + (form$warp != "none") + 5 * form$broad
+    warp <- if (!is.null(form$zooms)) warp_price + form$warp_price + zoom_price * nrow(form$zooms)
+    sum(c(0, 0, 1, 2.5)[smoothnesses == form$nu], warp, 5 * form$broad)
   }
   if (is_table(term)) 2 else price(rival) - price(best)
+}
+
+# The evaluation with another `value` of one `part` of a `term`'s form if that is better, or NULL.
+better_form <- function(stage, best, term, part, value) {
+  own <- best$parameters$forms[[term]]
+  form <- replace(own, part, value)
+  form$zooms <- if (part != "warp") form$zooms
+  price <- form_price(form, own, stage$problem$terms[[term]])
+  rival <- maximise_form(c(stage, goal = objective_to_beat(best, stage, price)), best, term, part, value)
+  if (is_better(rival, best, stage, price)) rival
 }
 
 # A move of R/search-moves.R. It changes one part of the form at a time, while that is better.
 try_forms <- function(stage, best, term) {
   choices <- stage$problem$terms[[term]]$choices
-  form <- function(part) best$parameters$forms[[term]][[part]]
-  is_improved_by <- function(part, value) {
-    own <- best$parameters$forms[[term]]
-    price <- form_price(replace(own, part, value), own, stage$problem$terms[[term]])
-    goal <- objective_to_beat(best, stage, price)
-    rival <- maximise_form(c(stage, goal = goal), best, term, part, value)
-    better <- is_better(rival, best, stage, price)
-    if (better) {
-      best <<- rival
+  try_others <- function(best, part) {
+    # R/search-warp.R learns a warp.
+    for (value in setdiff(choices[[part]], c(best$parameters$forms[[term]][[part]], if (part == "warp") "learned"))) {
+      best <- better_form(stage, best, term, part, value) %||% best
     }
-    better
-  }
-  try_others <- function(part) {
-    lapply(setdiff(choices[[part]], form(part)), is_improved_by, part = part)
+    best
   }
   if (is.null(choices)) {
     return(best)
   }
-  try_others("warp")
-  first <- form("nu")
-  ladder <- sort(choices$nu)
+  best <- try_smoothness(stage, try_others(best, "warp"), term)
+  if (best$parameters$forms[[term]]$broad) {
+    best <- try_others(best, "nu_broad")
+  }
+  try_others(best, "steps")
+}
+
+# A move. It climbs to smoother kernels while they are better, or else descends to rougher ones.
+try_smoothness <- function(stage, best, term) {
+  first <- best$parameters$forms[[term]]$nu
+  ladder <- sort(stage$problem$terms[[term]]$choices$nu)
   for (values in list(ladder[ladder > first], rev(ladder[ladder < first]))) {
-    if (form("nu") == first) Find(function(nu) !is_improved_by("nu", nu), values)
+    for (nu in if (best$parameters$forms[[term]]$nu == first) values) {
+      rival <- better_form(stage, best, term, "nu", nu)
+      if (is.null(rival)) {
+        break
+      }
+      best <- rival
+    }
   }
-  if (form("broad")) {
-    try_others("nu_broad")
-  }
-  try_others("steps")
   best
 }
 

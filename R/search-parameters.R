@@ -249,6 +249,8 @@ prior_scales <- rbind(
   stretch = c(0, 2, 2, 1e6, 0.3, 1e6),
   steps = c(0, 3, 3, 1e6, 1, 1e6),
   broad = c(0, 3, 3, 1e6, 1, 1e6),
+  trend = c(0, 3, 3, 1e6, 1, 1e6),
+  zoom = c(0, 2, 2, 4, 1, 1e6),
   weight = c(0, 8, 8, 1e6, 1, 1e6),
   lambda = c(0, 8, 8, 1e6, 1, 1e6)
 )

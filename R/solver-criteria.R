@@ -63,7 +63,8 @@ kernel_matrices <- function(model, x, columns) {
   function(kernel, roles) {
     if (!identical(list(kernel, roles), latest)) {
       spec <- with_origin(kernel_spec(kernel, columns, roles = roles), model[["origin"]])
-      is_warped <- spec$type == "warped"
+      # A warp that is being learned has derivatives of its own.
+      is_warped <- spec$type == "warped" && !"zoom" %in% roles
       if (is_warped && !identical(spec[c("columns", "warps")], warps[c("columns", "warps")])) {
         warps <<- c(spec[c("columns", "warps")], list(x = core_warp(spec, x, FALSE)))
       }

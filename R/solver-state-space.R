@@ -9,13 +9,15 @@ markov_order <- function(kernel) {
     spline = if (kernel$order <= 3) kernel$order else 0L,
     exponential = 1L,
     matern = as.integer(kernel$nu + 0.5),
-    blend = if (!has_second_part(kernel) && isTRUE(kernel$nu < Inf) && !is.null(kernel$warp)) {
-      as.integer(kernel$nu + 0.5)
-    } else {
-      0L
-    },
+    blend = if (is_markov_blend(kernel)) as.integer(kernel$nu + 0.5) else 0L,
     0L
   )
+}
+
+is_markov_blend <- function(kernel) {
+  !any(has_second_part(kernel), has_trend(kernel), is.null(kernel$warp)) &&
+    is.null(kernel$zooming) &&
+    isTRUE(kernel$nu < Inf)
 }
 
 # The knots of rows in rising order of `x`. `ids` gives each row's knot.

@@ -142,12 +142,24 @@ std::vector<Warp> as_warps(const Rcpp::List& spec) {
     if (one.containsElementNamed("knots")) {
       warp.knots = Rcpp::as<std::vector<double>>(one["knots"]);
       warp.values = Rcpp::as<std::vector<double>>(one["values"]);
+      // A line with no fences of its own is level beyond its knots.
+      const bool is_fenced = one.containsElementNamed("low");
+      warp.low = is_fenced ? Rcpp::as<double>(one["low"]) : warp.knots.front();
+      warp.high = is_fenced ? Rcpp::as<double>(one["high"]) : warp.knots.back();
+      if (one.containsElementNamed("positions")) {
+        warp.changes = Rcpp::as<std::vector<double>>(one["changes"]);
+        warp.positions = as_indices(one["positions"]);
+        warp.nudge = one["nudge"];
+      }
     } else if (one.containsElementNamed("axis")) {
       warp.latitude = Rcpp::as<int>(one["latitude"]) - 1;
       warp.axis = Rcpp::as<int>(one["axis"]) - 1;
     } else if (one.size() > 0) {
-      warp = {column,     one["centre"], one["width"], one["multiple"],
-              one["low"], one["high"],   {},           {}};
+      warp.centre = one["centre"];
+      warp.width = one["width"];
+      warp.multiple = one["multiple"];
+      warp.low = one["low"];
+      warp.high = one["high"];
     }
   }
   return warps;

@@ -1,0 +1,90 @@
+# A *learned* warp makes the bandwidth vary along a predictor. Its slope is a product of *zooms*,
+# each of which magnifies or shrinks some of the predictor's ranks, and the warp is the broken line
+# with that slope on a fine grid. R/search-warp.R finds the zooms.
+#
+# A table of zooms has each one's `column` among its blend's, its `shape`, its `centre` and `width`
+# in the ranks, and its `value`, which is the multiple of the slope where the shape is 1.
+
+new_zooms <- function(column = integer(), shape = character(), centre = 0, width = 1) {
+  list2DF(lapply(
+    list(column = column, shape = shape, centre = centre, width = width, value = 1),
+    rep_len,
+    if (length(column) > 0) max(length(shape), length(centre)) else 0
+  ))
+}
+
+# The `knots` of a warp, evenly spaced in the ranks of the `values`, with the `ranks` of the pieces
+# between them, and the piece in the `middle`.
+warp_grid <- function(values, n_pieces) {
+  sorted <- sort.int(values, method = "quick")
+  last <- which(c(diff(sorted) > 0, TRUE))
+  ranks <- last + c(0, last[-length(last)])
+  ranks <- (ranks - ranks[1]) / (ranks[length(ranks)] - ranks[1])
+  places <- 0:n_pieces / n_pieces
+  knots <- stats::approx(ranks, sorted[last], places, ties = "ordered")$y
+  kept <- c(TRUE, diff(cummax(knots)) > 0)
+  list(
+    knots = knots[kept],
+    ranks = places[kept][-1] - diff(places[kept]) / 2,
+    middle = findInterval(stats::median(sorted), knots[kept], all.inside = TRUE)
+  )
+}
+
+# A column for each of the `zooms`, at the `ranks`. A "skew" zoom can take the logarithm of a
+# log-normal predictor, and a "tails" zoom draws both tails in.
+zoom_shapes <- function(zooms, ranks) {
+  scores <- stats::qnorm(0.001 + 0.998 * ranks) / 2
+  shape_at <- function(shape, centre, width) {
+    away <- pmin.int(pmax.int((ranks - centre) / width, -1), 1)
+    switch(
+      shape,
+      bump = 1 - away^2 * (3 - 2 * abs(away)),
+      ramp = away * (3 - away^2) / 4,
+      skew = scores,
+      tails = scores^2
+    )
+  }
+  shapes <- Map(shape_at, zooms$shape, zooms$centre, zooms$width, USE.NAMES = FALSE)
+  matrix(as.double(unlist(shapes)), length(ranks))
+}
+
+# Sums the `rises` of a grid's pieces outwards from its `middle`, lest one huge value cost the
+# others their digits.
+heights_from <- function(rises, middle) {
+  below <- seq_len(middle - 1)
+  c(-rev(cumsum(rev(rises[below]))), 0, cumsum(rises[middle:length(rises)]))
+}
+
+zoomed_slopes <- function(shapes, values) exp(c(shapes %*% log(values)))
+
+new_line_warp <- function(knots, values) list(knots = knots, values = values, low = -Inf, high = Inf)
+
+# The warp of a `grid` with these `slopes`, without the knots at which they do not change.
+sloped_warp <- function(grid, slopes) {
+  kept <- c(TRUE, diff(slopes) != 0, TRUE)
+  values <- heights_from(slopes * diff(grid$knots), grid$middle)
+  new_line_warp(grid$knots[kept], values[kept])
+}
+
+# The `warps` of a leaf whose zooms are being searched, with their derivatives. Such a leaf has the
+# values as `zoom`, and as `zooming` each column's `grid`, the numbers of its `own` zooms, their
+# `shapes`, and the multiple of its slope that is their `level`.
+zooming_warps <- function(leaf, place, scales) {
+  Map(
+    function(column, scale) {
+      if (length(column$own) == 0) {
+        return(list())
+      }
+      grid <- column$grid
+      rises <- column$level * zoomed_slopes(column$shapes, leaf$zoom[column$own]) * diff(grid$knots)
+      warp <- new_line_warp(grid$knots, heights_from(rises, grid$middle))
+      if (!is.null(place$zoom_positions)) {
+        warp$changes <- t(apply(rises * column$shapes, 2, heights_from, grid$middle))
+        warp[c("positions", "nudge")] <- list(place$zoom_positions[column$own], 1e-5 / scale)
+      }
+      warp
+    },
+    leaf$zooming,
+    scales
+  )
+}

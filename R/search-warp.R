@@ -1,0 +1,343 @@
+# Learns a term's warp (R/kernel-zooms.R) by the marginal likelihood. A *round* scores many zooms at
+# once by their gradient and information, takes Newton steps in the few that promise most, and keeps
+# those that gain their price. So an even curve pays for one evaluation, and has no warp.
+#
+# A form whose warp is "learned" has its `zooms`, and the `warps` and `levels` that they come to.
+
+# The log likelihood that each zoom must gain, and that a term's first must gain besides. Among all
+# the zooms that are scored, chance gives so much in about one fit in a hundred.
+zoom_price <- 2.5
+warp_price <- 3
+
+# A move of R/search-moves.R.
+try_warp <- function(stage, best, term) {
+  own <- stage$problem$terms[[term]]
+  rows <- term_rows(best$parameters, term)
+  if (!"learned" %in% own$choices$warp || length(rows) == 0 || !is.null(stage$folds)) {
+    return(best)
+  }
+  scoring <- scoring_stage(stage, best)
+  grids <- if (!is.null(scoring)) term_grids(scoring, own)
+  if (all(lengths(grids) == 0)) {
+    return(best)
+  }
+  scoring$problem$history <- new_history(stage$problem$job)
+  form <- best$parameters$forms[[term]]
+  zooming <- list(term = term, grids = grids, levels = form$levels %||% rep(1, length(grids)))
+  found <- with_zooms(best, zooming, form$zooms %||% new_zooms())
+  fixed_price <- if (is.null(form$zooms)) warp_price + own$choices$warp_price else 0
+  if (promised_zooms(scoring, found, zooming)$gain < 0.7 * fixed_price) {
+    return(best)
+  }
+  found <- search_zooms(scoring, smoother_start(found, own, term), zooming)
+  if (nrow(found$zooms) == 0) {
+    return(best)
+  }
+  rival <- with_learned_warp(stage, best, found, zooming)
+  price <- form_price(rival$parameters$forms[[term]], form, own)
+  if (is_better(rival, best, stage, price)) try_smoothness(stage, rival, term) else best
+}
+
+# Neighbours leave no rows out, so on many rows a curve's zooms are scored on nodes. A map keeps the
+# warp of its first sample.
+scoring_stage <- function(stage, best) {
+  problem <- stage$problem
+  if (stage$engine != "vecchia") {
+    stage
+  } else if (is_least_squares(problem$model) && ncol(stage$design$x) == 1) {
+    nodes_stage(problem, 2 * curve_node_count(1), most_ranked_rows)
+  }
+}
+
+# A grid for each of the term's columns that is a number with enough values, and else NULL.
+term_grids <- function(stage, term) {
+  design <- counting_trials(stage$problem)
+  rows <- scattered_copies(design, most_ranked_rows)
+  n_pieces <- if (length(rows) > 250 && length(term$columns) == 1) 1024 else 256
+  Map(
+    function(column, summary) {
+      if (length(summary$knots) > 4) warp_grid(design$x[rows, column], n_pieces)
+    },
+    term$columns,
+    term$summaries
+  )
+}
+
+# A rough kernel may only have stood in for a warp, so the zooms are searched with a smooth one.
+smoother_start <- function(found, own, term) {
+  form <- found$parameters$forms[[term]]
+  if (form$nu >= 2.5 || !2.5 %in% own$choices$nu) {
+    return(found)
+  }
+  parameters <- with_form(found$parameters, NULL, term, replace(form, "nu", 2.5))
+  found$theta <- carried_theta(found, parameters, term)
+  replace(found, "parameters", list(parameters))
+}
+
+# The `evaluation` with a row of its table for each of the `zooms`, in place of any that it had.
+with_zooms <- function(evaluation, zooming, zooms) {
+  parameters <- evaluation$parameters
+  table <- parameters$table
+  before <- which(table$role %in% setdiff(parameter_roles, "zoom"))
+  after <- which(!table$role %in% parameter_roles)
+  rows <- c(before, rep(after[1], nrow(zooms)), after)
+  new <- length(before) + seq_len(nrow(zooms))
+  parameters$table <- lapply(table, `[`, rows)
+  parameters <- with_rows(
+    parameters,
+    new,
+    role = "zoom",
+    node = seq_along(new),
+    term = zooming$term,
+    searched = TRUE,
+    listed = FALSE,
+    value = 1,
+    unit = 1,
+    step = 1,
+    lower = exp(-12),
+    upper = exp(12)
+  )
+  columns <- lapply(seq_along(zooming$grids), function(j) {
+    own <- which(zooms$column == j)
+    grid <- zooming$grids[[j]]
+    shapes <- if (length(own) > 0) zoom_shapes(zooms[own, ], grid$ranks)
+    list(grid = grid, own = own, shapes = shapes, level = zooming$levels[j])
+  })
+  parameters <- with_term_blend(parameters, zooming$term, list(zoom = zooms$value, zooming = columns))
+  theta <- replace(evaluation$theta[rows], new, zooms$value)
+  found <- list(parameters = parameters, theta = theta, zooms = zooms)
+  c(found, list(kernel = kernel_at(parameters, theta)))
+}
+
+# The evaluation at the best zooms, with those as `zooms`.
+search_zooms <- function(stage, found, zooming) {
+  for (round in seq_len(most_zoom_rounds)) {
+    tidied <- without_stray_rows(stage, found, zooming$term)
+    found <- maximise_zooms(tidied, found, 3)
+    proposed <- promised_zooms(tidied, found, zooming)$zooms
+    if (nrow(proposed) == 0) {
+      break
+    }
+    rival <- maximise_zooms(tidied, with_zooms(found, zooming, rbind(found$zooms, proposed)), 8)
+    rival <- without_idle_zooms(tidied, rival, zooming)
+    price <- zoom_price * (nrow(rival$zooms) - nrow(found$zooms))
+    if (!is_better(rival, found, tidied, price + if (nrow(found$zooms) == 0) warp_price else 0.5)) {
+      break
+    }
+    found <- rival
+  }
+  found
+}
+
+most_zoom_rounds <- 12
+
+maximise_zooms <- function(stage, found, steps) {
+  stage$tightness <- 10
+  best <- maximise(stage, found$parameters, list(found$theta), steps)
+  values <- best$theta[best$parameters$table$role == "zoom"]
+  c(best, list(zooms = replace(found$zooms, "value", values)))
+}
+
+# A warp could also part a wild response from its neighbours, or follow the noise where that is
+# large, and the likelihood would gain by either. So the zooms see rows whose left-out residuals are
+# clipped, and which are weighted by the spread of those. Detail still shows, in runs of one sign.
+without_stray_rows <- function(stage, found, term) {
+  problem <- stage$problem
+  system <- stage$systems[[1]]
+  engines <- likelihood_of(stage, found)$found
+  if (problem$pooled$is_binary || is.null(engines) || NCOL(system$design$y) > 1) {
+    return(stage)
+  }
+  design <- system$design
+  roots <- sqrt(design_weights(design))
+  residuals <- roots * c(engines[[1]]$left_out()$residuals)
+  residuals[!is.finite(residuals)] <- 0
+  columns <- problem$terms[[term]]$columns
+  scales <- rep_len(residual_scale(residuals, 1, 0), length(roots))
+  if (!isTRUE(scales[1] > 0)) {
+    return(stage)
+  }
+  if (is.null(stage$dispersion)) {
+    x <- design$x[, columns, drop = FALSE]
+    scales <- local_scales(residuals, x, design$recipe$columns$kind[columns], problem$job)
+  }
+  kept <- winsorised_about(residuals, 0, 2.5 / 4 * scales)
+  design$y <- design$y + (kept - residuals) / roots
+  weights <- (roots / scales)^2
+  design$weights <- weights / mean(weights)
+  stage$residuals <- residuals / scales
+  with_systems(stage, list(replace(system, "design", list(design))), stage$dispersion)
+}
+
+local_scales <- function(residuals, x, kinds, job) {
+  scales <- rep(residual_scale(residuals, 1, 0), nrow(x))
+  rows <- scattered(nrow(x), most_noise_rows)
+  for (pass in 1:2) {
+    squares <- winsorised_about(residuals, 0, 0.75 * scales)[rows]^2
+    shares <- rep(1 / ncol(x), ncol(x))
+    model <- fit_variance_model(squares / mean(squares), x[rows, , drop = FALSE], kinds, shares, 0, job)
+    if (is.null(model)) {
+      break
+    }
+    scales <- sqrt(relative_variances(model, x))
+    scales <- scales * residual_scale(residuals / scales, 1, 0)
+  }
+  scales
+}
+
+# The ranks, on a `grid`, at which the `residuals` along some `values` jump the most.
+jump_places <- function(values, residuals, grid) {
+  sorted <- order(values)
+  reach <- max(length(values) %/% 1000, 1) * 3
+  sums <- c(0, cumsum(residuals[sorted]))
+  gaps <- reach + seq_len(max(length(values) - 2 * reach, 0))
+  sizes <- abs(sums[gaps + reach] - 2 * sums[gaps] + sums[gaps - reach]) / sqrt(2 * reach)
+  top <- integer()
+  while (length(top) < 12 && max(sizes, 0) > 2.5) {
+    top <- c(top, which.max(sizes))
+    sizes[abs(seq_along(sizes) - which.max(sizes)) <= 2 * reach] <- 0
+  }
+  middles <- values[sorted[gaps[top] - 1]] / 2 + values[sorted[gaps[top]]] / 2
+  grid$ranks[findInterval(middles, grid$knots, all.inside = TRUE)]
+}
+
+# Zooms of every broad size, and finer ones within those that are `active`, down to a `finest`.
+candidate_zooms <- function(column, active, finest, jumps) {
+  widths <- 2^-(1:5)
+  widths <- widths[widths >= finest]
+  sizes <- 1 / widths + 1
+  widths <- rep(widths, sizes)
+  broad <- rbind(
+    new_zooms(column, c("skew", "tails")),
+    new_zooms(column, "ramp", c(0.5, 1:7 / 8), c(0.5, rep(1 / 8, 7))),
+    new_zooms(column, "bump", (sequence(sizes) - 1) * widths, widths)
+  )
+  parents <- active[active$column == column & active$shape == "bump" & active$width < 0.1, ]
+  offsets <- c(-2:2 / 2, -3:3 / 4)
+  within <- new_zooms(
+    rep(column, nrow(parents) > 0),
+    "bump",
+    c(outer(offsets, parents$width)) + rep(parents$centre, each = length(offsets)),
+    c(outer(rep(c(0.5, 0.25), c(5, 7)), parents$width))
+  )
+  at_jumps <- new_zooms(rep(column, length(jumps) > 0), "bump", rep(jumps, each = 2), c(1.5, 4) * finest)
+  zooms <- rbind(broad, at_jumps, within[within$width >= finest & abs(within$centre - 0.5) <= 0.5, ])
+  keys <- do.call(paste, rbind(active, zooms)[c("column", "shape", "centre", "width")])
+  zooms[!duplicated(keys)[nrow(active) + seq_len(nrow(zooms))], ]
+}
+
+# The new `zooms` that a quadratic model of the likelihood would take, one after another, and what
+# they would `gain` beyond their prices.
+promised_zooms <- function(stage, found, zooming) {
+  columns <- which(lengths(zooming$grids) > 0)
+  n_rows <- nrow(stage$design$x)
+  finest <- if (length(columns) > 1) max(n_rows^-0.5, 1 / 64) else max(1.5 / n_rows, 1 / 1024)
+  candidates <- do.call(rbind, lapply(columns, function(j) {
+    jumps <- if (!is.null(stage$residuals)) {
+      values <- stage$design$x[, stage$problem$terms[[zooming$term]]$columns[j]]
+      jump_places(values, stage$residuals, zooming$grids[[j]])
+    }
+    candidate_zooms(j, found$zooms, finest, jumps)
+  }))
+  whole <- with_zooms(found, zooming, rbind(found$zooms, candidates))
+  table <- whole$parameters$table
+  axes <- search_axes(whole$parameters, stage$ties, whole$theta) *
+    !table$role %in% c("rho", "share")
+  likelihood <- likelihood_of(stage, whole, TRUE)
+  if (is.null(likelihood)) {
+    return(list(zooms = new_zooms(), gain = 0))
+  }
+  size <- observation_count(stage$design) * stage$problem$pooled$n_responses / 2
+  axes <- axes[seq_len(match("lambda", table$role))]
+  scores <- -size * c(along_axes(rbind(likelihood$gradient()), axes))
+  information <- size * likelihood$curvature(axes)
+  new <- utils::tail(axes[table$role[seq_along(axes)] == "zoom"], nrow(candidates))
+  steps <- forward_selection(scores, information, new, zoom_price)
+  chosen <- candidates[match(steps$chosen, new), ]
+  chosen$value <- pmin(pmax(1 + steps$moves, exp(-1)), ifelse(chosen$width < 0.02, exp(4), exp(1)))
+  list(zooms = chosen, gain = steps$gain)
+}
+
+# Of the `new` parameters, those that are `chosen` in turn because each is expected to gain more
+# than its `price`, once the others have moved too.
+forward_selection <- function(scores, information, new, price) {
+  # A prior of standard deviation 2 keeps a flat direction from promising much.
+  diag(information) <- diag(information) + ifelse(scores > 0, 1e-4, 1 / 4)
+  sweep_out <- function(k) {
+    along <- information[, k] / information[k, k]
+    scores <<- scores - along * scores[k]
+    information <<- information - outer(along, information[k, ])
+  }
+  scores[-new] <- 0
+  lapply(seq_along(scores)[-new], sweep_out)
+  found <- list(chosen = integer(), moves = numeric(), gain = 0)
+  while (length(found$chosen) < 8) {
+    open <- setdiff(new, found$chosen)
+    gains <- scores[open]^2 / (2 * diag(information)[open])
+    if (!isTRUE(max(gains, 0) > price)) {
+      break
+    }
+    k <- open[which.max(gains)]
+    found$chosen <- c(found$chosen, k)
+    found$moves <- c(found$moves, scores[k] / information[k, k])
+    found$gain <- found$gain + max(gains) - price
+    sweep_out(k)
+  }
+  found
+}
+
+# A zoom may no longer be worth its price, once finer ones have taken its place.
+without_idle_zooms <- function(stage, found, zooming) {
+  search <- stage_search(stage, found$parameters)
+  axes <- search_axes(found$parameters, stage$ties, found$theta)
+  rows <- which(found$parameters$table$role == "zoom")
+  at <- search$try(found$theta, TRUE)
+  size <- at$observations * stage$problem$pooled$n_responses / 2
+  information <- size * at$curvature(axes) + diag(1e-3, max(axes))
+  covariance <- tryCatch(solve(information), error = function(error) NULL)
+  best <- found
+  dropped <- integer()
+  while (!is.null(covariance) && length(dropped) < length(rows)) {
+    open <- setdiff(rows, dropped)
+    losses <- log(best$theta[open])^2 / (2 * diag(covariance)[axes[open]])
+    row <- open[which.min(losses)]
+    along <- covariance[, axes[row]] / covariance[axes[row], axes[row]]
+    theta <- best$theta * exp(-c(0, along)[axes + 1] * log(best$theta[row]))
+    rival <- if (isTRUE(min(losses) < zoom_price)) search$try(replace(theta, c(row, dropped), 1))
+    if (!is_better(rival, best, stage, -zoom_price)) {
+      break
+    }
+    covariance <- covariance - outer(along, covariance[axes[row], ])
+    dropped <- c(dropped, row)
+    best <- rival
+  }
+  if (length(dropped) == 0) {
+    return(found)
+  }
+  zooms <- replace(found$zooms, "value", best$theta[rows])[!rows %in% dropped, ]
+  maximise_zooms(stage, with_zooms(best, zooming, zooms), 2)
+}
+
+# The best evaluation of the `stage` once the zooms that were `found` are a fixed warp, of slope 1
+# at the median.
+with_learned_warp <- function(stage, best, found, zooming) {
+  term <- zooming$term
+  form <- found$parameters$forms[[term]]
+  form[c("warp", "zooms", "levels")] <- list("learned", found$zooms, zooming$levels)
+  form$warps <- rep(list(list()), length(zooming$grids))
+  table <- found$parameters$table
+  theta <- found$theta
+  for (j in unique(found$zooms$column)) {
+    grid <- zooming$grids[[j]]
+    own <- found$zooms[found$zooms$column == j, ]
+    slopes <- zoomed_slopes(zoom_shapes(own, grid$ranks), own$value)
+    form$levels[j] <- 1 / slopes[grid$middle]
+    form$warps[[j]] <- sloped_warp(grid, slopes * form$levels[j])
+    row <- table$term == term &
+      table$role == "bandwidth" &
+      table$column %in% stage$problem$terms[[term]]$columns[j]
+    theta[row] <- theta[row] * form$levels[j] / zooming$levels[j]
+  }
+  parameters <- with_form(best$parameters, stage$problem, term, form)
+  maximise(stage, parameters, list(theta[table$role != "zoom"]), 6)
+}
