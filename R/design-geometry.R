@@ -58,3 +58,9 @@ geographic_columns <- function(design) {
   }
   if (length(named) == 1) which(variables == named)
 }
+
+# The design columns of every geometry.
+geometry_columns <- function(design) {
+  is_geometry <- vapply(design$units, inherits, NA, "crs")
+  which(design$recipe$columns$variable %in% names(design$units)[is_geometry])
+}

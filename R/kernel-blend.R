@@ -62,7 +62,8 @@ k_blend <- function(
   warp = NULL,
   broad = NULL,
   nu_broad = NULL,
-  metric = "euclidean"
+  metric = "euclidean",
+  trend = NULL
 ) {
   require_valid <- function(value, valid, rule) {
     if (!is.null(value) && !(is.numeric(value) && isTRUE(valid))) {
@@ -73,6 +74,7 @@ k_blend <- function(
   require_valid(nu_broad, nu_broad %in% smoothnesses, "`nu_broad` must be 0.5, 1.5, 2.5 or Inf")
   require_valid(steps, steps >= 0 & steps < Inf, "`steps` must be one finite number, 0 or above")
   require_valid(broad, broad >= 0 & broad < Inf, "`broad` must be one finite number, 0 or above")
+  require_valid(trend, trend >= 0 & trend < Inf, "`trend` must be one finite number, 0 or above")
   if (isTRUE(broad > 0)) {
     require_valid(steps, steps == 0, "With a `broad` part, `steps` must be 0")
     steps <- 0
@@ -89,6 +91,7 @@ k_blend <- function(
   )
   kernel$broad <- broad
   kernel$nu_broad <- nu_broad
+  kernel$trend <- trend
   kernel[c("warp", "format")] <- list(warp, newest_kernel_format)
   `class<-`(kernel, c("kernfit_blend", class(kernel)))
 }
@@ -164,7 +167,14 @@ leaf_spec.kernfit_blend <- function(leaf, place) {
     }
     part <- blended_spec(part, second, leaf[[second_role(leaf)]], place$second_position)
   }
-  list(type = "warped", parts = list(part), columns = view$columns, warps = view$warps)
+  edges <- list(columns = place$index, fences = maps$edges, scales = scales, share = 0)
+  # A smoother's weights cannot be negative.
+  if (has_trend(leaf) && !place$local) {
+    view <- with_trend(view, part, leaf, maps, place)
+    part <- view$part
+    edges[c("trends", "share")] <- list(maps$trends, leaf$trend / (1 + leaf$trend))
+  }
+  c(list(type = "warped", parts = list(part)), view[c("columns", "warps")], list(edges = edges))
 }
 
 # The mean of two parts, in which the second counts `weight` times as much.

@@ -91,6 +91,9 @@ print.kernel_features <- function(x, ...) {
 
 require_features <- function(kernel) {
   of_distances <- all(vapply(kernel_leaves(kernel), has_bandwidth, NA))
+  if (any(vapply(kernel_leaves(kernel), has_trend, NA))) {
+    abort("kernel", "A blend's trend has no random Fourier features. Use `k_blend(trend = 0)`.")
+  }
   if (!of_distances || !kernel$positive_definite || is_directed(kernel)) {
     abort(
       "kernel",

@@ -85,10 +85,13 @@ warped_spreads <- function(design, index, warps) {
 }
 
 # The blend with its maps of the columns `index`, whose `spreads` are then those of the warps.
-# A warp that has been `learned` is given.
-place_blend <- function(leaf, design, index, summaries = summarise_columns(design, index), learned = NULL) {
+# A search's `form` may have learned its `warps`, and the `slopes` of its trend.
+place_blend <- function(leaf, design, index, summaries = summarise_columns(design, index), form = NULL) {
   warps <- column_warps(summaries, leaf$warp %||% "none")
-  warps[seq_along(learned)] <- learned
+  warps[seq_along(form$warps)] <- form$warps
+  if (is.null(form$warps)) {
+    warps[index %in% geometry_columns(design)] <- list(list())
+  }
   sphere <- if (may_be_on_sphere(leaf, design$recipe$columns)) {
     sphere_places(leaf, index, design$recipe$columns)
   }
@@ -106,6 +109,11 @@ place_blend <- function(leaf, design, index, summaries = summarise_columns(desig
     }
   }
   leaf$maps <- list(warps = warps, ranks = Map(rank_map, summaries, spreads[index]))
+  leaf$maps$edges <- fenced_edges(warps, summaries)
+  if (has_trend(leaf)) {
+    x <- design$x[scattered_copies(design, most_noise_rows), index, drop = FALSE]
+    leaf$maps$trends <- trend_maps(summaries, form$slopes %||% (1 / spreads[index]), x)
+  }
   structure(leaf, spreads = spreads)
 }
 

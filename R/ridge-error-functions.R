@@ -10,7 +10,7 @@ error_functions.kernel_ridge <- function(fit, sets, job, without = NULL) {
   known <- with_posterior(asked_about(fit, job), job, function(posterior) {
     # This prepares the tuning's errors while the system is open.
     n_errors <- ncol(posterior$tuning_errors(list(x = design$x[1, , drop = FALSE])))
-    c(posterior[c("scales", "noise", "tuning_errors")], n_errors = n_errors)
+    c(posterior[c("scales", "noise", "tuning_errors", "edge_errors")], n_errors = n_errors)
   })
   scales <- c(known$scales, list(relative = row_variances(fit, known$noise, job)))
   model <- with_own_centres(fit, job, most_eigen_size)
@@ -19,13 +19,16 @@ error_functions.kernel_ridge <- function(fit, sets, job, without = NULL) {
   }
   roots <- with_fit_system(fit, job, model = model, function(system, y) system$posterior(scales))
   asked <- without_terms(model, without)
+  edges_at <- function(x) known$edge_errors(list(x = x, spec = asked[["spec"]])) + 0 * x
+  edged <- which(Reduce(`+`, lapply(sets, function(x) colSums(edges_at(x)^2)), 0) > 0)
   of_centres <- function(x) {
     cbind(
+      if (length(edged) > 0) edges_at(x)[, edged, drop = FALSE],
       evaluate_solution(asked, design, roots, x, job),
       known$tuning_errors(list(x = x, spec = asked[["spec"]]))
     )
   }
-  n_functions <- ncol(roots$alpha) + known$n_errors
+  n_functions <- length(edged) + ncol(roots$alpha) + known$n_errors
   if (model$algorithm != "nystrom" || model$penalty != "rkhs") {
     return(new_error_functions(n_functions, function(x, job) of_centres(x)))
   }

@@ -8,7 +8,7 @@
 
 # Runs `work(posterior)`. That has the fit's `system` and its response `y`, the `scales` of
 # R/solver-class.R, what the residuals show of the `noise`, the `df` of a t distribution, and the
-# `tuning_errors()`.
+# `tuning_errors()` and `edge_errors()` of a functional.
 with_posterior <- function(fit, job, work) {
   with_fit_system(fit, job, function(system, y) {
     scales <- ridge_scales(fit, job, system, y)
@@ -24,8 +24,20 @@ with_posterior <- function(fit, job, work) {
     }
     posterior$df <- min(own_df, fit$noise$df, Inf)
     posterior$tuning_errors <- tuning_errors(fit, system, y[, ncol(y), drop = FALSE], scales, job)
+    posterior$edge_errors <- function(functional) {
+      sqrt(max(scales$signal, 0)) * functional_edge_errors(fit, functional, job)
+    }
     work(posterior)
   })
+}
+
+# `edge_errors()` of R/kernel-trend.R, with a row for each value of a functional, or else 0.
+functional_edge_errors <- function(fit, functional, job) {
+  of_piece <- function(piece) {
+    errors <- edge_errors(piece$spec %||% model_spec(fit, fit$design), piece$x, job)
+    if (is.null(piece$coefs) || !is.matrix(errors)) errors else crossprod(piece$coefs, errors)
+  }
+  Reduce(`+`, lapply(functional$pieces %||% list(functional), of_piece))
 }
 
 # A function that gives J times a root of C, with a row for each value of a functional. It has no
@@ -116,6 +128,7 @@ uncertainty_at.kernel_ridge <- function(fit, x, job) {
   fit <- asked_about(fit, job, nrow(x))
   with_posterior(fit, job, function(posterior) {
     tuning <- if (nrow(x) > 0) rowSums(posterior$tuning_errors(list(x = x))^2) else numeric()
+    tuning <- tuning + rowSums(cbind(posterior$edge_errors(list(x = x)))^2)
     if (!is.null(posterior$noise)) {
       return(noisy_uncertainty(fit, posterior, x, tuning, job))
     }
@@ -149,7 +162,8 @@ covariances_of.kernel_ridge <- function(fit, functionals, job) {
     y <- take_last_column(posterior$y)
     found <- functional_covariances(fit, system, y, functionals, scales, job, grouped)
     with_tuning <- function(found, functional) {
-      errors <- t(posterior$tuning_errors(functional))
+      edges <- posterior$edge_errors(functional)
+      errors <- t(cbind(posterior$tuning_errors(functional), if (is.matrix(edges)) edges))
       found$covariance + if (nrow(errors) > 0) cross_multiply(errors, errors, job) else 0
     }
     list(

@@ -3,7 +3,7 @@
 
 has_variogram <- function(fit) {
   kernel <- without_multiples(fit$kernel)
-  plain <- has_bandwidth(kernel) && !has_second_part(kernel) && !is_warped(kernel)
+  plain <- has_bandwidth(kernel) && !is_compound(kernel)
   numeric <- is.numeric(fit$design$y) && NCOL(fit$design$y) == 1
   all(plain, kernel$type != "periodic", numeric, has_one_solve(fit), is_one_surface(fit$design))
 }

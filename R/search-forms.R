@@ -15,16 +15,19 @@ with_form_choices <- function(term, design) {
   }
   n_columns <- length(term$columns)
   is_affordable <- n_columns <= most_blended * max(last_sample_rows / row_count(design), 1)
-  needs_maps <- c(is_affordable, kernel$warp != "none", kernel$steps > 0)
+  needs_maps <- c(is_affordable, kernel$warp != "none", kernel$steps > 0, kernel$trend > 0)
   term$summaries <- if (any(needs_maps)) summarise_columns(design, term$columns)
   blended <- is_table(term) && is_affordable
-  learns <- !is_table(term) && !is_on_sphere(term$kernel, design$recipe$columns)
+  on_sphere <- is_on_sphere(term$kernel, design$recipe$columns)
+  learns <- !is_table(term) && !on_sphere
+  has_line <- !is.null(term$summaries) && !on_sphere
+  term$is_geometry <- any(term$columns %in% geometry_columns(design))
   # Along a series, anything rougher than the Matern 5/2 could not be told from correlated errors.
   smoothness <- if (is.null(design$correlation$times)) smoothnesses else c(2.5, Inf)
   term$choices <- list(
     nu = kernel$nu %||% if (blended) c(2.5, Inf, 1.5, 0.5) else smoothness,
     warp = kernel$warp %||% if (blended) c("tails", "fences") else c("none", if (learns) "learned"),
-    warp_price = 0,
+    trend = if (is.null(kernel$trend)) c(FALSE, if (has_line) TRUE) else kernel$trend > 0,
     steps = if (is.null(kernel$steps)) c(if (blended) TRUE, FALSE) else kernel$steps > 0,
     nu_broad = kernel$nu_broad %||% c(0.5, Inf),
     broad = if (is.null(kernel$broad)) {
@@ -48,6 +51,7 @@ form_label <- function(forms) {
         form$nu,
         if (form$steps) ", steps",
         if (form$broad) paste(", broad", form$nu_broad),
+        if (form$trend) ", trend",
         if (form$warp != "none") paste0(", ", form$warp)
       )
     },
@@ -67,13 +71,14 @@ formed_kernel <- function(term, form, problem) {
   kernel$steps <- kernel$steps %||% if (form$steps) NA_real_ else 0
   kernel$broad <- if (form$broad) kernel$broad %||% NA_real_
   kernel$nu_broad <- if (form$broad) form$nu_broad
+  kernel$trend <- if (form$trend) kernel$trend %||% NA_real_
   if (
     any(form$steps, form$broad) && is.null(c(kernel$stretch, problem$bandwidth, kernel$bandwidth))
   ) {
     kernel$stretch <- NA_real_
   }
-  if (form$steps || form$warp != "none") {
-    kernel <- place_blend(kernel, problem$design, term$columns, term$summaries, form$warps)
+  if (form$steps || form$trend || form$warp != "none") {
+    kernel <- place_blend(kernel, problem$design, term$columns, term$summaries, form)
   }
   spreads <- attr(kernel, "spreads")
   attr(kernel, "spreads") <- NULL
@@ -100,15 +105,24 @@ with_form <- function(parameters, problem, term, form) {
     return(with_term_blend(parameters, term, form[c("nu", if (form$broad) "nu_broad")]))
   }
   changed <- likelihood_parameters(problem, parameters$forms)
-  others <- !parameters$table$term %in% c(0, term)
+  before <- matching_rows(changed, parameters)
+  others <- !changed$table$term %in% c(0, term)
   changed$table <- Map(
     replace,
     changed$table,
     list(others),
-    lapply(parameters$table[names(changed$table)], `[`, others)
+    lapply(parameters$table[names(changed$table)], `[`, before[others])
   )
-  changed$table$tied <- changed$table$tied | parameters$table$tied
+  widths <- changed$table$role == "bandwidth"
+  changed$table$tied <- changed$table$tied & !widths | parameters$table$tied[before] %in% TRUE
   replace(changed, "peaks", list(parameters$peaks))
+}
+
+# For each row of the table of `parameters`, its place in the `other`, or NA. A second part has one
+# weight, whichever kind it is.
+matching_rows <- function(parameters, other) {
+  keys <- function(table) make.unique(paste(table$term, sub("broad", "steps", table$role)))
+  match(keys(parameters$table), keys(other$table))
 }
 
 # The `parameters` with new `fields` in a `term`'s blend.
@@ -135,7 +149,8 @@ carried_theta <- function(evaluation, parameters, term) {
   wider <- function(part) {
     matching_width(form[[part]]) / matching_width(evaluation$parameters$forms[[term]][[part]])
   }
-  multiples <- multiples_of(evaluation)
+  multiples <- multiples_of(evaluation)[matching_rows(parameters, evaluation$parameters)]
+  multiples[is.na(multiples)] <- 1
   rows <- term_rows(parameters, term)
   multiples[rows] <- multiples[rows] * wider("nu")
   stretches <- parameters$table$role == "stretch" & form$broad
@@ -148,6 +163,11 @@ maximise_form <- function(stage, best, term, part, value) {
   form <- replace(best$parameters$forms[[term]], part, value)
   if (part == "warp") {
     form[c("zooms", "warps", "levels")] <- NULL
+  } else if (part == "trend") {
+    form$slopes <- if (value) clear_slopes(stage$systems[[1]]$design, stage$problem$terms[[term]]$columns)
+    if (value && (all(form$slopes == 0) || stage$model$algorithm == "features")) {
+      return(NULL)
+    }
   }
   parameters <- with_form(best$parameters, stage$problem, term, form)
   starts <- list(carried_theta(best, parameters, term))
@@ -164,8 +184,8 @@ maximise_form <- function(stage, best, term, part, value) {
 # rougher, and for a warp or a second part. A table's has many parameters to flatter it.
 form_price <- function(rival, best, term) {
   price <- function(form) {
-    warp <- if (!is.null(form$zooms)) warp_price + form$warp_price + zoom_price * nrow(form$zooms)
-    sum(c(0, 0, 1, 2.5)[smoothnesses == form$nu], warp, 5 * form$broad)
+    warp <- if (!is.null(form$zooms)) first_zoom_price(term) + zoom_price * nrow(form$zooms)
+    sum(c(0, 0, 1, 2.5)[smoothnesses == form$nu], warp, form$trend, 5 * form$broad)
   }
   if (is_table(term)) 2 else price(rival) - price(best)
 }
@@ -180,24 +200,21 @@ better_form <- function(stage, best, term, part, value) {
   if (is_better(rival, best, stage, price)) rival
 }
 
-# A move of R/search-moves.R. It changes one part of the form at a time, while that is better.
-try_forms <- function(stage, best, term) {
+# A move of R/search-moves.R. It changes one of the form's `parts` at a time, while that is better.
+try_forms <- function(stage, best, term, parts = c("warp", "nu", "nu_broad", "steps", "trend")) {
   choices <- stage$problem$terms[[term]]$choices
-  try_others <- function(best, part) {
-    # R/search-warp.R learns a warp.
-    for (value in setdiff(choices[[part]], c(best$parameters$forms[[term]][[part]], if (part == "warp") "learned"))) {
-      best <- better_form(stage, best, term, part, value) %||% best
+  for (part in intersect(parts, names(choices))) {
+    form <- best$parameters$forms[[term]]
+    if (part == "nu") {
+      best <- try_smoothness(stage, best, term)
+    } else if (part != "nu_broad" || form$broad) {
+      # R/search-warp.R learns a warp.
+      for (value in choices[[part]][!choices[[part]] %in% list(form[[part]], "learned")]) {
+        best <- better_form(stage, best, term, part, value) %||% best
+      }
     }
-    best
   }
-  if (is.null(choices)) {
-    return(best)
-  }
-  best <- try_smoothness(stage, try_others(best, "warp"), term)
-  if (best$parameters$forms[[term]]$broad) {
-    best <- try_others(best, "nu_broad")
-  }
-  try_others(best, "steps")
+  best
 }
 
 # A move. It climbs to smoother kernels while they are better, or else descends to rougher ones.
@@ -322,3 +339,17 @@ term_overshoot <- function(stage, evaluation, term) {
   level <- colMeans(weights * (y - at(design$x)))
   share_beyond(at(between) + rep(level, each = nrow(between)), y)
 }
+
+# A move. A geometry's two coordinates share a bandwidth, and a map of stripes needs strong evidence.
+try_stripes <- function(stage, best, term) {
+  parameters <- best$parameters
+  rows <- term_rows(parameters, term)
+  rows <- rows[parameters$table$column[rows] %in% parameters$plane & parameters$table$tied[rows]]
+  rival <- if (length(rows) > 0) {
+    maximise(stage, with_rows(parameters, rows, tied = FALSE), list(best$theta))
+  }
+  if (is_better(rival, best, stage, geometry_price)) rival else best
+}
+
+# The log likelihood that a geometry's coordinates must gain by being treated differently.
+geometry_price <- 15

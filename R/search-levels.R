@@ -112,7 +112,7 @@ sample_moves <- function(is, is_scanned, by_metric) {
     if (is[["first"]]) c(try_periods, try_scattered),
     if (if (is[["first"]]) !is_scanned else is[["last"]]) try_narrower,
     if (is[["first"]] || is[["last"]]) for_curves(try_forms),
-    if (is[["last"]]) try_warp,
+    if (is[["last"]]) c(try_stripes, try_warp),
     if (is[["middle"]]) c(recall_predictors, for_tables(try_forms)),
     if (by_metric) learn_metric,
     if (is[["last"]]) c(try_noisier, try_rougher_forms, drop_predictors)
@@ -129,7 +129,7 @@ is_open_map <- function(problem) !is.null(problem$terms[[1]]$open) && !is_table(
 
 # A stage on the nodes of at most `size` rows, where a curve has at most `most`.
 nodes_stage <- function(problem, most, size = Inf) {
-  moves <- c(revive_groups, try_periods, try_scattered, try_narrower, try_forms, try_warp, try_rougher_forms)
+  moves <- c(revive_groups, try_periods, try_scattered, try_narrower, try_forms, try_stripes, try_warp, try_rougher_forms)
   stage <- new_stage(problem, "nodes", size, moves = moves, steps = 30, most_nodes = most)
   stage$nodes <- place_nodes(problem$terms, stage$model, stage$design, most, problem$job)
   n_nodes <- sum(lengths(stage$nodes$blocks))
@@ -232,7 +232,7 @@ exploring_kernel <- function(found) {
 
 # Vecchia's stages: on some of the rows at each scale, then on all, then with close rows pooled.
 search_by_neighbors <- function(problem, found) {
-  moves <- c(try_narrower, try_broad_part, for_curves(try_forms), try_warp, for_curves(try_rougher_forms))
+  moves <- c(try_narrower, try_broad_part, for_curves(try_forms), try_stripes, try_warp, for_curves(try_rougher_forms))
   some <- neighbors_stage(problem, exploring_kernel(found), "some", moves)
   if (is_explained(some, found)) {
     last <- utils::tail(sample_stages(problem, FALSE), 1)[[1]]

@@ -28,7 +28,15 @@ ridge_parameters <- function(problem, forms = first_forms(problem$terms), lambda
   })
   kernel <- sum_of_terms(kernels)
   search <- if (problem$search == "common") "common" else "scaled"
+  plane <- if (problem$search == "auto") setdiff(geometry_columns(design), geographic_columns(design))
+  if (length(plane) > 0) {
+    spreads <- spreads %||% column_spreads(design)
+    spreads[plane] <- sqrt(mean(spreads[plane]^2))
+  }
   parameters <- parameter_table(kernel, problem$bandwidth, design, search, spreads)
+  rows <- searched_rows(parameters)
+  parameters <- with_rows(parameters, rows[parameters$table$column[rows] %in% plane], tied = TRUE)
+  parameters$plane <- plane
   parameters$forms <- forms
 
   # The table has its rows in the order of their roles, and within a role in that of the kernel.
@@ -109,6 +117,7 @@ bulk_share <- function(parameters, design) {
 
 with_blend_ranges <- function(parameters) {
   table <- parameters$table
+  parameters <- with_range(parameters, "trend", 1, 1e-4, 1e4)
   stretches <- searched_rows(parameters, "stretch")
   if (any(table$role == "broad")) {
     parameters <- with_rows(parameters, stretches, tied = TRUE)

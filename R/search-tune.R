@@ -127,7 +127,7 @@ guess_settings <- function(problem, parameters) {
     c("bandwidth", "lambda")
   )
   forms <- lapply(parameters$forms, function(form) {
-    if (length(form) > 0) replace(form, c("nu", "steps", "warp"), list(Inf, FALSE, "none"))
+    if (length(form) > 0) replace(form, c("nu", "steps", "trend", "warp"), list(Inf, FALSE, FALSE, "none"))
   })
   parameters <- likelihood_parameters(problem, forms)
   theta <- with_signal(parameters$table$value, parameters, 1, 10)

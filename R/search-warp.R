@@ -7,7 +7,7 @@
 # The log likelihood that each zoom must gain, and that a term's first must gain besides. Among all
 # the zooms that are scored, chance gives so much in about one fit in a hundred.
 zoom_price <- 2.5
-warp_price <- 3
+first_zoom_price <- function(term) if (term$is_geometry) 2 * geometry_price else 3
 
 # A move of R/search-moves.R.
 try_warp <- function(stage, best, term) {
@@ -25,7 +25,7 @@ try_warp <- function(stage, best, term) {
   form <- best$parameters$forms[[term]]
   zooming <- list(term = term, grids = grids, levels = form$levels %||% rep(1, length(grids)))
   found <- with_zooms(best, zooming, form$zooms %||% new_zooms())
-  fixed_price <- if (is.null(form$zooms)) warp_price + own$choices$warp_price else 0
+  fixed_price <- if (is.null(form$zooms)) first_zoom_price(own) else 0
   if (promised_zooms(scoring, found, zooming)$gain < 0.7 * fixed_price) {
     return(best)
   }
@@ -35,7 +35,7 @@ try_warp <- function(stage, best, term) {
   }
   rival <- with_learned_warp(stage, best, found, zooming)
   price <- form_price(rival$parameters$forms[[term]], form, own)
-  if (is_better(rival, best, stage, price)) try_smoothness(stage, rival, term) else best
+  if (is_better(rival, best, stage, price)) try_forms(stage, rival, term, c("nu", "trend")) else best
 }
 
 # Neighbours leave no rows out, so on many rows a curve's zooms are scored on nodes. A map keeps the
@@ -121,7 +121,7 @@ search_zooms <- function(stage, found, zooming) {
     rival <- maximise_zooms(tidied, with_zooms(found, zooming, rbind(found$zooms, proposed)), 8)
     rival <- without_idle_zooms(tidied, rival, zooming)
     price <- zoom_price * (nrow(rival$zooms) - nrow(found$zooms))
-    if (!is_better(rival, found, tidied, price + if (nrow(found$zooms) == 0) warp_price else 0.5)) {
+    if (!is_better(rival, found, tidied, price + if (nrow(found$zooms) == 0) 3 else 0.5)) {
       break
     }
     found <- rival
