@@ -14,8 +14,8 @@ new_zooms <- function(column = integer(), shape = character(), centre = 0, width
 }
 
 # The `knots` of a warp, evenly spaced in the ranks of the `values`, with the `ranks` of the pieces
-# between them, and the piece in the `middle`.
-warp_grid <- function(values, n_pieces) {
+# between them, the piece in the `middle`, and the `slopes` there of the `base` warp.
+warp_grid <- function(values, n_pieces, base) {
   sorted <- sort.int(values, method = "quick")
   last <- which(c(diff(sorted) > 0, TRUE))
   ranks <- last + c(0, last[-length(last)])
@@ -23,10 +23,14 @@ warp_grid <- function(values, n_pieces) {
   places <- 0:n_pieces / n_pieces
   knots <- stats::approx(ranks, sorted[last], places, ties = "ordered")$y
   kept <- c(TRUE, diff(cummax(knots)) > 0)
+  knots <- knots[kept]
+  middles <- cbind(knots[-1] - diff(knots) / 2)
   list(
-    knots = knots[kept],
+    knots = knots,
+    base = base,
+    slopes = c(core_warp(list(columns = 1, warps = list(base)), middles, TRUE)),
     ranks = places[kept][-1] - diff(places[kept]) / 2,
-    middle = findInterval(stats::median(sorted), knots[kept], all.inside = TRUE)
+    middle = findInterval(stats::median(sorted), knots, all.inside = TRUE)
   )
 }
 
@@ -73,10 +77,11 @@ zooming_warps <- function(leaf, place, scales) {
   Map(
     function(column, scale) {
       if (length(column$own) == 0) {
-        return(list())
+        return(as.list(column$grid$base))
       }
       grid <- column$grid
-      rises <- column$level * zoomed_slopes(column$shapes, leaf$zoom[column$own]) * diff(grid$knots)
+      zooms <- zoomed_slopes(column$shapes, leaf$zoom[column$own])
+      rises <- column$level * zooms * grid$slopes * diff(grid$knots)
       warp <- new_line_warp(grid$knots, heights_from(rises, grid$middle))
       if (!is.null(place$zoom_positions)) {
         warp$changes <- t(apply(rises * column$shapes, 2, heights_from, grid$middle))

@@ -20,13 +20,14 @@ with_form_choices <- function(term, design) {
   blended <- is_table(term) && is_affordable
   on_sphere <- is_on_sphere(term$kernel, design$recipe$columns)
   learns <- !is_table(term) && !on_sphere
+  skewed <- learns && any(lengths(column_warps(term$summaries, "skew")) > 0)
   has_line <- !is.null(term$summaries) && !on_sphere
   term$is_geometry <- any(term$columns %in% geometry_columns(design))
   # Along a series, anything rougher than the Matern 5/2 could not be told from correlated errors.
   smoothness <- if (is.null(design$correlation$times)) smoothnesses else c(2.5, Inf)
   term$choices <- list(
     nu = kernel$nu %||% if (blended) c(2.5, Inf, 1.5, 0.5) else smoothness,
-    warp = kernel$warp %||% if (blended) c("tails", "fences") else c("none", if (learns) "learned"),
+    warp = kernel$warp %||% if (blended) c("tails", "fences") else c("none", if (skewed) "skew", if (learns) "learned"),
     trend = if (is.null(kernel$trend)) c(FALSE, if (has_line) TRUE) else kernel$trend > 0,
     steps = if (is.null(kernel$steps)) c(if (blended) TRUE, FALSE) else kernel$steps > 0,
     nu_broad = kernel$nu_broad %||% c(0.5, Inf),
@@ -162,7 +163,7 @@ carried_theta <- function(evaluation, parameters, term) {
 maximise_form <- function(stage, best, term, part, value) {
   form <- replace(best$parameters$forms[[term]], part, value)
   if (part == "warp") {
-    form[c("zooms", "warps", "levels")] <- NULL
+    form[learned_fields] <- NULL
   } else if (part == "trend") {
     form$slopes <- if (value) clear_slopes(stage$systems[[1]]$design, stage$problem$terms[[term]]$columns)
     if (value && (all(form$slopes == 0) || stage$model$algorithm == "features")) {
@@ -185,7 +186,8 @@ maximise_form <- function(stage, best, term, part, value) {
 form_price <- function(rival, best, term) {
   price <- function(form) {
     warp <- if (!is.null(form$zooms)) first_zoom_price(term) + zoom_price * nrow(form$zooms)
-    sum(c(0, 0, 1, 2.5)[smoothnesses == form$nu], warp, form$trend, 5 * form$broad)
+    skew <- (form$base_warp %||% form$warp) == "skew"
+    sum(c(0, 0, 1, 2.5)[smoothnesses == form$nu], skew, warp, form$trend, 5 * form$broad)
   }
   if (is_table(term)) 2 else price(rival) - price(best)
 }
@@ -194,7 +196,7 @@ form_price <- function(rival, best, term) {
 better_form <- function(stage, best, term, part, value) {
   own <- best$parameters$forms[[term]]
   form <- replace(own, part, value)
-  form$zooms <- if (part != "warp") form$zooms
+  form[learned_fields[part == "warp"]] <- NULL
   price <- form_price(form, own, stage$problem$terms[[term]])
   rival <- maximise_form(c(stage, goal = objective_to_beat(best, stage, price)), best, term, part, value)
   if (is_better(rival, best, stage, price)) rival

@@ -2,7 +2,9 @@
 # once by their gradient and information, takes Newton steps in the few that promise most, and keeps
 # those that gain their price. So an even curve pays for one evaluation, and has no warp.
 #
-# A form whose warp is "learned" has its `zooms`, and the `warps` and `levels` that they come to.
+# A form whose warp is "learned" has its `zooms`, the `base_warp` that they multiply, and the `warps`
+# and `levels` that they come to.
+learned_fields <- c("zooms", "base_warp", "warps", "levels")
 
 # The log likelihood that each zoom must gain, and that a term's first must gain besides. Among all
 # the zooms that are scored, chance gives so much in about one fit in a hundred.
@@ -17,16 +19,16 @@ try_warp <- function(stage, best, term) {
     return(best)
   }
   scoring <- scoring_stage(stage, best)
-  grids <- if (!is.null(scoring)) term_grids(scoring, own)
+  form <- best$parameters$forms[[term]]
+  grids <- if (!is.null(scoring)) term_grids(scoring, own, form$base_warp %||% form$warp)
   if (all(lengths(grids) == 0)) {
     return(best)
   }
   scoring$problem$history <- new_history(stage$problem$job)
-  form <- best$parameters$forms[[term]]
   zooming <- list(term = term, grids = grids, levels = form$levels %||% rep(1, length(grids)))
   found <- with_zooms(best, zooming, form$zooms %||% new_zooms())
   fixed_price <- if (is.null(form$zooms)) first_zoom_price(own) else 0
-  if (promised_zooms(scoring, found, zooming)$gain < 0.7 * fixed_price) {
+  if (promised_zooms(scoring, found, zooming, is.null(form$zooms))$gain < 0.7 * fixed_price) {
     return(best)
   }
   found <- search_zooms(scoring, smoother_start(found, own, term), zooming)
@@ -50,16 +52,17 @@ scoring_stage <- function(stage, best) {
 }
 
 # A grid for each of the term's columns that is a number with enough values, and else NULL.
-term_grids <- function(stage, term) {
+term_grids <- function(stage, term, base_warp) {
   design <- counting_trials(stage$problem)
   rows <- scattered_copies(design, most_ranked_rows)
   n_pieces <- if (length(rows) > 250 && length(term$columns) == 1) 1024 else 256
   Map(
-    function(column, summary) {
-      if (length(summary$knots) > 4) warp_grid(design$x[rows, column], n_pieces)
+    function(column, summary, base) {
+      if (length(summary$knots) > 4) warp_grid(design$x[rows, column], n_pieces, base)
     },
     term$columns,
-    term$summaries
+    term$summaries,
+    column_warps(term$summaries, if (term$is_geometry) "none" else base_warp)
   )
 }
 
@@ -121,7 +124,8 @@ search_zooms <- function(stage, found, zooming) {
     rival <- maximise_zooms(tidied, with_zooms(found, zooming, rbind(found$zooms, proposed)), 8)
     rival <- without_idle_zooms(tidied, rival, zooming)
     price <- zoom_price * (nrow(rival$zooms) - nrow(found$zooms))
-    if (!is_better(rival, found, tidied, price + if (nrow(found$zooms) == 0) 3 else 0.5)) {
+    price <- price + if (nrow(found$zooms) == 0) 3 else 0.5
+    if (!is_better(rival, found, tidied, price * (tidied$tempering %||% 1))) {
       break
     }
     found <- rival
@@ -153,7 +157,7 @@ without_stray_rows <- function(stage, found, term) {
   residuals <- roots * c(engines[[1]]$left_out()$residuals)
   residuals[!is.finite(residuals)] <- 0
   columns <- problem$terms[[term]]$columns
-  scales <- rep_len(residual_scale(residuals, 1, 0), length(roots))
+  scales <- rep_len(mean_deviation(residuals), length(roots))
   if (!isTRUE(scales[1] > 0)) {
     return(stage)
   }
@@ -166,11 +170,16 @@ without_stray_rows <- function(stage, found, term) {
   weights <- (roots / scales)^2
   design$weights <- weights / mean(weights)
   stage$residuals <- residuals / scales
+  squares <- (kept / scales)^2
+  stage$tempering <- max(stats::var(squares) / mean(squares)^2 / 2, 1)
   with_systems(stage, list(replace(system, "design", list(design))), stage$dispersion)
 }
 
+# A median would fall to 0 among many equal responses, such as the zeros among insurance claims.
+mean_deviation <- function(residuals) sqrt(pi / 2) * mean(abs(residuals))
+
 local_scales <- function(residuals, x, kinds, job) {
-  scales <- rep(residual_scale(residuals, 1, 0), nrow(x))
+  scales <- rep(mean_deviation(residuals), nrow(x))
   rows <- scattered(nrow(x), most_noise_rows)
   for (pass in 1:2) {
     squares <- winsorised_about(residuals, 0, 0.75 * scales)[rows]^2
@@ -180,7 +189,7 @@ local_scales <- function(residuals, x, kinds, job) {
       break
     }
     scales <- sqrt(relative_variances(model, x))
-    scales <- scales * residual_scale(residuals / scales, 1, 0)
+    scales <- scales * mean_deviation(residuals / scales)
   }
   scales
 }
@@ -228,10 +237,12 @@ candidate_zooms <- function(column, active, finest, jumps) {
 
 # The new `zooms` that a quadratic model of the likelihood would take, one after another, and what
 # they would `gain` beyond their prices.
-promised_zooms <- function(stage, found, zooming) {
+promised_zooms <- function(stage, found, zooming, is_first_look = FALSE) {
   columns <- which(lengths(zooming$grids) > 0)
   n_rows <- nrow(stage$design$x)
   finest <- if (length(columns) > 1) max(n_rows^-0.5, 1 / 64) else max(1.5 / n_rows, 1 / 1024)
+  # A first look needs only the broad zooms, because any detail shows in those too.
+  finest <- max(finest, if (is_first_look) 1 / 16)
   candidates <- do.call(rbind, lapply(columns, function(j) {
     jumps <- if (!is.null(stage$residuals)) {
       values <- stage$design$x[, stage$problem$terms[[zooming$term]]$columns[j]]
@@ -323,8 +334,9 @@ without_idle_zooms <- function(stage, found, zooming) {
 with_learned_warp <- function(stage, best, found, zooming) {
   term <- zooming$term
   form <- found$parameters$forms[[term]]
+  form$base_warp <- form$base_warp %||% form$warp
   form[c("warp", "zooms", "levels")] <- list("learned", found$zooms, zooming$levels)
-  form$warps <- rep(list(list()), length(zooming$grids))
+  form$warps <- lapply(zooming$grids, function(grid) as.list(grid$base))
   table <- found$parameters$table
   theta <- found$theta
   for (j in unique(found$zooms$column)) {
@@ -332,7 +344,7 @@ with_learned_warp <- function(stage, best, found, zooming) {
     own <- found$zooms[found$zooms$column == j, ]
     slopes <- zoomed_slopes(zoom_shapes(own, grid$ranks), own$value)
     form$levels[j] <- 1 / slopes[grid$middle]
-    form$warps[[j]] <- sloped_warp(grid, slopes * form$levels[j])
+    form$warps[[j]] <- sloped_warp(grid, grid$slopes * slopes * form$levels[j])
     row <- table$term == term &
       table$role == "bandwidth" &
       table$column %in% stage$problem$terms[[term]]$columns[j]
