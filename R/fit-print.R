@@ -152,7 +152,7 @@ chosen_names <- function(tuning) {
     "\\1",
     setdiff(varied, c("score", "rows", "criterion"))
   )
-  sub("weight", "weights", unique(sub("^(stretch|steps|broad).*", "kernel", roles)))
+  sub("weight", "weights", unique(sub("^(stretch|steps|broad|trend).*", "kernel", roles)))
 }
 
 # The lines that open the description of every fit with a kernel.

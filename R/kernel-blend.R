@@ -122,6 +122,8 @@ is_warped <- function(kernel) {
   is_blend(kernel) && (any(lengths(kernel$maps$warps) > 0) || !is.null(kernel$zooming))
 }
 
+has_learned_warp <- function(kernel) is_warped(kernel) && identical(kernel$warp, "learned")
+
 # Whether a blend is more than its smooth profile.
 is_compound <- function(kernel) has_second_part(kernel) || has_trend(kernel) || is_warped(kernel)
 

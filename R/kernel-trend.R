@@ -122,3 +122,29 @@ blend_edge_errors <- function(edges, x) {
   }
   if (isTRUE(any(errors != 0))) errors else 0
 }
+
+# For each of a kernel's bandwidths, how many of them its column's spread is. A learned warp changes
+# that spread, and a trend adds what it accounts for.
+bandwidth_relevances <- function(kernel, design, spreads) {
+  columns <- design$recipe$columns
+  x <- design$x[evenly_spaced(nrow(design$x), 5000), , drop = FALSE]
+  relevances <- numeric()
+  map_leaves(kernel, columns, function(leaf, index) {
+    if (has_bandwidth(leaf)) {
+      own <- spreads[length(relevances) + seq_along(index)]
+      maps <- placed_maps(leaf, list(index = index, columns = columns))
+      spreads_of <- function(maps) {
+        apply(core_warp(list(columns = index, warps = maps), x, FALSE), 2, robust_spread)
+      }
+      widths <- per_column(leaf$bandwidth, index, columns)
+      own <- (if (has_learned_warp(leaf)) spreads_of(maps$warps) else own) / widths
+      if (has_trend(leaf)) {
+        trends <- ifelse(lengths(maps$trends) > 0 & widths < Inf, spreads_of(maps$trends), 0)
+        own <- sqrt(own^2 + leaf$trend * trends^2)
+      }
+      relevances <<- c(relevances, unname(own))
+    }
+    leaf
+  })
+  relevances
+}

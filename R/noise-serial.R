@@ -124,8 +124,7 @@ has_cycle <- function(y, weights) {
 
 # A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
 # are independent, and falling if they are correlated. Corners and bursts of detail make it fall
-# only in places. So the half of the series where it falls least must show it, and no part may have
-# far more power than the others. `left_out` are a fit's residuals.
+# only in places. So the half of the series where it falls least must show it. `left_out` are a fit's residuals.
 has_serial_signs <- function(times, y, weights, left_out) {
   # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
   interpolated <- mean(diff(y, differences = 2)^2) / 4
@@ -134,27 +133,21 @@ has_serial_signs <- function(times, y, weights, left_out) {
   }
   n_parts <- if (length(y) < 200) 2 else 4
   parts <- split(seq_along(y), ceiling(n_parts * seq_along(y) / length(y)))
-  found <- vapply(parts, function(rows) fast_waves(y[rows], weights[rows]), numeric(2))
-  powers <- sort.int(found["power", ], decreasing = TRUE, na.last = FALSE)
+  falls <- vapply(parts, function(rows) spectral_fall(y[rows], weights[rows]), 0)
   # Uneven steps let a curve's own slope pass for correlation.
   least <- if (is_evenly_spaced(times)) 0.4 else 1
-  isTRUE(
-    mean(sort.int(found["fall", ], na.last = FALSE)[seq_len(n_parts / 2)]) > least &&
-      powers[1] < (if (n_parts == 2) 5 else 2.25) * powers[2]
-  )
+  isTRUE(mean(sort.int(falls, na.last = FALSE)[seq_len(n_parts / 2)]) > least)
 }
 
-# Among waves of under ten steps: their mean `power`, and Whittle's score for a `rho` above 0 in
-# standard errors, as the `fall`.
-fast_waves <- function(y, weights) {
+# Whittle's score for a `rho` above 0, in standard errors, among waves of under ten steps.
+spectral_fall <- function(y, weights) {
   size <- length(y)
   powers <- outer(seq(-1, 1, length.out = size), 0:if (size > 30) 3 else 1, `^`)
   errors <- stats::.lm.fit(sqrt(weights) * powers, sqrt(weights) * y)$residuals
   fast <- seq(ceiling(size / 5), size - 1)
   spectrum <- Mod(stats::fft(c(errors, rev(errors))))[fast + 1]^2
   slopes <- cos(pi * fast / size) - mean(cos(pi * fast / size))
-  fall <- sum(slopes * spectrum) / mean(spectrum) / sqrt(2 * sum(slopes^2))
-  c(power = mean(spectrum) / size, fall = fall)
+  sum(slopes * spectrum) / mean(spectrum) / sqrt(2 * sum(slopes^2))
 }
 
 # A `noise_ar1()`, with no formula yet, where the likelihood is for one. A rough function and

@@ -67,7 +67,9 @@ proposed_multiples <- function(current, state, find, job) {
   changes_for <- function(errors) {
     errors <- comparable_errors(current, without_rows(errors, state$noise[["wild"]]), job)
     found <- if (!is.null(errors)) find(errors, is_first)
-    if (!is.null(found) && (is_first || !are_claims(errors$misses[found$wild], state$design$y))) {
+    is_real <- !is_first && are_claims(errors$misses[found$wild], state$design$y) ||
+      are_seasonal(errors$rows[found$wild], state$design)
+    if (!is.null(found) && !is_real) {
       as_noise_changes(found, errors, state)
     }
   }
@@ -83,6 +85,13 @@ are_claims <- function(misses, y) {
     all(misses > 0) &&
     min(y) >= 0 &&
     stats::mad(misses) > 0.25 * stats::median(misses)
+}
+
+# Whether some `rows` recur at equal steps of time, as every December does. Chance would scatter them.
+are_seasonal <- function(rows, design) {
+  column <- if (length(rows) >= 4) time_column(design)
+  gaps <- if (!is.null(column)) diff(sort(rank(design$x[, column], ties.method = "min")[rows]))
+  length(gaps) > 0 && stats::median(gaps) > 2 && mean(gaps == stats::median(gaps)) > 0.7
 }
 
 # The responses of some `errors`' rows, less their left-out predictions.

@@ -18,6 +18,8 @@
 #' * `"spectrum"`, for [kernel_ridge()], shows the Gram matrix's eigenvalues and how much of each
 #'   direction `lambda` lets through, from at most 1,000 rows. Within `par(mfrow)` it takes one
 #'   place, and shows the eigenvalues.
+#' * `"bandwidth"`, for [kernel_ridge()], shows how the bandwidth varies along each numeric
+#'   predictor. It is narrow where the fit has found detail.
 #' * `"mistakes"`, for [kernel_perceptron()], shows each epoch's mistakes, or for a numeric response
 #'   its mean loss.
 #'
@@ -43,7 +45,8 @@
 #' @export
 plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NULL) {
   x <- upgrade_fit(x)
-  choices <- c("fit", "tuning", "residuals", "weights", if (inherits(x, "kernel_ridge")) "spectrum")
+  choices <- c("fit", "tuning", "residuals", "weights")
+  choices <- c(choices, if (inherits(x, "kernel_ridge")) c("spectrum", "bandwidth"))
   which <- check_choice(which, "which", c(choices, "se"))
   if (!is.null(band)) {
     check_flag(band, "band")
@@ -57,7 +60,8 @@ plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NUL
       tuning = plot_tuning(with_errors_around(x, job), ...),
       residuals = plot_residuals(as_two_classes(x), job, ...),
       weights = plot_weights(x, at, job, ...),
-      spectrum = plot_spectrum(x, job, ...)
+      spectrum = plot_spectrum(x, job, ...),
+      bandwidth = plot_bandwidths(x, ...)
     )
   })
   invisible(x)

@@ -227,7 +227,7 @@ predictor_table <- function(fit) {
     return(NULL)
   }
   spread <- kernel_spreads(fit$kernel, fit$design)[widths$column]
-  table <- data.frame(bandwidth = widths$value, spread = spread, relevance = spread / widths$value)
+  table <- data.frame(bandwidth = widths$value, spread = spread, relevance = bandwidth_relevances(fit$kernel, fit$design, spread))
   rownames(table) <- paste0(
     columns$name[widths$column],
     if (max(widths$node) > 1) paste0(" (part ", widths$node, ")")
@@ -256,13 +256,8 @@ relevant_columns <- function(fit, most) {
   }
   widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
   if (length(widths$value) > 0 && !anyNA(widths$value)) {
-    narrowest <- tapply(
-      widths$value,
-      factor(widths$column, seq_along(relevance)),
-      min,
-      default = Inf
-    )
-    relevance <- relevance / narrowest
+    own <- bandwidth_relevances(fit$kernel, design, relevance[widths$column])
+    relevance <- tapply(own, factor(widths$column, seq_along(relevance)), max, default = 0)
   }
   sort(utils::head(order(-signif(relevance, 8)), most))
 }

@@ -2,7 +2,7 @@
 describe_fit.kernel_ridge <- function(fit) {
   what <- if (is.factor(fit$design$y)) "Kernel ridge classification" else "Kernel ridge regression"
   facts <- c(
-    kernel_facts(fit),
+    kernel_facts(fit, sprintf("%s%s", bandwidth_fact(fit), varying_bandwidth_note(fit$kernel) %||% "")),
     Lambda = paste0(
       format_number(fit$lambda),
       if (fit$penalty == "coef") ", on the squared coefficients",
@@ -29,6 +29,12 @@ describe_fit.kernel_ridge <- function(fit) {
     )
   }
   list(title = fit_title(fit, what), facts = facts)
+}
+
+varying_bandwidth_note <- function(kernel) {
+  if (any(vapply(kernel_leaves(kernel), has_learned_warp, NA))) {
+    " at the median; plot(fit, \"bandwidth\") shows how it varies"
+  }
 }
 
 limit_fact <- function(fit) {
