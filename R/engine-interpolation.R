@@ -54,7 +54,9 @@ term_nodes <- function(term, design, most, job) {
   nodes <- if (length(along) == 0 || max(cells) <= most) {
     list(rows = first_rows(cells), places = cbind(cells), values = matrix(1, nrow(x)), exact = TRUE)
   } else if (length(along) == 1) {
-    curve_nodes(x[, along], distinct_row_ids(x[, setdiff(columns, along), drop = FALSE]), most)
+    warp <- term$warps[term$columns == along] %||% list(list())
+    values <- c(core_warp(list(columns = along, warps = warp), x, FALSE))
+    curve_nodes(values, distinct_row_ids(x[, setdiff(columns, along), drop = FALSE]), most)
   } else {
     surface_nodes(design, columns, cells, job)
   }

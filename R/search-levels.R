@@ -128,10 +128,10 @@ largest_sample <- function(problem) {
 is_open_map <- function(problem) !is.null(problem$terms[[1]]$open) && !is_table(problem$terms[[1]])
 
 # A stage on the nodes of at most `size` rows, where a curve has at most `most`.
-nodes_stage <- function(problem, most, size = Inf) {
+nodes_stage <- function(problem, most, size = Inf, forms = NULL) {
   moves <- c(revive_groups, try_periods, try_scattered, try_narrower, try_forms, try_stripes, try_warp, try_rougher_forms)
   stage <- new_stage(problem, "nodes", size, moves = moves, steps = 30, most_nodes = most)
-  stage$nodes <- place_nodes(problem$terms, stage$model, stage$design, most, problem$job)
+  stage <- with_nodes(stage, forms)
   n_nodes <- sum(lengths(stage$nodes$blocks))
   if (n_nodes > most_nodes) {
     abort(
@@ -145,6 +145,17 @@ nodes_stage <- function(problem, most, size = Inf) {
   }
   require_memory(8 * 8 * n_nodes^2, problem$job, "Tuning these terms", "Use fewer terms or levels")
   stage
+}
+
+# Nodes follow the warps of any `forms`.
+with_nodes <- function(stage, forms) {
+  problem <- stage$problem
+  terms <- problem$terms
+  for (j in seq_along(forms)) {
+    terms[[j]]$warps <- forms[[j]]$warps
+  }
+  nodes <- place_nodes(terms, stage$model, stage$design, stage$most_nodes, problem$job)
+  replace(stage, "nodes", list(nodes))
 }
 
 # Nodes serve all the rows at once, for terms in one or two numbers. A single map has neighbours,
@@ -179,7 +190,8 @@ first_nodes_stage <- function(problem, parameters) {
 finer_nodes_stage <- function(found) {
   stage <- found$stage
   if (stage$most_nodes < most_curve_nodes && has_coarse_nodes(found)) {
-    nodes_stage(stage$problem, min(4 * stage$most_nodes, most_curve_nodes))
+    most <- min(4 * stage$most_nodes, most_curve_nodes)
+    nodes_stage(stage$problem, most, forms = found$parameters$forms)
   }
 }
 

@@ -8,6 +8,10 @@ is_better <- function(rival, best, stage, price = 0.5) {
   isTRUE(rival$objective < objective_to_beat(best, stage, price))
 }
 
+log_density_gain <- function(rival, best, stage) {
+  (best$objective - rival$objective) * best$observations * stage$problem$pooled$n_responses / 2
+}
+
 objective_to_beat <- function(best, stage, price) {
   best$objective - 2 * price / (best$observations * stage$problem$pooled$n_responses)
 }

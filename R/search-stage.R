@@ -303,6 +303,8 @@ with_moves <- function(stage, best) {
   for (move in stage$moves[is.finite(best$objective)]) {
     for (term in seq_along(stage$problem$terms)) {
       best <- move(stage, best, term)
+      stage <- best$moved_stage %||% stage
+      best$moved_stage <- NULL
     }
   }
   replace(best, "stage", list(stage))

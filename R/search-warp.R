@@ -28,16 +28,25 @@ try_warp <- function(stage, best, term) {
   zooming <- list(term = term, grids = grids, levels = form$levels %||% rep(1, length(grids)))
   found <- with_zooms(best, zooming, form$zooms %||% new_zooms())
   fixed_price <- if (is.null(form$zooms)) first_zoom_price(own) else 0
-  if (promised_zooms(scoring, found, zooming, is.null(form$zooms))$gain < 0.7 * fixed_price) {
+  look <- promised_zooms(scoring, found, zooming, is.null(form$zooms))
+  if (isTRUE(getOption("dbg"))) cat(stage$engine, "look", look$gain, "\n")
+  if (look$gain <= getOption("gate", 0.1) * fixed_price) {
     return(best)
   }
   found <- search_zooms(scoring, smoother_start(found, own, term), zooming)
-  if (nrow(found$zooms) == 0) {
+  if (isTRUE(getOption("dbg"))) cat("found", found$gain, nrow(found$zooms), "\n")
+  if (found$gain <= fixed_price) {
     return(best)
   }
-  rival <- with_learned_warp(stage, best, found, zooming)
-  price <- form_price(rival$parameters$forms[[term]], form, own)
-  if (is_better(rival, best, stage, price)) try_forms(stage, rival, term, c("nu", "trend")) else best
+  zoomed <- with_zoomed_nodes(stage, found, zooming)
+  rival <- with_learned_warp(zoomed, best, found, zooming)
+  # Neighbours score too few of the rows to confirm a narrow zoom, so they can only object.
+  price <- if (stage$engine == "vecchia") -3 else form_price(rival$parameters$forms[[term]], form, own)
+  if (isTRUE(getOption("dbg"))) cat("real", log_density_gain(rival, best, stage), price, "\n")
+  if (!is_better(rival, best, stage, price)) {
+    return(best)
+  }
+  c(try_forms(zoomed, rival, term, c("nu", "trend")), list(moved_stage = zoomed))
 }
 
 # Neighbours leave no rows out, so on many rows a curve's zooms are scored on nodes. A map keeps the
@@ -47,7 +56,7 @@ scoring_stage <- function(stage, best) {
   if (stage$engine != "vecchia") {
     stage
   } else if (is_least_squares(problem$model) && ncol(stage$design$x) == 1) {
-    nodes_stage(problem, 2 * curve_node_count(1), most_ranked_rows)
+    nodes_stage(problem, curve_node_count(1), most_ranked_rows, best$parameters$forms)
   }
 }
 
@@ -112,32 +121,51 @@ with_zooms <- function(evaluation, zooming, zooms) {
   c(found, list(kernel = kernel_at(parameters, theta)))
 }
 
-# The evaluation at the best zooms, with those as `zooms`.
+# The evaluation at the best zooms, with those as `zooms`, and the `gain` beyond their prices.
 search_zooms <- function(stage, found, zooming) {
+  gain <- 0
   for (round in seq_len(most_zoom_rounds)) {
-    tidied <- without_stray_rows(stage, found, zooming$term)
+    tidied <- without_stray_rows(with_zoomed_nodes(stage, found, zooming), found, zooming$term)
     found <- maximise_zooms(tidied, found, 3)
     proposed <- promised_zooms(tidied, found, zooming)$zooms
     if (nrow(proposed) == 0) {
       break
     }
-    rival <- maximise_zooms(tidied, with_zooms(found, zooming, rbind(found$zooms, proposed)), 8)
+    rival <- with_zooms(found, zooming, rbind(found$zooms, proposed))
+    rival <- maximise_zooms(tidied, rival, 8, bolder_starts(rival, zooming, nrow(found$zooms) + 1))
     rival <- without_idle_zooms(tidied, rival, zooming)
-    price <- zoom_price * (nrow(rival$zooms) - nrow(found$zooms))
-    price <- price + if (nrow(found$zooms) == 0) 3 else 0.5
-    if (!is_better(rival, found, tidied, price * (tidied$tempering %||% 1))) {
+    more <- log_density_gain(rival, found, tidied) / (tidied$tempering %||% 1) -
+      zoom_price * (nrow(rival$zooms) - nrow(found$zooms))
+    if (!isTRUE(more > 0.5)) {
       break
     }
     found <- rival
+    gain <- gain + more
   }
-  found
+  c(found, gain = gain)
 }
 
 most_zoom_rounds <- 12
 
-maximise_zooms <- function(stage, found, steps) {
-  stage$tightness <- 10
-  best <- maximise(stage, found$parameters, list(found$theta), steps)
+# Newton's steps may not reach a large zoom from a small one. So these starts take zoom number `k`
+# further. Where it magnifies, the bandwidth widens to match, and so everywhere else.
+bolder_starts <- function(found, zooming, k) {
+  row <- searched_rows(found$parameters, "zoom")[k]
+  table <- found$parameters$table
+  width <- which(table$term == zooming$term & table$role == "bandwidth")[found$zooms$column[k]]
+  lapply(exp(c(1.5, 3)), function(multiple) {
+    theta <- found$theta
+    if (theta[row] > 1) {
+      replace(theta, c(row, width), c(theta[row], theta[width]) * multiple)
+    } else {
+      replace(theta, row, theta[row] / multiple)
+    }
+  })
+}
+
+maximise_zooms <- function(stage, found, steps, starts = NULL) {
+  stage$tightness <- getOption("tight", 3)
+  best <- maximise(stage, found$parameters, c(list(found$theta), starts), steps)
   values <- best$theta[best$parameters$table$role == "zoom"]
   c(best, list(zooms = replace(found$zooms, "value", values)))
 }
@@ -149,28 +177,32 @@ without_stray_rows <- function(stage, found, term) {
   problem <- stage$problem
   system <- stage$systems[[1]]
   engines <- likelihood_of(stage, found)$found
-  if (problem$pooled$is_binary || is.null(engines) || NCOL(system$design$y) > 1) {
+  is_bounded <- problem$pooled$is_binary && !is.null(stage$dispersion)
+  if (is_bounded || is.null(engines)) {
     return(stage)
   }
   design <- system$design
   roots <- sqrt(design_weights(design))
-  residuals <- roots * c(engines[[1]]$left_out()$residuals)
+  residuals <- roots * engines[[1]]$left_out()$residuals
   residuals[!is.finite(residuals)] <- 0
   columns <- problem$terms[[term]]$columns
-  scales <- rep_len(mean_deviation(residuals), length(roots))
+  sizes <- sqrt(rowMeans(residuals^2))
+  scales <- rep_len(mean_deviation(sizes), length(roots))
   if (!isTRUE(scales[1] > 0)) {
     return(stage)
   }
   if (is.null(stage$dispersion)) {
     x <- design$x[, columns, drop = FALSE]
-    scales <- local_scales(residuals, x, design$recipe$columns$kind[columns], problem$job)
+    scales <- local_scales(sizes, x, design$recipe$columns$kind[columns], problem$job)
   }
   kept <- winsorised_about(residuals, 0, 2.5 / 4 * scales)
-  design$y <- design$y + (kept - residuals) / roots
+  design$y <- drop_column(centred_response(stage$model, design) + (kept - residuals) / roots)
+  design$offset <- NULL
+  stage$model[c("centre", "response_scales")] <- list(0, NULL)
   weights <- (roots / scales)^2
   design$weights <- weights / mean(weights)
-  stage$residuals <- residuals / scales
-  squares <- (kept / scales)^2
+  stage$residuals <- residuals[, 1] / scales
+  squares <- rowMeans(kept^2) / scales^2
   stage$tempering <- max(stats::var(squares) / mean(squares)^2 / 2, 1)
   with_systems(stage, list(replace(system, "design", list(design))), stage$dispersion)
 }
@@ -272,8 +304,10 @@ promised_zooms <- function(stage, found, zooming, is_first_look = FALSE) {
 # Of the `new` parameters, those that are `chosen` in turn because each is expected to gain more
 # than its `price`, once the others have moved too.
 forward_selection <- function(scores, information, new, price) {
-  # A prior of standard deviation 2 keeps a flat direction from promising much.
-  diag(information) <- diag(information) + ifelse(scores > 0, 1e-4, 1 / 4)
+  # A flat direction must not promise much, and nor must a zoom that is nearly a sum of others. But
+  # a narrow zoom is flat only until it is large, so one that would grow has next to no prior.
+  diag(information)[new] <- 1.03 * diag(information)[new]
+  diag(information) <- diag(information) + ifelse(scores > 0, 1e-3, 1 / 4)
   sweep_out <- function(k) {
     along <- information[, k] / information[k, k]
     scores <<- scores - along * scores[k]
@@ -285,7 +319,8 @@ forward_selection <- function(scores, information, new, price) {
   while (length(found$chosen) < 8) {
     open <- setdiff(new, found$chosen)
     gains <- scores[open]^2 / (2 * diag(information)[open])
-    if (!isTRUE(max(gains, 0) > price)) {
+    # A large zoom gains more than a quadratic promises, so the best is always worth a try.
+    if (!isTRUE(max(gains, 0) > if (length(found$chosen) == 0) price / 2 else price)) {
       break
     }
     k <- open[which.max(gains)]
@@ -329,27 +364,38 @@ without_idle_zooms <- function(stage, found, zooming) {
   maximise_zooms(stage, with_zooms(best, zooming, zooms), 2)
 }
 
-# The best evaluation of the `stage` once the zooms that were `found` are a fixed warp, of slope 1
-# at the median.
-with_learned_warp <- function(stage, best, found, zooming) {
-  term <- zooming$term
-  form <- found$parameters$forms[[term]]
+# The term's form once the zooms that were `found` are a fixed warp, of slope 1 at the median.
+learned_form <- function(found, zooming) {
+  form <- found$parameters$forms[[zooming$term]]
   form$base_warp <- form$base_warp %||% form$warp
   form[c("warp", "zooms", "levels")] <- list("learned", found$zooms, zooming$levels)
   form$warps <- lapply(zooming$grids, function(grid) as.list(grid$base))
-  table <- found$parameters$table
-  theta <- found$theta
   for (j in unique(found$zooms$column)) {
     grid <- zooming$grids[[j]]
     own <- found$zooms[found$zooms$column == j, ]
     slopes <- zoomed_slopes(zoom_shapes(own, grid$ranks), own$value)
     form$levels[j] <- 1 / slopes[grid$middle]
     form$warps[[j]] <- sloped_warp(grid, grid$slopes * slopes * form$levels[j])
-    row <- table$term == term &
-      table$role == "bandwidth" &
-      table$column %in% stage$problem$terms[[term]]$columns[j]
-    theta[row] <- theta[row] * form$levels[j] / zooming$levels[j]
   }
+  form
+}
+
+# The stage whose nodes, if it has any, crowd where the zooms that were `found` show detail.
+with_zoomed_nodes <- function(stage, found, zooming) {
+  if (stage$engine != "nodes" || nrow(found$zooms) == 0 || length(zooming$grids) > 1) {
+    return(stage)
+  }
+  forms <- replace(found$parameters$forms, zooming$term, list(learned_form(found, zooming)))
+  with_nodes(with_systems(stage, stage$systems, stage$dispersion), forms)
+}
+
+# The best evaluation of the `stage` with that form.
+with_learned_warp <- function(stage, best, found, zooming) {
+  term <- zooming$term
+  form <- learned_form(found, zooming)
+  table <- found$parameters$table
+  rows <- which(table$term == term & table$role == "bandwidth")
+  theta <- replace(found$theta, rows, found$theta[rows] * form$levels / zooming$levels)
   parameters <- with_form(best$parameters, stage$problem, term, form)
   maximise(stage, parameters, list(theta[table$role != "zoom"]), 6)
 }
