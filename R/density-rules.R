@@ -140,7 +140,7 @@ log_amise <- function(h, law, curvature, n) {
     law$log_roughness - log(n) - sum(log(h)),
     log(law$variance^2 / 4 * bias) + curvature$log_size
   )
-  total <- max(terms) + log1p(exp(-abs(diff(terms))))
+  total <- log_sum(terms[1], terms[2])
   shares <- exp(terms - total)
   structure(total, gradient = 4 * shares[2] * pull / bias - shares[1])
 }

@@ -17,14 +17,30 @@ scale_request <- function(design, kernels, bandwidth, bounds, transform, logged)
   list(
     may_bound = seq_along(names) %in% Filter(function(j) is_never_negative(design, j), wanted),
     may_warp = open && is.null(transform),
-    warps = if (is.null(transform) && suits_trend(carried$warps, design, bounds)) carried$warps
+    warps = if (is.null(transform)) carried_warps(carried$warps, design, bounds)
   )
 }
 
-# A trend belongs to the columns that it was fitted to, and allows no upper bound.
-suits_trend <- function(warps, design, bounds) {
-  same <- is_conditional(design) && identical(names(warps), design$recipe$columns$name)
-  is.null(trend_of(warps)) || (same && !any(is.finite(bounds[2, ])))
+# An earlier fit's `warps`, with any trend's columns renumbered for this design. A trend needs its
+# own response and predictors, and allows no upper bound.
+carried_warps <- function(warps, design, bounds) {
+  if (is.null(trend_of(warps))) {
+    return(warps)
+  }
+  places <- match(names(warps), design$recipe$columns$name)
+  same <- is_conditional(design) && setequal(places, seq_len(ncol(design$x))) && places[1] == 1
+  if (!same || any(is.finite(bounds[2, ]))) {
+    warn(
+      "argument",
+      "The bandwidths were chosen for the errors about a trend, which this fit cannot use: it has ",
+      if (same) "an upper bound" else "other variables",
+      ". Leave out `bandwidth` and `kernel` to choose them anew."
+    )
+    return(NULL)
+  }
+  renumber <- function(curve) replace(curve, "column", places[curve$column])
+  warps[[1]]$trend <- lapply(warps[[1]]$trend, renumber)
+  warps
 }
 
 without_density_scale <- function(bandwidth) {
@@ -39,7 +55,7 @@ is_never_negative <- function(design, j) {
   (j == 1 || !is_conditional(design)) && is_amount(design, j) && min(column_of(design, j)) >= 0
 }
 
-# Without a copy, where there is one column.
+# Column `j`. A design of one column returns its matrix, which spares a copy.
 column_of <- function(design, j) if (ncol(design$x) == 1) design$x else design$x[, j]
 
 # Carried values are matched as bandwidths are: by name, or else by position.
@@ -86,7 +102,7 @@ with_density_scale <- function(fit, warps, request) {
   fit
 }
 
-# Whether any mass that a double could show lies below 0.
+# Whether some row's kernel is above 1e-16 of its peak at 0. A trend can move any row there.
 reaches_zero <- function(column, fit, warps) {
   if (!is.null(trend_of(warps))) {
     return(TRUE)

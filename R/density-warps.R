@@ -60,6 +60,7 @@ ranked_column <- function(design, j) {
   )
 }
 
+# The warp of a `ranked_column()`, or NULL where its own scale predicts left-out rows as well.
 column_warp <- function(column, bounds, job) {
   if (length(unique(column$x)) < least_warped_rows / 2) {
     return(NULL)
@@ -81,6 +82,7 @@ column_warp <- function(column, bounds, job) {
   if (is_clear_gain(gains, scored)) warp
 }
 
+# The warp whose slope is 1 at the column's median.
 placed_warp <- function(centre, width, column) {
   new_warp(centre, width, column$median)[c("centre", "width", "multiple")]
 }
@@ -158,6 +160,7 @@ log_backstop <- function(design, share) {
   log(share) + stats::dcauchy(values, scales[[1]], 0.6745 * scales[[2]], log = TRUE)
 }
 
+# log(exp(a) + exp(b)), where either or both may be -Inf.
 log_sum <- function(a, b) pmax(a, b) + log1p(exp(-abs(a - pmax(b, -.Machine$double.xmax))))
 
 # Whether the rows' gains in log density add up to over half their standard error, and over 1.5.
@@ -205,7 +208,7 @@ conditional_scores <- function(design, maps, bounds, job) {
     limits <- mapped_bounds(bounds, maps)
     tune_density(mapped, list(k_gaussian()), NULL, criterion, "each", limits, new_history(job))
   }
-  # The search on all the rows says what there is to say.
+  # The final search, on all the rows, gives any message or warning again.
   kernel <- suppressMessages(suppressWarnings(tune(), classes = "kernfit_warning_limit"))$kernel
   mixture <- mapped_mixture(new_mixture(design, kernel, bounds), maps)
   logs <- log_density_ratio(mixture, design$x, job, seq_len(nrow(design$x)))

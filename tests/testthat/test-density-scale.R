@@ -156,6 +156,19 @@ test_that("the choices travel with the kernel and the bandwidth, and follow the 
   )
 })
 
+test_that("a carried trend follows its predictors' names, and says when it cannot serve", {
+  rows <- transform(long_tailed_rows(200, 5), other = sin(1:200))
+  fit <- kernel_density(sloped ~ x + other, rows)
+  expect_output(print(fit), "trend")
+  swapped <- kernel_density(sloped ~ other + x, rows, bandwidth = bandwidth(fit))
+  expect_equal(fitted(swapped), fitted(fit))
+  expect_warning(update(fit, bandwidth = bandwidth(fit), bounds = c(0, 1e4)), "upper bound")
+  expect_warning(
+    kernel_density(~ sloped + x + other, rows, bandwidth = bandwidth(fit)),
+    "other variables"
+  )
+})
+
 test_that("many bounded columns need no mirror images", {
   withr::local_seed(6)
   x <- matrix(stats::rexp(30 * 40), 30)
