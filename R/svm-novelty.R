@@ -45,8 +45,9 @@ novelty_rule <- function(design, tables, method, job) {
   c(best, list(criterion = list(name = "rule", label = "the rule for novelties")))
 }
 
-# In one predictor the function can be so flat that rows it should flag lie on the boundary. Such a
-# shortfall counts as an excess.
+# The support vectors' share of the rows. In one predictor the function can be so flat that rows
+# which it should flag lie on the boundary. If only nu - d are outside, the result is at least
+# nu + d, so the rule avoids that bandwidth too.
 flagged_share <- function(rows, spec, job) {
   solved <- fit_machines(rows, spec, 1, job)
   support <- which(solved$values != 0)
@@ -57,8 +58,8 @@ flagged_share <- function(rows, spec, job) {
   max(sum(shares), 2 * rows$plan$nu - sum(shares[outside]))
 }
 
-# A row is novel where the machine's sum of kernels falls below a threshold. This gives the one that
-# `nu` of the held-out rows fall below, in place of the machine's `own`.
+# A row is novel where the machine's sum of kernels falls below a threshold. The machine's `own` is
+# replaced by the threshold that a share `nu` of the held-out rows fall below.
 calibrated_threshold <- function(design, kernel, method, own, job) {
   held <- held_out_decisions(design, kernel, method, job)
   # Machines of fewer rows enclose less. In simulations that lowers the share by about this much.
@@ -68,9 +69,9 @@ calibrated_threshold <- function(design, kernel, method, own, job) {
   if (own > 0) max(threshold, own / 100, min(2 * method$tolerance, own)) else threshold
 }
 
-# Each row's decision by a machine that has not seen it, and its weight. Whole weights are copies,
-# which are held out one by one. The bandwidths follow the spreads of the other rows, because a new
-# row lies further out in a column whose spread came out too small.
+# Each row's decision by a machine that has not seen it, and its weight. Whole weights are copies of
+# a row. The bandwidths follow the spreads of the other rows, because a new row lies further out in
+# a column whose spread came out too small.
 held_out_decisions <- function(design, kernel, method, job) {
   rows <- ranked_rows(design)
   weights <- given_weights(design)[rows]
@@ -84,7 +85,7 @@ held_out_decisions <- function(design, kernel, method, job) {
   widths <- kernel_bandwidths(kernel, columns)
   spreads_of <- function(rows) kernel_spreads(kernel, design_subset(design, rows))[widths$column]
   spreads <- spreads_of(rows)
-  folds <- rep_len(seq_len(min(max(20000 %/% length(rows), 5), 30)), length(rows))
+  folds <- novelty_folds(design$x[rows, , drop = FALSE])
   decisions <- lapply(split(seq_along(rows), folds), function(held) {
     ratios <- if (kernel$calibration == "scaled") spreads_of(rows[-held]) / spreads else 1
     ratios[!is.finite(ratios) | ratios == 0] <- 1
@@ -99,6 +100,17 @@ held_out_decisions <- function(design, kernel, method, job) {
     (c(sums) + c(solved$intercepts)) * total / sum(weights[-held])
   })
   list(decisions = unsplit(decisions, folds), weights = weights / mean(weights))
+}
+
+# The fold of each of the sorted rows `x`. A new row may well repeat a cell of a table, so such
+# copies are held out one by one. It will not repeat two fine measurements at once, so those copies
+# share a fold, or else each would vouch for the other.
+novelty_folds <- function(x) {
+  cells <- distinct_row_ids(x)
+  is_fine <- function(j) length(unique(x[, j])) > max(max(cells) / 2, 10)
+  together <- max(cells) < nrow(x) && sum(vapply(seq_len(ncol(x)), is_fine, NA)) > 1
+  units <- if (together) match(cells, unique(cells)) else seq_len(nrow(x))
+  (units - 1) %% min(max(20000 %/% nrow(x), 5), 30) + 1
 }
 
 # The value that a new one falls below with the chance `prob`. For the k-th of n that chance is

@@ -53,3 +53,13 @@ test_that("a table of counts is calibrated as its rows are", {
     expect_identical(unname(predict(fit, new)), c(FALSE, FALSE, FALSE, TRUE))
   }
 })
+
+test_that("copies of measured rows do not vouch for each other", {
+  flagged <- function(seed) {
+    withr::local_seed(seed)
+    x <- normal_rows(60, 5)
+    fits <- list(kernel_svm(rbind(x, x)), kernel_svm(x, weights = rep(3, 60)))
+    vapply(fits, function(fit) mean(predict(fit, normal_rows(500, 5))), 0)
+  }
+  expect_within(rowMeans(vapply(1:10, flagged, numeric(2))), c(0.05, 0.05), 0.03)
+})
