@@ -3,8 +3,9 @@
 # A curve follows its own rows more closely than new ones, so outer quantiles close in on the
 # middle, and a smoother's bias moves them too. The loss's `shifts` undo both. They are added to the
 # response, so the calibrated curve is itself the minimum of a loss, and every method of a fit
-# serves it. The squared errors of new rows are `optimism` times those of the rows left out.
-calibrated_loss <- function(loss, unseen, design, optimism) {
+# serves it. `fitter` is that of `fit_with_loss()`.
+calibrated_loss <- function(loss, unseen, design, fitter) {
+  optimism <- fitter$optimism %||% 1
   rows <- unseen$rows
   columns <- seq_along(loss$probs)
   shift_of <- function(j) {
@@ -13,11 +14,11 @@ calibrated_loss <- function(loss, unseen, design, optimism) {
     level_shift(middle + sqrt(optimism) * (residuals - middle), rows$weights, loss$probs[j])
   }
   loss$shifts <- vapply(columns, shift_of, 0)
-  if (!is.null(loss$masses) && is.null(design$offset)) {
+  if (!is.null(loss$masses) && is.null(design$offset) && !isFALSE(fitter$intercept)) {
     eta <- calibrated_estimates(loss, unseen$eta)
     loss$constants <- vapply(columns, function(j) held_constant(loss, rows, eta[, j], j), 0)
-    loss$rows <- row_summary(design)
   }
+  loss$totals <- if (!is.null(loss$masses)) data_totals(design)
   if (length(columns) == 1 && length(constant_columns(loss)) == 1) {
     # The spread response's origin is free. This one makes the intercept the mass itself.
     mass <- gathered(loss$masses, loss$constants)
@@ -27,7 +28,7 @@ calibrated_loss <- function(loss, unseen, design, optimism) {
   loss
 }
 
-# What the `eta` of the loss before its calibration become.
+# The uncalibrated fit's linear predictors `eta`, after the loss's shifts and constants.
 calibrated_estimates <- function(loss, eta) {
   with_constants(loss, eta + rep(loss$shifts, each = nrow(eta)))
 }
@@ -47,7 +48,8 @@ level_shift <- function(residuals, weights, prob) {
   # Chance alone misses the level by about a standard error, and following that would add noise.
   miss <- mean(weights * (residuals < 0)) - prob
   shift <- shift * max(1 - 0.5 * prob * (1 - prob) / n_rows / miss^2, 0)
-  # That quantile may lie among wild rows, far beyond the size of those a little further in.
+  # An outer quantile may lie among wild rows. So the shift is at most 4 times the residuals' scale,
+  # or 4 times the size of a residual that is a little further in.
   inner <- row_quantiles(abs(residuals), weights, max(1 - 4 * min(prob, 1 - prob), 0.5))
   most <- 4 * max(residual_scale(residuals, weights, 0), inner)
   min(max(shift, -most), most)

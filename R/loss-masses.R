@@ -28,7 +28,8 @@ point_masses <- function(y, weights) {
   # Counts fill the gaps between them, but for a tenth in which the map climbs to the next.
   gaps <- diff(values)
   halves <- is_mass * 0.45 * pmin(c(Inf, gaps), c(gaps, Inf))
-  # Among close values a mass needs room to be made, until it is about as dense as they are.
+  # Among close values those gaps are too small. Length is then `added` to a mass's interval, until
+  # its rows are about as dense as the others, and all greater values move up by as much.
   others <- ids != which.max(shares)
   distances <- y[others] - values[which.max(shares)]
   wanted <- is_mass * shares * residual_scale(distances, weights[others], 0)

@@ -23,7 +23,7 @@
 #' a miss that chance explains. So the level holds for new rows, on average over the predictors.
 #' Where a fit follows its rows closely, fewer of those rows lie beyond an outer curve. `fit$loss`
 #' has what was estimated. To reproduce a fit, pass that back as `loss`, with the fit's `kernel` and
-#' any `lambda`.
+#' any `lambda`. On other data, its point masses are found anew.
 #'
 #' At settings that you give, the losses are the textbook ones. With [k_linear()] and a tiny
 #' `lambda`, they give `quantreg::rq()` and `MASS::rlm()`.
@@ -38,7 +38,8 @@
 #' Predictions, intervals and effects are on the response's scale. `type = "link"`, coefficients and
 #' terms are those of the spread response. The quantile of a small count is a staircase, and its
 #' slopes are those of the line through the middles of the steps. A curve that predicts left-out
-#' rows no better than one mass is that constant, and its terms have p-values of 1.
+#' rows no better than one mass is that constant, and its terms have p-values of 1. That needs an
+#' intercept and no offset.
 #'
 #' @section Intervals and limits:
 #' Standard errors, intervals, slopes, effects and tests need one curve, so fit one of the `probs`
@@ -156,16 +157,29 @@ check_loss <- function(loss, design, data_source, others = NULL) {
   if (is_spread(data_source)) {
     decline_source(data_source, "a `loss`", "Fit a data frame in one process")
   }
-  # A tuned Huber loss has a threshold for each row, and a quantile's may have found its curve to be
-  # constant. Neither would suit other rows.
+  loss_for_rows(loss, design)
+}
+
+# An earlier fit's loss, less what suits only that fit's data. Huber's thresholds belong to the rows
+# in their order. A quantile's masses and constants belong to the rows in any order.
+loss_for_rows <- function(loss, design) {
   if (!isTRUE(all.equal(loss[["rows"]], row_summary(design)))) {
-    loss[c("by_row", "constants")] <- NULL
+    loss$by_row <- NULL
+  }
+  if (!is.null(loss$masses) && !isTRUE(all.equal(loss$totals, data_totals(design)))) {
+    loss[c("constants", "totals")] <- NULL
+    loss$masses <- point_masses(design$y, design_weights(design))
   }
   loss
 }
 
 row_summary <- function(design) {
   list(length(design$y), sum(design$y * seq_along(design$y)), sum(abs(design$x)))
+}
+
+data_totals <- function(design) {
+  sizes <- design_weights(design) * abs(design$y)
+  list(length(sizes), sum(sizes), sum(design$y), sum(crossprod(sizes, abs(design$x))))
 }
 
 # A fit names its loss by a family. `precision` is the typical curvature of half the loss.

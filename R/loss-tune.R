@@ -4,7 +4,8 @@
 #   solve(working, family)       the fit of the loss, at the settings of such a `working` fit;
 #   left_out(fit, job)           how that fit does on rows left out (R/loss-left-out.R);
 #   move(fit, loss)              optionally, a quicker way to the fit of the calibrated loss;
-#   optimism                     optionally, how much its tuning flatters the rows left out.
+#   optimism                     optionally, new rows' squared error over that of the rows left out;
+#   intercept                    FALSE if its model cannot be a constant.
 # Tuning is that of the least-squares problem that matches the loss about a pilot fit (Oh, Nychka
 # and Lee 2007). A search along the left-out loss itself is noisier, and predicts no better.
 #
@@ -12,7 +13,7 @@
 fit_with_loss <- function(loss, design, fitter, chosen, job) {
   calibrates <- chosen && loss$type == "quantile"
   if (calibrates) {
-    loss[c("shifts", "constants", "levels")] <- NULL
+    loss[c("shifts", "constants", "totals", "levels")] <- NULL
     loss$masses <- point_masses(design$y, design_weights(design))
   }
   plain <- design
@@ -42,7 +43,7 @@ fit_with_loss <- function(loss, design, fitter, chosen, job) {
   fit[c("df", "criterion")] <- list(tuned[["df"]], tuned$criterion)
   unseen <- fitter$left_out(fit, job)
   if (calibrates) {
-    settled <- calibrated_loss(settled, unseen, design, fitter$optimism %||% 1)
+    settled <- calibrated_loss(settled, unseen, design, fitter)
     unseen$eta <- calibrated_estimates(settled, unseen$eta)
     fit <- if (is.null(fitter$move)) solve(settled) else fitter$move(fit, settled)
   }

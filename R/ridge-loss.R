@@ -26,6 +26,7 @@ fit_ridge_with_loss <- function(loss, fit_rows, design, model, request, job) {
     fit
   }
   fitter <- list(squares = squares, solve = solve, left_out = ridge_left_out_rows)
+  fitter$intercept <- model$intercept
   fitter$move <- if (model$intercept) move
   fit_with_loss(loss, design, fitter, length(lambdas) != 1, job)
 }

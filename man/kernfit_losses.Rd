@@ -50,7 +50,7 @@ corner is rounded over a width that shrinks as the rows grow many. Each curve is
 a miss that chance explains. So the level holds for new rows, on average over the predictors.
 Where a fit follows its rows closely, fewer of those rows lie beyond an outer curve. \code{fit$loss}
 has what was estimated. To reproduce a fit, pass that back as \code{loss}, with the fit's \code{kernel} and
-any \code{lambda}.
+any \code{lambda}. On other data, its point masses are found anew.
 
 At settings that you give, the losses are the textbook ones. With \code{\link[=k_linear]{k_linear()}} and a tiny
 \code{lambda}, they give \code{quantreg::rq()} and \code{MASS::rlm()}.
@@ -67,7 +67,8 @@ value must also have 10\% of the rows. No curve passes a mass at either end.
 Predictions, intervals and effects are on the response's scale. \code{type = "link"}, coefficients and
 terms are those of the spread response. The quantile of a small count is a staircase, and its
 slopes are those of the line through the middles of the steps. A curve that predicts left-out
-rows no better than one mass is that constant, and its terms have p-values of 1.
+rows no better than one mass is that constant, and its terms have p-values of 1. That needs an
+intercept and no offset.
 }
 
 \section{Intervals and limits}{

@@ -99,3 +99,26 @@ test_that("the map back from the spread response undoes it", {
   }
   expect_null(point_masses(faithful$waiting, rep(1, 272)))
 })
+
+# The median is 0 but for the last few rows, too few to show it.
+nearly_held <- withr::with_seed(7, {
+  x <- stats::runif(150)
+  data.frame(x = x, y = ifelse(stats::runif(150) < 0.75 - 0.5 * x^3, 0, stats::rlnorm(150)))
+})
+
+test_that("a fit's loss keeps its constant in any order of the rows, and no mass on other data", {
+  fit <- kernel_ridge(y ~ x, nearly_held, loss = loss_quantile())
+  again <- function(rows) {
+    predict(kernel_ridge(y ~ x, rows, loss = fit$loss, kernel = fit$kernel, lambda = fit$lambda))
+  }
+  expect_true(all(again(nearly_held[150:1, ]) == 0))
+  negative <- transform(nearly_held, y = -5 + sin(1:150))
+  expect_within(again(negative), rep(-5, 150), 0.5)
+})
+
+test_that("a model with no intercept is not taken for a constant", {
+  rows <- transform(nearly_held, g = gl(2, 1, 150))
+  fit <- kernel_ridge(y ~ 0 + g + k(x), rows, loss = loss_quantile())
+  expect_gt(max(fitted(fit)), 0)
+  expect_gt(max(rows$y - residuals(fit, type = "loo")), 0)
+})
