@@ -41,7 +41,7 @@ density_bandwidth_fact <- function(fit) {
   correlation <- fit$kernel$correlation
   paste0(
     describe_bandwidths(fit$kernel$bandwidth, FALSE),
-    if (!is.null(fit$kernel$density_scale$warps)) " at the median",
+    if (any(vapply(fit$kernel$density_scale$warps, bends, NA))) " at the median",
     if (NROW(correlation) == 2) paste(", with correlation", format_number(correlation[1, 2], 3)),
     if (NROW(correlation) > 2) ", in a full matrix"
   )

@@ -10,6 +10,13 @@
 #' predictor with no effect gets a wide one. A factor beside a numeric predictor has a bandwidth as
 #' in [kernel_smooth()]. The kernel must be Gaussian or compact.
 #'
+#' Where the bandwidths are left to the package, the response is measured from a *trend*, if that
+#' predicts left-out rows better. The trend is a sum of splines in the numeric predictors, and is
+#' robust if the errors have long tails. The predictors' bandwidths then have only to follow changes
+#' in spread and shape, so they can be very wide, and the quantiles are smooth. A response with an
+#' upper bound, a point mass or under ten values gets no trend. `transform = "identity"` turns it
+#' off.
+#'
 #' If no predictor is numeric, each group has the density that it would have alone, and `bandwidth`
 #' is one number or one per group. In both forms, `bounds` and an unnamed `transform` are for `y`.
 #'
@@ -22,12 +29,10 @@
 #' * A column with a long tail is smoothed on the scale `asinh((x - centre) / width)`, if that
 #'   predicts left-out rows better. The kernels are then narrow at the peak and wide in the tail,
 #'   and [bandwidth()] is their width at the median, in the column's units. A point mass, such as
-#'   the 0 of dry days, gets a narrow peak. A response with long-tailed errors may be smoothed about
-#'   a robust spline in the predictors, whose own bandwidths can then be very wide. Giving
-#'   `transform` turns these off.
+#'   the 0 of dry days, gets a narrow peak. Giving `transform` turns this off.
 #'
-#' `fit$kernel` and `bandwidth(fit)` carry both choices, so either reproduces the fit when it is
-#' passed back. A plain number, such as `c(bandwidth(fit))`, gives the plain estimate.
+#' `fit$kernel` and `bandwidth(fit)` carry both choices and any trend, so either reproduces the fit
+#' when it is passed back. A plain number, such as `c(bandwidth(fit))`, gives the plain estimate.
 #'
 #' @section Logarithms, tilted data and circles:
 #' `transform = "log"` smooths the logarithms of positive data, so the bandwidth is on their scale;

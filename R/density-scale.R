@@ -120,7 +120,7 @@ reaches_zero <- function(column, fit, warps) {
 density_scale_fact <- function(fit) {
   scale <- fit$kernel$density_scale
   listed <- function(chosen) list_names(names(which(chosen)), quote = "")
-  warped <- lengths(scale$warps) > 0
+  warped <- vapply(scale$warps, bends, NA)
   if (!is.null(fit$groups)) {
     warped <- stats::setNames(any(warped), fit$design$recipe$columns$name[1])
   }

@@ -1,8 +1,8 @@
 # Densities that are smoothed on another scale (Wand, Marron and Ruppert 1991). A column's *map* is
 # NULL for its own scale, "log", or a *warp*: z = multiple * asinh((x - centre) / width). A warp is
 # linear near its centre, logarithmic far from it, and has the slope 1 at the median. A response's
-# warp may be about a trend (R/density-trend.R). A mixture holds its rows on the scale of its
-# `maps`, and the functions here answer in the data's units.
+# map may be about a trend (R/density-trend.R), and if it has no `width` is only z = x - centre. A
+# mixture holds its rows on the scale of its `maps`, and these functions answer in the data's units.
 
 # Whether each column is logged, or NULL for none. One string is for all the columns, or for the
 # response of a conditional density.
@@ -49,12 +49,16 @@ fit_maps <- function(fit) {
 # A mixture's map of one column.
 column_map <- function(mixture, column) if (length(mixture$maps) > 0) mixture$maps[[column]]
 
+bends <- function(map) is.list(map) && !is.null(map$width)
+
 # The log of 0 or less is -Inf.
 map_values <- function(values, map) {
   if (is.null(map)) {
     values
-  } else if (is.list(map)) {
+  } else if (bends(map)) {
     map$multiple * asinh((values - map$centre) / map$width)
+  } else if (is.list(map)) {
+    values - map$centre
   } else {
     log(pmax(values, 0))
   }
@@ -63,8 +67,10 @@ map_values <- function(values, map) {
 unmap_values <- function(values, map) {
   if (is.null(map)) {
     values
-  } else if (is.list(map)) {
+  } else if (bends(map)) {
     map$centre + map$width * sinh(values / map$multiple)
+  } else if (is.list(map)) {
+    map$centre + values
   } else {
     exp(values)
   }
@@ -72,8 +78,8 @@ unmap_values <- function(values, map) {
 
 # The log of dz / dx, at the mapped values z. It is log(cosh()) that would overflow.
 log_map_slope <- function(mapped, map) {
-  if (!is.list(map)) {
-    return(if (is.null(map)) numeric(length(mapped)) else -mapped)
+  if (!bends(map)) {
+    return(if (identical(map, "log")) -mapped else numeric(length(mapped)))
   }
   u <- abs(mapped / map$multiple)
   log(2 * map$multiple / map$width) - u - log1p(exp(-2 * u))

@@ -1,7 +1,8 @@
-# A conditional density whose errors have long tails is smoothed about a *trend* m(x): the
-# response's warp is of y - m(x) (Hyndman, Bashtannyk and Grunwald 1996; Hansen 2004). The warp is
-# then narrow at the peak for every x, and the predictors' kernel does not smear a slope into the
-# spread. That kernel still follows whatever the trend misses.
+# A conditional density may be smoothed about a *trend* m(x): the response's map is of y - m(x)
+# (Hyndman, Bashtannyk and Grunwald 1996; Hansen 2004). Without one, the predictors' bandwidths must
+# be narrow enough for the steepest part of m. Where rows are sparse, a window then holds one or two
+# of them, and the quantiles follow each. With one, the predictors' kernel has only to follow the
+# spread, the shape and whatever the trend misses. Errors with long tails get a warp too.
 #
 # A trend is a sum of natural cubic splines. Each has its `column`, its `values` at some `knots`,
 # and the `ends` beyond which it is level.
@@ -15,25 +16,32 @@ spline_at <- function(curve, values, x) {
   stats::splinefun(curve$knots, values, method = "natural")(along)
 }
 
-# The response's warp about a trend, or NULL where the errors have no long tail.
-trend_warp <- function(design, job) {
+# The response's `map` about a trend, or NULL where there is none. The trend has seen the rows that
+# will judge it, which raises their mean log density by about its `optimism` (Akaike 1974).
+trend_map <- function(design, job) {
   design <- design_subset(design, scored_rows(design$x, 5000))
   numeric <- which(design$recipe$columns$kind == "numeric")[-1]
   varied <- Filter(function(j) min(design$x[, j]) < max(design$x[, j]), numeric)
   sizes <- c(2, 3, 4, 6, 9, 13)
   sizes <- sizes[10 * (sizes - 1) * length(varied) <= min(effective_rows(design), 1000)]
-  if (length(varied) == 0 || length(sizes) == 0 || min(design$x[, 1]) == max(design$x[, 1])) {
+  # A trend would move a response of a few values off them.
+  is_coarse <- length(unique(design$x[, 1])) < least_warped_rows / 2
+  if (length(varied) == 0 || length(sizes) == 0 || is_coarse) {
     return(NULL)
   }
   errors <- function(fit) replace(design, "x", list(cbind(fit$residuals)))
-  if (!may_have_long_tail(errors(fit_trend(design, varied, max(sizes), 0)), 1)) {
-    return(NULL)
-  }
-  fits <- lapply(sizes, function(size) fit_trend(design, varied, size, 20))
+  long_tailed <- may_have_long_tail(errors(fit_trend(design, varied, max(sizes), 0)), 1)
+  fits <- lapply(sizes, function(size) fit_trend(design, varied, size, 20 * long_tailed))
   best <- fits[[which.min(vapply(fits, `[[`, 0, "bic"))]]
   # The errors of an exact relation are rounding, and have no shape.
-  warp <- if (best$variance > 1e-10) column_warp(ranked_column(errors(best), 1), NULL, job)
-  if (!is.null(warp)) c(warp, list(trend = best$trend))
+  if (best$variance <= 1e-10) {
+    return(NULL)
+  }
+  warp <- if (long_tailed) column_warp(ranked_column(errors(best), 1), NULL, job)
+  list(
+    map = c(warp %||% list(centre = 0), list(trend = best$trend)),
+    optimism = (best$rank - 1) / effective_rows(design)
+  )
 }
 
 # With `size` knots in each of the `columns`. Least squares if there are no `steps`, and otherwise
@@ -66,13 +74,17 @@ fit_trend <- function(design, columns, size, steps) {
   owner <- rep(seq_along(curves), lengths(lapply(curves, `[[`, "knots")))
   coefs <- start[[2]] * unname(fit$coefficients)
   values <- replace(coefs, is.na(coefs), 0) + start[[1]] * (owner == 1)
-  deviance <- log(variance) + 3 * mean(weights * log1p(fit$residuals^2 / (2 * variance)))
+  if (steps == 0) {
+    variance <- max(mean(weights * fit$residuals^2), 1e-12)
+  }
+  tails <- if (steps > 0) 3 * mean(weights * log1p(fit$residuals^2 / (2 * variance))) else 0
   count <- effective_rows(design)
   list(
     trend = Map(function(curve, own) c(curve, list(values = own)), curves, split(values, owner)),
     residuals = start[[2]] * fit$residuals,
     variance = variance,
-    bic = count * deviance + log(count) * fit$rank
+    rank = fit$rank,
+    bic = count * (log(variance) + tails) + log(count) * fit$rank
   )
 }
 

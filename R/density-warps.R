@@ -173,25 +173,29 @@ is_clear_gain <- function(gains, design) {
 }
 
 # A response may be skewed only because its mean is, and a predictor's tail may hold detail. So each
-# change in turn must help the conditional density of a sample: the response's own warp, a warp
-# about a trend in its place, and the predictors' warps.
+# change in turn must help the conditional density of a sample: the response's own warp, a trend in
+# its place, and the predictors' warps.
 conditional_warps <- function(design, warps, bounds, job) {
+  design <- with_copies_merged(design)
   # A trend would smear a point mass, and allows no upper bound.
   massed <- !is.null(warps[[1]]$least)
-  about_trend <- if (!massed && !isTRUE(is.finite(bounds[2, 1]))) trend_warp(design, job)
-  changes <- list(warps[1], list(about_trend), replace(warps, 1, list(NULL)))
+  about_trend <- if (!massed && !isTRUE(is.finite(bounds[2, 1]))) trend_map(design, job)
+  changes <- list(warps[1], list(about_trend$map), replace(warps, 1, list(NULL)))
   changes <- Filter(function(change) any(lengths(change) > 0), changes)
   if (length(changes) == 0) {
     return(NULL)
   }
-  design <- with_copies_merged(design)
   design <- design_subset(design, scored_rows(design$x, most_warp_rows / 2))
+  scores <- function(maps) {
+    optimism <- if (is.null(trend_of(maps))) 0 else about_trend$optimism
+    conditional_scores(design, maps, bounds, job) - optimism
+  }
   kept <- vector("list", length(warps))
-  best <- conditional_scores(design, kept, bounds, job)
+  best <- scores(kept)
   for (change in changes) {
     columns <- which(lengths(change) > 0)
     rival <- replace(kept, columns, change[columns])
-    tried <- conditional_scores(design, rival, bounds, job)
+    tried <- scores(rival)
     if (is_clear_gain(tried - best, design)) {
       kept <- rival
       best <- tried

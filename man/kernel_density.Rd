@@ -82,6 +82,13 @@ the bandwidths maximise the likelihood of left-out responses (Hall, Racine and L
 predictor with no effect gets a wide one. A factor beside a numeric predictor has a bandwidth as
 in \code{\link[=kernel_smooth]{kernel_smooth()}}. The kernel must be Gaussian or compact.
 
+Where the bandwidths are left to the package, the response is measured from a \emph{trend}, if that
+predicts left-out rows better. The trend is a sum of splines in the numeric predictors, and is
+robust if the errors have long tails. The predictors' bandwidths then have only to follow changes
+in spread and shape, so they can be very wide, and the quantiles are smooth. A response with an
+upper bound, a point mass or under ten values gets no trend. \code{transform = "identity"} turns it
+off.
+
 If no predictor is numeric, each group has the density that it would have alone, and \code{bandwidth}
 is one number or one per group. In both forms, \code{bounds} and an unnamed \code{transform} are for \code{y}.
 }
@@ -96,13 +103,11 @@ far. Give \code{bounds} to set others. Dates, circles and the predictors after \
 \item A column with a long tail is smoothed on the scale \code{asinh((x - centre) / width)}, if that
 predicts left-out rows better. The kernels are then narrow at the peak and wide in the tail,
 and \code{\link[=bandwidth]{bandwidth()}} is their width at the median, in the column's units. A point mass, such as
-the 0 of dry days, gets a narrow peak. A response with long-tailed errors may be smoothed about
-a robust spline in the predictors, whose own bandwidths can then be very wide. Giving
-\code{transform} turns these off.
+the 0 of dry days, gets a narrow peak. Giving \code{transform} turns this off.
 }
 
-\code{fit$kernel} and \code{bandwidth(fit)} carry both choices, so either reproduces the fit when it is
-passed back. A plain number, such as \code{c(bandwidth(fit))}, gives the plain estimate.
+\code{fit$kernel} and \code{bandwidth(fit)} carry both choices and any trend, so either reproduces the fit
+when it is passed back. A plain number, such as \code{c(bandwidth(fit))}, gives the plain estimate.
 }
 
 \section{Logarithms, tilted data and circles}{

@@ -36,14 +36,49 @@ test_that("its bandwidths maximise the likelihood, whatever the units and order"
   expect_equal(score(bandwidth(fit)), fit$score)
   expect_lt(fit$score, optim(log(bandwidth(fit)), function(logs) score(exp(logs)))$value + 1e-5)
   moved <- kernel_density(y / 1000 ~ I(x + 1e6), data[200:1, ])
-  expect_equal(unname(bandwidth(moved) * c(1000, 1)), unname(bandwidth(fit)), tolerance = 1e-2)
+  expect_equal(
+    as.vector(bandwidth(moved) * c(1000, 1)),
+    as.vector(bandwidth(fit)),
+    tolerance = 1e-2
+  )
   expect_identical(fitted(kernel_density(y ~ x, data, kernel = fit$kernel)), fitted(fit))
   twice <- kernel_density(y ~ x, rbind(data, data))
   expect_equal(bandwidth(twice), bandwidth(fit), tolerance = 0.02)
   data$z <- withr::with_seed(3, runif(200))
-  wider <- kernel_density(y ~ ., data)
+  wider <- kernel_density(y ~ ., data, transform = "identity")
   expect_gt(bandwidth(wider)[["z"]], 5 * bandwidth(wider)[["x"]])
-  expect_lt(wider$score, fit$score + 1 / nrow(data))
+  expect_lt(wider$score, update(fit, transform = "identity")$score + 1 / nrow(data))
+})
+
+test_that("a steep part does not make the quantiles follow single rows elsewhere", {
+  withr::local_seed(1)
+  middle <- function(age) 15 + 3 * age * exp(1 - age) + 0.015 * age^2
+  rows <- data.frame(age = 20 * rbeta(1000, 0.6, 1))
+  rows$size <- middle(rows$age) + rnorm(1000, sd = 1 + rows$age / 20)
+  fit <- kernel_density(size ~ age, rows)
+  expect_output(print(fit), "centred on a fitted trend")
+  expect_false(any(grepl("long tail|at the median", capture.output(print(fit)))))
+  at <- data.frame(age = seq(8, 19, 0.1))
+  probs <- c(0.03, 0.5, 0.97)
+  curves <- quantile(fit, probs, newdata = at)
+  expect_within(curves, middle(at$age) + outer(1 + at$age / 20, qnorm(probs)), 0.7)
+  # The true curves rise throughout.
+  expect_true(all(diff(curves[at$age > 10, ]) > 0))
+
+  value <- function(size, ...) unname(predict(fit, data.frame(size = size, age = 10), ...))
+  ends <- quantile(fit, c(0.1, 0.9), newdata = data.frame(age = 10))
+  expect_equal(integrate(value, ends[1], ends[2])$value, 0.8, tolerance = 1e-5)
+  draws <- simulate(fit, 4000, 1, newdata = data.frame(age = 10))[[1]]
+  expect_within(mean(draws < ends[2]), 0.9, 0.02)
+  expect_equal(fitted(update(fit, bandwidth = bandwidth(fit))), fitted(fit))
+})
+
+test_that("noise and a jump get no trend", {
+  withr::local_seed(1)
+  rows <- data.frame(x = runif(200), noise = rnorm(200))
+  for (formula in c(noise ~ x, noise + 6 * (x > 0.5) ~ x)) {
+    expect_false(any(grepl("trend", capture.output(print(kernel_density(formula, rows))))))
+  }
 })
 
 test_that("each form integrates to 1, and its quantiles and draws follow its distribution", {
