@@ -219,13 +219,9 @@ region_bands <- function(regions) {
 }
 
 plot_density_regions <- function(fit, levels, job, ...) {
-  recipe <- fit$design$recipe
   columns <- density_columns(fit)
   regions <- density_regions(fit, levels, job, list(list(...)$xlim, list(...)$ylim))
-  decoded <- Map(decode_column, list(recipe), columns, regions$axes)
-  names <- recipe$columns$name[columns]
-  defaults <- list(xlab = names[1], ylab = names[2], xaxs = "i", yaxs = "i")
-  style <- open_frame(decoded[[1]], decoded[[2]], defaults, ...)
+  style <- open_map(fit, columns, regions$axes, ...)
   colour <- (style$col %||% plot_colours$fit)[1]
   depths <- seq(0.15, 0.75, length.out = length(levels))
   shades <- grDevices::rgb(grDevices::colorRamp(c("white", colour))(depths), maxColorValue = 255)

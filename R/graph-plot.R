@@ -29,7 +29,7 @@ plot.kernfit_graph <- function(x, which = "fit", ...) {
 }
 
 # The `rows` that are drawn, their two named `axes`, each one's `result` if it has one, and whether
-# it was `given`.
+# it was `given`. A map has an `aspect`.
 graph_scatter <- function(fit, job) {
   design <- fit$design
   labelled <- if (!is.null(design$y)) which(labelled_rows(design))
@@ -53,7 +53,9 @@ graph_scatter <- function(fit, job) {
   if (length(axes) < 2) {
     axes[[design$response_name %||% "Cluster"]] <- as.double(result)
   }
-  list(rows = rows, axes = axes, result = result, given = rows %in% labelled)
+  numeric <- which(design$recipe$columns$kind == "numeric")
+  aspect <- if (is.null(fit$coordinates)) map_aspect(fit, numeric)
+  list(rows = rows, axes = axes, result = result, given = rows %in% labelled, aspect = aspect)
 }
 
 predictor_axes <- function(fit, rows, job) {
@@ -73,7 +75,9 @@ predictor_axes <- function(fit, rows, job) {
 plot_graph_rows <- function(fit, job, ...) {
   scatter <- graph_scatter(fit, job)
   axes <- scatter$axes
-  style <- open_frame(axes[[1]], axes[[2]], list(xlab = names(axes)[1], ylab = names(axes)[2]), ...)
+  labels <- list(xlab = names(axes)[1], ylab = names(axes)[2])
+  labels$asp <- scatter$aspect
+  style <- open_frame(axes[[1]], axes[[2]], labels, ...)
   colours <- result_colours(
     fit,
     scatter,

@@ -88,13 +88,10 @@ plot_component_maps <- function(fit, components, ...) {
   }
   axes <- lapply(1:2, function(j) surface_axis(design$x[, j], NULL, 120, margin = 0.08))
   scores <- with_fit_job(fit, function(job) scores_at(fit, as.matrix(expand.grid(axes)), job))
-  decoded <- Map(decode_column, list(design$recipe), 1:2, axes)
-  names <- design$recipe$columns$name
-  labels <- list(xlab = names[1], ylab = names[2], xaxs = "i", yaxs = "i")
   with_panels(
     length(components),
     for (component in components) {
-      style <- open_frame(decoded[[1]], decoded[[2]], labels, ...)
+      style <- open_map(fit, 1:2, axes, ...)
       draw_value_map(
         axes,
         matrix(scores[, component], 120),

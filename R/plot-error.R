@@ -30,7 +30,7 @@ plot_error_map <- function(fit, pair, errors_at, ...) {
   grid <- matrix(typical_row(design), 100^2, ncol(design$x), byrow = TRUE)
   grid[, pair] <- as.matrix(expand.grid(axes))
   errors <- matrix(errors_at(grid), 100)
-  style <- open_map(design, pair, axes, ...)
+  style <- open_map(fit, pair, axes, ...)
   style$col <- style$col %||% grDevices::hcl.colors(64, "YlOrBr", rev = TRUE)
   draw_value_map(axes, errors, design$x[, pair], "Standard error", style)
 }

@@ -21,6 +21,11 @@
 #' * `"mistakes"`, for [kernel_perceptron()], shows each epoch's mistakes, or for a numeric response
 #'   its mean loss.
 #'
+#' A map has one scale in both directions, which for degrees holds at its middle latitude. Two
+#' predictors are a map if they are an sf geometry, lie on a kernel's sphere, or have names such as
+#' `long` and `lat`, or `east` and `north`. So are `x` and `y`, if their extents are within a factor
+#' of 5. `asp = 1` asks for one scale, and `asp = NA` fills the frame.
+#'
 #' Within `par(mfrow)`, panels take the next places. At most 10,000 of the rows are drawn. `lines()`
 #' adds the curve of a fit with one numeric predictor to a plot.
 #'

@@ -64,7 +64,7 @@ plot_surface <- function(fit, job, ...) {
   grid <- surface_grid(fit, columns, job, list(list(...)$xlim, list(...)$ylim))
   axes <- grid$axes
   values <- grid$values
-  style <- open_map(design, columns, axes, ...)
+  style <- open_map(fit, columns, axes, ...)
   if (is.factor(design$y)) {
     draw_class_map(axes, values, design$x[, columns], design$y, style)
   } else {
@@ -72,10 +72,12 @@ plot_surface <- function(fit, job, ...) {
   }
 }
 
-open_map <- function(design, pair, axes, ...) {
+open_map <- function(fit, pair, axes, ...) {
+  design <- fit$design
   names <- design$recipe$columns$name[pair]
   decoded <- Map(decode_column, list(design$recipe), pair, axes)
   labels <- list(xlab = names[1], ylab = names[2], xaxs = "i", yaxs = "i")
+  labels$asp <- map_aspect(fit, pair)
   open_frame(decoded[[1]], decoded[[2]], labels, ...)
 }
 

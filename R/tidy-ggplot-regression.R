@@ -61,7 +61,7 @@ gg_surface <- function(fit, columns, job) {
     )
   }
   names <- design$recipe$columns$name[columns]
-  gg_figure(names[1], names[2], layers)
+  gg_figure(names[1], names[2], layers, gg_aspect(map_aspect(fit, columns)))
 }
 
 gg_curves <- function(fit, band, job) {

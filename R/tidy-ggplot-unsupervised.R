@@ -69,7 +69,8 @@ gg_regions <- function(fit, columns, levels, job) {
       values = shades[1 + bands$shown],
       labels = percent_labels(levels)[bands$shown],
       drop = FALSE
-    )
+    ),
+    gg_aspect(map_aspect(fit, columns))
   )
 }
 
@@ -90,7 +91,7 @@ autoplot.kernfit_graph <- function(object, ...) {
   check_dots_empty(...)
   scatter <- with_fit_job(object, function(job) graph_scatter(object, job))
   name <- object$design$response_name %||% "Cluster"
-  figure <- gg_scatter(scatter$axes, scatter$result, name)
+  figure <- gg_scatter(scatter$axes, scatter$result, name) + gg_aspect(scatter$aspect)
   if (!any(scatter$given)) {
     return(figure)
   }

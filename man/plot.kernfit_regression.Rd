@@ -57,6 +57,11 @@ its mean loss.
 }
 }
 \details{
+A map has one scale in both directions, which for degrees holds at its middle latitude. Two
+predictors are a map if they are an sf geometry, lie on a kernel's sphere, or have names such as
+\code{long} and \code{lat}, or \code{east} and \code{north}. So are \code{x} and \code{y}, if their extents are within a factor
+of 5. \code{asp = 1} asks for one scale, and \code{asp = NA} fills the frame.
+
 Within \code{par(mfrow)}, panels take the next places. At most 10,000 of the rows are drawn. \code{lines()}
 adds the curve of a fit with one numeric predictor to a plot.
 }
