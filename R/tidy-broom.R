@@ -15,7 +15,7 @@
 #' @param conf.int Logical. Whether linear terms get intervals. Tuning values have none.
 #' @param conf.level Number between 0 and 1: the interval's coverage.
 #' @param ... Not used.
-#' @return A tibble.
+#' @return A tibble. From `augment()` it is also an sf object, if `data` or `newdata` is one.
 #'
 #' * `tidy()` of a fit with terms has a row per coefficient, as for [lm()]. Otherwise, or with
 #'   `"tuning"`, it has a row per tuning value: its `parameter`, the predictor that it belongs to
@@ -159,7 +159,7 @@ augment.kernfit_regression <- function(
 }
 
 # The `table` to add to, with its row `names`; the `fit` and `newdata` whose predictions line up
-# with it; and the rows that are `excluded`.
+# with it; the rows that are `excluded`; and for an sf object, the name of its active `geometry`.
 augmented_rows <- function(fit, data, newdata) {
   fit <- upgrade_fit(fit)
   design <- fit$design
@@ -174,6 +174,7 @@ augmented_rows <- function(fit, data, newdata) {
       newdata = given,
       table = as.list(table),
       names = row.names(table),
+      geometry = if (inherits(table, "sf")) attr(table, "sf_column"),
       excluded = if (padded) which(row.names(table) %in% names(fit$na.action))
     ))
   }
@@ -194,11 +195,16 @@ augmented_rows <- function(fit, data, newdata) {
 
 augmented_table <- function(rows, added) {
   names <- as.character(rows$names)
-  tidy_table(c(
+  table <- tidy_table(c(
     if (any(names != seq_along(names))) list(.rownames = names),
     rows$table,
     lapply(added, replace, rows$excluded, NA)
   ))
+  if (is.null(rows$geometry)) {
+    return(table)
+  }
+  require_package("sf", rows$geometry)
+  sf::st_sf(table, sf_column_name = rows$geometry, sfc_last = FALSE)
 }
 
 # Any warnings were given with the classes.

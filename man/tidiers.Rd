@@ -46,7 +46,7 @@ the rows that \code{na.exclude} left out of the fit get \code{NA}.}
 regression.}
 }
 \value{
-A tibble.
+A tibble. From \code{augment()} it is also an sf object, if \code{data} or \code{newdata} is one.
 \itemize{
 \item \code{tidy()} of a fit with terms has a row per coefficient, as for \code{\link[=lm]{lm()}}. Otherwise, or with
 \code{"tuning"}, it has a row per tuning value: its \code{parameter}, the predictor that it belongs to

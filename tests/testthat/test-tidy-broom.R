@@ -97,6 +97,26 @@ test_that("augment() keeps row names, and adds a classifier's probabilities or s
   }
 })
 
+test_that("augment() keeps an sf object's class, active geometry and reference system", {
+  skip_if_not_installed("sf")
+  places <- sf::st_as_sf(quakes[1:40, ], coords = c("long", "lat"), crs = 4326)
+  fit <- kernel_ridge(depth ~ geometry, places, bandwidth = 300, lambda = 0.01)
+  projected <- sf::st_transform(places, 3460)
+  for (table in list(
+    generics::augment(fit, projected),
+    generics::augment(fit, newdata = projected)
+  )) {
+    expect_s3_class(table, "sf")
+    expect_identical(sf::st_geometry(table), sf::st_geometry(projected))
+    expect_equal(table$.fitted, unname(fitted(fit)), tolerance = 1e-5)
+  }
+  expect_s3_class(generics::augment(fit, newdata = places[0, ]), "sf")
+  places$second <- projected$geometry
+  sf::st_geometry(places) <- "second"
+  table <- generics::augment(kernel_density(~mag, places), places)
+  expect_identical(sf::st_geometry(table), places$second)
+})
+
 test_that("augment() takes sf objects and a response with units", {
   skip_if_not_installed("sf")
   skip_if_not_installed("units")
