@@ -119,28 +119,14 @@ step_rows <- function(fit, step, last) {
 
 #' @export
 summarise_fit.kernel_ridge <- function(fit) {
-  scales <- if (has_variogram(fit) || is.null(fit$df) && as_loss(fit$family)$quadratic) {
-    with_fit_job(fit, function(job) {
-      asked <- asked_about(
-        as_independent(fit),
-        job,
-        points = if (fit$n_rows > most_direct_rows) 8 else Inf
-      )
-      scales <- ridge_scales(asked, job)
-      scales$variogram <- if (has_variogram(fit)) ridge_variogram(fit, scales, job)
-      sampled <- solver_class(fit)$local && fit$n_rows > most_scored_rows(TRUE)
-      c(scales, estimated = is.null(fit$df) && (asked$algorithm == "cg" || sampled))
-    })
-  }
+  needs_df <- is.null(fit$df) && as_loss(fit$family)$quadratic
+  scales <- if (needs_df || !is.null(variogram_term(fit))) summary_scales(fit)
   fit$df <- fit$df %||% scales$df
   summary <- summarise_fit.kernfit_regression(fit)
   if (isTRUE(scales$estimated)) {
     summary$facts[["Effective df"]] <- paste("about", summary$facts[["Effective df"]])
   }
-  if (!is.null(scales$variogram)) {
-    summary$variogram <- scales$variogram
-    summary$facts <- c(summary$facts, variogram_facts(fit, scales$variogram))
-  }
+  summary <- with_variogram(summary, fit, scales)
   summary$tables$Directions <- direction_table(fit$kernel)
   summary$directions <- summary$tables$Directions
   if (!is.null(summary$directions)) {
@@ -148,4 +134,17 @@ summarise_fit.kernel_ridge <- function(fit) {
   }
   summary$facts <- summary$facts[names(summary$facts) != "CV error"]
   summary
+}
+
+# The scales of R/solver-class.R, and whether their `df` is only `estimated`.
+summary_scales <- function(fit) {
+  with_fit_job(fit, function(job) {
+    asked <- asked_about(
+      as_independent(fit),
+      job,
+      points = if (fit$n_rows > most_direct_rows) 8 else Inf
+    )
+    sampled <- solver_class(fit)$local && fit$n_rows > most_scored_rows(TRUE)
+    c(ridge_scales(asked, job), estimated = is.null(fit$df) && (asked$algorithm == "cg" || sampled))
+  })
 }

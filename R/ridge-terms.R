@@ -37,7 +37,8 @@
 #' aliased one is `NA`. Their covariance is the Gaussian process's posterior one, so it includes the
 #' smoothing bias, and it follows the fit's [noise][noise_constant()]. It allows for the tuning as
 #' [kernel_ridge()] describes. `predict(type = "terms")` and `plot()` show each term, and
-#' `summary()` tests each `k()`, as [anova()][anova.kernfit()] describes.
+#' `summary()` tests each `k()`, as [anova()][anova.kernfit()] describes. It also gives a map's
+#' variogram; see "Maps" in [kernel_ridge()].
 #'
 #' @section Tuning:
 #' The terms are parts of a sum, each with its own weight and bandwidths. These maximise the
@@ -265,7 +266,7 @@ summarise_fit.kernfit_additive <- function(fit) {
   summary$terms <- part_tests(as_two_classes(fit))
   tables <- list(`Linear terms` = summary$coefficients, `Kernel terms` = summary$terms)
   summary$tables <- c(summary$tables, Filter(length, tables))
-  summary
+  with_variogram(summary, fit)
 }
 
 # For each aliased linear column, how far it is at the rows `x` from what the kept columns make it

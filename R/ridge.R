@@ -112,6 +112,14 @@
 #' `metric = "sphere"`, as in `k_blend(metric = "sphere")`, or name the points of an sf object, as
 #' in `z ~ geometry`. `plot(fit, "se")` maps the standard error.
 #'
+#' Beside other terms, as in `z ~ height + k(x, y)`, the variogram is that of the term in two
+#' coordinates, as in universal kriging. A kernel with a warp or a second part has none.
+#'
+#' The data show a sill only if some rows are too far apart to be correlated. Where under 5% of the
+#' pairs have a correlation below 5%, `summary()` says that the sill and the range are not
+#' identified, and `$variogram$identified` is `FALSE`. Its numbers still reproduce the fit, but both
+#' could be much larger, with nearly the same predictions. A covariate or a linear trend may help.
+#'
 #' @section Large data:
 #' The default call takes millions of rows. Up to 5,000 it is exact. Beyond, it may approximate
 #' where little is lost, and `print()` says so. [kernfit_solvers] has the methods and their sizes.

@@ -227,6 +227,14 @@ variogram's sill, range and nugget, also in \code{summary(fit)$variogram}. The r
 and the nugget is the noise's variance. For longitude and latitude, give the kernel
 \code{metric = "sphere"}, as in \code{k_blend(metric = "sphere")}, or name the points of an sf object, as
 in \code{z ~ geometry}. \code{plot(fit, "se")} maps the standard error.
+
+Beside other terms, as in \code{z ~ height + k(x, y)}, the variogram is that of the term in two
+coordinates, as in universal kriging. A kernel with a warp or a second part has none.
+
+The data show a sill only if some rows are too far apart to be correlated. Where under 5\% of the
+pairs have a correlation below 5\%, \code{summary()} says that the sill and the range are not
+identified, and \verb{$variogram$identified} is \code{FALSE}. Its numbers still reproduce the fit, but both
+could be much larger, with nearly the same predictions. A covariate or a linear trend may help.
 }
 
 \section{Large data}{

@@ -75,7 +75,8 @@ lme4's other terms with a bar are an error. For nested groups, write
 aliased one is \code{NA}. Their covariance is the Gaussian process's posterior one, so it includes the
 smoothing bias, and it follows the fit's \link[=noise_constant]{noise}. It allows for the tuning as
 \code{\link[=kernel_ridge]{kernel_ridge()}} describes. \code{predict(type = "terms")} and \code{plot()} show each term, and
-\code{summary()} tests each \code{k()}, as \link[=anova.kernfit]{anova()} describes.
+\code{summary()} tests each \code{k()}, as \link[=anova.kernfit]{anova()} describes. It also gives a map's
+variogram; see "Maps" in \code{\link[=kernel_ridge]{kernel_ridge()}}.
 }
 
 \section{Tuning}{
