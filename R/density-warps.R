@@ -60,6 +60,7 @@ ranked_column <- function(design, j) {
   )
 }
 
+# The warp of a `ranked_column()`, or NULL where its own scale predicts left-out rows as well.
 column_warp <- function(column, bounds, job) {
   if (length(unique(column$x)) < least_warped_rows / 2) {
     return(NULL)
@@ -81,6 +82,7 @@ column_warp <- function(column, bounds, job) {
   if (is_clear_gain(gains, scored)) warp
 }
 
+# The warp whose slope is 1 at the column's median.
 placed_warp <- function(centre, width, column) {
   new_warp(centre, width, column$median)[c("centre", "width", "multiple")]
 }
@@ -158,6 +160,7 @@ log_backstop <- function(design, share) {
   log(share) + stats::dcauchy(values, scales[[1]], 0.6745 * scales[[2]], log = TRUE)
 }
 
+# log(exp(a) + exp(b)), where either or both may be -Inf.
 log_sum <- function(a, b) pmax(a, b) + log1p(exp(-abs(a - pmax(b, -.Machine$double.xmax))))
 
 # Whether the rows' gains in log density add up to over half their standard error, and over 1.5.
@@ -170,25 +173,29 @@ is_clear_gain <- function(gains, design) {
 }
 
 # A response may be skewed only because its mean is, and a predictor's tail may hold detail. So each
-# change in turn must help the conditional density of a sample: the response's own warp, a warp
-# about a trend in its place, and the predictors' warps.
+# change in turn must help the conditional density of a sample: the response's own warp, a trend in
+# its place, and the predictors' warps.
 conditional_warps <- function(design, warps, bounds, job) {
+  design <- with_copies_merged(design)
   # A trend would smear a point mass, and allows no upper bound.
   massed <- !is.null(warps[[1]]$least)
-  about_trend <- if (!massed && !isTRUE(is.finite(bounds[2, 1]))) trend_warp(design, job)
-  changes <- list(warps[1], list(about_trend), replace(warps, 1, list(NULL)))
+  about_trend <- if (!massed && !isTRUE(is.finite(bounds[2, 1]))) trend_map(design, job)
+  changes <- list(warps[1], list(about_trend$map), replace(warps, 1, list(NULL)))
   changes <- Filter(function(change) any(lengths(change) > 0), changes)
   if (length(changes) == 0) {
     return(NULL)
   }
-  design <- with_copies_merged(design)
   design <- design_subset(design, scored_rows(design$x, most_warp_rows / 2))
+  scores <- function(maps) {
+    optimism <- if (is.null(trend_of(maps))) 0 else about_trend$optimism
+    conditional_scores(design, maps, bounds, job) - optimism
+  }
   kept <- vector("list", length(warps))
-  best <- conditional_scores(design, kept, bounds, job)
+  best <- scores(kept)
   for (change in changes) {
     columns <- which(lengths(change) > 0)
     rival <- replace(kept, columns, change[columns])
-    tried <- conditional_scores(design, rival, bounds, job)
+    tried <- scores(rival)
     if (is_clear_gain(tried - best, design)) {
       kept <- rival
       best <- tried
@@ -205,7 +212,7 @@ conditional_scores <- function(design, maps, bounds, job) {
     limits <- mapped_bounds(bounds, maps)
     tune_density(mapped, list(k_gaussian()), NULL, criterion, "each", limits, new_history(job))
   }
-  # The search on all the rows says what there is to say.
+  # The final search, on all the rows, gives any message or warning again.
   kernel <- suppressMessages(suppressWarnings(tune(), classes = "kernfit_warning_limit"))$kernel
   mixture <- mapped_mixture(new_mixture(design, kernel, bounds), maps)
   logs <- log_density_ratio(mixture, design$x, job, seq_len(nrow(design$x)))
