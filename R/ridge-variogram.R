@@ -44,10 +44,7 @@ term_profile <- function(fit, term) {
 }
 
 is_stationary_profile <- function(kernel) {
-  has_bandwidth(kernel) &&
-    !has_second_part(kernel) &&
-    !is_warped(kernel) &&
-    kernel$type != "periodic"
+  has_bandwidth(kernel) && !is_compound(kernel) && kernel$type != "periodic"
 }
 
 # The correlation of a `term_profile()` at these multiples of its range.

@@ -29,12 +29,10 @@ try_warp <- function(stage, best, term) {
   found <- with_zooms(best, zooming, form$zooms %||% new_zooms())
   fixed_price <- if (is.null(form$zooms)) first_zoom_price(own) else 0
   look <- promised_zooms(scoring, found, zooming, is.null(form$zooms))
-  if (isTRUE(getOption("dbg"))) cat(stage$engine, "look", look$gain, "\n")
-  if (look$gain <= getOption("gate", 0.1) * fixed_price) {
+  if (look$gain <= 0.1 * fixed_price) {
     return(best)
   }
   found <- search_zooms(scoring, smoother_start(found, own, term), zooming)
-  if (isTRUE(getOption("dbg"))) cat("found", found$gain, nrow(found$zooms), "\n")
   if (found$gain <= fixed_price) {
     return(best)
   }
@@ -42,7 +40,6 @@ try_warp <- function(stage, best, term) {
   rival <- with_learned_warp(zoomed, best, found, zooming)
   # Neighbours score too few of the rows to confirm a narrow zoom, so they can only object.
   price <- if (stage$engine == "vecchia") -3 else form_price(rival$parameters$forms[[term]], form, own)
-  if (isTRUE(getOption("dbg"))) cat("real", log_density_gain(rival, best, stage), price, "\n")
   if (!is_better(rival, best, stage, price)) {
     return(best)
   }
@@ -164,7 +161,7 @@ bolder_starts <- function(found, zooming, k) {
 }
 
 maximise_zooms <- function(stage, found, steps, starts = NULL) {
-  stage$tightness <- getOption("tight", 3)
+  stage$tightness <- 3
   best <- maximise(stage, found$parameters, c(list(found$theta), starts), steps)
   values <- best$theta[best$parameters$table$role == "zoom"]
   c(best, list(zooms = replace(found$zooms, "value", values)))
