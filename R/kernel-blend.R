@@ -19,21 +19,31 @@
 #' `nu_broad`, `t` times as wide, with the weight `broad`. The first part then follows fine
 #' detail, while the second carries the fit across gaps.
 #'
+#' A *trend* lets a slope go on beyond the data. With it the kernel is
+#' `(k + trend * sum(l(x) * l(z))) / (1 + trend)`, where `l` is linear in each predictor that has a
+#' clear slope. A value that lies over 2.5 ranges beyond the rows is more likely an error than a
+#' measurement, so from there `l` turns back, while intervals go on widening.
+#'
 #' The *warp* `g` has slope 1 at the predictor's median, so a bandwidth is the width there, in the
-#' predictor's own units. It is `a * asinh((x - centre) / width)`, which is straight near its centre
-#' and a logarithm far from it.
+#' predictor's own units. Elsewhere the width is that over the slope, which
+#' `plot(fit, "bandwidth")` draws.
+#' * `"learned"` finds the slope by the marginal likelihood, so that the kernel is narrow at a peak
+#'   or a step, and wide where the function is calm. Each bump in the slope must earn its place, and
+#'   where none does, the fit has one of the other warps.
 #' * `"none"` leaves the predictors as they are.
-#' * `"skew"` puts the centre just beyond the short tail of a skewed predictor, so that its 5%, 50%
+#' * `"skew"` is `a * asinh((x - centre) / width)`, which is straight near its centre and a
+#'   logarithm far from it. The centre lies just beyond the short tail of a skewed predictor, so that its 5%, 50%
 #'   and 95% points become about evenly spaced.
-#' * `"tails"` puts it at the median, with a width of two standard deviations as the quartiles
-#'   suggest them. A value far beyond the 2% or 98% point counts as lying at a fence.
+#' * `"tails"` puts that centre at the median, with a width of two standard deviations as the quartiles
+#'   suggest them. A value far beyond the 2% or 98% point counts as lying at a fence. Beyond
+#'   the rows, intervals widen as they would with no fence.
 #' * `"fences"` has only those fences, moved out to hold every training row.
 #'
 #' `kernel_ridge()` takes the ranks and warps from its rows, and chooses whatever is `NULL`. The
-#' result is `fit$kernel`, with those maps in `fit$kernel$maps`. Where it has one part and no warp,
+#' result is `fit$kernel`, with those maps in `fit$kernel$maps`. Where it has one part and no warp or trend,
 #' it is a plain `k_gaussian()` or `k_matern()`. Elsewhere, and inside a composed kernel, `nu` and
 #' `steps` must be given, and a blend that no fit has placed sees the predictors as they are.
-#' Densities and graphs need a function of a distance, so they take the profile `m` alone.
+#' Densities and graphs need a function of a distance, so they take the profile `m` alone. Smoothers leave out the trend.
 #'
 #' @param bandwidth Numeric, in the predictors' own units, as for [k_gaussian()]. `Inf` removes a
 #'   predictor from both parts.
@@ -41,17 +51,23 @@
 #' @param steps Number, 0 or more: the weight of the part that takes steps.
 #' @param stretch Numeric: the second part's bandwidths as multiples of `bandwidth`, one or one per
 #'   predictor. Where it is not chosen, `NULL` means 1.
-#' @param warp String: `"none"`, `"skew"`, `"tails"` or `"fences"`.
+#' @param warp String: `"none"`, `"learned"`, `"skew"`, `"tails"` or `"fences"`.
 #' @param broad Number, 0 or more: the weight of the broad part. Where it is not chosen, `NULL`
 #'   means 0.
 #' @param nu_broad Number: that part's smoothness, as `nu`. Where it is not chosen, `NULL` means
 #'   0.5.
 #' @param metric String: `"euclidean"` or `"sphere"`, as for [k_gaussian()].
-#' @return A kernel, which is non-negative and positive definite.
+#' @param trend Number, 0 or more: the weight of the trend. Where it is not chosen, `NULL` means 0.
+#' @return A kernel, which is positive definite, and but for a trend non-negative.
 #' @examples
 #' fit <- kernel_ridge(Ozone ~ ., airquality)
 #' fit$kernel
 #' kernel_ridge(Ozone ~ ., airquality, kernel = k_blend(steps = 0, warp = "none"))$kernel
+#'
+#' x <- 1:200
+#' peak <- kernel_ridge(x, 3 * exp(-(x - 120)^2 / 20) + rnorm(200, sd = 0.3))
+#' plot(peak, "bandwidth")
+#'
 #' gram(k_blend(1, nu = 2.5, steps = 0.5), 1:3)
 #' @export
 k_blend <- function(
@@ -104,7 +120,8 @@ is_blend <- function(kernel) inherits(kernel, "kernfit_blend")
 
 # A blend with part of its form left to choose.
 is_open_blend <- function(kernel) {
-  is_blend(kernel) && (is.null(kernel$nu) || is.null(kernel$steps) || is.null(kernel$warp))
+  is_unlearned <- identical(kernel$warp, "learned") && is.null(kernel$maps)
+  is_blend(kernel) && any(is.null(kernel$nu), is.null(kernel$steps), is.null(kernel$warp), is_unlearned)
 }
 
 has_steps <- function(kernel) is_blend(kernel) && !isTRUE(kernel$steps == 0)

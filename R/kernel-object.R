@@ -2,7 +2,7 @@
 # its own. The leaves of class `kernfit_distance` have a bandwidth, which is NULL until chosen.
 
 # A kernel states the oldest format that can hold it. Format 2 adds the blend and the sphere.
-newest_kernel_format <- 2L
+newest_kernel_format <- 3L
 most_kernel_nodes <- 200L
 most_kernel_depth <- 16L
 

@@ -61,13 +61,16 @@ heights_from <- function(rises, middle) {
 
 zoomed_slopes <- function(shapes, values) exp(c(shapes %*% log(values)))
 
-new_line_warp <- function(knots, values) list(knots = knots, values = values, low = -Inf, high = Inf)
+# The broken line through some of a `grid`'s knots, within any fences of its base.
+line_warp <- function(grid, rises, kept = TRUE) {
+  values <- heights_from(rises, grid$middle)
+  fences <- list(low = grid$base$low %||% -Inf, high = grid$base$high %||% Inf)
+  c(list(knots = grid$knots[kept], values = values[kept]), fences)
+}
 
 # The warp of a `grid` with these `slopes`, without the knots at which they do not change.
 sloped_warp <- function(grid, slopes) {
-  kept <- c(TRUE, diff(slopes) != 0, TRUE)
-  values <- heights_from(slopes * diff(grid$knots), grid$middle)
-  new_line_warp(grid$knots[kept], values[kept])
+  line_warp(grid, slopes * diff(grid$knots), c(TRUE, diff(slopes) != 0, TRUE))
 }
 
 # The `warps` of a leaf whose zooms are being searched, with their derivatives. Such a leaf has the
@@ -82,7 +85,7 @@ zooming_warps <- function(leaf, place, scales) {
       grid <- column$grid
       zooms <- zoomed_slopes(column$shapes, leaf$zoom[column$own])
       rises <- column$level * zooms * grid$slopes * diff(grid$knots)
-      warp <- new_line_warp(grid$knots, heights_from(rises, grid$middle))
+      warp <- line_warp(grid, rises)
       if (!is.null(place$zoom_positions)) {
         warp$changes <- t(apply(rises * column$shapes, 2, heights_from, grid$middle))
         warp[c("positions", "nudge")] <- list(place$zoom_positions[column$own], 1e-5 / scale)

@@ -46,12 +46,16 @@
 #'
 #' @section The default call:
 #' With no `kernel`, `bandwidth` or `lambda`, the kernel is chosen too, within [k_blend()].
-#' * One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
-#'   a warp where a predictor is skewed. Beyond 1,200 rows they may get one part for fine detail and
+#' * One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher. Where
+#'   the evidence is for it, the bandwidth varies along a predictor, to follow a peak, a step or a
+#'   skew. Beyond 1,200 rows they may get one part for fine detail and
 #'   another for broad features.
 #' * Three or more get a blend that can also take steps and follow additive effects, with a
 #'   bandwidth for each predictor. Beyond 250 predictors, only the 250 most promising have their
 #'   own, and on many rows there are no steps or warps.
+#' * A trend that the data show goes on beyond them, and intervals widen with the distance.
+#' * A geometry's coordinates share one bandwidth and have no warp, unless the evidence for more is
+#'   strong.
 #' * A kernel that would leave the response's range between the rows, by 40% of that range, gives
 #'   way to a rougher one.
 #' * With a `rank` of centres there are no steps. With `solver = "features"`, `penalty = "coef"` or

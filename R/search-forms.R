@@ -1,5 +1,5 @@
 # The *form* of a blend (R/kernel-blend.R) is what is not a real number: the smoothness `nu`, the
-# `warp`, and whether it has `steps` or a `broad` part. A term whose blend is `open` has the
+# `warp`, and whether it has `steps`, a `broad` part or a `trend`. A term whose blend is `open` has the
 # `choices` for each of those, and the `summaries` of its columns. A term in more than two
 # predictors is called a *table* here, and any other a curve or a map.
 
@@ -19,15 +19,16 @@ with_form_choices <- function(term, design) {
   term$summaries <- if (any(needs_maps)) summarise_columns(design, term$columns)
   blended <- is_table(term) && is_affordable
   on_sphere <- is_on_sphere(term$kernel, design$recipe$columns)
-  learns <- !is_table(term) && !on_sphere
-  skewed <- learns && any(lengths(column_warps(term$summaries, "skew")) > 0)
+  is_given <- !is.null(kernel$warp) && kernel$warp != "learned"
+  learns <- !on_sphere && (!is_table(term) || !is.null(kernel$warp))
+  skewed <- !on_sphere && !is_table(term) && any(lengths(column_warps(term$summaries, "skew")) > 0)
   has_line <- !is.null(term$summaries) && !on_sphere
   term$is_geometry <- any(term$columns %in% geometry_columns(design))
   # Along a series, anything rougher than the Matern 5/2 could not be told from correlated errors.
   smoothness <- if (is.null(design$correlation$times)) smoothnesses else c(2.5, Inf)
   term$choices <- list(
     nu = kernel$nu %||% if (blended) c(2.5, Inf, 1.5, 0.5) else smoothness,
-    warp = kernel$warp %||% if (blended) c("tails", "fences") else c("none", if (skewed) "skew", if (learns) "learned"),
+    warp = if (is_given) kernel$warp else c(if (blended) c("tails", "fences") else c("none", if (skewed) "skew"), if (learns) "learned"),
     trend = if (is.null(kernel$trend)) c(FALSE, if (has_line) TRUE) else kernel$trend > 0,
     steps = if (is.null(kernel$steps)) c(if (blended) TRUE, FALSE) else kernel$steps > 0,
     nu_broad = kernel$nu_broad %||% c(0.5, Inf),
@@ -189,7 +190,7 @@ form_price <- function(rival, best, term) {
     skew <- (form$base_warp %||% form$warp) == "skew"
     sum(c(0, 0, 1, 2.5)[smoothnesses == form$nu], skew, warp, form$trend, 5 * form$broad)
   }
-  if (is_table(term)) 2 else price(rival) - price(best)
+  if (is_table(term) && identical(rival$zooms, best$zooms)) 2 else price(rival) - price(best)
 }
 
 # The evaluation with another `value` of one `part` of a `term`'s form if that is better, or NULL.

@@ -42,6 +42,8 @@ fits <- c(
     factor_features = kernel_ridge(cbind(y, 100 * b) ~ a + g, rows, solver = "features", rank = 20),
     blend = kernel_ridge(y ~ a + b + g, rows, kernel = k_blend(steps = 1)),
     warped = kernel_ridge(y ~ I(exp(2 * a)), rows, kernel = k_blend(nu = 1.5, warp = "skew")),
+    trend = kernel_ridge(y ~ a + b, rows, kernel = k_blend(trend = 1)),
+    learned = kernel_ridge(I(y + 20 * (a > median(a))) ~ a, rows),
     broad = kernel_ridge(y ~ a + b, rows, kernel = k_blend(broad = 2, nu_broad = Inf)),
     sphere = kernel_ridge(y ~ a + b, rows, kernel = k_matern(metric = "sphere")),
     pooled = kernel_ridge(

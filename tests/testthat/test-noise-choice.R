@@ -410,3 +410,32 @@ test_that("a noise that was chosen for other predictors is chosen anew", {
     fitted(kernel_ridge(y ~ v, rows))
   )
 })
+
+test_that("every December is a season and not wild, and a noiseless cusp is the function", {
+  months <- withr::with_seed(1, data.frame(t = 1:96, noise = rnorm(96, sd = 0.2)))
+  fit <- kernel_ridge(t / 50 + 3 * (t %% 12 == 0) + noise ~ t, months)
+  expect_null(wild_rows(fit))
+  x <- seq(0, 1, length.out = 200)
+  expect_null(wild_rows(kernel_ridge(x, sqrt(abs(x - 0.4123)))))
+})
+
+test_that("correlated errors whose variance grows have a band that follows both", {
+  rows <- serial_rows(0.6, 2)
+  sds <- 0.1 + 0.7 * rows$x^2
+  rows$y <- sin(6 * rows$x) + (rows$y - sin(6 * rows$x)) * sds / 0.3
+  fit <- kernel_ridge(y ~ x, rows)
+  expect_equal(fit$noise$rho, 0.6, tolerance = 0.2)
+  ends <- data.frame(x = c(0.15, 0.85) + 1e-3)
+  errors <- predict(fit, ends, se.fit = TRUE)$se.fit
+  expect_gt(errors[2], 1.5 * errors[1])
+  widths <- predict(fit, ends, interval = "prediction") %*% c(0, -1, 1)
+  expect_gt(widths[2], 3 * widths[1])
+
+  design <- fit$design
+  weights <- withr::with_seed(1, matrix(rnorm(800), 400))
+  correlations <- fit$noise$rho^abs(outer(1:400, 1:400, `-`))
+  expect_equal(
+    with_fit_job(fit, function(job) excess_covariance(design, weights, sds^2, job)),
+    crossprod(weights, ((outer(sds, sds) - 1) * correlations) %*% weights)
+  )
+})
