@@ -91,6 +91,7 @@ tuning_errors <- function(fit, system, y, scales, job) {
     precision <- marginal_likelihood(found, 1, known)$curvature(record$axes) / 2 + record$precision
     eigen <- core_eigen((precision + t(precision)) / 2, TRUE)
     root <- scale_columns(eigen$vectors, (pmax(eigen$values, 0) + least_tuning_precision)^-0.5)
+    root <- cbind(root, record$local)
     list(
       alpha = alpha,
       root = root,
@@ -106,6 +107,8 @@ tuning_errors <- function(fit, system, y, scales, job) {
       } else {
         remembered(c("tuning", fit_key(fit, job)), prepare())
       }
+    # An effect's interval allows for the smoothing already, in `free_trends()`.
+    used <- seq_len(if (is.null(functional$columns)) ncol(prepared$root) else nrow(prepared$root))
     functional <- in_pieces(functional, fit)
     of_piece <- function(piece) {
       spec <- piece$spec %||% whole
@@ -114,8 +117,9 @@ tuning_errors <- function(fit, system, y, scales, job) {
         core_gram_times(spec, piece$x, fit$map$centres %||% x, prepared$smoothed$alpha, job)
       if (is.null(piece$coefs)) values else crossprod(piece$coefs, values)
     }
-    Reduce(`+`, lapply(functional$pieces, of_piece)) -
+    errors <- Reduce(`+`, lapply(functional$pieces, of_piece)) -
       crossprod(functional$basis, prepared$smoothed$beta)
+    errors[, used, drop = FALSE]
   }
 }
 

@@ -173,7 +173,8 @@ tuning_optimism_of <- function(problem, found) {
 }
 
 # What R/ridge-posterior.R needs to know of the search: the `axes` along which each parameter of
-# `fitted_kernel()` and then lambda moved, and the `precision` of the prior along them.
+# `fitted_kernel()` and then lambda moved, the `precision` of the prior along them, and any `local`
+# doubts.
 tuning_record <- function(found) {
   problem <- found$stage$problem
   parameters <- found$parameters
@@ -192,9 +193,27 @@ tuning_record <- function(found) {
     list(
       axes = axes[own & !gone],
       table_axes = axes,
+      local = local_doubts(parameters, problem, axes),
       precision = ridge_prior(parameters, 2, problem)(found$theta)$curvature(axes)
     )
   }
+}
+
+# Where a curve or a map is rough or warped, the smoothing that suits it on average may be wrong at
+# any one place, such as a corner. This has a column for each such doubt, with its standard deviation
+# along the `axes`. The sizes were set by the coverage in bench/detail.R.
+local_doubts <- function(parameters, problem, axes) {
+  table <- parameters$table
+  along <- function(rows, size) size * (seq_len(max(axes)) %in% axes[rows])
+  of_term <- function(term) {
+    form <- parameters$forms[[term]]
+    is_learned <- !is.null(form$zooms)
+    if (length(form) > 0 && !is_table(problem$terms[[term]]) && (form$nu < Inf || is_learned)) {
+      signal <- table$role == "lambda" | table$amplitude & table$term == term
+      cbind(along(signal, 4), if (is_learned) along(term_rows(parameters, term), 0.5))
+    }
+  }
+  do.call(cbind, lapply(seq_along(problem$terms), of_term))
 }
 
 # The likelihood of one smooth surface by least squares, with any correlation of the errors about

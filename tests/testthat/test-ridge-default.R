@@ -65,7 +65,7 @@ test_that("a curve is as smooth as its truth", {
   x <- runif(400)
   smoothness <- function(y) kernel_ridge(x, y + rnorm(400, sd = 0.1))$kernel$nu %||% Inf
   expect_gte(smoothness(sin(6 * x)), 2.5)
-  expect_lte(smoothness(x > 0.5), 1.5)
+  expect_lte(smoothness(cumsum(rnorm(400, sd = 0.1))[rank(x)]), 1.5)
   skewed <- rlnorm(100)
   fit <- kernel_ridge(skewed, sin(2 * log(skewed)) + rnorm(100, sd = 0.3))
   at <- rlnorm(1000)

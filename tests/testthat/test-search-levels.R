@@ -1,7 +1,7 @@
 root_mean_square <- function(values) sqrt(mean(values^2))
 
 rippled_map <- function(count, waves, noise = 0.3, seed = 1) {
-  truth <- function(x) sin(waves * x[, 1]) * sin(waves * x[, 2]) + 2 * x[, 1]
+  truth <- function(x) sin(waves * x[, 1]) * sin(waves * x[, 2]) + 2 * sin(3 * x[, 1])
   withr::with_seed(seed, {
     x <- matrix(runif(2 * count), ncol = 2)
     new <- matrix(runif(1000, 0.1, 0.9), ncol = 2)

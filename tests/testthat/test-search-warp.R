@@ -26,7 +26,7 @@ test_that("the tile's derivatives in a warp's zooms are those of its values", {
     own <- list(grid = grid, own = 1:3, shapes = zoom_shapes(zooms, grid$ranks), level = 1.3)
     kernel[c("zoom", "zooming")] <- list(c(5, 0.5, 2), list(own, list()))
     table <- kernel_parameters(kernel, columns)
-    with_job(kernfit_control(), function(job) {
+    with_job(kernel_control(), function(job) {
       spec_at <- function(values) {
         kernel_spec(with_parameters(kernel, columns, values, table$role), columns, roles = table$role)
       }
@@ -162,7 +162,7 @@ test_that("beyond a fence an interval widens, for every kind of question", {
   errors <- predict(fit, far, se.fit = TRUE)$se.fit
   expect_true(all(diff(errors) > 0))
   skip_if_not_installed("emmeans")
-  means <- summary(emmeans::emmeans(fit, ~a, at = lapply(far, unique)))
+  means <- summary(suppressMessages(emmeans::emmeans(fit, ~a, at = lapply(far, unique))))
   expect_equal(means$SE, unname(errors), tolerance = 1e-4)
 })
 
