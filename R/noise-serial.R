@@ -84,7 +84,7 @@ series_along <- function(state, column, job) {
   }
   weights <- c(working$weights) / mean(working$weights)
   left_out <- if (loss$quadratic) state$errors$residuals[match(rows, state$errors$rows)] else NA
-  has_signs <- function(y) has_serial_signs(part$x[, column], y, weights, left_out)
+  has_signs <- function(y) has_serial_signs(y, weights, left_out)
   if (anyNA(y + weights) || !has_signs(y) || has_cycle(y, weights)) {
     return(NULL)
   }
@@ -92,22 +92,8 @@ series_along <- function(state, column, job) {
   if (!is.null(spread)) {
     weights <- weights / spread_at(spread, part$x, c(at(part$x)))
   }
-  y <- without_jumps(y, weights)
-  if (has_signs(y)) {
-    series <- new_design(list(time = part$x[, column]), y, weights)
-    pooled_design(series, cumsum(starts_of_runs(c(series$x))))
-  }
-}
-
-# A spike or a jump is far beyond what either normal model expects, and must not decide between
-# them.
-without_jumps <- function(y, weights) {
-  roots <- sqrt(pmin(weights[-1], weights[-length(y)]))
-  size <- residual_scale(roots * diff(y), 1, 0)
-  middles <- c(stats::runmed(y, 5, endrule = "constant"))
-  y <- winsorised_about(y, middles, size / sqrt(weights))
-  is_jump <- roots * abs(diff(y)) > 3.2 * size & roots * abs(diff(middles)) > 2 * size
-  y - cumsum(c(0, diff(y) * is_jump))
+  series <- new_design(list(time = part$x[, column]), y, weights)
+  if (has_signs(y)) pooled_design(series, cumsum(starts_of_runs(c(series$x))))
 }
 
 # A season is correlated from step to step too, but it is a part of the function. Once each value is
@@ -125,7 +111,7 @@ has_cycle <- function(y, weights) {
 # A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
 # are independent, and falling if they are correlated. Corners and bursts of detail make it fall
 # only in places. So the half of the series where it falls least must show it. `left_out` are a fit's residuals.
-has_serial_signs <- function(times, y, weights, left_out) {
+has_serial_signs <- function(y, weights, left_out) {
   # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
   interpolated <- mean(diff(y, differences = 2)^2) / 4
   if (interpolated < 1e-7 * stats::var(y) || isTRUE(interpolated > 1.45 * mean(left_out^2))) {
@@ -134,9 +120,7 @@ has_serial_signs <- function(times, y, weights, left_out) {
   n_parts <- if (length(y) < 200) 2 else 4
   parts <- split(seq_along(y), ceiling(n_parts * seq_along(y) / length(y)))
   falls <- vapply(parts, function(rows) spectral_fall(y[rows], weights[rows]), 0)
-  # Uneven steps let a curve's own slope pass for correlation.
-  least <- if (is_evenly_spaced(times)) 0.4 else 1
-  isTRUE(mean(sort.int(falls, na.last = FALSE)[seq_len(n_parts / 2)]) > least)
+  isTRUE(mean(sort.int(falls, na.last = FALSE)[seq_len(n_parts / 2)]) > 0.4)
 }
 
 # Whittle's score for a `rho` above 0, in standard errors, among waves of under ten steps.

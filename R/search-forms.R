@@ -160,20 +160,24 @@ carried_theta <- function(evaluation, parameters, term) {
   ifelse(parameters$table$searched, multiples * parameters$table$unit, parameters$table$value)
 }
 
-# The best evaluation once one `part` of a `term`'s form has another `value`.
-maximise_form <- function(stage, best, term, part, value) {
+# A `term`'s form with another `value` of one `part`, or NULL where that has nothing to offer.
+changed_form <- function(stage, best, term, part, value) {
+  own <- stage$problem$terms[[term]]
   form <- replace(best$parameters$forms[[term]], part, value)
-  if (part == "warp") {
-    form[learned_fields] <- NULL
-  } else if (part == "trend") {
-    form$slopes <- if (value) clear_slopes(stage$systems[[1]]$design, stage$problem$terms[[term]]$columns)
-    if (value && (all(form$slopes == 0) || stage$model$algorithm == "features")) {
-      return(NULL)
-    }
+  form[learned_fields[part == "warp"]] <- NULL
+  if (part != "trend") {
+    return(form)
   }
+  form$slopes <- if (value) clear_slopes(stage$systems[[1]]$design, own$columns)
+  is_idle <- form$broad || stage$model$algorithm == "features" || is_table(own) && stage$problem$pooled$is_binary
+  if (!value || any(form$slopes > 0) && !is_idle) form
+}
+
+# The best evaluation once a `term` has another `form`.
+maximise_form <- function(stage, best, term, form) {
   parameters <- with_form(best$parameters, stage$problem, term, form)
   starts <- list(carried_theta(best, parameters, term))
-  if (part == "warp" && !is_table(stage$problem$terms[[term]])) {
+  if (form$warp != best$parameters$forms[[term]]$warp && !is_table(stage$problem$terms[[term]])) {
     # A warp moves all the rows, so the old bandwidths say little about a curve's.
     rows <- term_rows(parameters, term)
     widths <- lapply(parameters$scan$bandwidth, `*`, parameters$table$unit[rows])
@@ -182,24 +186,29 @@ maximise_form <- function(stage, best, term, part, value) {
   maximise(stage, parameters, starts, if (stage$engine == "vecchia") 3 else 6)
 }
 
-# The log likelihood that a `rival` form must gain over the `best`. A curve's must pay for looking
-# rougher, and for a warp or a second part. A table's has many parameters to flatter it.
+# The log likelihood that a `rival` form must gain over the `best`. What was read off the response,
+# a zoom or a slope, has its price. A curve must also pay for looking rougher, and for a warp or a
+# second part. A table's form has many parameters to flatter it.
 form_price <- function(rival, best, term) {
-  price <- function(form) {
-    warp <- if (!is.null(form$zooms)) first_zoom_price(term) + zoom_price * nrow(form$zooms)
-    skew <- (form$base_warp %||% form$warp) == "skew"
-    sum(c(0, 0, 1, 2.5)[smoothnesses == form$nu], skew, warp, form$trend, 5 * form$broad)
+  learned <- function(form) {
+    zooms <- if (!is.null(form$zooms)) first_zoom_price(term) + zoom_price * nrow(form$zooms)
+    sum(zooms, if (form$trend) 2 * sum(form$slopes > 0) - 1)
   }
-  if (is_table(term) && identical(rival$zooms, best$zooms)) 2 else price(rival) - price(best)
+  of_curve <- function(form) {
+    is_skewed <- (form$base_warp %||% form$warp) == "skew"
+    c(0, 0, 1, 2.5)[smoothnesses == form$nu] + is_skewed + 5 * form$broad
+  }
+  learned(rival) - learned(best) + if (is_table(term)) 2 else of_curve(rival) - of_curve(best)
 }
 
 # The evaluation with another `value` of one `part` of a `term`'s form if that is better, or NULL.
 better_form <- function(stage, best, term, part, value) {
-  own <- best$parameters$forms[[term]]
-  form <- replace(own, part, value)
-  form[learned_fields[part == "warp"]] <- NULL
-  price <- form_price(form, own, stage$problem$terms[[term]])
-  rival <- maximise_form(c(stage, goal = objective_to_beat(best, stage, price)), best, term, part, value)
+  form <- changed_form(stage, best, term, part, value)
+  if (is.null(form)) {
+    return(NULL)
+  }
+  price <- form_price(form, best$parameters$forms[[term]], stage$problem$terms[[term]])
+  rival <- maximise_form(c(stage, goal = objective_to_beat(best, stage, price)), best, term, form)
   if (is_better(rival, best, stage, price)) rival
 }
 
@@ -244,7 +253,8 @@ try_broad_part <- function(stage, best, term) {
   if (!TRUE %in% own$choices$broad || form$broad || length(term_rows(best$parameters, term)) == 0) {
     return(best)
   }
-  form$broad <- TRUE
+  # A broad part carries a trend too.
+  form[c("broad", "trend")] <- list(TRUE, own$choices$trend[1])
   form$nu_broad <- own$open$nu_broad %||% form$nu
   form$nu <- if (2.5 %in% own$choices$nu) 2.5 else form$nu
   parameters <- with_form(best$parameters, stage$problem, term, form)
@@ -289,7 +299,7 @@ two_part_starts <- function(parameters, best, shares, stage) {
   own <- least *
     matching_width(parameters$forms[[1]]$nu) /
     matching_width(best$parameters$forms[[1]]$nu)
-  as_detail <- start_at(own, 1 / own, 3, multiples_of(best)[parameters$table$role == "lambda"])
+  as_detail <- start_at(own, 1 / own, 3, multiples_of(best)[best$parameters$table$role == "lambda"])
   c(Map(over_detail, grid$fine, grid$share), if (least < 0.3) list(as_detail))
 }
 
@@ -301,7 +311,7 @@ try_rougher_forms <- function(stage, best, term) {
     if (term_overshoot(stage, best, term) < most_overshoot) {
       break
     }
-    best <- maximise_form(stage, best, term, "nu", nu)
+    best <- maximise_form(stage, best, term, replace(best$parameters$forms[[term]], "nu", nu))
   }
   best
 }
