@@ -237,6 +237,26 @@ core_kalman_predict <- function(problem, points, job) {
     .Call(`_kernfit_core_kalman_predict`, problem, points, job)
 }
 
+core_structural_filter <- function(process, noises, job) {
+    .Call(`_kernfit_core_structural_filter`, process, noises, job)
+}
+
+core_structural_solve <- function(process, filtered, v, job) {
+    .Call(`_kernfit_core_structural_solve`, process, filtered, v, job)
+}
+
+core_structural_invert <- function(process, filtered, ranges, job) {
+    .Call(`_kernfit_core_structural_invert`, process, filtered, ranges, job)
+}
+
+core_structural_times <- function(process, v, job) {
+    .Call(`_kernfit_core_structural_times`, process, v, job)
+}
+
+core_structural_changes <- function(process, v, n_parameters, job) {
+    .Call(`_kernfit_core_structural_changes`, process, v, n_parameters, job)
+}
+
 core_kernel_sums <- function(local, x, weights, at, without, logarithm, job) {
     .Call(`_kernfit_core_kernel_sums`, local, x, weights, at, without, logarithm, job)
 }

@@ -753,6 +753,69 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_structural_filter
+Rcpp::List core_structural_filter(const Rcpp::List& process, const std::vector<double>& noises, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_structural_filter(SEXP processSEXP, SEXP noisesSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type process(processSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type noises(noisesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_structural_filter(process, noises, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_structural_solve
+Rcpp::NumericMatrix core_structural_solve(const Rcpp::List& process, const Rcpp::List& filtered, const Rcpp::NumericMatrix& v, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_structural_solve(SEXP processSEXP, SEXP filteredSEXP, SEXP vSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type process(processSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type filtered(filteredSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type v(vSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_structural_solve(process, filtered, v, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_structural_invert
+Rcpp::List core_structural_invert(const Rcpp::List& process, const Rcpp::List& filtered, bool ranges, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_structural_invert(SEXP processSEXP, SEXP filteredSEXP, SEXP rangesSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type process(processSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type filtered(filteredSEXP);
+    Rcpp::traits::input_parameter< bool >::type ranges(rangesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_structural_invert(process, filtered, ranges, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_structural_times
+Rcpp::NumericMatrix core_structural_times(const Rcpp::List& process, const Rcpp::NumericMatrix& v, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_structural_times(SEXP processSEXP, SEXP vSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type process(processSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type v(vSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_structural_times(process, v, job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_structural_changes
+Rcpp::NumericMatrix core_structural_changes(const Rcpp::List& process, const std::vector<double>& v, int n_parameters, const Rcpp::List& job);
+RcppExport SEXP _kernfit_core_structural_changes(SEXP processSEXP, SEXP vSEXP, SEXP n_parametersSEXP, SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type process(processSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type v(vSEXP);
+    Rcpp::traits::input_parameter< int >::type n_parameters(n_parametersSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_structural_changes(process, v, n_parameters, job));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_kernel_sums
 Rcpp::NumericMatrix core_kernel_sums(const Rcpp::List& local, const Rcpp::NumericMatrix& x, const Rcpp::NumericVector& weights, const Rcpp::NumericMatrix& at, const Rcpp::IntegerVector& without, bool logarithm, const Rcpp::List& job);
 RcppExport SEXP _kernfit_core_kernel_sums(SEXP localSEXP, SEXP xSEXP, SEXP weightsSEXP, SEXP atSEXP, SEXP withoutSEXP, SEXP logarithmSEXP, SEXP jobSEXP) {
@@ -918,6 +981,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_kernfit_core_fit_leaving_out", (DL_FUNC) &_kernfit_core_fit_leaving_out, 6},
     {"_kernfit_core_kalman_smooth", (DL_FUNC) &_kernfit_core_kalman_smooth, 2},
     {"_kernfit_core_kalman_predict", (DL_FUNC) &_kernfit_core_kalman_predict, 3},
+    {"_kernfit_core_structural_filter", (DL_FUNC) &_kernfit_core_structural_filter, 3},
+    {"_kernfit_core_structural_solve", (DL_FUNC) &_kernfit_core_structural_solve, 4},
+    {"_kernfit_core_structural_invert", (DL_FUNC) &_kernfit_core_structural_invert, 4},
+    {"_kernfit_core_structural_times", (DL_FUNC) &_kernfit_core_structural_times, 3},
+    {"_kernfit_core_structural_changes", (DL_FUNC) &_kernfit_core_structural_changes, 4},
     {"_kernfit_core_kernel_sums", (DL_FUNC) &_kernfit_core_kernel_sums, 7},
     {"_kernfit_core_spatial_order", (DL_FUNC) &_kernfit_core_spatial_order, 3},
     {"_kernfit_core_fit_machines", (DL_FUNC) &_kernfit_core_fit_machines, 5},
