@@ -42,6 +42,7 @@
 #' * A `Matrix`, sparse or not, is made dense. It is refused if that would pass the `memory` of
 #'   [kernel_control()].
 #' * A `ts` or `zoo` series with no `y` is the response, and its predictor is named `time`.
+#'   [kernel_ridge()] gives a `ts` its seasons.
 #' * In an sf object, `.` leaves out the geometry. Name a geometry of points, as in
 #'   `z ~ geometry`, to use its two coordinates. Points in `newdata` are moved to its reference
 #'   system. Longitude and latitude lie on the sphere, with one bandwidth in kilometres; see

@@ -69,6 +69,9 @@ series_design <- function(x, weights, response, code) {
   time <- stats::time(x)
   times <- list2DF(list(time = if (stats::is.ts(time)) as.double(time) else time))
   design <- plain_design(times, x, weights, response, FALSE)
+  if (stats::is.ts(x)) {
+    design[c("tsp", "periods")] <- list(stats::tsp(x), series_periods(x))
+  }
   if (is.name(code)) {
     design$response_name <- as.character(code)
   }

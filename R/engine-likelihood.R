@@ -6,9 +6,10 @@
 #   log det(A) + y' P y / s2 + n_free log(s2),
 # on the n_free dimensions that the unpenalised functions leave (Harville 1977).
 #
-# An *engine* does the algebra: R/engine-dense.R, R/engine-nodes.R, R/engine-vecchia.R and
-# R/engine-linear-time.R. It is a function of a `kernel`, `mu`, the `roles` of the kernel's
-# parameters, and whether `derivatives` are wanted. It gives NULL where A is singular, or else
+# An *engine* does the algebra: R/engine-dense.R, R/engine-nodes.R, R/engine-vecchia.R,
+# R/engine-structural.R and R/engine-linear-time.R. It is a function of a `kernel`, `mu`, the
+# `roles` of the kernel's parameters, and whether `derivatives` are wanted. It gives NULL where A is
+# singular, or else
 #   log_determinant, n_free    as above, for one column of the response;
 #   quadratic_form             y' P y, as the mean over those columns;
 #   n_tied, within             optional: how many observations repeat a row that the engine pooled,
@@ -68,6 +69,7 @@ exact_engine <- function(model, design, job, levinson = FALSE) {
   switch(
     model$algorithm,
     kalman = kalman_engine(model, design, job),
+    structural = structural_engine(model, design, job),
     polynomial = polynomial_engine(model, design, job),
     dense_engine(model, series %||% design, job, toeplitz = !is.null(series))
   )

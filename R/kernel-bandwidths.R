@@ -164,6 +164,10 @@ carried_kernel <- function(bandwidth, protected = FALSE) {
 }
 
 without_bandwidths <- function(kernel) {
+  if (is_structural(kernel)) {
+    kernel$parts[[1]] <- without_bandwidths(kernel$parts[[1]])
+    return(kernel)
+  }
   if (is.null(kernel$parts)) {
     return(if (has_bandwidth(kernel)) replace(kernel, "bandwidth", list(NULL)) else kernel)
   }

@@ -34,7 +34,7 @@ kernel_label <- function(kernel, bandwidths = TRUE) {
   }
   switch(
     kernel$type,
-    sum = paste(part(), collapse = " + "),
+    sum = if (is_structural(kernel)) structural_label(kernel) else paste(part(), collapse = " + "),
     product = paste(part("sum"), collapse = " * "),
     multiple = if (is.na(kernel$multiple)) {
       part("sum")

@@ -47,7 +47,7 @@ ridge_rows <- function(data_source, design, model) {
     decline("Vecchia's solver", "Use `solver = \"nystrom\"`")
   } else if (is_approximate(model)) {
     return(c(source_rows(data_source, design), spread = TRUE))
-  } else if (model$algorithm == "kalman" && !is_sharded(data_source)) {
+  } else if (model$algorithm %in% c("kalman", "structural") && !is_sharded(data_source)) {
     decline("the linear-time solver", "That is faster here")
   } else {
     decline("an exact solver", "Use `solver = \"nystrom\"` or \"features\"")

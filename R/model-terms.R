@@ -70,6 +70,10 @@ new_term <- function(term, kernel, design) {
 # is 1 where two rows have the same level, and 0 elsewhere.
 on_term_columns <- function(kernel, term, design) {
   names <- design$recipe$columns$name
+  # A structural kernel names its own column.
+  if (is_structural(kernel) && identical(kernel$along, names[c(term$columns, term$by)])) {
+    return(kernel)
+  }
   linear <- function(column, origin = NULL) k_on(`[[<-`(k_linear(), "zero", origin), names[column])
   own <- if (is.null(kernel)) {
     lapply(term$columns, linear)

@@ -8,7 +8,7 @@
 #   distrust           the share of the variance that the weights do not reduce (R/noise-weights.R);
 #   multiples          each row's variance over an ordinary row's, which the `wild` rows and heavy
 #                      `tails` raise (R/noise-wild.R);
-#   correlated         a `noise_ar1()` (R/noise-serial.R);
+#   correlated         a `noise_ar1()` (R/noise-serial.R, R/noise-swings.R);
 #   dispersion         the multiple of a family's own variance (R/noise-dispersion.R);
 #   spread             how the variance changes (R/noise-spread.R). It leaves the estimates alone.
 #
@@ -16,6 +16,8 @@
 #   fit(design, family, correlated, warm)   its fit. A `warm` search starts from the last answer;
 #   refit(fit, design) the same with the tuning of a `fit`, for its rows under other weights;
 #   family             the user's;
+#                      Ridge's also takes `correlated` errors;
+#   lambda_unit(design)   for ridge, the lambda at which a row's noise has the variance 1;
 #   regroups           whether rows may be pooled or correlated, which folds would not allow;
 #   correlates         whether it can fit correlated errors in this model;
 #   doubts_weights     whether weights may count less, which a named criterion does not allow;
@@ -65,6 +67,7 @@ choose_noise <- function(design, fitter, job) {
     try_shared_values,
     try_dispersion,
     try_serial,
+    try_swings,
     try_spread
   )) {
     state <- if (is.null(state$errors)) state else step(state, fitter, job)
@@ -148,7 +151,9 @@ finished_noise <- function(state, rows) {
 # new row may be any that is not wild.
 error_on_new_rows <- function(fit, state, job) {
   noise <- fit$noise
-  if (is_series(noise) && inherits(fit, "kernel_ridge")) {
+  if (is_series(noise) && is_structural(fit$kernel)) {
+    fit_optimism(fit) * mean_square(ordinary_errors(state))
+  } else if (is_series(noise) && inherits(fit, "kernel_ridge")) {
     fit_optimism(fit) * series_error(fit, noise, job)
   } else if (is_correlated(noise)) {
     error_on_new_groups(fit, job)

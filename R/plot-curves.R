@@ -1,8 +1,8 @@
 # The fit along one predictor at a time: a list of `panels`, the `rows` that are drawn, and the
 # column `by` whose levels share a panel, where there is one numeric predictor and one small factor.
 # With more predictors the panels show partial dependence, or slices through the row `at`, and
-# `note` says which.
-curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
+# `note` says which. Rows whose first predictor lies before `since` are not drawn.
+curve_panels <- function(fit, band, job, xlim = NULL, at = NULL, since = -Inf) {
   design <- fit$design
   kinds <- design$recipe$columns$kind
   grouped <- has_curve_per_group(fit) & is.null(at)
@@ -19,7 +19,8 @@ curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
     60
   }
   grids <- lapply(columns, function(column) {
-    curve_grid(design, typical, column, by, size, xlim)
+    grid <- curve_grid(design, typical, column, by, size, xlim)
+    if (length(kinds) == 1) with_seasons_shown(grid[grid >= since], fit, xlim) else grid
   })
   # One call for all the panels, because a band may need a factorisation.
   curves <- if (averaged) {
@@ -31,7 +32,8 @@ curve_panels <- function(fit, band, job, xlim = NULL, at = NULL) {
   # A probability plus a residual is no probability, so there the outcomes are drawn as they are.
   residuals <- partial & !fits_probability(fit)
   hidden <- rows_off_the_scale(fit)
-  rows <- drawn_rows(fit, job, if (partial) 2000 else 10000, estimated = residuals, hidden)
+  most <- if (partial) 2000 else 10000
+  rows <- drawn_rows(fit, job, most, residuals, hidden, which(design$x[, 1] >= since))
 
   panels <- lapply(seq_along(columns), function(i) {
     curve <- lapply(curves, take_rows, panel == i)
@@ -195,6 +197,7 @@ draw_panel <- function(fit, panel, drawn, heights, ...) {
   along <- decode(curve$x)
   labels <- list(xlab = recipe$columns$name[panel$column], ylab = response_label(fit))
   style <- open_frame(along, heights, labels, ...)
+  style$lwd <- style$lwd %||% series_line_width(fit, curve$x)
 
   groups <- if (!is.null(by)) decode(curve$x, by) else factor(rep(1, length(along)))
   keys <- if (!is.null(by)) levels(groups) else colnames(curve$fit) %||% seq_len(ncol(curve$fit))

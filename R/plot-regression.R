@@ -32,27 +32,39 @@
 #' @param at One row like `newdata` in [predict()]: the prediction whose weights are shown,
 #'   by default in the middle of the data; or the row to slice through, in which a predictor that is
 #'   left out is at its median or commonest level.
+#' @param n.ahead Whole number, or `NULL`: how many steps of an evenly spaced series to forecast, as
+#'   in [predict()]. The forecast has its 95% prediction interval, or with a `family` or `loss` the
+#'   confidence interval of its mean. Unless you give `xlim`, a long series is drawn from its
+#'   last 500 steps, or 8 times `n.ahead`.
 #' @return `x`, invisibly.
 #' @aliases plot.kernel_smooth plot.kernel_ridge plot.kernel_knn
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars)
 #' plot(fit)
 #' lines(kernel_smooth(dist ~ speed, cars), col = "#D55E00")
+#' plot(kernel_ridge(USAccDeaths), n.ahead = 24)
 #' plot(fit, "tuning")
 #' plot(fit, "weights", at = data.frame(speed = 10))
 #' @export
-plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NULL) {
+plot.kernfit_regression <- function(x, which = "fit", ..., band = NULL, at = NULL, n.ahead = NULL) {
   x <- upgrade_fit(x)
   choices <- c("fit", "tuning", "residuals", "weights", if (inherits(x, "kernel_ridge")) "spectrum")
   which <- check_choice(which, "which", c(choices, "se"))
   if (!is.null(band)) {
     check_flag(band, "band")
   }
+  if (!is.null(n.ahead)) {
+    if (which != "fit" || !is.null(at)) {
+      abort("argument", "`n.ahead` continues the plot of the fit. Leave out `which` and `at`.")
+    }
+    which <- "forecast"
+  }
   with_fit_job(x, function(job) {
     job$stage("Plotting")
     switch(
       which,
       fit = plot_fit(as_two_classes(x), band, at, job, ...),
+      forecast = plot_forecast(as_two_classes(x), n.ahead, band, job, ...),
       se = plot_standard_error(as_two_classes(x), job, ...),
       tuning = plot_tuning(with_errors_around(x, job), ...),
       residuals = plot_residuals(as_two_classes(x), job, ...),
@@ -133,8 +145,9 @@ drawn_points <- function(fit, x) {
 }
 
 # The rows that are drawn, with their fitted and observed responses as matrices.
-drawn_rows <- function(fit, job, most = 10000, estimated = TRUE, hidden = NULL) {
-  design <- design_subset(fit$design, setdiff(evenly_spaced(nrow(fit$design$x), most), hidden))
+drawn_rows <- function(fit, job, most = 10000, estimated = TRUE, hidden = NULL, among = NULL) {
+  among <- among %||% seq_len(nrow(fit$design$x))
+  design <- design_subset(fit$design, setdiff(among[evenly_spaced(length(among), most)], hidden))
   if (!estimated) {
     observed <- observed_response(design$y, !has_single_estimate(fit))
     return(list(x = design$x, counts = design$counts, observed = as.matrix(observed)))

@@ -60,6 +60,7 @@ estimate_left_out.kernfit_regression <- function(fit, job) {
 #   noise_sd           the standard deviation of a new response of average weight, at each row, or
 #                      a function that computes it;
 #   predictive(level)  in place of that, how far a prediction interval reaches down and up;
+#   local_narrowing()  optional: how far that shrinks once a series' swings are predicted too;
 #   df, scale          the residual degrees of freedom and standard deviation.
 # With `job$at_a_glance`, a method that would take long stops as "unsupported".
 uncertainty_at <- function(fit, x, job) UseMethod("uncertainty_at")

@@ -19,7 +19,11 @@ predict_uncertainty <- function(fit, points, type, interval, level, job, local =
   if (!is.null(local)) {
     eta <- eta + local$values
     left <- (1 - local$explained) * spread$scale^2 + (1 - local$pulls)^2 * spread$se^2
-    spread$narrowing <- sqrt(left / (spread$scale^2 + spread$se^2))
+    spread$narrowing <- if (!is.null(spread$local_narrowing) && is_series(fit$noise)) {
+      spread$local_narrowing()
+    } else {
+      sqrt(left / (spread$scale^2 + spread$se^2))
+    }
     bias <- (1 - local$pulls) * (bias %||% 0)
   }
   to_scale <- function(shift) {

@@ -35,12 +35,17 @@
 #' @param ... Not used.
 #' @param na.action Function for the incomplete rows of `newdata`. By default they get `NA`;
 #'   [na.omit()] drops them.
+#' @param n.ahead Whole number, or `NULL`: in place of `newdata`, how many steps to continue a
+#'   series whose time is the fit's one predictor. The times must be evenly spaced, though some may
+#'   be missing. Dates may step by months or by working days. A fit of a `ts` gives a `ts`, and any
+#'   other names its forecasts by their times.
 #' @return A vector, a factor or a matrix. With `interval`, a matrix with the columns `fit`, `lwr`
 #'   and `upr`. With `se.fit`, a list with `fit`, `se.fit`, `df` and `residual.scale`.
 #' @aliases predict.kernel_smooth predict.kernel_ridge predict.kernel_knn predict.kernel_perceptron
 #' @examples
 #' fit <- kernel_ridge(dist ~ speed, cars)
 #' predict(fit, data.frame(speed = c(10, NA, 20)))
+#' predict(kernel_ridge(USAccDeaths), n.ahead = 6, interval = "prediction")
 #' @export
 predict.kernfit_regression <- function(
   object,
@@ -51,10 +56,15 @@ predict.kernfit_regression <- function(
   level = 0.95,
   deriv = 0,
   ...,
-  na.action = stats::na.pass
+  na.action = stats::na.pass,
+  n.ahead = NULL
 ) {
   object <- upgrade_fit(object)
   check_dots_empty(...)
+  if (!is.null(n.ahead)) {
+    ahead <- times_ahead(object$design, n.ahead, newdata)
+    return(as_forecast(predict(object, ahead, type, se.fit, interval, level, deriv), object, ahead))
+  }
   interval <- check_choice(
     interval,
     "interval",

@@ -40,7 +40,8 @@ fit_ridge <- function(problem, control, start = NULL) {
     warn_if_outermost(cbind(problem$lambda), settled$lambda, "lambda")
   }
   settled$start <- settled$start %||% searched_means(problem, tuned)
-  solution <- solve_ridge(problem, settled, describe = !is.null(tuned$score) || is_pivoted(model))
+  describe <- !is.null(tuned$score) || is_pivoted(model) || model$algorithm == "structural"
+  solution <- solve_ridge(problem, settled, describe)
   if (!is.null(problem$model$products)) {
     problem$model$products$close()
   }
@@ -102,7 +103,8 @@ solve_ridge <- function(problem, settled, describe) {
   model <- settled$model
   job <- problem$job
   mu <- problem$n_rows * settled$lambda
-  cheap <- model$algorithm == "direct" && problem$n_rows <= most_scored_rows(TRUE)
+  cheap <- model$algorithm == "structural" ||
+    model$algorithm == "direct" && problem$n_rows <= most_scored_rows(TRUE)
   describe <- describe && (is_primal(model) || cheap)
   if (has_loss(model)) {
     return(solve_by_interior_point(model, problem$design, mu, job))

@@ -32,11 +32,12 @@ settle_lambda <- function(problem, model, tuned) {
 # would judge badly. For one surface it must have seen all the rows, by a solver as good as this.
 keeps_tuned_lambda <- function(problem, model, tuned) {
   by_likelihood <- is_by_likelihood(problem$criterion)
+  has_parts <- !is_one_surface(problem$design) || model$algorithm == "structural"
   is_exact <- !is_approximate(model) ||
     is_pivoted(model) ||
     !is_least_squares(model) && is_accurate(model)
   isTRUE(tuned$guessed) ||
-    by_likelihood && !is.null(tuned$score) && !is_one_surface(problem$design) ||
+    by_likelihood && !is.null(tuned$score) && has_parts ||
     isTRUE(tuned$is_whole) && is_exact && (by_likelihood || is.null(tuned$stage))
 }
 

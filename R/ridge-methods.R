@@ -145,6 +145,9 @@ with_errors_around.kernel_ridge <- function(fit, job) {
   model <- exact_model(with_response(model, design), fit$kernel, design, fit$algorithm == "kalman")
   quadratic <- as_loss(fit$family)$quadratic
   size <- if (solver_class(model)$linear) 1e5 else most_mapped_rows / if (quadratic) 1 else 2
+  if (fit$algorithm == "structural") {
+    size <- structural_sizes(structural_states(fit$kernel))[1]
+  }
   part <- tuning_sample(design, fit$criterion, size)
   objective <- criterion_objective(model, part$design, part$criterion, job, 1e-3)
   away <- seq(1, -1, length.out = if (length(varied) == 1) 21 else 7)

@@ -17,29 +17,41 @@ fit_ridge_with_noise <- function(noise, fit_rows, design, model, request, job) {
   }
   regroups <- request$criterion$name != "folds"
   has_table <- any(lengths(term_variables(design)$parts) > 2)
+  refit <- function(fit, design, correlated = NULL) {
+    request[c("kernels", "bandwidth", "lambda")] <- list(list(fit$kernel), NULL, fit$lambda)
+    model$noise <- correlated
+    design <- correlated_design(design, correlated)
+    kept <- intersect(c("tuning", "score", "criterion", "searched", "cv_error"), names(fit))
+    replace(fit_rows(design, model, replace(request, "search", "auto")), kept, fit[kept])
+  }
   fitter <- list(
     fit = function(design, family, correlated, warm) {
       model[c("family", "noise")] <- list(family, correlated)
-      design <- if (is.null(correlated)) design else with_correlation(design, correlated)
+      design <- correlated_design(design, correlated)
       if (!is.null(correlated)) {
         request$criterion <- ridge_criterion(request$asked_criterion, model, request, design)
       }
       fit_rows(design, model, request, warm)
     },
-    refit = function(fit, design) {
-      request[c("kernels", "bandwidth", "lambda")] <- list(list(fit$kernel), NULL, fit$lambda)
-      kept <- intersect(c("tuning", "score", "criterion", "searched", "cv_error"), names(fit))
-      replace(fit_rows(design, model, replace(request, "search", "auto")), kept, fit[kept])
+    refit = refit,
+    lambda_unit = function(design) {
+      pooled <- pooled_rows(ridge_problem(design, model, request, job), NULL)
+      pooled$precision / pooled$total
     },
     family = model$family,
     regroups = regroups,
     correlates = regroups &&
+      !is_structural(request$kernels[[1]]) &&
       is.null(first_exclusion(c("correlated", options_in_use(design, model, request, NULL)))) &&
       (!has_table || nrow(design$x) <= most_spanning_centres),
     doubts_weights = isTRUE(request$criterion$auto),
     models_variance = TRUE
   )
   fit_with_chosen_noise(design, noise, fitter, job)
+}
+
+correlated_design <- function(design, noise) {
+  if (is.null(noise)) design else with_correlation(design, noise)
 }
 
 # `fit_with(design, model)` fits. The variance is estimated twice, the second time from the

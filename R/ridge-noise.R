@@ -90,7 +90,8 @@ noisy_uncertainty <- function(fit, posterior, x, tuning, job) {
     df = df,
     scale = sqrt(single),
     noise_sd = sqrt(single * relative),
-    predictive = predictive
+    predictive = predictive,
+    local_narrowing = if (!is.null(system$narrowing)) function() system$narrowing(x)
   )
 }
 

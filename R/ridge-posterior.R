@@ -38,7 +38,7 @@ tuning_errors <- function(fit, system, y, scales, job) {
   if (stands_in) {
     fit[c("algorithm", "map", "rank")] <- list("direct", NULL, NULL)
   }
-  is_exact <- fit$algorithm %in% c("direct", "cg", "kalman") || is_pivoted(fit)
+  is_exact <- fit$algorithm %in% c("direct", "cg", "kalman", "structural") || is_pivoted(fit)
   if (
     is.null(record) ||
       !is_exact ||
@@ -50,9 +50,10 @@ tuning_errors <- function(fit, system, y, scales, job) {
   x <- fit$design$x
   whole <- terms_spec(fit)
   n_parameters <- length(record$axes) - 1
+  gram <- gram_routines(fit, fit$design)
   # dK alpha at the rows `at`, for each of the kernel's parameters, with a column of 0 for lambda.
   changes <- function(spec, at, alpha) {
-    cbind(core_gram_changes(spec, at, x, alpha, n_parameters, job), 0)
+    cbind(gram$changes(spec, at, x, alpha, n_parameters, job), 0)
   }
   prepare <- function() {
     if (stands_in) {
@@ -64,7 +65,8 @@ tuning_errors <- function(fit, system, y, scales, job) {
   prepare_by <- function(system) {
     alpha <- c(projected_by(fit, system, y, job))
     v <- changes(whole, x, alpha)
-    v[, ncol(v)] <- y - expansion_values(fit, fit$design, system$solve(y), x, job)
+    values <- if (fit$algorithm == "kalman") expansion_values else evaluate_solution
+    v[, ncol(v)] <- y - values(fit, fit$design, system$solve(y), x, job)
     v <- cbind(along_axes(v, record$axes), y)
     information <- function(signal, axes) {
       cross_multiply(v, projected_by(fit, system, v, job), job) / signal
@@ -99,7 +101,7 @@ tuning_errors <- function(fit, system, y, scales, job) {
       spec <- piece$spec %||% whole
       values <- along_axes(changes(spec, piece$x, prepared$alpha), record$axes) %*%
         prepared$root -
-        core_gram_times(spec, piece$x, fit$map$centres %||% x, prepared$smoothed$alpha, job)
+        gram$times(spec, piece$x, fit$map$centres %||% x, prepared$smoothed$alpha, job)
       if (is.null(piece$coefs)) values else crossprod(piece$coefs, values)
     }
     Reduce(`+`, lapply(functional$pieces, of_piece)) -

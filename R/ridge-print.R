@@ -3,6 +3,7 @@ describe_fit.kernel_ridge <- function(fit) {
   what <- if (is.factor(fit$design$y)) "Kernel ridge classification" else "Kernel ridge regression"
   facts <- c(
     kernel_facts(fit),
+    seasons_fact(fit$kernel),
     Lambda = paste0(
       format_number(fit$lambda),
       if (fit$penalty == "coef") ", on the squared coefficients",
@@ -143,7 +144,8 @@ summarise_fit.kernel_ridge <- function(fit) {
   }
   summary$tables$Directions <- direction_table(fit$kernel)
   summary$directions <- summary$tables$Directions
-  if (!is.null(summary$directions)) {
+  summary$tables$Parts <- structural_table(fit)
+  if (!is.null(summary$directions) || is_structural(fit$kernel)) {
     summary$tables$Predictors <- NULL
   }
   summary$facts <- summary$facts[names(summary$facts) != "CV error"]

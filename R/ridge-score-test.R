@@ -7,6 +7,11 @@ probe_features <- function(fit, j, job) {
   design <- fit$design
   columns <- design$recipe$columns
   kernel <- if (is.null(design$additive)) k_gaussian() else term_kernels(fit$kernel)[[j]]
+  waves <- NULL
+  if (!is.null(design$additive) && is_structural(kernel)) {
+    waves <- season_probes(kernel, design)
+    kernel <- kernel$parts[[1]]$parts[[1]]
+  }
   spreads <- kernel_spreads(kernel, design)
   spreads[spreads == 0] <- Inf
   pool <- order(distinct_row_ids(design$x))[scattered(nrow(design$x), most_pivoted_rows)]
@@ -19,7 +24,7 @@ probe_features <- function(fit, j, job) {
           "bandwidth",
           list(multiple * pmin(widths, per_column(leaf$period, index, columns, "period") / 8))
         )
-      } else if (has_bandwidth(leaf) || is_spline(leaf)) {
+      } else if (has_bandwidth(leaf) && leaf$type != "season" || is_spline(leaf)) {
         k_gaussian(
           multiple * widths,
           if (identical(leaf$metric, "sphere")) "sphere" else "euclidean"
@@ -39,7 +44,7 @@ probe_features <- function(fit, j, job) {
       ,
       drop = FALSE
     ]
-    nystrom_features(matrix$spec, design$x, centres, job)
+    cbind(nystrom_features(matrix$spec, design$x, centres, job), waves)
   }
   widths <- any(vapply(
     kernel_leaves(kernel),
@@ -47,6 +52,16 @@ probe_features <- function(fit, j, job) {
     NA
   ))
   list(lapply(if (widths) probe_multiples else 1, features))
+}
+
+# The first harmonics of a structural kernel's seasons, which no smooth curve would show.
+season_probes <- function(kernel, design) {
+  times <- design$x[, structural_column(kernel, design)]
+  waves <- lapply(kernel_seasons(kernel), function(season) {
+    harmonics <- utils::head(season$harmonics, first_harmonics)
+    season_waves(season, times, harmonics) / sqrt(length(harmonics))
+  })
+  do.call(cbind, waves)
 }
 
 # Multiples of the predictors' spreads that see a trend, a bend or two, and a few waves; and the

@@ -247,7 +247,8 @@ linear_table <- function(fit, level, what) {
 bandwidth.kernfit_additive <- function(object, ...) {
   check_dots_empty(...)
   object <- upgrade_fit(object)
-  values <- unlist(lapply(distance_leaves(object$kernel), `[[`, "bandwidth"))
+  own <- if (is_structural(object$kernel)) object$kernel$parts[[1]] else object$kernel
+  values <- unlist(lapply(distance_leaves(own), `[[`, "bandwidth"))
   if (!is.null(values)) with_carried_kernel(values, object$kernel)
 }
 
@@ -255,6 +256,7 @@ bandwidth.kernfit_additive <- function(object, ...) {
 summarise_fit.kernfit_additive <- function(fit) {
   summary <- summarise_fit.kernfit_regression(fit)
   summary$tables$Predictors <- NULL
+  summary$tables$Parts <- structural_table(fit)
   if (!has_single_estimate(as_two_classes(fit))) {
     summary$tables$`Linear terms` <- summary$coefficients <- linear_coefficients(fit)
     return(summary)

@@ -25,9 +25,9 @@
 #' that changes, and prediction intervals follow skewed noise; see [noise_varying()]. The
 #' approximate solvers give the same for their own model, so a `rank` that is too low biases the fit
 #' in a way that the interval does not show. The t distribution has n - df degrees of freedom, or
-#' Satterthwaite's where the fit nearly interpolates. Where a response varies more than `poisson()`
-#' or `binomial()` allows, a tuned fit uses its dispersion. At given settings, or with
-#' `noise_constant()`, there is a warning instead.
+#' Satterthwaite's where the fit nearly interpolates, or for a time series n less the linear
+#' coefficients. Where a response varies more than `poisson()` or `binomial()` allows, a tuned fit
+#' uses its dispersion. At given settings, or with `noise_constant()`, there is a warning instead.
 #'
 #' @section Classes:
 #' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
@@ -45,7 +45,8 @@
 #' rows too. Rows with no response or weight are left out, as by [na.exclude()].
 #'
 #' @section The default call:
-#' With no `kernel`, `bandwidth` or `lambda`, the kernel is chosen too, within [k_blend()].
+#' With no `kernel`, `bandwidth` or `lambda`, the kernel is chosen too: within [k_blend()], or for a
+#' time series as below.
 #' * One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
 #'   a warp where a predictor is skewed. Beyond 1,200 rows they may get one part for fine detail and
 #'   another for broad features.
@@ -80,6 +81,29 @@
 #'
 #' A `k()` [term][kernfit_terms] has the same default as a joint surface of its variables, so
 #' `y ~ x` and `y ~ k(x)` give one fit.
+#'
+#' @section Time series:
+#' A `ts` with a frequency of 2 or more gets a kernel that is a sum: a straight line, a trend whose
+#' slope changes, a level that wanders, short-lived swings, and a season at its frequency, or at
+#' each period of an `msts`. A season has any shape, which may drift slowly. `predict(n.ahead = )`
+#' and `plot(n.ahead = )` forecast. The time is proportional to the rows, and the solver is exact.
+#'
+#' So does a `Date` or `POSIXct` that is the only predictor, or the only `k()` term beside linear
+#' ones, as in `y ~ k(date) + price`. It may have a daily, a weekly and a yearly season, wherever
+#' the data span about two cycles. Times may be uneven, tied or missing. Days and weeks follow
+#' summer time if the response does, in the column's time zone or else the session's.
+#'
+#' The swings and each season stay only where the likelihood is clearly higher with them. `print()`
+#' names the seasons, and `summary()` gives each part's size and how long it lasts. The swings
+#' become the [noise][noise_constant()], so the curve is the rest. A hundred rows seldom tell them
+#' from the level, and the curve then follows them. `bandwidth(fit)` is the trend's.
+#' Dates with no steady season are also fitted as plain numbers are, and that fit is kept unless the
+#' series wanders, or a drifting season predicts it better. A yearly `ts` is fitted as numbers.
+#'
+#' The parts add up, so for a season that grows with the level, fit the logarithm or use a `family`
+#' with a log link. There are no seasons beside a second `k()` term, so write another curve as
+#' `poly()` or a spline basis. Nor are there any with a named `criterion` or `search`, an
+#' approximate `solver`, or shards. For other periods, see the section on sums.
 #'
 #' @section Bandwidths:
 #' `search` shapes the bandwidths:
@@ -265,11 +289,14 @@ kernel_ridge.default <- function(
       start <<- if (is.null(request$lambda)) attr(fit, "start")
       `attr<-`(fit, "start", NULL)
     }
-    if (!is.null(loss)) {
-      fit_ridge_with_loss(loss, fit_rows, design, model, request, job)
-    } else {
-      fit_ridge_with_noise(noise, fit_rows, design, model, request, job)
-    }
+    fit_series(series_kernel(design, model, request), request, design, function(request) {
+      start <<- NULL
+      if (!is.null(loss)) {
+        fit_ridge_with_loss(loss, fit_rows, design, model, request, job)
+      } else {
+        fit_ridge_with_noise(noise, fit_rows, design, model, request, job)
+      }
+    })
   })
 }
 

@@ -207,9 +207,11 @@ check_by_cross_validation <- function(problem, found) {
   search <- criterion_search(problem, parameters, by_neighbors)
   chosen <- search$try(found$theta)
   best <- chosen
-  # Otherwise lambda is checked at full size anyway.
+  # Otherwise lambda is checked at full size anyway. A series' lambda must suit its forecasts, of
+  # which leave-one-out says little.
   if (
     chosen$rows == problem$n_rows &&
+      problem$model$algorithm != "structural" &&
       (is.null(by_neighbors) || has_state_space(found$kernel, problem))
   ) {
     search$precision <- 3e-3

@@ -62,7 +62,11 @@ require_finite <- function(evaluation) {
 # need not be the ratio of noise to signal that the likelihood would take it for.
 likelihood_parameters <- function(problem, forms = first_forms(problem$terms)) {
   lambda <- if (!refines_by_criterion(problem)) problem$lambda
-  with_ranges(with_periods(ridge_parameters(problem, forms, lambda), problem), problem)
+  parameters <- with_periods(ridge_parameters(problem, forms, lambda), problem)
+  if (is_structural(parameters$kernel)) {
+    return(with_structural_ranges(parameters, problem))
+  }
+  with_ranges(parameters, problem)
 }
 
 # A move for only the tables, or else for only the curves and maps.
@@ -81,6 +85,9 @@ sample_stages <- function(problem, by_neighbors) {
   n_rows <- nrow(problem$pooled$design$x)
   if (problem$model$algorithm == "kalman") {
     return(list(new_stage(problem, "exact")))
+  }
+  if (problem$model$algorithm == "structural") {
+    return(structural_stages(problem))
   }
   sizes <- c(first = first_sample_rows, middle = middle_sample_rows, last = largest_sample(problem))
   sizes <- pmin(sizes, n_rows)
@@ -151,6 +158,9 @@ nodes_stage <- function(problem, most, size = Inf) {
 # or are no fewer than the rows of an exact stage.
 first_nodes_stage <- function(problem, parameters) {
   design <- problem$design
+  if (problem$model$algorithm == "structural") {
+    return(NULL)
+  }
   dimensions <- vapply(problem$terms, term_dimension, 0, design)
   is_correlated <- !is.null(design$correlation)
   is_plain <- is_one_surface(design) && is_least_squares(problem$model)
@@ -206,7 +216,7 @@ uses_neighbors <- function(problem, parameters) {
     is.null(problem$design$correlation),
     problem$chooses_solver ||
       model$solver %in% c("direct", "cg", "vecchia") && model$penalty == "rkhs",
-    model$algorithm != "kalman",
+    !model$algorithm %in% c("kalman", "structural"),
     criterion$name != "aicc",
     is.null(problem$pooled$groups),
     is.null(parameters$candidates$bandwidth),

@@ -126,7 +126,11 @@ with_lambda_range <- function(parameters, problem, penalty = "rkhs") {
   pooled <- problem$pooled
   model <- replace(problem$model, "penalty", penalty)
   model <- exact_model(model, kernel_at(parameters), problem$design)
-  size <- kernel_size_on(problem, model_spec(model, problem$design))
+  size <- if (is_structural(model$kernel)) {
+    structural_size(model$kernel)
+  } else {
+    kernel_size_on(problem, model_spec(model, problem$design))
+  }
   unit <- size * pooled$precision / pooled$total
   n_observations <- pooled$n_copies * pooled$n_rows
   least <- 2e-8 * pooled$n_copies * sqrt(min(n_observations, last_sample_rows))
@@ -256,6 +260,9 @@ prior_scales <- rbind(
 # Minus twice the log prior over `n_values`, which is its scale beside the likelihood. The result is
 # a `prior` for `new_search()`.
 ridge_prior <- function(parameters, n_values, problem, looseness = 1) {
+  if (is_structural(parameters$kernel)) {
+    return(structural_prior(parameters, n_values))
+  }
   table <- parameters$table
   flat <- which(are_random_terms(problem$terms, problem$design))
   only_flat <- length(flat) == length(problem$terms)

@@ -20,7 +20,8 @@ tune_ridge <- function(problem, start = NULL) {
   if (isTRUE(tuned$guessed)) {
     return(tuned)
   }
-  report_tuning(tuned)
+  # A series' level or swings at their shortest are no interpolation.
+  report_tuning(tuned, if (is_structural(tuned$kernel)) searched_rows(tuned$parameters))
   if (isTRUE(problem$criterion$auto)) {
     tuned$optimism <- tuning_optimism_of(tuned$problem, tuned$likelihood %||% tuned)
     by_features <- problem$model$algorithm == "features" && is.null(problem$lambda)

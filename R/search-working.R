@@ -162,7 +162,12 @@ settled_sites <- function(problem, found, design) {
   }
   pooled <- problem$pooled
   problem[c("history", "has_prior")] <- list(new_history(problem$job), FALSE)
-  stage <- c(nodes_stage(problem, curve_node_count(length(problem$terms))), is_settled = TRUE)
+  stage <- if (problem$model$algorithm == "structural") {
+    new_stage(problem, "exact")
+  } else {
+    nodes_stage(problem, curve_node_count(length(problem$terms)))
+  }
+  stage$is_settled <- TRUE
   settled <- propagate(with_working_rows(stage, first_working_rows(stage, NULL)), found, 1e-6)
   sites <- settled$stage$sites
   # The rows of a cell share its site, and differ from it as their responses do.

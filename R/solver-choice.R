@@ -12,8 +12,12 @@ planned_solver <- function(model, problem, is_sharded) {
   is_markov <- function(terms) {
     is.null(terms[[1]]$open) && has_state_space(terms[[1]]$kernel, problem)
   }
+  terms <- do.call(c, problem$candidates)
   model$algorithm <- if (all(vapply(problem$candidates, is_markov, NA))) {
     "kalman"
+  } else if (length(terms) == 1 && has_structural_solver(terms[[1]]$kernel, problem)) {
+    model$kernel <- terms[[1]]$kernel
+    "structural"
   } else if (takes_pivots(model, problem$design)) {
     "nystrom"
   } else {
@@ -68,7 +72,9 @@ choose_solver <- function(problem, kernel, lambda) {
   job <- problem$job
   model <- with_kernel(problem$model, kernel, design)
   mu <- function() noise_ratio(problem, lambda)
-  if (has_state_space(kernel, problem)) {
+  if (model$algorithm == "structural") {
+    model
+  } else if (has_state_space(kernel, problem)) {
     replace(model, "algorithm", "kalman")
   } else if (takes_pivots(model, design)) {
     with_spanning_centres(model, design, lambda, job)
@@ -95,6 +101,8 @@ noise_ratio <- function(problem, lambda) {
 exact_model <- function(model, kernel, design, by_kalman = FALSE) {
   model$algorithm <- if (by_kalman) {
     "kalman"
+  } else if (identical(model$algorithm, "structural")) {
+    "structural"
   } else if (model$penalty == "coef") {
     "coef"
   } else {
@@ -141,7 +149,7 @@ with_kernel <- function(model, kernel, design) {
 require_solver_memory <- function(model, n_rows, job, what = "The direct solver") {
   exact <- if (model$algorithm == "direct") "\"cg\"` or `"
   way_out <- paste0("Use `solver = ", exact, "\"nystrom\"`")
-  what <- if (model$algorithm == "kalman") "The linear-time solver" else what
+  what <- if (solver_class(model)$linear) "The linear-time solver" else what
   bytes <- solver_class(model)$bytes(model, n_rows) * !is_approximate(model)
   require_memory(bytes, job, paste(what, "on", count_of(n_rows, "row")), way_out)
 }

@@ -6,6 +6,7 @@ solver_class <- function(model) {
       direct = direct_class(),
       cg = cg_class(),
       kalman = kalman_class(),
+      structural = structural_class(),
       vecchia = vecchia_class(),
       nystrom = nystrom_class(),
       features = features_class(),

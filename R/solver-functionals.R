@@ -20,8 +20,9 @@ functional_covariances <- function(model, system, y, functionals, scales, job, w
   )
   over_pieces <- function(functional, work) Reduce(`+`, lapply(functional$pieces, work))
   spec <- model_spec(model, design)
+  gram <- gram_routines(model, design)
   sums_at <- system$sums_at %||%
-    function(x, coefs, own) gram_sums(own %||% spec, design$x, x, coefs, job)
+    function(x, coefs, own) gram$sums(own %||% spec, design$x, x, coefs, job)
   cross <- lapply(functionals, over_pieces, function(piece) {
     sums_at(piece$x, piece$coefs, piece$spec)
   })
@@ -41,7 +42,7 @@ functional_covariances <- function(model, system, y, functionals, scales, job, w
     covariance <- scales$noise * solved$by_noise(own)
     if (has_prior) {
       prior <- over_pieces(functionals[[k]], function(piece) {
-        values <- gram_sums(piece$spec %||% spec, piece$x, piece$x, piece$coefs, job)
+        values <- gram$sums(piece$spec %||% spec, piece$x, piece$x, piece$coefs, job)
         if (is.null(piece$coefs)) values else cross_multiply(piece$coefs, values, job)
       })
       covariance <- covariance + scales$signal * (prior - solved$explained(own))
@@ -53,7 +54,8 @@ functional_covariances <- function(model, system, y, functionals, scales, job, w
       weights <- freed$weights
     }
     if (varies) {
-      covariance <- covariance + scales$noise * excess_covariance(design, weights, scales$relative, job)
+      covariance <- covariance +
+        scales$noise * excess_covariance(design, weights, scales$relative, job)
     }
     list(
       covariance = (covariance + t(covariance)) / 2,
@@ -206,8 +208,14 @@ exact_functionals <- function(model, system, loadings, job) {
   kept <- basis$d > 1e-10 * basis$d[1]
   u <- basis$u[, kept, drop = FALSE] %*%
     (crossprod(basis$v[-1, kept, drop = FALSE], loadings$basis) / basis$d[kept])
-  r <- loadings$cross - core_gram_times(model_spec(model, design), design$x, x, u, job)
-  r[rows, ] <- r[rows, ] - model$n_rows * model$lambda / design_weights(design)[rows] * u
+  gram <- gram_routines(model, design)
+  r <- loadings$cross - gram$times(model_spec(model, design), design$x, x, u, job)
+  mu <- model$n_rows * model$lambda
+  if (is.null(design$correlation)) {
+    r[rows, ] <- r[rows, ] - mu / design_weights(design)[rows] * u
+  } else {
+    r <- r - mu * error_covariance_times(design, `[<-`(0 * r, rows, , u))
+  }
   solved <- system$solve(r)$alpha
   weights <- solved
   weights[rows, ] <- weights[rows, ] + u

@@ -102,6 +102,20 @@ most_spanned_rows <- 600
 # A kernel that needs more centres is rough, and the fit is then approximate.
 most_spanning_centres <- 2000
 
+# Time series -------------------------------------------------------------------------------------
+
+# Fewer times cannot tell a trend from a level and a noise.
+least_series_rows <- 8
+# A season keeps so many harmonics whatever the periodogram says, which are all that months have.
+first_harmonics <- 6
+# These express an hour of a week. A year stops short of 52, where it would repeat the week.
+most_season_harmonics <- 200
+most_yearly_harmonics <- 40
+# The harmonics of all the seasons, at which a pass over the rows takes about a second.
+harmonic_budget <- function(n_rows) floor(min(max(sqrt(2.5e8 / n_rows), 24), 80))
+# The rows of the search's two stages, whose evaluations take about 0.1 and 1 second.
+structural_sizes <- function(n_states) pmax(floor(c(2.5e7, 2.5e8) / (n_states^2 + 1000)), 3000)
+
 # Questions put to a fit --------------------------------------------------------------------------
 
 # An average's variance costs the square of its rows, or for a smoother a pass over the data for

@@ -1,6 +1,6 @@
 #' @rdname ggplots
 #' @exportS3Method ggplot2::autoplot
-autoplot.kernfit_regression <- function(object, ..., band = TRUE) {
+autoplot.kernfit_regression <- function(object, ..., band = TRUE, n.ahead = NULL) {
   object <- upgrade_fit(object)
   check_dots_empty(...)
   check_flag(band, "band")
@@ -8,7 +8,9 @@ autoplot.kernfit_regression <- function(object, ..., band = TRUE) {
   with_fit_job(object, function(job) {
     job$stage("Plotting")
     columns <- surface_columns(object)
-    if (any(object$design$recipe$columns$kind == "object")) {
+    if (!is.null(n.ahead)) {
+      gg_forecast(object, n.ahead, band, job)
+    } else if (any(object$design$recipe$columns$kind == "object")) {
       gg_observed(object, job)
     } else if (is.null(columns)) {
       gg_curves(object, band, job)
@@ -64,8 +66,25 @@ gg_surface <- function(fit, columns, job) {
   gg_figure(names[1], names[2], layers)
 }
 
-gg_curves <- function(fit, band, job) {
-  drawn <- curve_panels(fit, band, job)
+gg_forecast <- function(fit, n.ahead, band, job) {
+  drawn <- forecast_panel(fit, n.ahead, band, job)
+  ahead <- drawn$ahead
+  list_of <- function(...) c(list(x = ahead$times), list(...))
+  gg_curves(fit, band, job, drawn) +
+    list(
+      if (!is.null(ahead$lower)) {
+        limits <- list_of(ymin = ahead$lower, ymax = ahead$upper)
+        gg_layer(ggplot2::geom_ribbon, limits, fill = plot_colours$mark, alpha = 0.2)
+      },
+      gg_layer(
+        if (length(ahead$times) > 1) ggplot2::geom_line else ggplot2::geom_point,
+        list_of(y = ahead$fit),
+        colour = plot_colours$mark
+      )
+    )
+}
+
+gg_curves <- function(fit, band, job, drawn = curve_panels(fit, band, job)) {
   recipe <- fit$design$recipe
   columns <- vapply(drawn$panels, function(panel) as.integer(panel$column), 0L)
   several <- length(columns) > 1
@@ -88,7 +107,7 @@ gg_curves <- function(fit, band, job) {
     list(
       if (has_quantiles(fit) && continuous) gg_fan(curve, panel$curve$fit, fit$loss$probs),
       if (!is.null(panel$dots)) gg_points(long(drawn$rows$x, panel$dots, panel$column)),
-      gg_estimate(curve, panel$curve, continuous)
+      gg_estimate(curve, panel$curve, continuous, series_line_width(fit, panel$curve$x))
     )
   })
   first <- drawn$panels[[1]]$curve
@@ -136,7 +155,7 @@ gg_fan <- function(curve, estimates, probs) {
   })
 }
 
-gg_estimate <- function(curve, limits, continuous) {
+gg_estimate <- function(curve, limits, continuous, lwd = NULL) {
   if (!continuous) {
     ends <- list(ymin = limits$lower %||% curve$y, ymax = limits$upper %||% curve$y)
     return(gg_coloured(ggplot2::geom_crossbar, c(curve, ends), plot_colours$fit, width = 0.5))
@@ -150,6 +169,6 @@ gg_estimate <- function(curve, limits, continuous) {
     } else {
       gg_layer(ggplot2::geom_ribbon, c(band, list(fill = curve$colour)), alpha = 0.2)
     },
-    gg_curve(curve)
+    gg_curve(curve, 0.36 * (lwd %||% 2.5))
   )
 }

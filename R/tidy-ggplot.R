@@ -9,6 +9,8 @@
 #'
 #' @param object A fit, a kernel, or a result of [learning_curve()].
 #' @param band Logical. Whether curves get a confidence band, where the fit has one.
+#' @param n.ahead Whole number, or `NULL`: how many steps of a series to forecast, as in
+#'   [plot()][plot.kernfit_regression].
 #' @param levels Numeric vector between 0 and 1: the shares that a two-dimensional density's
 #'   regions hold.
 #' @param components Whole numbers: the one or two components to draw.
@@ -54,8 +56,8 @@ gg_points <- function(columns, plain = plot_colours$data, size = 1.8) {
   )
 }
 
-gg_curve <- function(columns) {
-  gg_coloured(ggplot2::geom_line, columns, plot_colours$fit, linewidth = 0.9)
+gg_curve <- function(columns, width = 0.9) {
+  gg_coloured(ggplot2::geom_line, columns, plot_colours$fit, linewidth = width)
 }
 
 gg_groups <- function(groups, name) {

@@ -11,7 +11,7 @@
 \alias{autoplot.kernfit_learning_curve}
 \title{Draw with ggplot2}
 \usage{
-autoplot.kernfit_regression(object, ..., band = TRUE)
+autoplot.kernfit_regression(object, ..., band = TRUE, n.ahead = NULL)
 
 autoplot.kernel_density(object, ..., levels = c(0.25, 0.5, 0.75, 0.95))
 
@@ -29,6 +29,9 @@ autoplot.kernfit_learning_curve(object, ...)
 \item{...}{Not used.}
 
 \item{band}{Logical. Whether curves get a confidence band, where the fit has one.}
+
+\item{n.ahead}{Whole number, or \code{NULL}: how many steps of a series to forecast, as in
+\link[=plot.kernfit_regression]{plot()}.}
 
 \item{levels}{Numeric vector between 0 and 1: the shares that a two-dimensional density's
 regions hold.}

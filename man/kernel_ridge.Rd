@@ -125,9 +125,9 @@ they include the uncertainty of the tuning values (Kass and Steffey 1989). They 
 that changes, and prediction intervals follow skewed noise; see \code{\link[=noise_varying]{noise_varying()}}. The
 approximate solvers give the same for their own model, so a \code{rank} that is too low biases the fit
 in a way that the interval does not show. The t distribution has n - df degrees of freedom, or
-Satterthwaite's where the fit nearly interpolates. Where a response varies more than \code{poisson()}
-or \code{binomial()} allows, a tuned fit uses its dispersion. At given settings, or with
-\code{noise_constant()}, there is a warning instead.
+Satterthwaite's where the fit nearly interpolates, or for a time series n less the linear
+coefficients. Where a response varies more than \code{poisson()} or \code{binomial()} allows, a tuned fit
+uses its dispersion. At given settings, or with \code{noise_constant()}, there is a warning instead.
 }
 
 \section{Classes}{
@@ -151,7 +151,8 @@ rows too. Rows with no response or weight are left out, as by \code{\link[=na.ex
 
 \section{The default call}{
 
-With no \code{kernel}, \code{bandwidth} or \code{lambda}, the kernel is chosen too, within \code{\link[=k_blend]{k_blend()}}.
+With no \code{kernel}, \code{bandwidth} or \code{lambda}, the kernel is chosen too: within \code{\link[=k_blend]{k_blend()}}, or for a
+time series as below.
 \itemize{
 \item One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
 a warp where a predictor is skewed. Beyond 1,200 rows they may get one part for fine detail and
@@ -188,6 +189,31 @@ tuned by leave-one-out.
 
 A \code{k()} \link[=kernfit_terms]{term} has the same default as a joint surface of its variables, so
 \code{y ~ x} and \code{y ~ k(x)} give one fit.
+}
+
+\section{Time series}{
+
+A \code{ts} with a frequency of 2 or more gets a kernel that is a sum: a straight line, a trend whose
+slope changes, a level that wanders, short-lived swings, and a season at its frequency, or at
+each period of an \code{msts}. A season has any shape, which may drift slowly. \code{predict(n.ahead = )}
+and \code{plot(n.ahead = )} forecast. The time is proportional to the rows, and the solver is exact.
+
+So does a \code{Date} or \code{POSIXct} that is the only predictor, or the only \code{k()} term beside linear
+ones, as in \code{y ~ k(date) + price}. It may have a daily, a weekly and a yearly season, wherever
+the data span about two cycles. Times may be uneven, tied or missing. Days and weeks follow
+summer time if the response does, in the column's time zone or else the session's.
+
+The swings and each season stay only where the likelihood is clearly higher with them. \code{print()}
+names the seasons, and \code{summary()} gives each part's size and how long it lasts. The swings
+become the \link[=noise_constant]{noise}, so the curve is the rest. A hundred rows seldom tell them
+from the level, and the curve then follows them. \code{bandwidth(fit)} is the trend's.
+Dates with no steady season are also fitted as plain numbers are, and that fit is kept unless the
+series wanders, or a drifting season predicts it better. A yearly \code{ts} is fitted as numbers.
+
+The parts add up, so for a season that grows with the level, fit the logarithm or use a \code{family}
+with a log link. There are no seasons beside a second \code{k()} term, so write another curve as
+\code{poly()} or a spline basis. Nor are there any with a named \code{criterion} or \code{search}, an
+approximate \code{solver}, or shards. For other periods, see the section on sums.
 }
 
 \section{Bandwidths}{

@@ -53,6 +53,7 @@ that is correlated, weights are always relative.
 \item A \code{Matrix}, sparse or not, is made dense. It is refused if that would pass the \code{memory} of
 \code{\link[=kernel_control]{kernel_control()}}.
 \item A \code{ts} or \code{zoo} series with no \code{y} is the response, and its predictor is named \code{time}.
+\code{\link[=kernel_ridge]{kernel_ridge()}} gives a \code{ts} its seasons.
 \item In an sf object, \code{.} leaves out the geometry. Name a geometry of points, as in
 \code{z ~ geometry}, to use its two coordinates. Points in \code{newdata} are moved to its reference
 system. Longitude and latitude lie on the sphere, with one bandwidth in kilometres; see

@@ -11,7 +11,7 @@
 \usage{
 \method{plot}{kernel_perceptron}(x, which = "fit", ...)
 
-\method{plot}{kernfit_regression}(x, which = "fit", ..., band = NULL, at = NULL)
+\method{plot}{kernfit_regression}(x, which = "fit", ..., band = NULL, at = NULL, n.ahead = NULL)
 
 \method{lines}{kernfit_regression}(x, ...)
 }
@@ -28,6 +28,11 @@ unless it would take long.}
 \item{at}{One row like \code{newdata} in \code{\link[=predict]{predict()}}: the prediction whose weights are shown,
 by default in the middle of the data; or the row to slice through, in which a predictor that is
 left out is at its median or commonest level.}
+
+\item{n.ahead}{Whole number, or \code{NULL}: how many steps of an evenly spaced series to forecast, as
+in \code{\link[=predict]{predict()}}. The forecast has its 95\% prediction interval, or with a \code{family} or \code{loss} the
+confidence interval of its mean. Unless you give \code{xlim}, a long series is drawn from its
+last 500 steps, or 8 times \code{n.ahead}.}
 }
 \value{
 \code{x}, invisibly.
@@ -64,6 +69,7 @@ adds the curve of a fit with one numeric predictor to a plot.
 fit <- kernel_ridge(dist ~ speed, cars)
 plot(fit)
 lines(kernel_smooth(dist ~ speed, cars), col = "#D55E00")
+plot(kernel_ridge(USAccDeaths), n.ahead = 24)
 plot(fit, "tuning")
 plot(fit, "weights", at = data.frame(speed = 10))
 }

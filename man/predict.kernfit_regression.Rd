@@ -17,7 +17,8 @@
   level = 0.95,
   deriv = 0,
   ...,
-  na.action = stats::na.pass
+  na.action = stats::na.pass,
+  n.ahead = NULL
 )
 }
 \arguments{
@@ -45,6 +46,11 @@ fit that has probabilities, \code{"prob"} give one named column per level. For t
 
 \item{na.action}{Function for the incomplete rows of \code{newdata}. By default they get \code{NA};
 \code{\link[=na.omit]{na.omit()}} drops them.}
+
+\item{n.ahead}{Whole number, or \code{NULL}: in place of \code{newdata}, how many steps to continue a
+series whose time is the fit's one predictor. The times must be evenly spaced, though some may
+be missing. Dates may step by months or by working days. A fit of a \code{ts} gives a \code{ts}, and any
+other names its forecasts by their times.}
 }
 \value{
 A vector, a factor or a matrix. With \code{interval}, a matrix with the columns \code{fit}, \code{lwr}
@@ -74,4 +80,5 @@ intervals need a numeric response and no \code{family} or \code{loss}. Slopes ha
 \examples{
 fit <- kernel_ridge(dist ~ speed, cars)
 predict(fit, data.frame(speed = c(10, NA, 20)))
+predict(kernel_ridge(USAccDeaths), n.ahead = 6, interval = "prediction")
 }
