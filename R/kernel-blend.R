@@ -32,18 +32,19 @@
 #'   where none does, the fit has one of the other warps.
 #' * `"none"` leaves the predictors as they are.
 #' * `"skew"` is `a * asinh((x - centre) / width)`, which is straight near its centre and a
-#'   logarithm far from it. The centre lies just beyond the short tail of a skewed predictor, so that its 5%, 50%
-#'   and 95% points become about evenly spaced.
-#' * `"tails"` puts that centre at the median, with a width of two standard deviations as the quartiles
-#'   suggest them. A value far beyond the 2% or 98% point counts as lying at a fence. Beyond
-#'   the rows, intervals widen as they would with no fence.
+#'   logarithm far from it. The centre lies just beyond the short tail of a skewed predictor, so
+#'   that its 5%, 50% and 95% points become about evenly spaced.
+#' * `"tails"` puts that centre at the median, with a width of two standard deviations as the
+#'   quartiles suggest them. A value far beyond the 2% or 98% point counts as lying at a fence.
+#'   Beyond the rows, intervals widen as they would with no fence.
 #' * `"fences"` has only those fences, moved out to hold every training row.
 #'
 #' `kernel_ridge()` takes the ranks and warps from its rows, and chooses whatever is `NULL`. The
-#' result is `fit$kernel`, with those maps in `fit$kernel$maps`. Where it has one part and no warp or trend,
-#' it is a plain `k_gaussian()` or `k_matern()`. Elsewhere, and inside a composed kernel, `nu` and
-#' `steps` must be given, and a blend that no fit has placed sees the predictors as they are.
-#' Densities and graphs need a function of a distance, so they take the profile `m` alone. Smoothers leave out the trend.
+#' result is `fit$kernel`, with those maps in `fit$kernel$maps`. Where it has one part and no warp
+#' or trend, it is a plain `k_gaussian()` or `k_matern()`. Elsewhere, and inside a composed kernel,
+#' `nu` and `steps` must be given, and a blend that no fit has placed sees the predictors as they
+#' are. Densities and graphs need a function of a distance, so they take the profile `m` alone.
+#' Smoothers leave out the trend.
 #'
 #' @param bandwidth Numeric, in the predictors' own units, as for [k_gaussian()]. `Inf` removes a
 #'   predictor from both parts.
@@ -121,7 +122,8 @@ is_blend <- function(kernel) inherits(kernel, "kernfit_blend")
 # A blend with part of its form left to choose.
 is_open_blend <- function(kernel) {
   is_unlearned <- identical(kernel$warp, "learned") && is.null(kernel$maps)
-  is_blend(kernel) && any(is.null(kernel$nu), is.null(kernel$steps), is.null(kernel$warp), is_unlearned)
+  is_blend(kernel) &&
+    any(is.null(kernel$nu), is.null(kernel$steps), is.null(kernel$warp), is_unlearned)
 }
 
 has_steps <- function(kernel) is_blend(kernel) && !isTRUE(kernel$steps == 0)
@@ -172,7 +174,10 @@ leaf_spec.kernfit_blend <- function(leaf, place) {
     return(on_sphere_spec(smooth, place))
   }
   maps <- placed_maps(leaf, place)
-  view <- warped_view(place, if (is.null(leaf$zooming)) maps$warps else zooming_warps(leaf, place, scales))
+  view <- warped_view(
+    place,
+    if (is.null(leaf$zooming)) maps$warps else zooming_warps(leaf, place, scales)
+  )
   part <- view$of(smooth)
   if (has_second_part(leaf)) {
     stretch <- per_column(leaf$stretch %||% 1, place$index, place$columns, "stretch")

@@ -45,7 +45,9 @@ kernel_leaves <- function(kernel) {
 leaf_types <- function(kernel) vapply(kernel_leaves(kernel), `[[`, "", "type")
 
 is_stationary <- function(kernel) {
-  of_difference <- function(leaf) has_bandwidth(leaf) && !any(has_steps(leaf), has_trend(leaf), is_warped(leaf))
+  of_difference <- function(leaf) {
+    has_bandwidth(leaf) && !any(has_steps(leaf), has_trend(leaf), is_warped(leaf))
+  }
   all(vapply(kernel_leaves(kernel), of_difference, NA))
 }
 

@@ -46,7 +46,14 @@ series_spec <- function(part, coefs) list(type = "series", parts = list(part), c
 
 power_spec <- function(part, power) series_spec(part, c(numeric(power), 1))
 
-columns_spec <- function(type, place, categorical, scales = 1, periods = 0, keep = seq_along(place$index)) {
+columns_spec <- function(
+  type,
+  place,
+  categorical,
+  scales = 1,
+  periods = 0,
+  keep = seq_along(place$index)
+) {
   count <- length(place$index)
   spec <- list(
     type = type,

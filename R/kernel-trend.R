@@ -93,7 +93,11 @@ edge_errors <- function(spec, x, job) {
   if (spec$type == "product") {
     sizes <- lapply(spec$parts, function(part) function() core_gram_diagonal(part, x, job))
     others <- function(j) sqrt(Reduce(`*`, lapply(sizes[-j], value_of)))
-    parts <- Map(function(part, j) if (any(part != 0)) part * others(j) else 0, parts, seq_along(parts))
+    parts <- Map(
+      function(part, j) if (any(part != 0)) part * others(j) else 0,
+      parts,
+      seq_along(parts)
+    )
   } else if (!is_linear_in_parts(spec)) {
     return(0)
   }

@@ -72,7 +72,9 @@ skew_warp <- function(summary) {
 
 column_warps <- function(summaries, warp) {
   place <- switch(warp, tails = tails_warp, fences = fences_warp, skew = skew_warp)
-  lapply(summaries, function(summary) if (is.null(summary) || is.null(place)) list() else place(summary))
+  lapply(summaries, function(summary) {
+    if (is.null(summary) || is.null(place)) list() else place(summary)
+  })
 }
 
 # The spreads of the columns `index` once they are warped.
@@ -86,7 +88,13 @@ warped_spreads <- function(design, index, warps) {
 
 # The blend with its maps of the columns `index`, whose `spreads` are then those of the warps.
 # A search's `form` may have learned its `warps`, and the `slopes` of its trend.
-place_blend <- function(leaf, design, index, summaries = summarise_columns(design, index), form = NULL) {
+place_blend <- function(
+  leaf,
+  design,
+  index,
+  summaries = summarise_columns(design, index),
+  form = NULL
+) {
   warps <- column_warps(summaries, leaf$warp %||% "none")
   warps[seq_along(form$warps)] <- form$warps
   if (is.null(form$warps)) {

@@ -125,7 +125,7 @@ with_shared_values <- function(state, column, fitter, job) {
     !is_lattice(design, column) &&
     max(distinct_row_ids(design$x)) > max(ids)
   ratio_at <- function(fit) {
-    group_variance_ratio(fit, design, state$family, ids, length(ids), job)
+    group_variance_ratio(fit, design, state$family, ids, length(ids), job, column)
   }
   if (!is_possible || state_df(state) < max(ids) / 3 && is.null(ratio_at(state$fit))) {
     return(NULL)
@@ -141,7 +141,7 @@ column_formula <- function(design, column) {
 
 # The ratio t2 / s2 by the analysis of variance of a fit's Pearson residuals, or NULL unless the
 # groups differ by more than their rows do.
-group_variance_ratio <- function(fit, design, family, ids, n_independent, job) {
+group_variance_ratio <- function(fit, design, family, ids, n_independent, job, columns = TRUE) {
   parts <- group_residuals(fit, design, family, ids, job)
   n_groups <- max(ids)
   df <- c(max(n_groups - (fit[["df"]] %||% 0), 1), n_independent - n_groups)
@@ -149,7 +149,13 @@ group_variance_ratio <- function(fit, design, family, ids, n_independent, job) {
     mean(parts$weights * parts$means^2, na.rm = TRUE) /
     df[1] /
     (parts$within / df[2])
-  if (isTRUE(ratio < 1e8 && ratio > stats::qf(0.995, df[1], df[2]))) {
+  # A fit that misses a step leaves residuals too, but few of those differ from their neighbours'. A
+  # median has about a third of the mean's degrees of freedom.
+  sorted <- order(distinct_row_ids(design$x[first_rows(ids), columns, drop = FALSE]))
+  bends <- diff((sqrt(parts$weights) * parts$means)[sorted], differences = 2)^2 / 6
+  usual <- stats::median(bends, na.rm = TRUE) / stats::qchisq(0.5, 1) / (parts$within / df[2])
+  is_clear <- ratio > stats::qf(0.995, df[1], df[2]) && usual > stats::qf(0.95, df[1] / 3, df[2])
+  if (isTRUE(ratio < 1e8 && is_clear)) {
     (ratio - 1) / mean(group_totals(design, family, ids))
   }
 }

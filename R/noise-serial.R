@@ -110,7 +110,8 @@ has_cycle <- function(y, weights) {
 
 # A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
 # are independent, and falling if they are correlated. Corners and bursts of detail make it fall
-# only in places. So the half of the series where it falls least must show it. `left_out` are a fit's residuals.
+# only in places. So the half of the series where it falls least must show it. `left_out` are a
+# fit's residuals.
 has_serial_signs <- function(y, weights, left_out) {
   # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
   interpolated <- mean(diff(y, differences = 2)^2) / 4

@@ -73,20 +73,15 @@ looks_normal <- function(z) {
 
 # Errors whose variance changes have heavy tails too, but no row among them is wild.
 robust_scales <- function(fit, errors, job) {
-  scales <- residual_scale(errors$z, 1, 0)
   sample <- scattered(length(errors$z), most_noise_rows)
   part <- lapply(errors, `[`, sample)
   spread <- NULL
-  for (pass in 1:2) {
-    clipped <- winsorised_about(errors$z, 0, 0.75 * scales)[sample]
-    spread <- changing_variance(fit, replace(part, "z", list(clipped)), job, spread)
-    if (is.null(spread)) {
-      break
+  robust_sds(errors$z, function(z) residual_scale(z, 1, 0), function(clipped) {
+    spread <<- changing_variance(fit, replace(part, "z", list(clipped[sample])), job, spread)
+    if (!is.null(spread)) {
+      spread_at(spread, fit$design$x[errors$rows, , drop = FALSE], errors$estimates)
     }
-    scales <- sqrt(spread_at(spread, fit$design$x[errors$rows, , drop = FALSE], errors$estimates))
-    scales <- scales * residual_scale(errors$z / scales, 1, 0)
-  }
-  scales
+  })
 }
 
 # A first fit may pass through a wild response, and so miss its neighbours by as much.

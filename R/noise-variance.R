@@ -45,6 +45,21 @@ holds_when_left_out <- function(size, squares, basis, dispersion, job) {
   isTRUE(cost(unseen) < cost(usual))
 }
 
+# The standard deviation at each of the `residuals`, which a few far ones do not raise. `size_of()`
+# is a robust scale, and `variances_of(clipped)` gives relative variances, or NULL if they are
+# alike.
+robust_sds <- function(residuals, size_of, variances_of) {
+  sds <- rep(size_of(residuals), length(residuals))
+  for (pass in 1:2) {
+    relative <- variances_of(winsorised_about(residuals, 0, 0.75 * sds))
+    if (is.null(relative)) {
+      break
+    }
+    sds <- sqrt(relative) * size_of(residuals / sqrt(relative))
+  }
+  sds
+}
+
 # The log evidence by least squares on the squares' softened logarithms, which costs far less.
 rough_evidence <- function(squares, basis) {
   y <- log(squares + 0.5 * stats::median(squares) + 1e-300)

@@ -67,7 +67,8 @@ proposed_multiples <- function(current, state, find, job) {
   changes_for <- function(errors) {
     errors <- comparable_errors(current, without_rows(errors, state$noise[["wild"]]), job)
     found <- if (!is.null(errors)) find(errors, is_first)
-    is_real <- !is_first && are_claims(errors$misses[found$wild], state$design$y) ||
+    is_real <- !is_first &&
+      are_claims(errors$misses[found$wild], state$design$y) ||
       are_seasonal(errors$rows[found$wild], state$design)
     if (!is.null(found) && !is_real) {
       as_noise_changes(found, errors, state)
@@ -87,7 +88,8 @@ are_claims <- function(misses, y) {
     stats::mad(misses) > 0.25 * stats::median(misses)
 }
 
-# Whether some `rows` recur at equal steps of time, as every December does. Chance would scatter them.
+# Whether some `rows` recur at equal steps of time, as every December does. Chance would scatter
+# them.
 are_seasonal <- function(rows, design) {
   column <- if (length(rows) >= 4) time_column(design)
   gaps <- if (!is.null(column)) diff(sort(rank(design$x[, column], ties.method = "min")[rows]))

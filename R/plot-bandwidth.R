@@ -13,7 +13,10 @@ plot_bandwidths <- function(fit, ...) {
     ends <- list(...)$xlim %||% range(design$x[, panel$column])
     knots <- panel$warp$knots
     # A step's zoom may be far narrower than any even grid shows.
-    x <- c(seq(as.double(ends[1]), as.double(ends[2]), length.out = 300), knots[-1] - diff(knots) / 2)
+    x <- c(
+      seq(as.double(ends[1]), as.double(ends[2]), length.out = 300),
+      knots[-1] - diff(knots) / 2
+    )
     x <- sort(x[x >= min(ends) & x <= max(ends)])
     open <- if (length(panel$warp) > 0) replace(panel$warp, c("low", "high"), c(-Inf, Inf))
     slopes <- core_warp(list(columns = 1, warps = list(as.list(open))), cbind(x), TRUE)

@@ -251,7 +251,11 @@ effect_steps <- function(fit, direction) {
 # A kernel with a kink has one at every row, so there a slope is taken over a short step.
 has_exact_slopes <- function(fit) {
   kinked <- function(leaf) {
-    leaf$type %in% c("exponential", "triangular") || isTRUE(leaf$nu == 0.5) || has_second_part(leaf) || has_learned_warp(leaf)
+    leaf$type %in%
+      c("exponential", "triangular") ||
+      isTRUE(leaf$nu == 0.5) ||
+      has_second_part(leaf) ||
+      has_learned_warp(leaf)
   }
   inherits(fit, "kernel_ridge") && !any(vapply(kernel_leaves(fit$kernel), kinked, NA))
 }

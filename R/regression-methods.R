@@ -227,7 +227,11 @@ predictor_table <- function(fit) {
     return(NULL)
   }
   spread <- kernel_spreads(fit$kernel, fit$design)[widths$column]
-  table <- data.frame(bandwidth = widths$value, spread = spread, relevance = bandwidth_relevances(fit$kernel, fit$design, spread))
+  table <- data.frame(
+    bandwidth = widths$value,
+    spread = spread,
+    relevance = bandwidth_relevances(fit$kernel, fit$design, spread)
+  )
   rownames(table) <- paste0(
     columns$name[widths$column],
     if (max(widths$node) > 1) paste0(" (part ", widths$node, ")")

@@ -50,13 +50,7 @@ tuning_errors <- function(fit, system, y, scales, job) {
   if (stands_in) {
     fit[c("algorithm", "map", "rank")] <- list("direct", NULL, NULL)
   }
-  is_exact <- fit$algorithm %in% c("direct", "cg", "kalman", "structural") || is_pivoted(fit)
-  if (
-    is.null(record) ||
-      !is_exact ||
-      fit$n_rows > most_exact_rows_by_choice ||
-      !isTRUE(scales$signal > 0)
-  ) {
+  if (is.null(record) || !has_tuning_errors(fit) || !isTRUE(scales$signal > 0)) {
     return(function(functional) no_columns(ncol(in_pieces(functional, fit)$basis)))
   }
   x <- fit$design$x
@@ -123,6 +117,11 @@ tuning_errors <- function(fit, system, y, scales, job) {
       crossprod(functional$basis, prepared$smoothed$beta)
     errors[, used, drop = FALSE]
   }
+}
+
+has_tuning_errors <- function(fit) {
+  is_exact <- fit$algorithm %in% c("direct", "cg", "kalman", "structural") || is_pivoted(fit)
+  is_exact && fit$n_rows <= most_exact_rows_by_choice
 }
 
 # The fit is linear in a logarithm only over about this precision's range.

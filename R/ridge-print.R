@@ -2,7 +2,10 @@
 describe_fit.kernel_ridge <- function(fit) {
   what <- if (is.factor(fit$design$y)) "Kernel ridge classification" else "Kernel ridge regression"
   facts <- c(
-    kernel_facts(fit, sprintf("%s%s", bandwidth_fact(fit), varying_bandwidth_note(fit$kernel) %||% "")),
+    kernel_facts(
+      fit,
+      sprintf("%s%s", bandwidth_fact(fit), varying_bandwidth_note(fit$kernel) %||% "")
+    ),
     seasons_fact(fit$kernel),
     Lambda = paste0(
       format_number(fit$lambda),

@@ -47,7 +47,8 @@
 #' @section The default call:
 #' With no `kernel`, `bandwidth` or `lambda`, the kernel is chosen too: within [k_blend()], or for a
 #' time series as below.
-#' * One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher. Where
+#' * One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher.
+#' Where
 #'   the evidence is for it, the bandwidth varies along a predictor, to follow a peak, a step or a
 #'   skew. Beyond 1,200 rows they may get one part for fine detail and
 #'   another for broad features.

@@ -1,6 +1,6 @@
 # The *form* of a blend (R/kernel-blend.R) is what is not a real number: the smoothness `nu`, the
-# `warp`, and whether it has `steps`, a `broad` part or a `trend`. A term whose blend is `open` has the
-# `choices` for each of those, and the `summaries` of its columns. A term in more than two
+# `warp`, and whether it has `steps`, a `broad` part or a `trend`. A term whose blend is `open` has
+# the `choices` for each of those, and the `summaries` of its columns. A term in more than two
 # predictors is called a *table* here, and any other a curve or a map.
 
 is_table <- function(term) length(term$columns) > 2
@@ -19,16 +19,13 @@ with_form_choices <- function(term, design) {
   term$summaries <- if (any(needs_maps)) summarise_columns(design, term$columns)
   blended <- is_table(term) && is_affordable
   on_sphere <- is_on_sphere(term$kernel, design$recipe$columns)
-  is_given <- !is.null(kernel$warp) && kernel$warp != "learned"
-  learns <- !on_sphere && (!is_table(term) || !is.null(kernel$warp))
-  skewed <- !on_sphere && !is_table(term) && any(lengths(column_warps(term$summaries, "skew")) > 0)
   has_line <- !is.null(term$summaries) && !on_sphere
   term$is_geometry <- any(term$columns %in% geometry_columns(design))
   # Along a series, anything rougher than the Matern 5/2 could not be told from correlated errors.
   smoothness <- if (is.null(design$correlation$times)) smoothnesses else c(2.5, Inf)
   term$choices <- list(
     nu = kernel$nu %||% if (blended) c(2.5, Inf, 1.5, 0.5) else smoothness,
-    warp = if (is_given) kernel$warp else c(if (blended) c("tails", "fences") else c("none", if (skewed) "skew"), if (learns) "learned"),
+    warp = warp_choices(term, blended, on_sphere),
     trend = if (is.null(kernel$trend)) c(FALSE, if (has_line) TRUE) else kernel$trend > 0,
     steps = if (is.null(kernel$steps)) c(if (blended) TRUE, FALSE) else kernel$steps > 0,
     nu_broad = kernel$nu_broad %||% c(0.5, Inf),
@@ -39,6 +36,18 @@ with_form_choices <- function(term, design) {
     }
   )
   term
+}
+
+# A table learns a warp only where the user asks for that.
+warp_choices <- function(term, blended, on_sphere) {
+  given <- term$open$warp
+  if (!is.null(given) && given != "learned") {
+    return(given)
+  }
+  is_curve <- !on_sphere && !is_table(term)
+  is_skewed <- is_curve && any(lengths(column_warps(term$summaries, "skew")) > 0)
+  fixed <- if (blended) c("tails", "fences") else c("none", if (is_skewed) "skew")
+  c(fixed, if (is_curve || !on_sphere && !is.null(given)) "learned")
 }
 
 # A form for each term, which is empty where the term has none to choose.
@@ -169,7 +178,9 @@ changed_form <- function(stage, best, term, part, value) {
     return(form)
   }
   form$slopes <- if (value) clear_slopes(stage$systems[[1]]$design, own$columns)
-  is_idle <- form$broad || stage$model$algorithm == "features" || is_table(own) && stage$problem$pooled$is_binary
+  is_idle <- form$broad ||
+    stage$model$algorithm == "features" ||
+    is_table(own) && stage$problem$pooled$is_binary
   if (!value || any(form$slopes > 0) && !is_idle) form
 }
 
@@ -245,64 +256,6 @@ try_smoothness <- function(stage, best, term) {
   best
 }
 
-# A move. One bandwidth cannot suit both fine detail and the broad features that carry a fit across
-# a gap, so a curve or a map on many rows may have a part for each.
-try_broad_part <- function(stage, best, term) {
-  own <- stage$problem$terms[[term]]
-  form <- best$parameters$forms[[term]]
-  if (!TRUE %in% own$choices$broad || form$broad || length(term_rows(best$parameters, term)) == 0) {
-    return(best)
-  }
-  # A broad part carries a trend too.
-  form[c("broad", "trend")] <- list(TRUE, own$choices$trend[1])
-  form$nu_broad <- own$open$nu_broad %||% form$nu
-  form$nu <- if (2.5 %in% own$choices$nu) 2.5 else form$nu
-  parameters <- with_form(best$parameters, stage$problem, term, form)
-  # A fine part that the first neighbours missed must be weak.
-  is_weak <- stage$extent == "all"
-  starts <- two_part_starts(parameters, best, if (is_weak) 0.03 else c(0.9, 0.3), stage)
-  rival <- maximise(stage, parameters, starts, ties = NULL)
-  wins <- function(rival) {
-    is_better(rival, best, stage, form_price(form, best$parameters$forms[[term]], own))
-  }
-  # On all the rows, a weak part is worth Newton's steps only if a start already shows it.
-  if (!is_weak || wins(rival)) {
-    rival <- maximise(stage, parameters, list(rival$theta), 8)
-  }
-  if (wins(rival)) rival else best
-}
-
-# The kernel of `best` becomes the broad part, over a fine one of each scale that the rows could
-# show, which has these `shares` of the noise. Or it becomes the fine part, under a broad one.
-two_part_starts <- function(parameters, best, shares, stage) {
-  rows <- searched_rows(parameters)
-  multiples <- alike_multiples(best, rows)
-  least <- min(multiples)
-  start_at <- function(fine, stretch, broad, noise) {
-    theta <- replace(
-      parameters$table$value,
-      rows,
-      fine / least * multiples * parameters$table$unit[rows]
-    )
-    theta[searched_rows(parameters, "stretch")] <- stretch
-    theta[searched_rows(parameters, "broad")] <- broad
-    with_signal(theta, parameters, 1, (1 + broad) / noise)
-  }
-  unexplained <- best$unexplained %||% 1
-  over_detail <- function(fine, share) {
-    start_at(fine, least / fine, 1 / (share * unexplained), 1 / share - 1)
-  }
-  grid <- expand.grid(
-    share = shares,
-    fine = finer_multiples(length(rows), nrow(stage$design$x), least)
-  )
-  own <- least *
-    matching_width(parameters$forms[[1]]$nu) /
-    matching_width(best$parameters$forms[[1]]$nu)
-  as_detail <- start_at(own, 1 / own, 3, multiples_of(best)[best$parameters$table$role == "lambda"])
-  c(Map(over_detail, grid$fine, grid$share), if (least < 0.3) list(as_detail))
-}
-
 # A move. No criterion sees the fit between the rows, where a smooth kernel can carry a steep slope
 # far into a gap. Each rougher kernel carries it less far.
 try_rougher_forms <- function(stage, best, term) {
@@ -353,7 +306,8 @@ term_overshoot <- function(stage, evaluation, term) {
   share_beyond(at(between) + rep(level, each = nrow(between)), y)
 }
 
-# A move. A geometry's two coordinates share a bandwidth, and a map of stripes needs strong evidence.
+# A move. A geometry's two coordinates share a bandwidth, and a map of stripes needs strong
+# evidence.
 try_stripes <- function(stage, best, term) {
   parameters <- best$parameters
   rows <- term_rows(parameters, term)

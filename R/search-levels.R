@@ -136,7 +136,16 @@ is_open_map <- function(problem) !is.null(problem$terms[[1]]$open) && !is_table(
 
 # A stage on the nodes of at most `size` rows, where a curve has at most `most`.
 nodes_stage <- function(problem, most, size = Inf, forms = NULL) {
-  moves <- c(revive_groups, try_periods, try_scattered, try_narrower, try_forms, try_stripes, try_warp, try_rougher_forms)
+  moves <- c(
+    revive_groups,
+    try_periods,
+    try_scattered,
+    try_narrower,
+    try_forms,
+    try_stripes,
+    try_warp,
+    try_rougher_forms
+  )
   stage <- new_stage(problem, "nodes", size, moves = moves, steps = 30, most_nodes = most)
   stage <- with_nodes(stage, forms)
   n_nodes <- sum(lengths(stage$nodes$blocks))
@@ -254,7 +263,14 @@ exploring_kernel <- function(found) {
 
 # Vecchia's stages: on some of the rows at each scale, then on all, then with close rows pooled.
 search_by_neighbors <- function(problem, found) {
-  moves <- c(try_narrower, try_broad_part, for_curves(try_forms), try_stripes, try_warp, for_curves(try_rougher_forms))
+  moves <- c(
+    try_narrower,
+    try_broad_part,
+    for_curves(try_forms),
+    try_stripes,
+    try_warp,
+    for_curves(try_rougher_forms)
+  )
   some <- neighbors_stage(problem, exploring_kernel(found), "some", moves)
   if (is_explained(some, found)) {
     last <- utils::tail(sample_stages(problem, FALSE), 1)[[1]]

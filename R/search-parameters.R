@@ -28,7 +28,9 @@ ridge_parameters <- function(problem, forms = first_forms(problem$terms), lambda
   })
   kernel <- sum_of_terms(kernels)
   search <- if (problem$search == "common") "common" else "scaled"
-  plane <- if (problem$search == "auto") setdiff(geometry_columns(design), geographic_columns(design))
+  plane <- if (problem$search == "auto") {
+    setdiff(geometry_columns(design), geographic_columns(design))
+  }
   if (length(plane) > 0) {
     spreads <- spreads %||% column_spreads(design)
     spreads[plane] <- sqrt(mean(spreads[plane]^2))

@@ -128,7 +128,9 @@ guess_settings <- function(problem, parameters) {
     c("bandwidth", "lambda")
   )
   forms <- lapply(parameters$forms, function(form) {
-    if (length(form) > 0) replace(form, c("nu", "steps", "trend", "warp"), list(Inf, FALSE, FALSE, "none"))
+    if (length(form) > 0) {
+      replace(form, c("nu", "steps", "trend", "warp"), list(Inf, FALSE, FALSE, "none"))
+    }
   })
   parameters <- likelihood_parameters(problem, forms)
   theta <- with_signal(parameters$table$value, parameters, 1, 10)
@@ -201,8 +203,8 @@ tuning_record <- function(found) {
 }
 
 # Where a curve or a map is rough or warped, the smoothing that suits it on average may be wrong at
-# any one place, such as a corner. This has a column for each such doubt, with its standard deviation
-# along the `axes`. The sizes were set by the coverage in bench/detail.R.
+# any one place, such as a corner. This has a column for each such doubt, with its standard
+# deviation along the `axes`. The sizes were set by the coverage in bench/detail.R.
 local_doubts <- function(parameters, problem, axes) {
   table <- parameters$table
   along <- function(rows, size) size * (seq_len(max(axes)) %in% axes[rows])

@@ -12,7 +12,8 @@ k_blend(
   warp = NULL,
   broad = NULL,
   nu_broad = NULL,
-  metric = "euclidean"
+  metric = "euclidean",
+  trend = NULL
 )
 }
 \arguments{
@@ -26,7 +27,7 @@ predictor from both parts.}
 \item{stretch}{Numeric: the second part's bandwidths as multiples of \code{bandwidth}, one or one per
 predictor. Where it is not chosen, \code{NULL} means 1.}
 
-\item{warp}{String: \code{"none"}, \code{"skew"}, \code{"tails"} or \code{"fences"}.}
+\item{warp}{String: \code{"none"}, \code{"learned"}, \code{"skew"}, \code{"tails"} or \code{"fences"}.}
 
 \item{broad}{Number, 0 or more: the weight of the broad part. Where it is not chosen, \code{NULL}
 means 0.}
@@ -35,9 +36,11 @@ means 0.}
 0.5.}
 
 \item{metric}{String: \code{"euclidean"} or \code{"sphere"}, as for \code{\link[=k_gaussian]{k_gaussian()}}.}
+
+\item{trend}{Number, 0 or more: the weight of the trend. Where it is not chosen, \code{NULL} means 0.}
 }
 \value{
-A kernel, which is non-negative and positive definite.
+A kernel, which is positive definite, and but for a trend non-negative.
 }
 \description{
 \code{\link[=kernel_ridge]{kernel_ridge()}} chooses within this family when it is given no \code{kernel}, \code{bandwidth} or
@@ -60,27 +63,43 @@ A long series or a map may have a \emph{broad} second part in place of steps: \c
 \code{nu_broad}, \code{t} times as wide, with the weight \code{broad}. The first part then follows fine
 detail, while the second carries the fit across gaps.
 
+A \emph{trend} lets a slope go on beyond the data. With it the kernel is
+\code{(k + trend * sum(l(x) * l(z))) / (1 + trend)}, where \code{l} is linear in each predictor that has a
+clear slope. A value that lies over 2.5 ranges beyond the rows is more likely an error than a
+measurement, so from there \code{l} turns back, while intervals go on widening.
+
 The \emph{warp} \code{g} has slope 1 at the predictor's median, so a bandwidth is the width there, in the
-predictor's own units. It is \code{a * asinh((x - centre) / width)}, which is straight near its centre
-and a logarithm far from it.
+predictor's own units. Elsewhere the width is that over the slope, which
+\code{plot(fit, "bandwidth")} draws.
 \itemize{
+\item \code{"learned"} finds the slope by the marginal likelihood, so that the kernel is narrow at a peak
+or a step, and wide where the function is calm. Each bump in the slope must earn its place, and
+where none does, the fit has one of the other warps.
 \item \code{"none"} leaves the predictors as they are.
-\item \code{"skew"} puts the centre just beyond the short tail of a skewed predictor, so that its 5\%, 50\%
-and 95\% points become about evenly spaced.
-\item \code{"tails"} puts it at the median, with a width of two standard deviations as the quartiles
-suggest them. A value far beyond the 2\% or 98\% point counts as lying at a fence.
+\item \code{"skew"} is \code{a * asinh((x - centre) / width)}, which is straight near its centre and a
+logarithm far from it. The centre lies just beyond the short tail of a skewed predictor, so
+that its 5\%, 50\% and 95\% points become about evenly spaced.
+\item \code{"tails"} puts that centre at the median, with a width of two standard deviations as the
+quartiles suggest them. A value far beyond the 2\% or 98\% point counts as lying at a fence.
+Beyond the rows, intervals widen as they would with no fence.
 \item \code{"fences"} has only those fences, moved out to hold every training row.
 }
 
 \code{kernel_ridge()} takes the ranks and warps from its rows, and chooses whatever is \code{NULL}. The
-result is \code{fit$kernel}, with those maps in \code{fit$kernel$maps}. Where it has one part and no warp,
-it is a plain \code{k_gaussian()} or \code{k_matern()}. Elsewhere, and inside a composed kernel, \code{nu} and
-\code{steps} must be given, and a blend that no fit has placed sees the predictors as they are.
-Densities and graphs need a function of a distance, so they take the profile \code{m} alone.
+result is \code{fit$kernel}, with those maps in \code{fit$kernel$maps}. Where it has one part and no warp
+or trend, it is a plain \code{k_gaussian()} or \code{k_matern()}. Elsewhere, and inside a composed kernel,
+\code{nu} and \code{steps} must be given, and a blend that no fit has placed sees the predictors as they
+are. Densities and graphs need a function of a distance, so they take the profile \code{m} alone.
+Smoothers leave out the trend.
 }
 \examples{
 fit <- kernel_ridge(Ozone ~ ., airquality)
 fit$kernel
 kernel_ridge(Ozone ~ ., airquality, kernel = k_blend(steps = 0, warp = "none"))$kernel
+
+x <- 1:200
+peak <- kernel_ridge(x, 3 * exp(-(x - 120)^2 / 20) + rnorm(200, sd = 0.3))
+plot(peak, "bandwidth")
+
 gram(k_blend(1, nu = 2.5, steps = 0.5), 1:3)
 }

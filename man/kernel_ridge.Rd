@@ -154,12 +154,17 @@ rows too. Rows with no response or weight are left out, as by \code{\link[=na.ex
 With no \code{kernel}, \code{bandwidth} or \code{lambda}, the kernel is chosen too: within \code{\link[=k_blend]{k_blend()}}, or for a
 time series as below.
 \itemize{
-\item One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher, and
-a warp where a predictor is skewed. Beyond 1,200 rows they may get one part for fine detail and
+\item One or two predictors get the Gaussian kernel, or a Matérn one where the data are rougher.
+Where
+the evidence is for it, the bandwidth varies along a predictor, to follow a peak, a step or a
+skew. Beyond 1,200 rows they may get one part for fine detail and
 another for broad features.
 \item Three or more get a blend that can also take steps and follow additive effects, with a
 bandwidth for each predictor. Beyond 250 predictors, only the 250 most promising have their
 own, and on many rows there are no steps or warps.
+\item A trend that the data show goes on beyond them, and intervals widen with the distance.
+\item A geometry's coordinates share one bandwidth and have no warp, unless the evidence for more is
+strong.
 \item A kernel that would leave the response's range between the rows, by 40\% of that range, gives
 way to a rougher one.
 \item With a \code{rank} of centres there are no steps. With \code{solver = "features"}, \code{penalty = "coef"} or

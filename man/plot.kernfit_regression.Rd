@@ -57,6 +57,8 @@ at most 800 rows.
 \item \code{"spectrum"}, for \code{\link[=kernel_ridge]{kernel_ridge()}}, shows the Gram matrix's eigenvalues and how much of each
 direction \code{lambda} lets through, from at most 1,000 rows. Within \code{par(mfrow)} it takes one
 place, and shows the eigenvalues.
+\item \code{"bandwidth"}, for \code{\link[=kernel_ridge]{kernel_ridge()}}, shows how the bandwidth varies along each numeric
+predictor. It is narrow where the fit has found detail.
 \item \code{"mistakes"}, for \code{\link[=kernel_perceptron]{kernel_perceptron()}}, shows each epoch's mistakes, or for a numeric response
 its mean loss.
 }

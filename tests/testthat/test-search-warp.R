@@ -28,7 +28,11 @@ test_that("the tile's derivatives in a warp's zooms are those of its values", {
     table <- kernel_parameters(kernel, columns)
     with_job(kernel_control(), function(job) {
       spec_at <- function(values) {
-        kernel_spec(with_parameters(kernel, columns, values, table$role), columns, roles = table$role)
+        kernel_spec(
+          with_parameters(kernel, columns, values, table$role),
+          columns,
+          roles = table$role
+        )
       }
       changes <- core_gram_changes(spec_at(table$value), x, NULL, alpha, length(table$role), job)
       for (row in seq_along(table$role)) {
@@ -48,7 +52,11 @@ test_that("a learned warp is the textbook kernel of the warped predictor", {
   warp <- fit$kernel$maps$warps$x
   warped <- approx(warp$knots, warp$values, rows$x)$y
   expect_true(all(diff(warp$values) > 0))
-  expect_equal(diff(approx(warp$knots, warp$values, median(rows$x) + c(0, 1e-9))$y), 1e-9, tolerance = 1e-4)
+  expect_equal(
+    diff(approx(warp$knots, warp$values, median(rows$x) + c(0, 1e-9))$y),
+    1e-9,
+    tolerance = 1e-4
+  )
   textbook <- exp(-outer(warped, warped, `-`)^2 / 2 / c(bandwidth(fit))^2)
   expect_equal(unname(gram(fit$kernel, rows["x"])), textbook, tolerance = 1e-9)
 })
@@ -107,7 +115,11 @@ test_that("a learned fit is reproduced, whatever the units and the rows' order",
   moved <- kernel_ridge(y ~ I(1e3 * x + 1e4), rows[200:1, ])
   expect_equal(predict(moved, rows), predict(fit, rows), tolerance = 1e-3)
   expect_equal(c(bandwidth(moved)), 1e3 * c(bandwidth(fit)), tolerance = 0.01, ignore_attr = TRUE)
-  expect_true(all(is.finite(predict(fit, data.frame(x = c(-1e300, 1e20)), interval = "confidence"))))
+  expect_true(all(is.finite(predict(
+    fit,
+    data.frame(x = c(-1e300, 1e20)),
+    interval = "confidence"
+  ))))
 })
 
 test_that("the plot shows a bandwidth that is narrow at the peak", {
@@ -127,7 +139,11 @@ test_that("a trend goes on beyond the rows, in an interval that widens and cover
   rows <- data.frame(a = runif(400), b = runif(400), c = runif(400), d = runif(400))
   rows$y <- with(rows, 3 * a + 2 * b + sin(5 * c)) + rnorm(400, sd = 0.2)
   fit <- kernel_ridge(y ~ ., rows)
-  band <- predict(fit, data.frame(a = c(1.5, 2, 3, 20), b = 0.5, c = 0, d = 0.5), interval = "confidence")
+  band <- predict(
+    fit,
+    data.frame(a = c(1.5, 2, 3, 20), b = 0.5, c = 0, d = 0.5),
+    interval = "confidence"
+  )
   truth <- c(5.5, 7, 10, 61)
   expect_lt(max(abs(band[1:3, "fit"] - truth[1:3])), 0.5)
   expect_true(all(band[, "lwr"] < truth & truth < band[, "upr"]))
@@ -144,7 +160,12 @@ test_that("a trend goes on beyond the rows, in an interval that widens and cover
 
 test_that("a blend with a trend is the textbook sum", {
   rows <- uniform_rows(function(x) 3 * x, 30, 0.3)
-  fit <- kernel_ridge(y ~ x, rows, kernel = k_blend(0.3, Inf, 0, warp = "none", trend = 2), lambda = 0.1)
+  fit <- kernel_ridge(
+    y ~ x,
+    rows,
+    kernel = k_blend(0.3, Inf, 0, warp = "none", trend = 2),
+    lambda = 0.1
+  )
   away <- rows$x - median(rows$x)
   textbook <- (exp(-outer(away, away, `-`)^2 / 0.18) + 2 * outer(away, away) / mean(away^2)) / 3
   expect_equal(unname(gram(fit$kernel, rows["x"])), textbook)
@@ -169,7 +190,11 @@ test_that("beyond a fence an interval widens, for every kind of question", {
 test_that("a geometry has one bandwidth, unless the evidence for stripes is strong", {
   skip_if_not_installed("sf")
   withr::local_seed(1)
-  rows <- data.frame(east = runif(200, 0, 1000), north = runif(200, 0, 3000), noise = rnorm(200, sd = 0.3))
+  rows <- data.frame(
+    east = runif(200, 0, 1000),
+    north = runif(200, 0, 3000),
+    noise = rnorm(200, sd = 0.3)
+  )
   rows$round <- with(rows, sin(east / 300) * cos(north / 400) + noise)
   rows$stripes <- with(rows, sin(east / 60) + noise)
   points <- sf::st_as_sf(rows, coords = c("east", "north"), crs = 32629)
