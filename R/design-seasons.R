@@ -15,7 +15,7 @@ series_column <- function(design) {
   } else if (length(parts) == 1 && is.null(parts[[1]]$kernel) && length(parts[[1]]$by) == 0) {
     variable_columns(design, parts[[1]]$variables)
   }
-  if (length(column) == 1 && (is_dated(design$recipe, column) || length(design$periods) > 0)) {
+  if (length(column) == 1 && (is_dated(design$recipe, column) || !is.null(design$tsp))) {
     column
   }
 }
@@ -78,13 +78,16 @@ column_zone <- function(recipe, column) {
 candidate_seasons <- function(design, column, family) {
   series <- series_changes(design, column, family)
   times <- series$times
-  seasons <- if (length(design$periods) > 0) {
+  seasons <- if (!is.null(design$tsp)) {
     lapply(design$periods, stated_season, design$tsp[3])
   } else {
     calendar_seasons(design$recipe, column, series)
   }
   seasons <- lapply(seasons, c, origin = times[1])
   most <- vapply(seasons, most_harmonics, 0, series)
+  if (!any(most > 0)) {
+    return(list())
+  }
   seasons <- seasons[most > 0]
   most <- most[most > 0]
   found <- lapply(seq_along(seasons), function(k) {

@@ -1,7 +1,7 @@
 # Ridge's default for a time series: a structural kernel (R/kernel-structural.R) in place of the
 # blend, through the same search and the same choice of noise.
 
-# That kernel, or NULL where the call is not a default fit of a series that could have a season.
+# That kernel, or NULL where the call is not a default fit of a series.
 series_kernel <- function(design, model, request) {
   is_default <- all(
     isTRUE(model$chose_kernel),
@@ -21,13 +21,12 @@ series_kernel <- function(design, model, request) {
   seasons <- candidate_seasons(design, column, model$family)
   swings <- n_times >= least_serial_rows && is.null(design$correlation)
   kernel <- structural_kernel(design, column, seasons, swings)
-  is_series <- length(seasons) > 0 || length(design$periods) > 0
-  if (is_series && has_structural_solver(kernel, list(design = design, model = model))) kernel
+  if (has_structural_solver(kernel, list(design = design, model = model))) kernel
 }
 
 # `fit_with(request)` fits. A `ts` that states a season is a series, and so are dates that have a
-# steady one. Other dates may follow a smooth curve, a peak or a cycle of their own, which the blend
-# fits better. So they are fitted both ways.
+# steady one. Other series may follow a smooth curve, a peak or a cycle of their own, which the
+# blend fits better. So they are fitted both ways.
 fit_series <- function(kernel, request, design, fit_with) {
   if (is.null(kernel)) {
     return(fit_with(request))
@@ -52,16 +51,22 @@ has_steady_season <- function(kernel) {
 least_steady_cycles <- 15
 
 # A drifting season must predict the rows that are left out better than the `plain` fit does. With
-# no season the series must wander, so that any fit follows it closely. The two then do about
-# equally well between the rows, and the structural kernel forecasts better.
+# no season the series must wander, and the structural kernel then forecasts better. The plain fit
+# shows that by errors that hardly fade, by a rough kernel, or by following the rows closely while
+# it predicts them hardly better.
 is_better_as_series <- function(series, plain) {
   left_out <- function(fit) (fit$cv_error %||% NA) / fit_optimism(fit)
   if (length(kernel_seasons(series$kernel)) > 0) {
     return(!isTRUE(left_out(series) > left_out(plain)))
   }
-  !is_correlated(plain$noise) &&
-    isTRUE(series$df > 0.3 * series$n_rows) &&
-    isTRUE(left_out(series) < 1.05 * left_out(plain))
+  if (is_correlated(plain$noise)) {
+    return(plain$noise$rho > 0.9)
+  }
+  is_rough <- isTRUE(plain$kernel$nu < 2)
+  is_close <- isTRUE(series$df > 0.3 * series$n_rows)
+  is_rough &&
+    !has_learned_warp(plain$kernel) ||
+    is_close && (is_rough || isTRUE(left_out(series) < 1.05 * left_out(plain)))
 }
 
 # For `summary()`: each part's variance over the noise's, and how long it lasts.

@@ -88,7 +88,7 @@
 #' `y ~ x` and `y ~ k(x)` give one fit.
 #'
 #' @section Time series:
-#' A `ts` with a frequency of 2 or more gets a kernel that is a sum: a straight line, a trend whose
+#' A `ts` gets a kernel that is a sum: a straight line, a trend whose
 #' slope changes, a level that wanders, short-lived swings, and a season at its frequency, or at
 #' each period of an `msts`. A season has any shape, which may drift slowly. `predict(n.ahead = )`
 #' and `plot(n.ahead = )` forecast. The time is proportional to the rows, and the solver is exact.
@@ -102,8 +102,8 @@
 #' names the seasons, and `summary()` gives each part's size and how long it lasts. The swings
 #' become the [noise][noise_constant()], so the curve is the rest. A hundred rows seldom tell them
 #' from the level, and the curve then follows them. `bandwidth(fit)` is the trend's.
-#' Dates with no steady season are also fitted as plain numbers are, and that fit is kept unless the
-#' series wanders, or a drifting season predicts it better. A yearly `ts` is fitted as numbers.
+#' A yearly `ts` and dates with no steady season are also fitted as plain numbers are, and that fit
+#' is kept unless the series wanders, or a drifting season predicts it better.
 #'
 #' The parts add up, so for a season that grows with the level, fit the logarithm or use a `family`
 #' with a log link. There are no seasons beside a second `k()` term, so write another curve as

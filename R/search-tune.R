@@ -211,9 +211,15 @@ local_doubts <- function(parameters, problem, axes) {
   of_term <- function(term) {
     form <- parameters$forms[[term]]
     is_learned <- !is.null(form$zooms)
-    if (length(form) > 0 && !is_table(problem$terms[[term]]) && (form$nu < Inf || is_learned)) {
+    # Where a family's rows say little, its posterior is wide already.
+    size <- if (is_least_squares(problem$model)) {
+      4 * isTRUE(form$nu < Inf || is_learned)
+    } else {
+      2 * is_learned
+    }
+    if (size > 0 && !is_table(problem$terms[[term]])) {
       signal <- table$role == "lambda" | table$amplitude & table$term == term
-      cbind(along(signal, 4), if (is_learned) along(term_rows(parameters, term), 0.5))
+      cbind(along(signal, size), if (is_learned) along(term_rows(parameters, term), 0.5))
     }
   }
   do.call(cbind, lapply(seq_along(problem$terms), of_term))

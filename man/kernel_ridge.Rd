@@ -198,7 +198,7 @@ A \code{k()} \link[=kernfit_terms]{term} has the same default as a joint surface
 
 \section{Time series}{
 
-A \code{ts} with a frequency of 2 or more gets a kernel that is a sum: a straight line, a trend whose
+A \code{ts} gets a kernel that is a sum: a straight line, a trend whose
 slope changes, a level that wanders, short-lived swings, and a season at its frequency, or at
 each period of an \code{msts}. A season has any shape, which may drift slowly. \code{predict(n.ahead = )}
 and \code{plot(n.ahead = )} forecast. The time is proportional to the rows, and the solver is exact.
@@ -212,8 +212,8 @@ The swings and each season stay only where the likelihood is clearly higher with
 names the seasons, and \code{summary()} gives each part's size and how long it lasts. The swings
 become the \link[=noise_constant]{noise}, so the curve is the rest. A hundred rows seldom tell them
 from the level, and the curve then follows them. \code{bandwidth(fit)} is the trend's.
-Dates with no steady season are also fitted as plain numbers are, and that fit is kept unless the
-series wanders, or a drifting season predicts it better. A yearly \code{ts} is fitted as numbers.
+A yearly \code{ts} and dates with no steady season are also fitted as plain numbers are, and that fit
+is kept unless the series wanders, or a drifting season predicts it better.
 
 The parts add up, so for a season that grows with the level, fit the logarithm or use a \code{family}
 with a log link. There are no seasons beside a second \code{k()} term, so write another curve as

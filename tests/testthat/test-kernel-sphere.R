@@ -34,7 +34,7 @@ test_that("on the sphere, every distance kernel is its profile of the chord in k
     expect_within(unname(gram(constructor(6000, metric = "sphere"), x)), expected, 1e-9)
   }
   expect_false(is_positive_definite(k_triangular(metric = "sphere")))
-  expect_identical(k_gaussian(1, "sphere")$format, 2L)
+  expect_identical(k_gaussian(1, "sphere")$format, newest_kernel_format)
   expect_identical(
     format(k_matern(5, metric = "sphere")),
     "k_matern(bandwidth = 5, nu = 2.5, metric = \"sphere\")"
