@@ -7,9 +7,9 @@
 # A step of R/noise-choice.R.
 try_swings <- function(state, fitter, job) {
   fit <- state$fit
-  part <- if (is_structural(fit$kernel)) match("swings", part_roles(fit$kernel)) else NA
+  part <- swings_part(fit)
   is_pooled <- !is.null(c(state$noise$repeats, state$design$counts))
-  if (is.na(part) || is_pooled || !isTRUE(fit$chose_kernel)) {
+  if (is.na(part) || is_pooled) {
     return(state)
   }
   column <- structural_column(fit$kernel, fit$design)
@@ -25,10 +25,7 @@ try_swings <- function(state, fitter, job) {
     rho = exp(-step / unname(bandwidth(swings))),
     share = odds / (1 + odds)
   )
-  gone <- which(structural_rows(fit$kernel)$part == part)
-  fit$kernel$parts[[part]] <- NULL
-  fit$searched$uncertainty <- without_axes(fit$searched$uncertainty, gone)
-  fit$lambda <- fit$lambda * if (is.null(state$family)) 1 + odds else 1
+  fit <- without_swings(fit, if (is.null(state$family)) odds else 0)
   rival <- state
   rival$fit <- quietly(fitter$refit(fit, weighted, noise))
   rival$fit$noise[c("estimated", "df")] <- list(1L, correlation_df(rival$fit$design$correlation))
@@ -40,6 +37,21 @@ try_swings <- function(state, fitter, job) {
   rival <- with_errors(rival, job)
   errors <- lapply(list(rival, state), function(one) mean_square(ordinary_errors(one)))
   if (isTRUE(errors[[1]] < 1.15 * errors[[2]])) rival else state
+}
+
+# The number of that part in a kernel which the `fit` chose, or NA.
+swings_part <- function(fit) {
+  is_chosen_series <- is_structural(fit$kernel) && isTRUE(fit$chose_kernel)
+  if (is_chosen_series) match("swings", part_roles(fit$kernel)) else NA
+}
+
+# The settings of a `fit` once its swings, which have these `odds` against the noise, are noise too.
+without_swings <- function(fit, odds) {
+  part <- swings_part(fit)
+  gone <- which(structural_rows(fit$kernel)$part == part)
+  fit$kernel$parts[[part]] <- NULL
+  fit$searched$uncertainty <- without_axes(fit$searched$uncertainty, gone)
+  replace(fit, "lambda", fit$lambda * (1 + odds))
 }
 
 # The record of `tuning_record()` where the parameters in some `rows` are taken as known.

@@ -1,7 +1,8 @@
 #' Average effects
 #'
 #' How much the fitted mean changes with each predictor, on average over the rows of the fit, with
-#' the other predictors as they are in each row. A number has its average slope. A factor has the
+#' the other predictors as they are in each row. A number has its average slope, which for a time
+#' series leaves out the seasons. A factor has the
 #' average change from its first level to each other, and so has a number with only two values.
 #' Effects are on the response's scale, so for two classes they are changes in a probability.
 #'
@@ -22,7 +23,8 @@
 #'
 #' The errors follow the fit's [noise][noise_constant()], unequal variance included. They take the
 #' tuning values and these rows' predictors as given. A smoother's slopes, and those of a kernel
-#' with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. A fit
+#' with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way, or
+#' under a learned warp a tenth of the spread. A fit
 #' by Vecchia's solver takes its errors from the exact model, up to 75,000 rows. An effect is causal
 #' only if the data's design makes it so.
 #'
@@ -234,8 +236,31 @@ effect_direction <- function(variable, name, rows, design) {
     (2 * steps)
 }
 
-# A step moves no column by more than a tenth of its bandwidth or spread. A much shorter one would
-# lose the variance to rounding, and a rough kernel has no variance in the limit.
+# A learned warp may have a jump between two rows, which only a long step sees. A step of a whole
+# season sees the trend alone.
+with_broad_steps <- function(scales, fit) {
+  design <- fit$design
+  if (is_structural(fit$kernel)) {
+    periods <- vapply(kernel_seasons(fit$kernel), `[[`, 0, "period")
+    return(replace(
+      scales,
+      structural_column(fit$kernel, design)[length(periods) > 0],
+      5 * max(periods, 0)
+    ))
+  }
+  if (inherits(fit, "kernel_ridge")) {
+    map_leaves(fit$kernel, design$recipe$columns, function(leaf, index) {
+      if (has_learned_warp(leaf)) {
+        scales[index] <<- column_spreads(design)[index]
+      }
+      leaf
+    })
+  }
+  scales
+}
+
+# As a rule a step moves no column by more than a tenth of its bandwidth or spread. A much shorter
+# one would lose the variance to rounding, and a rough kernel has no variance in the limit.
 effect_steps <- function(fit, direction) {
   design <- fit$design
   scales <- column_spreads(design)
@@ -243,6 +268,7 @@ effect_steps <- function(fit, direction) {
   for (row in which(!is.na(widths$value))) {
     scales[widths$column[row]] <- min(scales[widths$column[row]], widths$value[row])
   }
+  scales <- with_broad_steps(scales, fit)
   speeds <- scale_columns(abs(direction), ifelse(scales > 0, 1 / scales, 0))
   fastest <- do.call(pmax, asplit(speeds, 2))
   0.1 / pmax(c(fastest), 1e-3 * max(fastest), 1e-300)

@@ -3,7 +3,14 @@ fit_ridge_with_loss <- function(loss, fit_rows, design, model, request, job) {
   lambdas <- request$lambda
   squares <- function(design, precision) {
     request["lambda"] <- list(if (!is.null(lambdas) && !is.null(precision)) lambdas / precision)
-    fit_rows(design, replace(model, "noise", list(noise_constant())), request)
+    model$noise <- noise_constant()
+    fit <- fit_rows(design, model, request)
+    if (is.na(swings_part(fit))) {
+      return(fit)
+    }
+    # A quantile is of all the errors, so a curve that followed a series' swings would be too tight.
+    odds <- fit$kernel$parts[[swings_part(fit)]]$multiple / (fit$n_rows * fit$lambda)
+    refit_ridge(without_swings(fit, odds), fit_rows, design, model, request)
   }
   solve <- function(working, family) {
     lambda <- working$lambda * family$precision

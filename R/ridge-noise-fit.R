@@ -18,11 +18,8 @@ fit_ridge_with_noise <- function(noise, fit_rows, design, model, request, job) {
   regroups <- request$criterion$name != "folds"
   has_table <- any(lengths(term_variables(design)$parts) > 2)
   refit <- function(fit, design, correlated = NULL) {
-    request[c("kernels", "bandwidth", "lambda")] <- list(list(fit$kernel), NULL, fit$lambda)
     model$noise <- correlated
-    design <- correlated_design(design, correlated)
-    kept <- intersect(c("tuning", "score", "criterion", "searched", "cv_error"), names(fit))
-    replace(fit_rows(design, model, replace(request, "search", "auto")), kept, fit[kept])
+    refit_ridge(fit, fit_rows, correlated_design(design, correlated), model, request)
   }
   fitter <- list(
     fit = function(design, family, correlated, warm) {
@@ -48,6 +45,13 @@ fit_ridge_with_noise <- function(noise, fit_rows, design, model, request, job) {
     models_variance = TRUE
   )
   fit_with_chosen_noise(design, noise, fitter, job)
+}
+
+# The fit at the kernel and `lambda` of another `fit`, with the record of that one's tuning.
+refit_ridge <- function(fit, fit_rows, design, model, request) {
+  request[c("kernels", "bandwidth", "lambda")] <- list(list(fit$kernel), NULL, fit$lambda)
+  kept <- intersect(c("tuning", "score", "criterion", "searched", "cv_error"), names(fit))
+  replace(fit_rows(design, model, replace(request, "search", "auto")), kept, fit[kept])
 }
 
 correlated_design <- function(design, noise) {

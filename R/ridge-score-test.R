@@ -2,7 +2,7 @@
 # and K = Z Z' its kernel, y' P K P y is a sum of chi-squares weighted by the eigenvalues of Z' P Z.
 
 # What part `j` of a fit could add, for kernels that do not depend on the response: a list of one,
-# which has a Z for each of three bandwidths.
+# which has a Z for each of several bandwidths.
 probe_features <- function(fit, j, job) {
   design <- fit$design
   columns <- design$recipe$columns
@@ -51,7 +51,10 @@ probe_features <- function(fit, j, job) {
     function(leaf) has_bandwidth(leaf) || is_spline(leaf),
     NA
   ))
-  list(lapply(if (widths) probe_multiples else 1, features))
+  # The finest are costly, and have a say only where the fit has found much detail along one number.
+  along <- fit$kernel_terms[[j]]$columns %||% seq_along(columns$kind)
+  is_detailed <- sum(columns$kind[along] == "numeric") == 1 && isTRUE(fit[["df"]] > 12)
+  list(lapply(if (widths) utils::head(probe_multiples, 3 + 2 * is_detailed) else 1, features))
 }
 
 # The first harmonics of a structural kernel's seasons, which no smooth curve would show.
@@ -64,10 +67,10 @@ season_probes <- function(kernel, design) {
   do.call(cbind, waves)
 }
 
-# Multiples of the predictors' spreads that see a trend, a bend or two, and a few waves; and the
-# share of the test's level that each gets.
-probe_multiples <- c(10, 1.5, 0.3)
-probe_shares <- c(0.4, 0.4, 0.2)
+# Multiples of the predictors' spreads that see a trend, a bend or two, a few waves, a dozen, and
+# many; and the shares of the test's level that they get.
+probe_multiples <- c(10, 1.5, 0.3, 0.06, 0.015)
+probe_shares <- c(8, 8, 4, 1, 1)
 
 # The fit as a test sees it: with independent rows, each weighted by its precision under the noise
 # of `rich`, which has every term and so has no missing one in its residuals.
@@ -230,5 +233,5 @@ cauchy_combination <- function(chances) {
     return(chances[1])
   }
   scores <- stats::qcauchy(pmin(chances, 0.9), lower.tail = FALSE)
-  stats::pcauchy(sum(probe_shares * scores), lower.tail = FALSE)
+  stats::pcauchy(stats::weighted.mean(scores, probe_shares[seq_along(scores)]), lower.tail = FALSE)
 }

@@ -95,8 +95,8 @@
 #'
 #' So does a `Date` or `POSIXct` that is the only predictor, or the only `k()` term beside linear
 #' ones, as in `y ~ k(date) + price`. It may have a daily, a weekly and a yearly season, wherever
-#' the data span about two cycles. Times may be uneven, tied or missing. Days and weeks follow
-#' summer time if the response does, in the column's time zone or else the session's.
+#' the data span about two cycles. Times may be uneven or tied, and may have gaps. Days and weeks
+#' follow summer time if the response does, in the column's time zone or else the session's.
 #'
 #' The swings and each season stay only where the likelihood is clearly higher with them. `print()`
 #' names the seasons, and `summary()` gives each part's size and how long it lasts. The swings
@@ -105,10 +105,14 @@
 #' A yearly `ts` and dates with no steady season are also fitted as plain numbers are, and that fit
 #' is kept unless the series wanders, or a drifting season predicts it better.
 #'
+#' A quantile's forecast leaves out the doubt about the trend. For bounds on future values, use
+#' `interval = "prediction"`.
+#'
 #' The parts add up, so for a season that grows with the level, fit the logarithm or use a `family`
-#' with a log link. There are no seasons beside a second `k()` term, so write another curve as
-#' `poly()` or a spline basis. Nor are there any with a named `criterion` or `search`, an
-#' approximate `solver`, or shards. For other periods, see the section on sums.
+#' with a log link. There are no seasons beside a second `k()` term or `(1 | id)`, so write those as
+#' `poly()` and a factor. Nor are there any with missing times under `na.pass`, with a named
+#' `criterion` or `search`, an approximate `solver`, or shards. For other periods, see the section
+#' on sums.
 #'
 #' @section Bandwidths:
 #' `search` shapes the bandwidths:

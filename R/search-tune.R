@@ -202,8 +202,8 @@ tuning_record <- function(found) {
   }
 }
 
-# Where a curve or a map is rough or warped, the smoothing that suits it on average may be wrong at
-# any one place, such as a corner. This has a column for each such doubt, with its standard
+# Where a curve or a map is somewhat rough, or warped, the smoothing that suits it on average may be
+# wrong at any one place, such as a corner. This has a column for each such doubt, with its standard
 # deviation along the `axes`. The sizes were set by the coverage in bench/detail.R.
 local_doubts <- function(parameters, problem, axes) {
   table <- parameters$table
@@ -213,7 +213,7 @@ local_doubts <- function(parameters, problem, axes) {
     is_learned <- !is.null(form$zooms)
     # Where a family's rows say little, its posterior is wide already.
     size <- if (is_least_squares(problem$model)) {
-      4 * isTRUE(form$nu < Inf || is_learned)
+      4 * isTRUE(form$nu %in% c(1.5, 2.5) || is_learned)
     } else {
       2 * is_learned
     }

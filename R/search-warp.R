@@ -28,8 +28,7 @@ try_warp <- function(stage, best, term) {
   zooming <- list(term = term, grids = grids, levels = form$levels %||% rep(1, length(grids)))
   found <- with_zooms(best, zooming, form$zooms %||% new_zooms())
   fixed_price <- if (is.null(form$zooms)) first_zoom_price(own) else 0
-  look <- promised_zooms(scoring, found, zooming, is.null(form$zooms))
-  if (look$gain <= 0.1 * fixed_price) {
+  if (!is_worth_zooming(scoring, found, zooming, fixed_price)) {
     return(best)
   }
   found <- search_zooms(scoring, smoother_start(found, own, term), zooming)
@@ -48,6 +47,15 @@ try_warp <- function(stage, best, term) {
     return(best)
   }
   c(try_forms(zoomed, rival, term, c("nu", "trend")), list(moved_stage = zoomed))
+}
+
+# A rough kernel is a sign of uneven detail in itself, and may hide the others. Otherwise the scores
+# must promise a little of the `price`, since a large zoom gains far more than they promise.
+is_worth_zooming <- function(stage, found, zooming, price) {
+  is_first <- nrow(found$zooms) == 0
+  is_first &&
+    found$parameters$forms[[zooming$term]]$nu < 2 ||
+    promised_zooms(stage, found, zooming, is_first)$gain > 0.1 * price
 }
 
 # Neighbours leave no rows out, so on many rows a curve's zooms are scored on nodes. A map keeps the

@@ -23,7 +23,8 @@ A data frame with \code{term}, \code{contrast}, any columns of \code{by}, \code{
 }
 \description{
 How much the fitted mean changes with each predictor, on average over the rows of the fit, with
-the other predictors as they are in each row. A number has its average slope. A factor has the
+the other predictors as they are in each row. A number has its average slope, which for a time
+series leaves out the seasons. A factor has the
 average change from its first level to each other, and so has a number with only two values.
 Effects are on the response's scale, so for two classes they are changes in a probability.
 }
@@ -45,7 +46,8 @@ two estimates differ little unless the effect is weak or the rows are few.
 
 The errors follow the fit's \link[=noise_constant]{noise}, unequal variance included. They take the
 tuning values and these rows' predictors as given. A smoother's slopes, and those of a kernel
-with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. A fit
+with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way, or
+under a learned warp a tenth of the spread. A fit
 by Vecchia's solver takes its errors from the exact model, up to 75,000 rows. An effect is causal
 only if the data's design makes it so.
 }

@@ -205,8 +205,8 @@ and \code{plot(n.ahead = )} forecast. The time is proportional to the rows, and 
 
 So does a \code{Date} or \code{POSIXct} that is the only predictor, or the only \code{k()} term beside linear
 ones, as in \code{y ~ k(date) + price}. It may have a daily, a weekly and a yearly season, wherever
-the data span about two cycles. Times may be uneven, tied or missing. Days and weeks follow
-summer time if the response does, in the column's time zone or else the session's.
+the data span about two cycles. Times may be uneven or tied, and may have gaps. Days and weeks
+follow summer time if the response does, in the column's time zone or else the session's.
 
 The swings and each season stay only where the likelihood is clearly higher with them. \code{print()}
 names the seasons, and \code{summary()} gives each part's size and how long it lasts. The swings
@@ -215,10 +215,14 @@ from the level, and the curve then follows them. \code{bandwidth(fit)} is the tr
 A yearly \code{ts} and dates with no steady season are also fitted as plain numbers are, and that fit
 is kept unless the series wanders, or a drifting season predicts it better.
 
+A quantile's forecast leaves out the doubt about the trend. For bounds on future values, use
+\code{interval = "prediction"}.
+
 The parts add up, so for a season that grows with the level, fit the logarithm or use a \code{family}
-with a log link. There are no seasons beside a second \code{k()} term, so write another curve as
-\code{poly()} or a spline basis. Nor are there any with a named \code{criterion} or \code{search}, an
-approximate \code{solver}, or shards. For other periods, see the section on sums.
+with a log link. There are no seasons beside a second \code{k()} term or \code{(1 | id)}, so write those as
+\code{poly()} and a factor. Nor are there any with missing times under \code{na.pass}, with a named
+\code{criterion} or \code{search}, an approximate \code{solver}, or shards. For other periods, see the section
+on sums.
 }
 
 \section{Bandwidths}{

@@ -199,3 +199,20 @@ test_that("constant, exact and very short series are continued", {
   expect_within(continued(rep(1:12, 5), 12), 1:4, 1e-2)
   expect_within(continued(c(1, 5, 2, 3, 2, 6, 3, 4), 4), c(3, 7, 4, 5), 0.3)
 })
+
+test_that("a series' average slope is its trend's, and its quantiles take in its swings", {
+  withr::local_seed(1)
+  days <- data.frame(date = as.Date("2022-01-01") + 1:400)
+  week <- rep_len(c(0, 0.3, 0.3, 0.6, 1.2, -1.5, -1.8), 400)
+  days$y <- 0.02 * 1:400 + 3 * week + 0.5 * c(arima.sim(list(ar = 0.6), 400))
+  effect <- average_effects(kernel_ridge(y ~ date, days))
+  expect_within(effect$estimate, 0.02, 0.003)
+  expect_lt(effect$std.error, 0.003)
+  fit <- kernel_ridge(y ~ date, days, loss = loss_quantile(c(0.1, 0.9)))
+  expect_within(colMeans(days$y < fitted(fit)), c(0.1, 0.9), 0.04)
+})
+
+test_that("a yearly series that wanders is forecast from its last level", {
+  sales <- window(BJsales, end = 128)
+  expect_within(predict(kernel_ridge(sales), n.ahead = 22), window(BJsales, start = 129), 8)
+})

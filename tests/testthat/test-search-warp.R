@@ -203,3 +203,11 @@ test_that("a geometry has one bandwidth, unless the evidence for stripes is stro
   expect_equal(ratio(round ~ geometry, kernel = k_matern()), 1)
   expect_gt(ratio(stripes ~ geometry), 10)
 })
+
+test_that("a step's average slope is its rise, and a term's test sees fine waves", {
+  rows <- data.frame(x = 1:300 / 300)
+  rows$noise <- withr::with_seed(1, rnorm(300, sd = 0.3))
+  effect <- average_effects(kernel_ridge(2 * (x > 0.501) + noise ~ x, rows))
+  expect_true(effect$conf.low < 2 && 2 < effect$conf.high && effect$std.error < 0.3)
+  expect_lt(anova(kernel_ridge(sin(30 * pi * x) + noise ~ k(x), rows))[1, 2], 1e-10)
+})
