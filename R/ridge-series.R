@@ -14,6 +14,9 @@ series_kernel <- function(design, model, request) {
     is.null(design$shards)
   )
   column <- if (is_default) series_column(design)
+  if (is_default && is.null(column)) {
+    announce_unfitted_seasons(design, model$family)
+  }
   n_times <- if (!is.null(column)) length(unique(design$x[, column]))
   if (!isTRUE(n_times >= least_series_rows)) {
     return(NULL)
@@ -22,6 +25,36 @@ series_kernel <- function(design, model, request) {
   swings <- n_times >= least_serial_rows && is.null(design$correlation)
   kernel <- structural_kernel(design, column, seasons, swings)
   if (has_structural_solver(kernel, list(design = design, model = model))) kernel
+}
+
+# A curve or a surface in a date has no seasons, so its forecast would be level where they are plain
+# to see.
+announce_unfitted_seasons <- function(design, family) {
+  curved <- variable_columns(design, unlist(term_variables(design)$parts))
+  is_named <- any(lengths(lapply(design$additive$parts, `[[`, "kernel")) > 0)
+  for (column in Filter(function(j) !is_named && is_dated(design$recipe, j), curved)) {
+    if (length(unique(design$x[, column])) < least_serial_rows) {
+      next
+    }
+    series <- series_changes(design, column, family)
+    is_plain <- function(season) {
+      max(harmonic_powers(season, utils::head(season$harmonics, 2), series)$ratio) > 30
+    }
+    seasons <- Filter(is_plain, candidate_seasons(design, column, family))
+    name <- design$recipe$columns$name[column]
+    if (length(seasons) > 0) {
+      inform(
+        "seasons",
+        "`",
+        name,
+        "` has a ",
+        seasons[[1]]$label,
+        ", which this model cannot forecast. For that, `k(",
+        name,
+        ")` must be the only `k()` or `(1 | id)` term, with no `by` and no missing times."
+      )
+    }
+  }
 }
 
 # `fit_with(request)` fits. A `ts` that states a season is a series, and so are dates that have a

@@ -26,8 +26,9 @@
 #' approximate solvers give the same for their own model, so a `rank` that is too low biases the fit
 #' in a way that the interval does not show. The t distribution has n - df degrees of freedom, or
 #' Satterthwaite's where the fit nearly interpolates, or for a time series n less the linear
-#' coefficients. Where a response varies more than `poisson()` or `binomial()` allows, a tuned fit
-#' uses its dispersion. At given settings, or with `noise_constant()`, there is a warning instead.
+#' coefficients; under correlated errors it has fewer. Where a response varies more than `poisson()`
+#' or `binomial()` allows, a tuned fit uses its dispersion. At given settings, or with
+#' `noise_constant()`, there is a warning instead.
 #'
 #' @section Classes:
 #' By least squares, `type = "score"` gives the fitted indicators. `type = "prob"` gives
@@ -111,8 +112,8 @@
 #' The parts add up, so for a season that grows with the level, fit the logarithm or use a `family`
 #' with a log link. There are no seasons beside a second `k()` term or `(1 | id)`, so write those as
 #' `poly()` and a factor. Nor are there any with missing times under `na.pass`, with a named
-#' `criterion` or `search`, an approximate `solver`, or shards. For other periods, see the section
-#' on sums.
+#' `criterion` or `search`, an approximate `solver`, or shards. A message says so where the formula
+#' hides a plain season. For other periods, see the section on sums.
 #'
 #' @section Bandwidths:
 #' `search` shapes the bandwidths:

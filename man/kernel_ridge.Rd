@@ -126,8 +126,9 @@ that changes, and prediction intervals follow skewed noise; see \code{\link[=noi
 approximate solvers give the same for their own model, so a \code{rank} that is too low biases the fit
 in a way that the interval does not show. The t distribution has n - df degrees of freedom, or
 Satterthwaite's where the fit nearly interpolates, or for a time series n less the linear
-coefficients. Where a response varies more than \code{poisson()} or \code{binomial()} allows, a tuned fit
-uses its dispersion. At given settings, or with \code{noise_constant()}, there is a warning instead.
+coefficients; under correlated errors it has fewer. Where a response varies more than \code{poisson()}
+or \code{binomial()} allows, a tuned fit uses its dispersion. At given settings, or with
+\code{noise_constant()}, there is a warning instead.
 }
 
 \section{Classes}{
@@ -221,8 +222,8 @@ A quantile's forecast leaves out the doubt about the trend. For bounds on future
 The parts add up, so for a season that grows with the level, fit the logarithm or use a \code{family}
 with a log link. There are no seasons beside a second \code{k()} term or \code{(1 | id)}, so write those as
 \code{poly()} and a factor. Nor are there any with missing times under \code{na.pass}, with a named
-\code{criterion} or \code{search}, an approximate \code{solver}, or shards. For other periods, see the section
-on sums.
+\code{criterion} or \code{search}, an approximate \code{solver}, or shards. A message says so where the formula
+hides a plain season. For other periods, see the section on sums.
 }
 
 \section{Bandwidths}{
