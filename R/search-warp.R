@@ -145,7 +145,11 @@ search_zooms <- function(stage, found, zooming) {
       break
     }
     rival <- with_zooms(found, zooming, rbind(found$zooms, proposed))
-    rival <- maximise_zooms(tidied, rival, 8, bolder_starts(rival, zooming, nrow(found$zooms) + 1))
+    aimed <- c(tidied, goal = objective_to_beat(found, tidied, zoom_price))
+    rival <- maximise_zooms(aimed, rival, 8, bolder_starts(rival, zooming, nrow(found$zooms) + 1))
+    if (!is_better(rival, found, tidied, zoom_price)) {
+      break
+    }
     rival <- without_idle_zooms(tidied, rival, zooming)
     more <- log_density_gain(rival, found, tidied) /
       (tidied$tempering %||% 1) -
