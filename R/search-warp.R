@@ -31,7 +31,7 @@ try_warp <- function(stage, best, term) {
   if (!is_worth_zooming(scoring, found, zooming, fixed_price)) {
     return(best)
   }
-  found <- search_zooms(scoring, smoother_start(found, own, term), zooming)
+  found <- search_zooms(scoring, smoother_start(found, own, term), zooming, form$nu > 2)
   if (found$gain <= fixed_price) {
     return(best)
   }
@@ -134,8 +134,9 @@ with_zooms <- function(evaluation, zooming, zooms) {
   c(found, list(kernel = kernel_at(parameters, theta)))
 }
 
-# The evaluation at the best zooms, with those as `zooms`, and the `gain` beyond their prices.
-search_zooms <- function(stage, found, zooming) {
+# The evaluation at the best zooms, with those as `zooms`, and the `gain` beyond their prices. A fit
+# that `is_smooth` without them seldom needs any, so its first round gives up early.
+search_zooms <- function(stage, found, zooming, is_smooth) {
   gain <- 0
   for (round in seq_len(most_zoom_rounds)) {
     tidied <- without_stray_rows(with_zoomed_nodes(stage, found, zooming), found, zooming$term)
@@ -145,8 +146,13 @@ search_zooms <- function(stage, found, zooming) {
       break
     }
     rival <- with_zooms(found, zooming, rbind(found$zooms, proposed))
-    aimed <- c(tidied, goal = objective_to_beat(found, tidied, zoom_price))
-    rival <- maximise_zooms(aimed, rival, 8, bolder_starts(rival, zooming, nrow(found$zooms) + 1))
+    goal <- if (is_smooth && nrow(found$zooms) == 0) objective_to_beat(found, tidied, zoom_price)
+    rival <- maximise_zooms(
+      c(tidied, goal = goal),
+      rival,
+      8,
+      bolder_starts(rival, zooming, nrow(found$zooms) + 1)
+    )
     if (!is_better(rival, found, tidied, zoom_price)) {
       break
     }
