@@ -11,9 +11,9 @@
 namespace kernfit {
 
 // A warp first moves x to within `low` and `high`. With `knots`, it is then the broken line through
-// their `values`, whose end pieces go on. Otherwise it is multiple * asinh((x - centre) / width), or
-// x itself at an infinite width. With a `latitude` column, `column` is the longitude, and the result
-// is the point's place along one `axis` through the Earth, in kilometres.
+// their `values`, whose end pieces go on. Otherwise it is multiple * asinh((x - centre) / width),
+// or x itself at an infinite width. With a `latitude` column, `column` is the longitude, and the
+// result is the point's place along one `axis` through the Earth, in kilometres.
 struct Warp {
   Index column = 0;
   double centre = 0;
