@@ -72,9 +72,7 @@ fenced_edges <- function(warps, summaries) {
     function(warp, summary) {
       if (isTRUE(is.finite(warp$low + warp$high))) {
         ends <- range(summary$points, warp[c("low", "high")])
-        open <- replace(warp, c("low", "high"), c(-Inf, Inf))
-        slopes <- core_warp(list(columns = 1, warps = list(open)), cbind(ends), TRUE)
-        list(ends = ends, slopes = c(slopes))
+        list(ends = ends, slopes = warp_slopes(without_fences(warp), ends))
       }
     },
     warps,

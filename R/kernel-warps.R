@@ -77,6 +77,14 @@ column_warps <- function(summaries, warp) {
   })
 }
 
+warp_slopes <- function(warp, values) {
+  c(core_warp(list(columns = 1, warps = list(warp)), cbind(values), TRUE))
+}
+
+without_fences <- function(warp) {
+  if (length(warp) > 0) replace(warp, c("low", "high"), c(-Inf, Inf)) else list()
+}
+
 # The spreads of the columns `index` once they are warped.
 warped_spreads <- function(design, index, warps) {
   if (any(lengths(warps) > 0)) {

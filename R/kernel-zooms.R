@@ -24,11 +24,10 @@ warp_grid <- function(values, n_pieces, base) {
   knots <- stats::approx(ranks, sorted[last], places, ties = "ordered")$y
   kept <- c(TRUE, diff(cummax(knots)) > 0)
   knots <- knots[kept]
-  middles <- cbind(knots[-1] - diff(knots) / 2)
   list(
     knots = knots,
     base = base,
-    slopes = c(core_warp(list(columns = 1, warps = list(base)), middles, TRUE)),
+    slopes = warp_slopes(base, knots[-1] - diff(knots) / 2),
     ranks = places[kept][-1] - diff(places[kept]) / 2,
     middle = findInterval(stats::median(sorted), knots, all.inside = TRUE)
   )

@@ -18,9 +18,7 @@ plot_bandwidths <- function(fit, ...) {
       knots[-1] - diff(knots) / 2
     )
     x <- sort(x[x >= min(ends) & x <= max(ends)])
-    open <- if (length(panel$warp) > 0) replace(panel$warp, c("low", "high"), c(-Inf, Inf))
-    slopes <- core_warp(list(columns = 1, warps = list(as.list(open))), cbind(x), TRUE)
-    widths <- panel$bandwidth / c(slopes)
+    widths <- panel$bandwidth / warp_slopes(without_fences(panel$warp), x)
     labels <- list(xlab = name, ylab = paste("Bandwidth in", name), log = "y")
     style <- open_frame(decoded(x), c(widths / 1.2, widths * 1.2), labels, ...)
     draw_curve(x, widths, style$col %||% plot_colours$fit, style)

@@ -203,8 +203,10 @@ tuning_record <- function(found) {
 }
 
 # Where a curve or a map is somewhat rough, or warped, the smoothing that suits it on average may be
-# wrong at any one place, such as a corner. This has a column for each such doubt, with its standard
-# deviation along the `axes`. The sizes were set by the coverage in bench/detail.R.
+# wrong at any one place, such as a corner. So intervals treat the logarithm of its signal-to-noise
+# ratio, and of a warped term's bandwidth, as far less certain than the likelihood says. Each column
+# is one such further error: its standard deviation along each of the `axes`. The sizes were set by
+# the coverage in bench/detail.R.
 local_doubts <- function(parameters, problem, axes) {
   table <- parameters$table
   along <- function(rows, size) size * (seq_len(max(axes)) %in% axes[rows])

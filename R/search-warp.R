@@ -1,13 +1,13 @@
 # Learns a term's warp (R/kernel-zooms.R) by the marginal likelihood. A *round* scores many zooms at
 # once by their gradient and information, takes Newton steps in the few that promise most, and keeps
-# those that gain their price. So an even curve pays for one evaluation, and has no warp.
+# those that gain their price. So most even curves pay for one evaluation, and have no warp.
 #
 # A form whose warp is "learned" has its `zooms`, the `base_warp` that they multiply, and the
 # `warps` and `levels` that they come to.
 learned_fields <- c("zooms", "base_warp", "warps", "levels")
 
-# The log likelihood that each zoom must gain, and that a term's first must gain besides. Among all
-# the zooms that are scored, chance gives so much in about one fit in a hundred.
+# The log likelihood that each zoom must gain, and that a term's first must gain besides. At these
+# prices the yardstick's even curves keep the fits that they have with no warp.
 zoom_price <- 2.5
 first_zoom_price <- function(term) if (term$is_geometry) 2 * geometry_price else 3
 
@@ -221,6 +221,7 @@ without_stray_rows <- function(stage, found, term) {
     x <- design$x[, columns, drop = FALSE]
     scales <- local_scales(sizes, x, design$recipe$columns$kind[columns], problem$job)
   }
+  # This clips at 2.5 standard deviations, in place of the usual 4.
   kept <- winsorised_about(residuals, 0, 2.5 / 4 * scales)
   design$y <- drop_column(centred_response(stage$model, design) + (kept - residuals) / roots)
   design$offset <- NULL
@@ -233,7 +234,8 @@ without_stray_rows <- function(stage, found, term) {
   with_systems(stage, list(replace(system, "design", list(design))), stage$dispersion)
 }
 
-# A median would fall to 0 among many equal responses, such as the zeros among insurance claims.
+# The standard deviation of normal residuals, from their mean size. A median size would fall to 0
+# among many equal responses, such as the zeros among insurance claims.
 mean_deviation <- function(residuals) sqrt(pi / 2) * mean(abs(residuals))
 
 local_scales <- function(residuals, x, kinds, job) {
