@@ -12,7 +12,7 @@ try_serial <- function(state, fitter, job) {
     return(state)
   }
   job$stage("Checking for correlated errors")
-  noise <- likelier_correlation(series, job)
+  noise <- likelier_correlation(series, may_warp(state$fit), job)
   if (is.null(noise)) {
     return(state)
   }
@@ -78,14 +78,18 @@ series_along <- function(state, column, job) {
   at <- function(x) quietly(estimate_at(fit, x, job))
   own <- loss$rows(part)
   working <- working_problem(loss, own, if (loss$quadratic) own$start else at(part$x))
-  y <- c(working$response)
-  if (ncol(part$x) > 1) {
-    y <- y - c(at(`[<-`(part$x, , column, part$x[length(rows) %/% 2, column])))
-  }
-  weights <- c(working$weights) / mean(working$weights)
+  others <- if (ncol(part$x) > 1) at(`[<-`(part$x, , column, part$x[length(rows) %/% 2, column]))
+  y <- c(working$response) - c(others %||% 0)
+  # A family's correlation is in its linear predictor, which the working weights do not scale.
+  weights <- if (loss$quadratic) c(working$weights) / mean(working$weights) else rep(1, length(y))
   left_out <- if (loss$quadratic) state$errors$residuals[match(rows, state$errors$rows)] else NA
-  has_signs <- function(y) has_serial_signs(y, weights, left_out)
-  if (anyNA(y + weights) || !has_signs(y) || has_cycle(y, weights)) {
+  even <- part$x[rep(1, length(rows)), , drop = FALSE]
+  even[, column] <- seq(part$x[1, column], part$x[length(rows), column], length.out = length(rows))
+  has_signs <- function() {
+    !is_interpolated_well(y, left_out) &&
+      (has_falling_spectrum(y, weights) || wanders(c(at(even))))
+  }
+  if (anyNA(y + weights) || !has_signs() || has_cycle(y, weights)) {
     return(NULL)
   }
   spread <- changing_variance(fit, ordinary_errors(state), job)
@@ -93,7 +97,7 @@ series_along <- function(state, column, job) {
     weights <- weights / spread_at(spread, part$x, c(at(part$x)))
   }
   series <- new_design(list(time = part$x[, column]), y, weights)
-  if (has_signs(y)) pooled_design(series, cumsum(starts_of_runs(c(series$x))))
+  if (has_signs()) pooled_design(series, cumsum(starts_of_runs(c(series$x))))
 }
 
 # A season is correlated from step to step too, but it is a part of the function. Once each value is
@@ -108,20 +112,34 @@ has_cycle <- function(y, weights) {
   isTRUE(max(spectrum[-(1:16)]) > (log(size) + 5.5) * mean(spectrum))
 }
 
-# A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
-# are independent, and falling if they are correlated. Corners and bursts of detail make it fall
-# only in places. So the half of the series where it falls least must show it. `left_out` are a
-# fit's residuals.
-has_serial_signs <- function(y, weights, left_out) {
-  # Interpolating between neighbours has 1.5 times the error of a good fit to independent rows.
+# Interpolating between neighbours has 1.5 times the error of a good fit to independent rows, and
+# none without noise. `left_out` are a fit's residuals.
+is_interpolated_well <- function(y, left_out) {
   interpolated <- mean(diff(y, differences = 2)^2) / 4
-  if (interpolated < 1e-7 * stats::var(y) || isTRUE(interpolated > 1.45 * mean(left_out^2))) {
-    return(FALSE)
-  }
-  n_parts <- if (length(y) < 200) 2 else 4
-  parts <- split(seq_along(y), ceiling(n_parts * seq_along(y) / length(y)))
-  falls <- vapply(parts, function(rows) spectral_fall(y[rows], weights[rows]), 0)
-  isTRUE(mean(sort.int(falls, na.last = FALSE)[seq_len(n_parts / 2)]) > 0.4)
+  interpolated < 1e-7 * stats::var(y) || isTRUE(interpolated > 1.45 * mean(left_out^2))
+}
+
+# The mean of a `statistic` of some rows, over the half of a series where it is least. Correlated
+# errors show everywhere, but corners and bursts of detail only in places.
+in_calmer_half <- function(n_rows, statistic) {
+  n_parts <- if (n_rows < 200) 2 else 4
+  parts <- split(seq_len(n_rows), ceiling(n_parts * seq_len(n_rows) / n_rows))
+  mean(sort.int(vapply(parts, statistic, 0), na.last = FALSE)[seq_len(n_parts / 2)])
+}
+
+# A smooth curve has no fast waves, so there a series' spectrum is that of its errors: level if they
+# are independent, and falling if they are correlated.
+has_falling_spectrum <- function(y, weights) {
+  isTRUE(in_calmer_half(length(y), function(rows) spectral_fall(y[rows], weights[rows])) > 0.4)
+}
+
+# Independent noise hides that fall, but the fitted `curve`, at even steps, then follows the slower
+# swings of the errors. It turns again and again, and no one wave has half the power of its slope.
+wanders <- function(curve) {
+  slopes <- diff(curve) - mean(diff(curve))
+  turns <- function(rows) sum(diff(slopes[rows] > 0) != 0) * length(slopes) / length(rows)
+  wave <- 2 * max(Mod(stats::fft(c(slopes, 0 * slopes))))^2 / length(slopes)
+  isTRUE(in_calmer_half(length(slopes), turns) >= 7 && wave < 0.5 * sum(slopes^2))
 }
 
 # Whittle's score for a `rho` above 0, in standard errors, among waves of under ten steps.
@@ -135,23 +153,24 @@ spectral_fall <- function(y, weights) {
   sum(slopes * spectrum) / mean(spectrum) / sqrt(2 * sum(slopes^2))
 }
 
-# A `noise_ar1()`, with no formula yet, where the likelihood is for one. A rough function and
-# correlated errors can be equally likely, and the account with the smoother curve is then the
-# simpler. So a correlation's price falls by the logarithm of how much wider it lets the bandwidth
-# be.
-likelier_correlation <- function(series, job) {
-  tuned <- function(noise) {
+# The search for a warp is slow, so it is spared where ridge has made it in vain.
+may_warp <- function(fit) {
+  !inherits(fit, "kernel_ridge") || any(vapply(kernel_leaves(fit$kernel), has_learned_warp, NA))
+}
+
+# A `noise_ar1()`, with no formula yet, where the likelihood is for one. A curve that turns every
+# few steps can be just as likely, and then the prior on its bandwidth decides.
+likelier_correlation <- function(series, may_warp, job) {
+  kernel <- k_blend(nu = 2.5, steps = 0, warp = if (!may_warp) "none")
+  cost <- function(noise) {
     if (!is.null(noise)) {
       series$correlation <- series_correlation(c(series$x), rep(1L, nrow(series$x)))
     }
-    found <- tune_about_surface(series, noise, job, n_nodes = 50)
-    c(cost = nrow(series$x) * found$objective / 2, width = unname(found$bandwidth))
+    found <- tune_about_surface(series, noise, job, kernel, n_nodes = 50)
+    nrow(series$x) * found$objective / 2
   }
-  plain <- tuned(NULL)
-  pure <- tuned(new_noise("ar1"))
-  wider <- min(max(log(pure[["width"]] / plain[["width"]]), 0), noise_price)
-  if (pure[["cost"]] + 0.7 * noise_price - wider < plain[["cost"]]) {
-    has_share <- tuned(new_noise("ar1", share = NA_real_))[["cost"]] + 2 < pure[["cost"]]
-    new_noise("ar1", share = if (has_share) NA_real_)
+  shared <- cost(new_noise("ar1", share = NA_real_))
+  if (shared + noise_price / 2 < cost(NULL)) {
+    new_noise("ar1", share = if (shared + 0.5 < cost(new_noise("ar1"))) NA_real_)
   }
 }

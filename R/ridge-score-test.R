@@ -131,6 +131,9 @@ score_test <- function(fit, null, probes, linear, job) {
       length(fit$noise[["wild"]]) -
       ncol(unpenalised_basis(null$basis, design$x[1, , drop = FALSE]))
     noise <- list(dispersion = dispersion, squares = sum(y * residuals), free = free)
+    if (!is.null(design$correlation$times) && !is.null(fit$noise$df)) {
+      noise <- list(dispersion = dispersion %||% (noise$squares / free), free = free, df = fit$noise$df)
+    }
     # A model of the variance is least sure at the ends of the data, where a test looks hardest. So
     # as in a sandwich estimate, each row passes on its own squared residual.
     excess <- if (!is.null(fit$noise$spread) && is.null(design$correlation)) {
@@ -181,12 +184,17 @@ standardised_probe <- function(z, project, design, job, alike = FALSE) {
 }
 
 # An unknown dispersion is estimated from the same residuals, which makes the statistic a ratio.
+# Where a series' correlation was estimated, the variance of its slow swings is known only on `df`
+# degrees of freedom, as in an F test.
 score_chance <- function(statistic, values, noise) {
   values <- utils::head(values[values > 1e-10 * values[1]], noise$free)
   n_values <- length(values)
   alike <- values[n_values] > (1 - 1e-6) * values[1]
   if (!is.null(noise$dispersion)) {
     limit <- statistic / noise$dispersion
+    if (!is.null(noise[["df"]])) {
+      return(chi_square_tail(c(values, -limit / noise$df), c(rep(1, n_values), noise$df), 0))
+    }
     return(
       if (alike) {
         stats::pchisq(limit / values[1], n_values, lower.tail = FALSE)

@@ -141,6 +141,7 @@ nodes_stage <- function(problem, most, size = Inf, forms = NULL) {
     try_periods,
     try_scattered,
     try_narrower,
+    try_wider,
     try_forms,
     try_stripes,
     try_warp,

@@ -213,6 +213,26 @@ try_narrower <- function(stage, best, term) {
   if (is_better(rival, best, stage)) rival else best
 }
 
+# A move, the opposite of the last. A curve that turns every few steps may be following errors that
+# are correlated in time. The rival starts from a trend, with errors of strong correlation.
+try_wider <- function(stage, best, term) {
+  parameters <- best$parameters
+  rows <- term_rows(parameters, term)
+  is_narrow <- length(rows) == 1 &&
+    !is.null(stage$design$correlation$times) &&
+    is.null(stage$keeps) &&
+    length(searched_rows(parameters, "rho")) > 0 &&
+    multiples_of(best)[rows] < 0.3
+  if (!is_narrow) {
+    return(best)
+  }
+  start <- with_signal(replace(best$theta, rows, parameters$table$unit[rows]), parameters, term, 1)
+  start[searched_rows(parameters, "rho")] <- 4
+  start[searched_rows(parameters, "share")] <- 1
+  rival <- maximise(stage, parameters, list(start))
+  if (is_better(rival, best, stage, 0)) rival else best
+}
+
 # In many predictors the detail lies in a few of them, which no one narrower multiple shows. So
 # where much of the variance was taken for noise, each predictor is tried narrow with the others
 # wide.
