@@ -8,13 +8,15 @@
 #   distrust           the share of the variance that the weights do not reduce (R/noise-weights.R);
 #   multiples          each row's variance over an ordinary row's, which the `wild` rows and heavy
 #                      `tails` raise (R/noise-wild.R);
+#   limits             between which the tuning sees a very skewed response (R/noise-skew.R);
 #   correlated         a `noise_ar1()` (R/noise-serial.R, R/noise-swings.R);
 #   dispersion         the multiple of a family's own variance (R/noise-dispersion.R);
 #   spread             how the variance changes (R/noise-spread.R). It leaves the estimates alone.
 #
 # A `fitter` has
 #   fit(design, family, correlated, warm)   its fit. A `warm` search starts from the last answer;
-#   refit(fit, design) the same with the tuning of a `fit`, for its rows under other weights;
+#   refit(fit, design) the same with the tuning of a `fit`, for its rows with other weights or
+#                      responses;
 #   family             the user's;
 #                      Ridge's also takes `correlated` errors;
 #   lambda_unit(design)   for ridge, the lambda at which a row's noise has the variance 1;
@@ -64,6 +66,7 @@ choose_noise <- function(design, fitter, job) {
     try_repeats,
     try_distrust,
     try_wild_rows,
+    try_clipped_tuning,
     try_shared_values,
     try_dispersion,
     try_serial,
@@ -85,12 +88,10 @@ fitted_state <- function(design, noise, fitter, warm = FALSE) {
   state$design <- with_distrust(state$design, noise$distrust)
   weighted <- with_row_multiples(state$design, noise$multiples)
   weighted$dispersion <- noise$dispersion
-  state[c("fit", "said")] <- holding_conditions(fitter$fit(
-    weighted,
-    state$family,
-    noise$correlated,
-    warm
-  ))
+  tuned <- function(design) fitter$fit(design, state$family, noise$correlated, warm)
+  state[c("fit", "said")] <- holding_conditions(
+    tuned_within(noise$limits, weighted, tuned, fitter$refit)
+  )
   state
 }
 
@@ -157,7 +158,7 @@ error_on_new_rows <- function(fit, state, job) {
     fit_optimism(fit) * series_error(fit, noise, job)
   } else if (is_correlated(noise)) {
     error_on_new_groups(fit, job)
-  } else if (!is.null(fit$cv_error) && !is.null(c(noise$multiples, noise$distrust))) {
+  } else if (!is.null(fit$cv_error) && !is.null(c(noise$multiples, noise$distrust, noise$limits))) {
     fit_optimism(fit) * mean_square(ordinary_errors(state))
   } else {
     fit$cv_error
@@ -199,6 +200,7 @@ noise_findings <- c(
   "distrust",
   "wild_names",
   "tails",
+  "limits",
   "spread"
 )
 
@@ -216,6 +218,7 @@ format_chosen_noise <- function(noise) {
         format_number(noise$tails, 2),
         " degrees of freedom), so far rows count less"
       ),
+      limits = "very skewed, so the largest responses do not steer the tuning",
       spread = paste("a variance that changes", noise$spread$label)
     )
   }

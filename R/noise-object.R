@@ -25,6 +25,7 @@
 #' |---|---|---|
 #' | a few rows far beyond the others' tail | gives them almost no weight | `wild_names` |
 #' | heavy tails on both sides | takes the errors to follow Student's t | `tails`, its df |
+#' | a few huge values among very skewed errors | clips them while it tunes | `limits` |
 #' | more variation than `poisson()` or `binomial()` allows | allows for it | `dispersion` |
 #' | rows with the same predictors that resemble each other | gives each group an effect | |
 #' | errors that are correlated in time | fits AR(1) errors about a trend | `rho` |
@@ -42,7 +43,8 @@
 #' one that is not on an even grid. Standard errors, tests and `cv_error` then count the groups and
 #' not the rows, and exact copies count once. The time is a fit's only date or evenly spaced
 #' predictor, with 30 rows or more, or else its only predictor, with 150. It has few ties and no
-#' missing value. Seasons and jumps stay in the curve.
+#' missing value. Seasons and jumps stay in the curve. A curve that turns at random every few steps
+#' is the same thing as correlated errors beside independent ones, and is taken for those.
 #'
 #' A group's effect and a series' short-lived swings are errors, so plots, `fitted()`,
 #' `residuals()`, effects and tests describe the curve without them. But they help to predict a

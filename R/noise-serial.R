@@ -5,7 +5,7 @@
 # A step of R/noise-choice.R.
 try_serial <- function(state, fitter, job) {
   can_fit <- fitter$correlates &&
-    is.null(c(state$noise$repeats, state$noise$correlated, state$design$counts))
+    is.null(c(state$noise$repeats, state$noise$correlated, state$noise$limits, state$design$counts))
   column <- if (can_fit) time_column(state$design)
   series <- if (!is.null(column)) series_along(state, column, job)
   if (is.null(series)) {
@@ -26,9 +26,11 @@ try_serial <- function(state, fitter, job) {
   links <- chain_links(rival$fit$design$correlation)
   is_trend <- !isTRUE(rival$fit[["df"]] > length(links) / 4)
   is_short <- sum((1 - links) / (1 + links)) > 2.5
+  # Errors that only the closest few pairs share are no series.
+  is_serial <- rival$fit$noise$rho > 0.1
   predicts <- !is.null(state$family) ||
     !isTRUE(series_error(rival$fit, state$noise, job) > 1.15 * mean_square(ordinary_errors(state)))
-  if (is_trend && is_short && predicts) rival else state
+  if (is_trend && is_short && is_serial && predicts) rival else state
 }
 
 # The one numeric column that can be a time, or NULL. It has few ties, and is a date, evenly spaced,
@@ -80,6 +82,10 @@ series_along <- function(state, column, job) {
   working <- working_problem(loss, own, if (loss$quadratic) own$start else at(part$x))
   others <- if (ncol(part$x) > 1) at(`[<-`(part$x, , column, part$x[length(rows) %/% 2, column]))
   y <- c(working$response) - c(others %||% 0)
+  if (isTRUE(abs(skewness_of(y)) > 3)) {
+    # Two large values that are neighbours by chance would pass for a correlation. Ranks do not.
+    y <- stats::qnorm(rank(y) / (length(y) + 1))
+  }
   # A family's correlation is in its linear predictor, which the working weights do not scale.
   weights <- if (loss$quadratic) c(working$weights) / mean(working$weights) else rep(1, length(y))
   left_out <- if (loss$quadratic) state$errors$residuals[match(rows, state$errors$rows)] else NA

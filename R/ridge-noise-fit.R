@@ -112,11 +112,10 @@ lowers_the_mean <- function(errors, fit) {
   if (is.null(errors) || is.null(fit$noise$model)) {
     return(FALSE)
   }
-  z <- errors$z / sqrt(fit$noise$relative[errors$rows])
-  z <- z - mean(z)
-  skewness <- mean(z^3) / mean(z^2)^1.5
+  skewness <- skewness_of(errors$z / sqrt(fit$noise$relative[errors$rows]))
   misses <- errors$weights * errors$residuals
-  abs(skewness) > 3 * sqrt(6 / length(z)) && sign(skewness) * sum(misses) > sqrt(sum(misses^2)) / 2
+  abs(skewness) > 3 * sqrt(6 / length(misses)) &&
+    sign(skewness) * sum(misses) > sqrt(sum(misses^2)) / 2
 }
 
 # The noise whose weights take the root of the variance that they did. Intervals follow the rest.

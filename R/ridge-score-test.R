@@ -132,7 +132,11 @@ score_test <- function(fit, null, probes, linear, job) {
       ncol(unpenalised_basis(null$basis, design$x[1, , drop = FALSE]))
     noise <- list(dispersion = dispersion, squares = sum(y * residuals), free = free)
     if (!is.null(design$correlation$times) && !is.null(fit$noise$df)) {
-      noise <- list(dispersion = dispersion %||% (noise$squares / free), free = free, df = fit$noise$df)
+      noise <- list(
+        dispersion = dispersion %||% (noise$squares / free),
+        free = free,
+        df = fit$noise$df
+      )
     }
     # A model of the variance is least sure at the ends of the data, where a test looks hardest. So
     # as in a sandwich estimate, each row passes on its own squared residual.

@@ -230,7 +230,13 @@ local_doubts <- function(parameters, problem, axes) {
 # The likelihood of one smooth surface by least squares, with any correlation of the errors about
 # it, which is the `noise`. The result has the settled `correlation`, the errors' `variance`, and
 # the `objective` of the search. A curve starts with `n_nodes`, if that is given.
-tune_about_surface <- function(design, noise, job, kernel = k_blend(nu = 2.5, steps = 0), n_nodes = NULL) {
+tune_about_surface <- function(
+  design,
+  noise,
+  job,
+  kernel = k_blend(nu = 2.5, steps = 0),
+  n_nodes = NULL
+) {
   model <- list(intercept = TRUE, penalty = "rkhs", solver = "auto", noise = noise)
   request <- list(kernels = list(kernel), search = "auto")
   request$criterion <- list(name = "loo", by_likelihood = TRUE)

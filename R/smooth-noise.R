@@ -32,7 +32,7 @@ fit_smoother_with_noise <- function(chosen, design, request, control, job) {
       fit_smoother(design, request, control, job)
     },
     refit = function(fit, design) {
-      fit$design$weights <- design$weights
+      fit$design[c("y", "weights")] <- list(design$y, design$weights)
       fit
     },
     family = request$family,

@@ -244,7 +244,13 @@ tests_case <- function() {
     },
     copies = function() uniform(stats::rnorm(100))[rep(1:100, 2), ],
     `AR(1) of 0.3` = function() data.frame(x = 1:400, y = ar1(400, 0.3)),
-    `AR(1) of 0.7` = function() data.frame(x = 1:400, y = ar1(400, 0.7))
+    `AR(1) of 0.7` = function() data.frame(x = 1:400, y = ar1(400, 0.7)),
+    `AR(1) of 0.7 and white noise` = function() {
+      data.frame(x = 1:400, y = ar1(400, 0.7) + stats::rnorm(400))
+    },
+    `counts, AR(1) of 0.6` = function() {
+      data.frame(x = 1:200, y = stats::rpois(200, 10 * exp(0.4 * ar1(200, 0.6))))
+    }
   )
   for (kind in names(nulls)) {
     means(kind, function() {

@@ -59,6 +59,7 @@ it found.\tabular{lll}{
    found \tab the default then \tab in \code{fit$noise} \cr
    a few rows far beyond the others' tail \tab gives them almost no weight \tab \code{wild_names} \cr
    heavy tails on both sides \tab takes the errors to follow Student's t \tab \code{tails}, its df \cr
+   a few huge values among very skewed errors \tab clips them while it tunes \tab \code{limits} \cr
    more variation than \code{poisson()} or \code{binomial()} allows \tab allows for it \tab \code{dispersion} \cr
    rows with the same predictors that resemble each other \tab gives each group an effect \tab  \cr
    errors that are correlated in time \tab fits AR(1) errors about a trend \tab \code{rho} \cr
@@ -78,7 +79,8 @@ no random intercept. Where every term has one or two predictors, a group's rows 
 one that is not on an even grid. Standard errors, tests and \code{cv_error} then count the groups and
 not the rows, and exact copies count once. The time is a fit's only date or evenly spaced
 predictor, with 30 rows or more, or else its only predictor, with 150. It has few ties and no
-missing value. Seasons and jumps stay in the curve.
+missing value. Seasons and jumps stay in the curve. A curve that turns at random every few steps
+is the same thing as correlated errors beside independent ones, and is taken for those.
 
 A group's effect and a series' short-lived swings are errors, so plots, \code{fitted()},
 \code{residuals()}, effects and tests describe the curve without them. But they help to predict a

@@ -1,0 +1,41 @@
+# Correlation that independent noise partly hides.
+
+unit_ar1 <- function(n, rho) c(arima.sim(list(ar = rho), n)) * sqrt(1 - rho^2)
+
+test_that("counts with a correlated rate and no trend have no curve", {
+  chances <- vapply(
+    1:6,
+    function(seed) {
+      withr::local_seed(seed)
+      rows <- data.frame(t = 1:200, e = runif(200, 5, 15), b = unit_ar1(200, 0.5))
+      rows$y <- rpois(200, rows$e * exp(0.4 * unit_ar1(200, 0.6)))
+      fit <- kernel_ridge(y ~ b + k(t) + offset(log(e)), rows, family = poisson())
+      expect_within(fit$noise$rho, 0.6, 0.3)
+      anova(fit)["k(t)", "Pr(>Q)"]
+    },
+    0
+  )
+  expect_gt(min(chances), 0.01)
+})
+
+test_that("a trend is found under as much independent as correlated noise", {
+  withr::local_seed(3)
+  x <- 1:400 / 400
+  y <- sin(6 * x) + 0.3 * unit_ar1(400, 0.85) + rnorm(400, sd = 0.3)
+  for (fit in list(kernel_ridge(x, y), kernel_smooth(x, y))) {
+    expect_within(fit$noise$rho, 0.85, 0.12)
+    expect_lt(fit$df, 12)
+  }
+})
+
+test_that("one noisy wave does not wander, but many do", {
+  x <- 1:200 / 200
+  expect_false(wanders(sin(30 * x)))
+  expect_false(wanders(ifelse(x < 0.4, sin(90 * x) + sin(150 * x), 0)))
+  expect_true(wanders(sin(30 * x) + 0.7 * sin(47 * x) + 0.5 * sin(66 * x)))
+})
+
+test_that("a term's test allows for the doubt about a strong correlation", {
+  noise <- list(dispersion = 1, free = 100, df = 5)
+  expect_within(score_chance(8, c(1, 1), noise), pf(4, 2, 5, lower.tail = FALSE), 0.002)
+})
