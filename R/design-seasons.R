@@ -98,10 +98,13 @@ candidate_seasons <- function(design, column, family) {
 
 # The distinct `times` in order, their usual `step`, and the response's `changes` into each. Changes
 # are free of the trend. They are clipped lest one wild row hide a season, and tapered lest the two
-# ends pass for one.
-series_changes <- function(design, column, family) {
+# ends pass for one. `given_others`, they are also free of the other columns' effects.
+series_changes <- function(design, column, family, given_others = FALSE) {
   y <- as_loss(family)$rows(design)$start
   y <- cbind(y[, ncol(y)] - c(design$offset %||% 0) * is.null(family))
+  for (other in seq_len(ncol(design$x) * given_others)[-column]) {
+    y <- without_group_means(y, design$x[, other], design$recipe$columns$kind[other])
+  }
   sorted <- order(design$x[, column], y)
   opens <- starts_of_runs(design$x[sorted, column])
   times <- design$x[sorted[opens], column]
@@ -119,6 +122,17 @@ series_changes <- function(design, column, family) {
     step = stats::median(diff(times)),
     changes = stats::spec.taper(changes - mean(changes), 0.05)
   )
+}
+
+# `y` less its mean at each level of some `values`, or in each of 24 bands of a number. Levels of a
+# few rows each would leave nothing.
+without_group_means <- function(y, values, kind) {
+  ids <- match(values, unique(values))
+  if (kind == "numeric" && max(ids) > 31) {
+    ids <- findInterval(values, stats::quantile(values, 1:23 / 24, names = FALSE))
+    ids <- match(ids, unique(ids))
+  }
+  if (max(ids) > length(ids) / 3) y else y - (c(rowsum(y, ids)) / tabulate(ids))[ids]
 }
 
 stated_season <- function(period, frequency) {

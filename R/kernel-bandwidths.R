@@ -146,7 +146,7 @@ bandwidth.kernfit <- function(object, ...) {
 #' @export
 bandwidth.kernfit_kernel <- function(object, ...) {
   check_dots_empty(...)
-  leaves <- distance_leaves(object)
+  leaves <- Filter(Negate(is_season_leaf), distance_leaves(object))
   values <- lapply(leaves, `[[`, "bandwidth")
   if (length(values) < 2) {
     return(unlist(values))
@@ -169,7 +169,8 @@ without_bandwidths <- function(kernel) {
     return(kernel)
   }
   if (is.null(kernel$parts)) {
-    return(if (has_bandwidth(kernel)) replace(kernel, "bandwidth", list(NULL)) else kernel)
+    is_given <- has_bandwidth(kernel) && !is_season_leaf(kernel)
+    return(if (is_given) replace(kernel, "bandwidth", list(NULL)) else kernel)
   }
   replace(kernel, "parts", list(lapply(kernel$parts, without_bandwidths)))
 }

@@ -52,6 +52,7 @@ kernel_label <- function(kernel, bandwidths = TRUE) {
 
 leaf_label <- function(leaf, bandwidths) {
   hidden <- c(
+    "season",
     "type",
     "nonnegative",
     "positive_definite",

@@ -136,8 +136,14 @@ structural_label <- function(kernel) {
 
 # The line of `print()` that says which seasons a fit has.
 seasons_fact <- function(kernel) {
-  if (is_structural(kernel)) {
-    names <- vapply(kernel_seasons(kernel), `[[`, "", "name")
-    c(Seasons = if (length(names) > 0) list_names(names, quote = "") else "none found")
+  names <- if (is_structural(kernel)) {
+    vapply(kernel_seasons(kernel), `[[`, "", "name")
+  } else {
+    unique(vapply(season_leaves(kernel), `[[`, "", "season"))
+  }
+  if (length(names) > 0) {
+    c(Seasons = list_names(names, quote = ""))
+  } else if (is_structural(kernel)) {
+    c(Seasons = "none found")
   }
 }

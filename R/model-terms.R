@@ -8,6 +8,10 @@
 
 # `shared` is the kernel of the terms that name none. Without `centre`, no `by` is centred.
 model_terms <- function(shared, design, centre = TRUE) {
+  with_season_terms(written_terms(shared, design, centre), design)
+}
+
+written_terms <- function(shared, design, centre) {
   if (is.null(design$additive)) {
     return(list(new_term(list(columns = seq_along(design$recipe$columns$name)), shared, design)))
   }
@@ -121,13 +125,16 @@ fitted_kernel <- function(kernel, terms, design) {
       inner <- part$parts[[1]]
       if (inner$type == "multiple") {
         replace(inner, "multiple", inner$multiple * part$multiple)
+      } else if (length(season_leaves(inner)) > 0 && part$multiple == 1 && inner$type == "sum") {
+        inner
       } else {
         part
       }
     })
   }
+  kernel <- with_hosted_seasons(kernel, terms)
   if (!is.null(design$additive)) {
-    kernel$terms <- vapply(terms, `[[`, "", "label")
+    kernel$terms <- vapply(terms[!are_season_terms(terms)], `[[`, "", "label")
   }
   kernel
 }
@@ -144,7 +151,9 @@ has_linear_terms <- function(design) length(design$additive$variables) > 0
 
 # Whether the model is one surface with independent errors, however its formula was written.
 is_one_surface <- function(design) {
-  length(design$additive$parts) <= 1 && !has_linear_terms(design) && is.null(design$correlation)
+  length(design$additive$parts) <= 1 &&
+    !has_linear_terms(design) &&
+    is.null(c(design$correlation, design$seasons))
 }
 
 # How many of the term's columns are numbers.

@@ -7,9 +7,9 @@
 #' Effects are on the response's scale, so for two classes they are changes in a probability.
 #'
 #' Where a formula has `log(a)` or `poly(a, 2)`, the effect is that of `a` itself. Name `"log(a)"`
-#' for the slope in that. Every row counts alike, unless its [weight counts rows][kernfit_data].
-#' Beyond 5,000 rows, or 2,000 for a smoother, the average is over that many, spread through the
-#' fitted values.
+#' for the slope in that. Every row counts alike, unless its [weight counts rows][kernfit_data] or
+#' the predictor was missing there. Beyond 5,000 rows, or 2,000 for a smoother, the average is over
+#' that many, spread through the fitted values.
 #'
 #' With [random intercepts][kernfit_terms], the effects and their errors are those of the population
 #' of groups. The grouping factor gets effects of its own only if `variables` names it.
@@ -23,8 +23,9 @@
 #'
 #' The errors follow the fit's [noise][noise_constant()], unequal variance included. They take the
 #' tuning values and these rows' predictors as given. A smoother's slopes, and those of a kernel
-#' with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way, or
-#' under a learned warp a tenth of the spread. A fit
+#' with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. A
+#' learned warp may have a jump, so there a step spans `1.5 * sqrt(n)` of the predictor's `n` values
+#' each way, and the error also allows for the sampling of the rows. A fit
 #' by Vecchia's solver takes its errors from the exact model, up to 75,000 rows. An effect is causal
 #' only if the data's design makes it so.
 #'
@@ -71,7 +72,8 @@ average_effects <- function(fit, variables = NULL, by = NULL, level = 0.95) {
       gather("estimate"),
       lapply(effects, `[[`, "functional"),
       level,
-      job
+      job,
+      gather("rows_variance")
     )
     `names<-`(table, unique_labels(names(table), length(labels)))
   })
@@ -119,11 +121,11 @@ unique_labels <- function(names, labels) {
   replace(names, own, utils::tail(make.unique(c(names[-own], names[own])), length(own)))
 }
 
-functional_table <- function(fit, labels, estimates, functionals, level, job) {
+functional_table <- function(fit, labels, estimates, functionals, level, job, more_variances = 0) {
   found <- covariances_of(fit, functionals, job)
   variances <- unlist(lapply(found$covariances, diag))
   df <- grouped_df(found$df, variances, unlist(lapply(found$between, diag)))
-  estimate_table(labels, estimates, variances, df, level, found$shifts %||% 0)
+  estimate_table(labels, estimates, variances + more_variances, df, level, found$shifts %||% 0)
 }
 
 # At most `most` of the `rows`, whose mean fit is nearly that of all, whatever their order.
@@ -174,6 +176,7 @@ effect_groups <- function(fit, by, job) {
 # A list of effects, each with its labels, an `estimate` for each group, and their `functional`.
 variable_effects <- function(variable, name, fit, groups, job) {
   rows <- groups$rows
+  groups$shares <- known_shares(groups, variable, fit$design)
   population <- population_at(fit, rows, c(variable$columns, groups$columns), job)
   link_at <- function(x) estimate_at(population$fit, x, job) + c(population$offset %||% 0)
   change <- function(contrast, from, to, steps = 1) {
@@ -189,7 +192,9 @@ variable_effects <- function(variable, name, fit, groups, job) {
       term = name,
       contrast = contrast,
       estimate = colSums(curve_means(fit, eta) * coefs),
-      functional = functional
+      functional = functional,
+      changes = c(matrix(curve_means(fit, eta), ncol = 2) %*% c(-1, 1)) / steps,
+      rows_variance = numeric(ncol(coefs))
     )
   }
   if (variable$categorical) {
@@ -214,14 +219,31 @@ variable_effects <- function(variable, name, fit, groups, job) {
       " in `variables`."
     )
   }
-  steps <- effect_steps(fit, direction)
+  steps <- effect_steps(fit, rows, direction)
   effect <- change("slope", x - steps * direction, x + steps * direction, 2 * steps)
   effect$functional$degree <- 3
+  if (any(vapply(variable$columns, is_warped_along, NA, fit))) {
+    # The few rows beside a jump make its whole slope, so another sample would give another average.
+    misses <- outer(effect$changes, effect$estimate, `-`)
+    effect$rows_variance <- colSums((groups$shares * misses)^2 / row_counts(fit$design)[rows])
+  }
   if (has_exact_slopes(fit) || has_masses(fit)) {
     slopes <- rowSums(slopes_at(population$fit, x, job) * direction)
     effect$estimate <- colSums(slopes * curve_slopes(fit, link_at(x)) * groups$shares)
   }
   list(effect)
+}
+
+# The `groups`' shares among the rows where the `variable` was not missing.
+known_shares <- function(groups, variable, design) {
+  if (length(design$recipe$incomplete) == 0) {
+    return(groups$shares)
+  }
+  x <- with_gaps(design$x[groups$rows, , drop = FALSE], design$recipe)
+  shares <- groups$shares * !is_missing_row(x[, variable$columns])
+  is_empty <- colSums(shares) == 0
+  shares[, is_empty] <- groups$shares[, is_empty]
+  scale_columns(shares, 1 / colSums(shares))
 }
 
 # How fast each design column moves with the variable, at each row.
@@ -236,51 +258,15 @@ effect_direction <- function(variable, name, rows, design) {
     (2 * steps)
 }
 
-# A learned warp may have a jump between two rows, which only a long step sees. A step of a whole
-# season sees the trend alone.
-with_broad_steps <- function(scales, fit) {
-  design <- fit$design
-  if (is_structural(fit$kernel)) {
-    periods <- vapply(kernel_seasons(fit$kernel), `[[`, 0, "period")
-    return(replace(
-      scales,
-      structural_column(fit$kernel, design)[length(periods) > 0],
-      5 * max(periods, 0)
-    ))
-  }
-  if (inherits(fit, "kernel_ridge")) {
-    map_leaves(fit$kernel, design$recipe$columns, function(leaf, index) {
-      if (has_learned_warp(leaf)) {
-        scales[index] <<- column_spreads(design)[index]
-      }
-      leaf
-    })
-  }
-  scales
-}
-
-# As a rule a step moves no column by more than a tenth of its bandwidth or spread. A much shorter
-# one would lose the variance to rounding, and a rough kernel has no variance in the limit.
-effect_steps <- function(fit, direction) {
-  design <- fit$design
-  scales <- column_spreads(design)
-  widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
-  for (row in which(!is.na(widths$value))) {
-    scales[widths$column[row]] <- min(scales[widths$column[row]], widths$value[row])
-  }
-  scales <- with_broad_steps(scales, fit)
-  speeds <- scale_columns(abs(direction), ifelse(scales > 0, 1 / scales, 0))
-  fastest <- do.call(pmax, asplit(speeds, 2))
-  0.1 / pmax(c(fastest), 1e-3 * max(fastest), 1e-300)
-}
-
-# A kernel with a kink has one at every row, so there a slope is taken over a short step.
+# A kernel with a kink has one at every row, so there a slope is taken over a step. So is one that
+# must leave out a season.
 has_exact_slopes <- function(fit) {
   kinked <- function(leaf) {
     leaf$type %in%
       c("exponential", "triangular") ||
       isTRUE(leaf$nu == 0.5) ||
       has_second_part(leaf) ||
+      is_season_leaf(leaf) ||
       has_learned_warp(leaf)
   }
   inherits(fit, "kernel_ridge") && !any(vapply(kernel_leaves(fit$kernel), kinked, NA))

@@ -15,6 +15,7 @@ fit_ridge <- function(problem, control, start = NULL) {
   problem$history$notes$kernel <- problem$history$notes$kernel %||%
     form_label(tuned$parameters$forms)
   kernel <- fitted_kernel(tuned$kernel, problem$terms, design)
+  problem$terms <- problem$terms[!are_season_terms(problem$terms)]
   if (integrates_groups(problem, tuned)) {
     kernel$integrates_groups <- if (!is.null(design$additive)) TRUE
     tuned$problem <- if (is.null(tuned$problem$pooled)) for_tuning(tuned$problem) else tuned$problem

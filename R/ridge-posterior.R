@@ -55,7 +55,7 @@ tuning_errors <- function(fit, system, y, scales, job) {
   }
   x <- fit$design$x
   whole <- terms_spec(fit)
-  n_parameters <- length(record$axes) - 1
+  n_parameters <- length(kernel_parameters(fit$kernel, fit$design$recipe$columns)$role)
   gram <- gram_routines(fit, fit$design)
   # dK alpha at the rows `at`, for each of the kernel's parameters, with a column of 0 for lambda.
   changes <- function(spec, at, alpha) {

@@ -1,22 +1,34 @@
 # Ridge's default for a time series: a structural kernel (R/kernel-structural.R) in place of the
 # blend, through the same search and the same choice of noise.
 
-# That kernel, or NULL where the call is not a default fit of a series.
-series_kernel <- function(design, model, request) {
-  is_default <- all(
+# Whether the call leaves a date or a `ts` to the package.
+chooses_seasons <- function(design, model, request) {
+  all(
     isTRUE(model$chose_kernel),
     is.null(c(request$bandwidth, request$lambda)),
     isTRUE(request$criterion$auto),
     request$search == "auto",
-    model$intercept,
     !is.factor(design$y) || !is.null(model$family),
     !is_multinomial(model$family),
     is.null(design$shards)
   )
-  column <- if (is_default) series_column(design)
-  if (is_default && is.null(column)) {
-    announce_unfitted_seasons(design, model$family)
+}
+
+# `design$seasons` (R/model-seasons.R) for a call that is no series. A fit's kernel that is passed
+# back brings its own.
+other_seasons <- function(design, model, request) {
+  is_free <- model$solver == "auto" && model$penalty == "rkhs" && is.null(model$rank)
+  found <- if (is_free && chooses_seasons(design, model, request)) {
+    plain_seasons(design, model$family)
+  } else if (is_free) {
+    lapply(season_leaves(request$kernels[[1]]), function(leaf) list(kernel = leaf))
   }
+  if (length(found) > 0) found
+}
+
+# The structural kernel, or NULL where the call is not a default fit of a series.
+series_kernel <- function(design, model, request) {
+  column <- if (model$intercept && chooses_seasons(design, model, request)) series_column(design)
   n_times <- if (!is.null(column)) length(unique(design$x[, column]))
   if (!isTRUE(n_times >= least_series_rows)) {
     return(NULL)
@@ -25,36 +37,6 @@ series_kernel <- function(design, model, request) {
   swings <- n_times >= least_serial_rows && is.null(design$correlation)
   kernel <- structural_kernel(design, column, seasons, swings)
   if (has_structural_solver(kernel, list(design = design, model = model))) kernel
-}
-
-# A curve or a surface in a date has no seasons, so its forecast would be level where they are plain
-# to see.
-announce_unfitted_seasons <- function(design, family) {
-  curved <- variable_columns(design, unlist(term_variables(design)$parts))
-  is_named <- any(lengths(lapply(design$additive$parts, `[[`, "kernel")) > 0)
-  for (column in Filter(function(j) !is_named && is_dated(design$recipe, j), curved)) {
-    if (length(unique(design$x[, column])) < least_serial_rows) {
-      next
-    }
-    series <- series_changes(design, column, family)
-    is_plain <- function(season) {
-      max(harmonic_powers(season, utils::head(season$harmonics, 2), series)$ratio) > 30
-    }
-    seasons <- Filter(is_plain, candidate_seasons(design, column, family))
-    name <- design$recipe$columns$name[column]
-    if (length(seasons) > 0) {
-      inform(
-        "seasons",
-        "`",
-        name,
-        "` has a ",
-        seasons[[1]]$label,
-        ", which this model cannot forecast. For that, `k(",
-        name,
-        ")` must be the only `k()` or `(1 | id)` term, with no `by` and no missing times."
-      )
-    }
-  }
 }
 
 # `fit_with(request)` fits. A `ts` that states a season is a series, and so are dates that have a

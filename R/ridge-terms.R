@@ -249,7 +249,7 @@ bandwidth.kernfit_additive <- function(object, ...) {
   check_dots_empty(...)
   object <- upgrade_fit(object)
   own <- if (is_structural(object$kernel)) object$kernel$parts[[1]] else object$kernel
-  values <- unlist(lapply(distance_leaves(own), `[[`, "bandwidth"))
+  values <- unlist(lapply(Filter(Negate(is_season_leaf), distance_leaves(own)), `[[`, "bandwidth"))
   if (!is.null(values)) with_carried_kernel(values, object$kernel)
 }
 

@@ -110,10 +110,11 @@
 #' `interval = "prediction"`.
 #'
 #' The parts add up, so for a season that grows with the level, fit the logarithm or use a `family`
-#' with a log link. There are no seasons beside a second `k()` term or `(1 | id)`, so write those as
-#' `poly()` and a factor. Nor are there any with missing times under `na.pass`, with a named
-#' `criterion` or `search`, an approximate `solver`, or shards. A message says so where the formula
-#' hides a plain season. For other periods, see the section on sums.
+#' with a log link. Beside other `k()` terms, groups or a `by`, or in a surface such as
+#' `y ~ date + store`, a date has the curve of any other number. Each season that the response
+#' plainly has is added to that as a [k_periodic()] kernel, which neither drifts nor follows summer
+#' time. There are no seasons with a named `criterion` or `search`, an approximate `solver`, or
+#' shards. For other periods, see the section on sums.
 #'
 #' @section Bandwidths:
 #' `search` shapes the bandwidths:
@@ -298,6 +299,8 @@ kernel_ridge.default <- function(
   loss <- if (!is.null(loss)) check_loss(loss, design, data_source)
   request <- with_kernels(request, kernel %||% carried_kernel(bandwidth), model, design)
   model$integrates_groups <- request$kernels[[1]][["integrates_groups"]]
+  structural <- series_kernel(design, model, request)
+  design$seasons <- if (is.null(structural)) other_seasons(design, model, request)
   with_job(control, function(job) {
     # A loss or a noise refits with other working rows. A `warm` search starts from the last answer.
     start <- NULL
@@ -307,7 +310,7 @@ kernel_ridge.default <- function(
       start <<- if (is.null(request$lambda)) attr(fit, "start")
       `attr<-`(fit, "start", NULL)
     }
-    fit_series(series_kernel(design, model, request), request, design, function(request) {
+    fit_series(structural, request, design, function(request) {
       start <<- NULL
       if (!is.null(loss)) {
         fit_ridge_with_loss(loss, fit_rows, design, model, request, job)
@@ -340,9 +343,16 @@ with_kernels <- function(request, kernel, model, design) {
   widths <- if (is_kernel(kernel) && !is.null(kernel[["terms"]])) {
     kernel_bandwidths(kernel, columns)$value
   }
-  if (is.numeric(request$bandwidth) && length(widths) == length(request$bandwidth)) {
+  # The kernel that `bandwidth(fit)` carries keeps its seasons' own bandwidths.
+  open <- if (sum(is.na(widths)) == length(request$bandwidth)) {
+    is.na(widths)
+  } else {
+    !logical(length(widths))
+  }
+  if (is.numeric(request$bandwidth) && sum(open) == length(request$bandwidth)) {
     # One variable may be in several terms, so a fit's bandwidths go by their order.
-    kernel <- with_bandwidths(kernel, columns, check_bandwidth(request$bandwidth))
+    widths[open] <- check_bandwidth(request$bandwidth)
+    kernel <- with_bandwidths(kernel, columns, widths)
     request["bandwidth"] <- list(NULL)
   }
   request$kernels <- as_kernel_list(kernel %||% default_kernel(model, request))

@@ -30,9 +30,9 @@ Effects are on the response's scale, so for two classes they are changes in a pr
 }
 \details{
 Where a formula has \code{log(a)} or \code{poly(a, 2)}, the effect is that of \code{a} itself. Name \code{"log(a)"}
-for the slope in that. Every row counts alike, unless its \link[=kernfit_data]{weight counts rows}.
-Beyond 5,000 rows, or 2,000 for a smoother, the average is over that many, spread through the
-fitted values.
+for the slope in that. Every row counts alike, unless its \link[=kernfit_data]{weight counts rows} or
+the predictor was missing there. Beyond 5,000 rows, or 2,000 for a smoother, the average is over
+that many, spread through the fitted values.
 
 With \link[=kernfit_terms]{random intercepts}, the effects and their errors are those of the population
 of groups. The grouping factor gets effects of its own only if \code{variables} names it.
@@ -46,8 +46,9 @@ two estimates differ little unless the effect is weak or the rows are few.
 
 The errors follow the fit's \link[=noise_constant]{noise}, unequal variance included. They take the
 tuning values and these rows' predictors as given. A smoother's slopes, and those of a kernel
-with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way, or
-under a learned warp a tenth of the spread. A fit
+with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. A
+learned warp may have a jump, so there a step spans \code{1.5 * sqrt(n)} of the predictor's \code{n} values
+each way, and the error also allows for the sampling of the rows. A fit
 by Vecchia's solver takes its errors from the exact model, up to 75,000 rows. An effect is causal
 only if the data's design makes it so.
 }

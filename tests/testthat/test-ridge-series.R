@@ -216,15 +216,3 @@ test_that("a yearly series that wanders is forecast from its last level", {
   sales <- window(BJsales, end = 128)
   expect_within(predict(kernel_ridge(sales), n.ahead = 22), window(BJsales, start = 129), 8)
 })
-
-test_that("a formula that cannot have a plain season says so", {
-  withr::local_seed(1)
-  days <- data.frame(date = as.Date("2022-01-01") + 1:140, id = sample(letters[1:4], 140, TRUE))
-  days$noise <- rnorm(140, sd = 0.3)
-  days$y <- rep_len(c(0, 0, 1, 1, 2, -2, -2), 140) + days$noise
-  expect_message(kernel_ridge(y ~ k(date) + (1 | id), days), "weekly season")
-  expect_silent(kernel_ridge(noise ~ k(date) + (1 | id), days))
-  expect_silent(kernel_ridge(y ~ k(date) + id, days))
-  days$date[5] <- NA
-  expect_message(kernel_ridge(y ~ date, days, na.action = na.pass), "no missing times")
-})

@@ -211,3 +211,20 @@ test_that("a step's average slope is its rise, and a term's test sees fine waves
   expect_true(effect$conf.low < 2 && 2 < effect$conf.high && effect$std.error < 0.3)
   expect_lt(anova(kernel_ridge(sin(30 * pi * x) + noise ~ k(x), rows))[1, 2], 1e-10)
 })
+
+test_that("a step's average slope allows for the rows that happen to lie near it", {
+  effects <- do.call(
+    rbind,
+    lapply(1:8, function(seed) {
+      withr::local_seed(seed)
+      x <- runif(300)
+      y <- 2 * (x > 0.5) + rnorm(300, sd = 0.3)
+      # Missing values take the median, which is at the step.
+      x[1:40] <- NA
+      average_effects(kernel_ridge(y ~ k(x), na.action = na.pass), "x")
+    })
+  )
+  expect_within(mean(effects$estimate), 2, 0.3)
+  expect_within(sd(effects$estimate) / mean(effects$std.error), 1, 0.5)
+  expect_lt(max(effects$std.error), 0.45)
+})

@@ -1,0 +1,60 @@
+# The steps over which `average_effects()` takes a slope.
+
+# For each of the `rows`, how far to go each way along its `direction`. No column moves further than
+# its `column_reach()`.
+effect_steps <- function(fit, rows, direction) {
+  moving <- which(colSums(direction != 0) > 0)
+  speeds <- lapply(moving, function(j) {
+    reach <- column_reach(fit, j, rows)
+    abs(direction[, j]) * ifelse(reach > 0, 1 / reach, 0)
+  })
+  fastest <- do.call(pmax, c(speeds, list(numeric(length(rows)))))
+  1 / pmax(fastest, 1e-3 * stats::median(fastest), 1e-300)
+}
+
+# As a rule, a tenth of the bandwidth or the spread. A much shorter step would lose the variance to
+# rounding, and a rough kernel has no variance in the limit. Half a season each way sees the trend
+# alone. A learned warp may have a jump between any two rows, which a step must not miss.
+column_reach <- function(fit, column, rows) {
+  design <- fit$design
+  periods <- season_periods(fit, column)
+  if (length(periods) > 0) {
+    return(max(periods) / 2)
+  }
+  widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
+  own <- widths$value[widths$column == column]
+  reach <- min(column_spreads(design)[column], own, na.rm = TRUE) / 10
+  if (!is_warped_along(column, fit)) {
+    return(reach)
+  }
+  values <- sort(unique(design$x[, column]))
+  at <- design$x[rows, column]
+  ranks <- findInterval(at, values)
+  away <- ceiling(1.5 * sqrt(length(values)))
+  # The steps stay within the data, and are short where the rows are dense.
+  within <- pmin(
+    values[pmin(ranks + away, length(values))] - at,
+    at - values[pmax(ranks - away, 1)]
+  )
+  ifelse(within > 0, within, min(reach, diff(values)[c(1, length(values) - 1)] / 2))
+}
+
+# What `describe(leaf)` gives for the leaves of a ridge fit's kernel that act on a `column`.
+leaf_values_on <- function(fit, column, describe) {
+  found <- NULL
+  if (inherits(fit, "kernel_ridge")) {
+    map_leaves(fit$kernel, fit$design$recipe$columns, function(leaf, index) {
+      found <<- c(found, if (column %in% index) describe(leaf))
+      leaf
+    })
+  }
+  found
+}
+
+season_periods <- function(fit, column) {
+  leaf_values_on(fit, column, function(leaf) {
+    if (is_season_leaf(leaf)) leaf$period else leaf[["cycle"]]$period
+  })
+}
+
+is_warped_along <- function(column, fit) any(leaf_values_on(fit, column, has_learned_warp))
