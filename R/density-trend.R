@@ -17,7 +17,8 @@ spline_at <- function(curve, values, x) {
 }
 
 # The response's `map` about a trend, or NULL where there is none. The trend has seen the rows that
-# will judge it, which raises their mean log density by about its `optimism` (Akaike 1974).
+# will judge it, which raises their mean log density by about its `optimism` (Akaike 1974). It
+# `is_clear` if it explains a fifth of the variance.
 trend_map <- function(design, job) {
   design <- design_subset(design, scored_rows(design$x, 5000))
   numeric <- which(design$recipe$columns$kind == "numeric")[-1]
@@ -40,7 +41,8 @@ trend_map <- function(design, job) {
   warp <- if (long_tailed) column_warp(ranked_column(errors(best), 1), NULL, job)
   list(
     map = c(warp %||% list(centre = 0), list(trend = best$trend)),
-    optimism = (best$rank - 1) / effective_rows(design)
+    optimism = (best$rank - 1) / effective_rows(design),
+    is_clear = stats::var(best$residuals) < 0.8 * stats::var(design$x[, 1])
   )
 }
 

@@ -163,13 +163,14 @@ log_backstop <- function(design, share) {
 # log(exp(a) + exp(b)), where either or both may be -Inf.
 log_sum <- function(a, b) pmax(a, b) + log1p(exp(-abs(a - pmax(b, -.Machine$double.xmax))))
 
-# Whether the rows' gains in log density add up to over half their standard error, and over 1.5.
-is_clear_gain <- function(gains, design) {
+# Whether the rows' gains in log density add up to over 1.5, and over so many of their standard
+# `errors`.
+is_clear_gain <- function(gains, design, errors = 0.5) {
   weights <- design_weights(design)
   count <- effective_rows(design)
   gain <- stats::weighted.mean(gains, weights)
   error <- sqrt(stats::weighted.mean((gains - gain)^2, weights) / count)
-  isTRUE(gain > max(error / 2, 1.5 / count))
+  isTRUE(gain > max(errors * error, 1.5 / count))
 }
 
 # A response may be skewed only because its mean is, and a predictor's tail may hold detail. So each
@@ -196,7 +197,13 @@ conditional_warps <- function(design, warps, bounds, job) {
     columns <- which(lengths(change) > 0)
     rival <- replace(kept, columns, change[columns])
     tried <- scores(rival)
-    if (is_clear_gain(tried - best, design)) {
+    # A clear trend gives smoother quantiles than narrow windows do, so it need only do as well.
+    is_kept <- if (!is.null(trend_of(change)) && about_trend$is_clear) {
+      !is_clear_gain(best - tried, design, 1)
+    } else {
+      is_clear_gain(tried - best, design)
+    }
+    if (is_kept) {
       kept <- rival
       best <- tried
     }

@@ -30,12 +30,13 @@ column_reach <- function(fit, column, rows) {
   values <- sort(unique(design$x[, column]))
   at <- design$x[rows, column]
   ranks <- findInterval(at, values)
+  # The steps are short where the rows are dense, and stay within the data. Their spacing is read
+  # from a wider window, or its own error would add to the effect's.
   away <- ceiling(1.5 * sqrt(length(values)))
-  # The steps stay within the data, and are short where the rows are dense.
-  within <- pmin(
-    values[pmin(ranks + away, length(values))] - at,
-    at - values[pmax(ranks - away, 1)]
-  )
+  first <- pmax(ranks - 3 * away, 1)
+  last <- pmin(ranks + 3 * away, length(values))
+  spacings <- (values[last] - values[first]) / (last - first)
+  within <- pmin(away * spacings, at - values[1], values[length(values)] - at)
   ifelse(within > 0, within, min(reach, diff(values)[c(1, length(values) - 1)] / 2))
 }
 
