@@ -45,7 +45,14 @@ effect_variables <- function(design) {
   columns <- design$recipe$columns
   given <- which(columns$kind != "object" & columns$variable %in% given_labels(design$recipe))
   variables <- lapply(stats::setNames(given, columns$name[given]), column_effect_variable, design)
-  for (name in names(design$inputs)[is.null(design$recipe$fills)]) {
+  design$inputs <- lapply(design$inputs, function(values) {
+    if (is.vector(values, "numeric")) {
+      replace(values, is.na(values), typical_value(values, "numeric"))
+    } else {
+      values
+    }
+  })
+  for (name in names(design$inputs)) {
     input <- input_variable(design, name)
     if (!is.null(input)) {
       for (made in columns$name[input$columns]) {
@@ -92,7 +99,8 @@ input_variable <- function(design, name) {
       inputs[[name]][-seq_len(count)] <- new
       moved <- suppressWarnings(lapply(codes[uses], eval, inputs, environment(design$terms)))
       moved <- do.call(cbind, moved)
-      drift <- moved[1, ] - design$x[1, columns]
+      known <- which.min(is_missing_row(with_gaps(design$x, design$recipe)[, columns]))
+      drift <- moved[known, ] - design$x[known, columns]
       moved <- moved[-seq_len(count), , drop = FALSE] - rep(drift, each = length(rows))
       `[<-`(design$x[rows, , drop = FALSE], , columns, moved)
     }

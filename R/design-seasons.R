@@ -98,11 +98,12 @@ candidate_seasons <- function(design, column, family) {
 
 # The distinct `times` in order, their usual `step`, and the response's `changes` into each. Changes
 # are free of the trend. They are clipped lest one wild row hide a season, and tapered lest the two
-# ends pass for one. `given_others`, they are also free of the other columns' effects.
-series_changes <- function(design, column, family, given_others = FALSE) {
+# ends pass for one. `given_groups`, they are also free of the effects of factors, and of
+# numbers with few values.
+series_changes <- function(design, column, family, given_groups = FALSE) {
   y <- as_loss(family)$rows(design)$start
   y <- cbind(y[, ncol(y)] - c(design$offset %||% 0) * is.null(family))
-  for (other in seq_len(ncol(design$x) * given_others)[-column]) {
+  for (other in seq_len(ncol(design$x) * given_groups)[-column]) {
     y <- without_group_means(y, design$x[, other], design$recipe$columns$kind[other])
   }
   sorted <- order(design$x[, column], y)
@@ -124,15 +125,11 @@ series_changes <- function(design, column, family, given_others = FALSE) {
   )
 }
 
-# `y` less its mean at each level of some `values`, or in each of 24 bands of a number. Levels of a
-# few rows each would leave nothing.
+# Levels of a few rows each would leave nothing of `y`.
 without_group_means <- function(y, values, kind) {
   ids <- match(values, unique(values))
-  if (kind == "numeric" && max(ids) > 31) {
-    ids <- findInterval(values, stats::quantile(values, 1:23 / 24, names = FALSE))
-    ids <- match(ids, unique(ids))
-  }
-  if (max(ids) > length(ids) / 3) y else y - (c(rowsum(y, ids)) / tabulate(ids))[ids]
+  most <- min(length(ids) / 3, if (kind == "numeric") 31)
+  if (max(ids) > most) y else y - (c(rowsum(y, ids)) / tabulate(ids))[ids]
 }
 
 stated_season <- function(period, frequency) {
@@ -208,7 +205,8 @@ own_harmonics <- function(season, most, shorter) {
 
 # The periodogram of the changes at each of the `harmonics`, as their `power`, and that over what
 # chance gives there, as their `ratio`. The series is folded onto two cycles, whose odd harmonics
-# lie between the season's and so show the noise.
+# lie between the season's and so show the noise. The changes of independent noise have far less
+# power at the lowest harmonics than above them, which only the more liberal `hint` allows for.
 harmonic_powers <- function(season, harmonics, series) {
   bins <- round(season_cycles(season, series$times) * phase_bins) %% (2 * phase_bins) + 1
   folded <- numeric(2 * phase_bins)
@@ -217,7 +215,9 @@ harmonic_powers <- function(season, harmonics, series) {
   between <- spectrum[2 * seq_len(max(harmonics) + 10)]
   chance <- stats::runmed(between, 11, endrule = "constant")[harmonics] / log(2)
   power <- spectrum[2 * harmonics + 1]
-  list(power = power, ratio = power / pmax(chance, 1e-12 * max(spectrum), 1e-300))
+  over <- function(chance) power / pmax(chance, 1e-12 * max(spectrum), 1e-300)
+  rising <- stats::median(between[1:11] / (1:11 - 0.5)^2) * harmonics^2 / log(2)
+  list(power = power, ratio = over(chance), hint = over(pmin(chance, rising)))
 }
 
 # People follow summer time, and the sun does not. The clock under which the days and weeks repeat

@@ -9,7 +9,7 @@
 #   basis    the unpenalised columns, and their decomposition `basis_qr`;
 #   roots    where R/engine-nodes.R keeps each term's latest factor.
 place_nodes <- function(terms, model, design, most, job) {
-  own <- lapply(terms, term_nodes, design, most, job)
+  own <- Map(term_nodes, terms, list(design), most, list(job))
   sizes <- vapply(own, function(nodes) nrow(nodes$x), 0L)
   is_dense <- vapply(own, function(nodes) !is.null(nodes$dense), NA)
   placed <- order(is_dense)
@@ -135,15 +135,15 @@ surface_nodes <- function(design, columns, cells, job) {
   list(rows = rows, dense = dense, exact = NA)
 }
 
-# Whether the `values` at the nodes of some curve change so much from one to the next that the
+# For each term, whether the `values` at its nodes change so much from one to the next that the
 # interpolation's error matters beside the `noise`'s variance.
-outgrows_nodes <- function(nodes, values, noise) {
+outgrow_nodes <- function(nodes, values, noise) {
   is_coarse <- function(own, block) {
     # A cubic errs by about a fortieth of the fourth difference.
     isFALSE(own$exact) &&
       isTRUE(mean(diff(values[block, 1], differences = 4)^2) / 1600 > 1e-3 * noise)
   }
-  any(unlist(Map(is_coarse, nodes$terms, nodes$blocks)))
+  unlist(Map(is_coarse, nodes$terms, nodes$blocks))
 }
 
 # C' V C, where V is the errors' precision, and C has the nodes' columns, the basis and `y`.

@@ -9,7 +9,7 @@
 #   multiples          each row's variance over an ordinary row's, which the `wild` rows and heavy
 #                      `tails` raise (R/noise-wild.R);
 #   limits             between which the tuning sees a very skewed response (R/noise-skew.R);
-#   correlated         a `noise_ar1()` (R/noise-serial.R, R/noise-swings.R);
+#   correlated         a `noise_ar1()` (R/noise-serial.R, R/noise-panel.R, R/noise-swings.R);
 #   dispersion         the multiple of a family's own variance (R/noise-dispersion.R);
 #   spread             how the variance changes (R/noise-spread.R). It leaves the estimates alone.
 #
@@ -70,6 +70,7 @@ choose_noise <- function(design, fitter, job) {
     try_shared_values,
     try_dispersion,
     try_serial,
+    try_panel,
     try_swings,
     try_spread
   )) {
@@ -154,7 +155,7 @@ error_on_new_rows <- function(fit, state, job) {
   noise <- fit$noise
   if (is_series(noise) && is_structural(fit$kernel)) {
     fit_optimism(fit) * mean_square(ordinary_errors(state))
-  } else if (is_series(noise) && inherits(fit, "kernel_ridge")) {
+  } else if (is_series(noise) && inherits(fit, "kernel_ridge") && !is_panel_noise(noise)) {
     fit_optimism(fit) * series_error(fit, noise, job)
   } else if (is_correlated(noise)) {
     error_on_new_groups(fit, job)

@@ -86,6 +86,16 @@ series_correlation <- function(times, ids, step = NULL, may_tie = FALSE) {
   list(ids = ids, order = sorted, times = (times - min(times)) / step, step = step)
 }
 
+# Whether the errors are one series, whose time is this `column`.
+is_correlated_along <- function(design, column) {
+  correlation <- design$correlation
+  times <- design$x[, column] - min(design$x[, column])
+  !is.null(correlation$times) &&
+    max(correlation$ids) == 1 &&
+    !isTRUE(correlation$rho < 0) &&
+    isTRUE(all.equal(times, correlation$times * correlation$step, check.attributes = FALSE))
+}
+
 # The correlation among some `rows`.
 correlation_among <- function(correlation, rows) {
   correlation$order <- order(order(correlation$order)[rows])

@@ -8,7 +8,7 @@
 local_effects <- function(fit, job) {
   noise <- fit$noise
   if (is_series(noise)) {
-    if (inherits(fit, "kernel_ridge")) series_effects(fit, job)
+    if (inherits(fit, "kernel_ridge") && !is_panel_noise(noise)) series_effects(fit, job)
   } else if (!is_least_squares(fit)) {
     NULL
   } else if (is_correlated(noise)) {

@@ -4,9 +4,7 @@
 
 # A step of R/noise-choice.R.
 try_serial <- function(state, fitter, job) {
-  can_fit <- fitter$correlates &&
-    is.null(c(state$noise$repeats, state$noise$correlated, state$noise$limits, state$design$counts))
-  column <- if (can_fit) time_column(state$design)
+  column <- if (can_correlate(state, fitter)) time_column(state$design)
   series <- if (!is.null(column)) series_along(state, column, job)
   if (is.null(series)) {
     return(state)
@@ -31,6 +29,12 @@ try_serial <- function(state, fitter, job) {
   predicts <- !is.null(state$family) ||
     !isTRUE(series_error(rival$fit, state$noise, job) > 1.15 * mean_square(ordinary_errors(state)))
   if (is_trend && is_short && is_serial && predicts) rival else state
+}
+
+can_correlate <- function(state, fitter) {
+  noise <- state$noise
+  fitter$correlates &&
+    is.null(c(noise$repeats, noise$correlated, noise$limits, state$design$counts))
 }
 
 # The one numeric column that can be a time, or NULL. It has few ties, and is a date, evenly spaced,
@@ -164,16 +168,17 @@ may_warp <- function(fit) {
   !inherits(fit, "kernel_ridge") || any(vapply(kernel_leaves(fit$kernel), has_learned_warp, NA))
 }
 
-# A `noise_ar1()`, with no formula yet, where the likelihood is for one. A curve that turns every
-# few steps can be just as likely, and then the prior on its bandwidth decides.
+# A `noise_ar1()`, with no formula yet, where the likelihood is for one.
 likelier_correlation <- function(series, may_warp, job) {
+  times <- c(series$x)
   kernel <- k_blend(nu = 2.5, steps = 0, warp = if (!may_warp) "none")
   cost <- function(noise) {
     if (!is.null(noise)) {
-      series$correlation <- series_correlation(c(series$x), rep(1L, nrow(series$x)))
+      series$correlation <- series_correlation(times, rep(1L, length(times)))
     }
     found <- tune_about_surface(series, noise, job, kernel, n_nodes = 50)
-    nrow(series$x) * found$objective / 2
+    steps <- found$bandwidth * length(times) / diff(range(times))
+    length(times) * found$objective / 2 + fine_curve_price(steps)
   }
   shared <- cost(new_noise("ar1", share = NA_real_))
   if (shared + noise_price / 2 < cost(NULL)) {

@@ -2,7 +2,9 @@
 surface_columns <- function(fit) {
   numeric <- fit$design$recipe$columns$kind == "numeric"
   one_surface <- is.factor(fit$design$y) || has_single_estimate(fit)
-  if (sum(numeric) == 2 && length(numeric) <= 4 && one_surface) which(numeric)
+  # A map takes its factors from the nearest rows, but along a date all their levels are mixed.
+  has_date <- any(vapply(which(numeric), is_dated, NA, recipe = fit$design$recipe))
+  if (sum(numeric) == 2 && length(numeric) <= 4 - 2 * has_date && one_surface) which(numeric)
 }
 
 surface_axis <- function(values, limits, size, margin = 0.03) {

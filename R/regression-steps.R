@@ -32,7 +32,7 @@ column_reach <- function(fit, column, rows) {
   ranks <- findInterval(at, values)
   # The steps are short where the rows are dense, and stay within the data. Their spacing is read
   # from a wider window, or its own error would add to the effect's.
-  away <- ceiling(1.5 * sqrt(length(values)))
+  away <- max(floor(min(1.5 * sqrt(length(values)), length(values) / 6)), 1)
   first <- pmax(ranks - 3 * away, 1)
   last <- pmin(ranks + 3 * away, length(values))
   spacings <- (values[last] - values[first]) / (last - first)

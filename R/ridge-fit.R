@@ -263,6 +263,7 @@ search_record <- function(problem, tuned, settled, criterion) {
     uncertainty = tuned$uncertainty[names(tuned$uncertainty) != "table_axes"]
   )
   searched$rows <- if (isTRUE(tuned$is_whole)) problem$n_rows else tuned$rows
+  searched$idle_seasons <- idle_seasons(tuned)
   searched$neighbors <- if (isTRUE(tuned$by_neighbors)) tuned$likelihood$rows
   searched$decided <- if (isTRUE(criterion$by_likelihood)) {
     settled$decided %||% tuned$decided %||% "reml"

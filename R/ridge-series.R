@@ -19,7 +19,7 @@ chooses_seasons <- function(design, model, request) {
 other_seasons <- function(design, model, request) {
   is_free <- model$solver == "auto" && model$penalty == "rkhs" && is.null(model$rank)
   found <- if (is_free && chooses_seasons(design, model, request)) {
-    plain_seasons(design, model$family)
+    hinted_seasons(design, model$family)
   } else if (is_free) {
     lapply(season_leaves(request$kernels[[1]]), function(leaf) list(kernel = leaf))
   }
@@ -43,9 +43,6 @@ series_kernel <- function(design, model, request) {
 # steady one. Other series may follow a smooth curve, a peak or a cycle of their own, which the
 # blend fits better. So they are fitted both ways.
 fit_series <- function(kernel, request, design, fit_with) {
-  if (is.null(kernel)) {
-    return(fit_with(request))
-  }
   series <- holding_conditions(fit_with(replace(request, "kernels", list(list(kernel)))))
   if (length(design$periods) > 0 || has_steady_season(series$value$kernel)) {
     return(released(series))

@@ -111,8 +111,8 @@
 #'
 #' The parts add up, so for a season that grows with the level, fit the logarithm or use a `family`
 #' with a log link. Beside other `k()` terms, groups or a `by`, or in a surface such as
-#' `y ~ date + store`, a date has the curve of any other number. Each season that the response
-#' plainly has is added to that as a [k_periodic()] kernel, which neither drifts nor follows summer
+#' `y ~ date + store`, a date has the curve of any other number. Each season that the likelihood
+#' supports is added to that as a [k_periodic()] kernel, which neither drifts nor follows summer
 #' time. There are no seasons with a named `criterion` or `search`, an approximate `solver`, or
 #' shards. For other periods, see the section on sums.
 #'
@@ -310,14 +310,19 @@ kernel_ridge.default <- function(
       start <<- if (is.null(request$lambda)) attr(fit, "start")
       `attr<-`(fit, "start", NULL)
     }
-    fit_series(structural, request, design, function(request) {
+    fit_with <- function(design, request) {
       start <<- NULL
       if (!is.null(loss)) {
         fit_ridge_with_loss(loss, fit_rows, design, model, request, job)
       } else {
         fit_ridge_with_noise(noise, fit_rows, design, model, request, job)
       }
-    })
+    }
+    if (is.null(structural)) {
+      fit_with_useful_seasons(design, function(design) fit_with(design, request))
+    } else {
+      fit_series(structural, request, design, function(request) fit_with(design, request))
+    }
   })
 }
 

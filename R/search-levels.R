@@ -122,7 +122,7 @@ sample_moves <- function(is, is_scanned, by_metric) {
     if (is[["last"]]) c(try_stripes, try_warp),
     if (is[["middle"]]) c(recall_predictors, for_tables(try_forms)),
     if (by_metric) learn_metric,
-    if (is[["last"]]) c(try_noisier, try_rougher_forms, drop_predictors)
+    if (is[["last"]]) c(try_noisier, try_rougher_forms, drop_predictors, try_without_season)
   )
 }
 
@@ -134,7 +134,8 @@ largest_sample <- function(problem) {
 
 is_open_map <- function(problem) !is.null(problem$terms[[1]]$open) && !is_table(problem$terms[[1]])
 
-# A stage on the nodes of at most `size` rows, where a curve has at most `most`.
+# A stage on the nodes of at most `size` rows, where a curve has at most `most`. That may have a
+# number for each term.
 nodes_stage <- function(problem, most, size = Inf, forms = NULL) {
   moves <- c(
     revive_groups,
@@ -145,7 +146,8 @@ nodes_stage <- function(problem, most, size = Inf, forms = NULL) {
     try_forms,
     try_stripes,
     try_warp,
-    try_rougher_forms
+    try_rougher_forms,
+    try_without_season
   )
   stage <- new_stage(problem, "nodes", size, moves = moves, steps = 30, most_nodes = most)
   stage <- with_nodes(stage, forms)
@@ -206,18 +208,21 @@ first_nodes_stage <- function(problem, parameters) {
   }
 }
 
-# The stage with four times the nodes, if some curve that was `found` needs them.
+# The stage with four times the nodes for each curve that was `found` to need them, if any does.
 finer_nodes_stage <- function(found) {
   stage <- found$stage
-  if (stage$most_nodes < most_curve_nodes && has_coarse_nodes(found)) {
-    most <- min(4 * stage$most_nodes, most_curve_nodes)
-    nodes_stage(stage$problem, most, forms = found$parameters$forms)
+  is_coarse <- are_coarse_terms(found) & stage$most_nodes < most_curve_nodes
+  if (any(is_coarse)) {
+    most <- pmin(ifelse(is_coarse, 4, 1) * stage$most_nodes, most_curve_nodes)
+    finer <- nodes_stage(stage$problem, most, forms = found$parameters$forms)
+    # Uneven detail would have shown on the first nodes, where a search for it costs far less.
+    replace(finer, "starts_no_warp", TRUE)
   }
 }
 
-has_coarse_nodes <- function(found) {
+are_coarse_terms <- function(found) {
   values <- likelihood_of(found$stage, found)$found[[1]]$node_values
-  outgrows_nodes(found$stage$nodes, values, found$noise)
+  outgrow_nodes(found$stage$nodes, values, found$noise)
 }
 
 # A sample has no close pairs, so it takes fine detail for noise. Vecchia's likelihood sees every

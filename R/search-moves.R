@@ -100,6 +100,22 @@ revive_groups <- function(stage, best, term) {
   if (is_better(rival, best, stage, 0)) rival else best
 }
 
+# A move. A season that the package added (R/model-seasons.R) must gain its price, or its weight is
+# fixed at nearly 0.
+try_without_season <- function(stage, best, term) {
+  table <- best$parameters$table
+  weight <- which(table$term == term & table$amplitude & table$searched)
+  if (!are_season_terms(stage$problem$terms[term]) || length(weight) == 0) {
+    return(best)
+  }
+  theta <- replace(best$theta, weight, table$lower[weight])
+  rows <- c(weight, term_rows(best$parameters, term))
+  parameters <- with_rows(best$parameters, rows, searched = FALSE, value = theta[rows])
+  goal <- objective_to_beat(best, stage, -noise_price)
+  rival <- maximise(c(stage, goal = goal), parameters, list(theta))
+  if (is_better(rival, best, stage, -noise_price)) rival else best
+}
+
 # A move. Each unknown period takes the peak of the periodogram at which a short search does best.
 try_periods <- function(stage, best, term) {
   for (row in term_rows(best$parameters, term, "period")) {
@@ -219,7 +235,7 @@ try_wider <- function(stage, best, term) {
   parameters <- best$parameters
   rows <- term_rows(parameters, term)
   is_narrow <- length(rows) == 1 &&
-    !is.null(stage$design$correlation$times) &&
+    is_correlated_along(stage$design, parameters$table$column[rows]) &&
     is.null(stage$keeps) &&
     length(searched_rows(parameters, "rho")) > 0 &&
     multiples_of(best)[rows] < 0.3
@@ -230,8 +246,13 @@ try_wider <- function(stage, best, term) {
   start[searched_rows(parameters, "rho")] <- 4
   start[searched_rows(parameters, "share")] <- 1
   rival <- maximise(stage, parameters, list(start))
-  if (is_better(rival, best, stage, 0)) rival else best
+  price <- function(found) fine_curve_price(found$theta[rows] / stage$design$correlation$step)
+  if (is_better(rival, best, stage, price(rival) - price(best))) rival else best
 }
+
+# A curve whose bandwidth is a few `steps` of time can be as likely as correlated errors, but is the
+# stranger account. Without this price it takes one in twenty samples of AR(1) errors of 0.7.
+fine_curve_price <- function(steps) 4 * max(log(10 / steps), 0)
 
 # In many predictors the detail lies in a few of them, which no one narrower multiple shows. So
 # where much of the variance was taken for noise, each predictor is tried narrow with the others

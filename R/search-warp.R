@@ -15,11 +15,11 @@ first_zoom_price <- function(term) if (term$is_geometry) 2 * geometry_price else
 try_warp <- function(stage, best, term) {
   own <- stage$problem$terms[[term]]
   rows <- term_rows(best$parameters, term)
-  if (!"learned" %in% own$choices$warp || length(rows) == 0 || !is.null(stage$folds)) {
+  form <- best$parameters$forms[[term]]
+  if (length(rows) == 0 || !may_learn_warp(stage, own, form)) {
     return(best)
   }
   scoring <- scoring_stage(stage, best)
-  form <- best$parameters$forms[[term]]
   grids <- if (!is.null(scoring)) term_grids(scoring, own, form$base_warp %||% form$warp)
   if (all(lengths(grids) == 0)) {
     return(best)
@@ -47,6 +47,13 @@ try_warp <- function(stage, best, term) {
     return(best)
   }
   c(try_forms(zoomed, rival, term, c("nu", "trend")), list(moved_stage = zoomed))
+}
+
+may_learn_warp <- function(stage, term, form) {
+  "learned" %in%
+    term$choices$warp &&
+    is.null(stage$folds) &&
+    !(isTRUE(stage$starts_no_warp) && is.null(form$zooms))
 }
 
 # A rough kernel is a sign of uneven detail in itself, and may hide the others. Otherwise the scores

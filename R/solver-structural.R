@@ -42,15 +42,6 @@ has_structural_solver <- function(kernel, problem) {
     )
 }
 
-is_correlated_along <- function(design, column) {
-  correlation <- design$correlation
-  times <- design$x[, column] - min(design$x[, column])
-  !is.null(correlation$times) &&
-    max(correlation$ids) == 1 &&
-    !isTRUE(correlation$rho < 0) &&
-    isTRUE(all.equal(times, correlation$times * correlation$step, check.attributes = FALSE))
-}
-
 # The design's rows in the order of their times, with the unpenalised columns as a `basis` that is
 # orthonormal under the weights. `sorted` has their positions.
 ordered_series <- function(model, design) {

@@ -221,8 +221,8 @@ A quantile's forecast leaves out the doubt about the trend. For bounds on future
 
 The parts add up, so for a season that grows with the level, fit the logarithm or use a \code{family}
 with a log link. Beside other \code{k()} terms, groups or a \code{by}, or in a surface such as
-\code{y ~ date + store}, a date has the curve of any other number. Each season that the response
-plainly has is added to that as a \code{\link[=k_periodic]{k_periodic()}} kernel, which neither drifts nor follows summer
+\code{y ~ date + store}, a date has the curve of any other number. Each season that the likelihood
+supports is added to that as a \code{\link[=k_periodic]{k_periodic()}} kernel, which neither drifts nor follows summer
 time. There are no seasons with a named \code{criterion} or \code{search}, an approximate \code{solver}, or
 shards. For other periods, see the section on sums.
 }

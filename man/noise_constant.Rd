@@ -79,8 +79,10 @@ no random intercept. Where every term has one or two predictors, a group's rows 
 one that is not on an even grid. Standard errors, tests and \code{cv_error} then count the groups and
 not the rows, and exact copies count once. The time is a fit's only date or evenly spaced
 predictor, with 30 rows or more, or else its only predictor, with 150. It has few ties and no
-missing value. Seasons and jumps stay in the curve. A curve that turns at random every few steps
-is the same thing as correlated errors beside independent ones, and is taken for those.
+missing value. Where each level of one factor has a series of 30 rows or more, the errors may be
+correlated within each, and \code{predict()} then gives the curve alone. Seasons and jumps stay in the
+curve. A curve that turns at random every few steps is the same thing as correlated errors beside
+independent ones, and is taken for those.
 
 A group's effect and a series' short-lived swings are errors, so plots, \code{fitted()},
 \code{residuals()}, effects and tests describe the curve without them. But they help to predict a

@@ -37,3 +37,16 @@ test_that("a missing response is left out in its place, and other fits keep R's 
     fitted(fixed(gappy, na.action = na.pass))
   )
 })
+
+test_that("under na.pass an effect is still that of the variable behind the terms", {
+  withr::local_seed(1)
+  rows <- data.frame(x = runif(300, 1, 3), z = rnorm(300))
+  rows$y <- 2 * rows$x + rows$z + rnorm(300)
+  rows$x[1:30] <- NA
+  for (formula in c(y ~ log(x) + k(z), y ~ x + I(x^2) + k(z))) {
+    effects <- lapply(c(na.pass, na.omit), function(action) {
+      average_effects(kernel_ridge(formula, rows, na.action = action), "x")
+    })
+    expect_within(unlist(effects[[1]][3:4]), unlist(effects[[2]][3:4]), 0.02)
+  }
+})

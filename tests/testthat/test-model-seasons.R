@@ -66,3 +66,28 @@ test_that("a date gets no season that is absent, or that other terms hold", {
     expect_length(season_leaves(kernel_ridge(formula, past)$kernel), 0)
   }
 })
+
+test_that("a season may go by a number, or differ among levels", {
+  days <- shop_days()
+  truths <- list(
+    function(rows) 2 * rows$weekly * rows$temp,
+    function(rows) rows$weekly * c(1, -1, 1, -1)[rows$id]
+  )
+  formulas <- c(y ~ k(date) + k(date, by = temp), y ~ id + k(date, by = id))
+  for (j in 1:2) {
+    past <- transform(days$past, y = y - mean + truths[[j]](days$past))
+    fit <- kernel_ridge(formulas[[j]], past)
+    expect_within(predict(fit, days$future), truths[[j]](days$future), 0.3)
+  }
+})
+
+test_that("a weekend is found among hours, and an idle season is dropped", {
+  withr::local_seed(1)
+  rows <- expand.grid(hour = 0:503, site = factor(1:2))
+  rows$time <- as.POSIXct("2024-05-06", tz = "UTC") + 3600 * rows$hour
+  rows$daily <- 2 * sin(2 * pi * rows$hour / 24) + rnorm(nrow(rows))
+  rows$y <- rows$daily - 1.5 * (rows$hour %% 168 >= 120)
+  seasons <- function(formula) seasons_fact(kernel_ridge(formula, rows)$kernel)[[1]]
+  expect_identical(seasons(y ~ k(time) + (1 | site)), "daily and weekly")
+  expect_identical(seasons(daily ~ site + k(time, by = site)), "daily")
+})

@@ -39,3 +39,30 @@ test_that("a term's test allows for the doubt about a strong correlation", {
   noise <- list(dispersion = 1, free = 100, df = 5)
   expect_within(score_chance(8, c(1, 1), noise), pf(4, 2, 5, lower.tail = FALSE), 0.002)
 })
+
+test_that("a curve that turns every few steps does not pass for strong correlation", {
+  for (seed in c(54, 56, 162)) {
+    rows <- withr::with_seed(seed, data.frame(x = 1:400, y = unit_ar1(400, 0.7)))
+    fit <- kernel_ridge(y ~ x, rows)
+    expect_within(fit$noise$rho, 0.7, 0.12)
+    expect_lt(fit$df, 5)
+  }
+})
+
+test_that("a panel's series have correlated errors, and the standard error of lme()", {
+  skip_if_not_installed("nlme")
+  withr::local_seed(1)
+  rows <- expand.grid(day = 1:100, id = 1:6)
+  series <- function() c(replicate(6, unit_ar1(100, 0.8)))
+  rows$x <- series()
+  rows$plain <- 0.5 * rows$x + rnorm(6)[rows$id] + rnorm(600)
+  rows$y <- 0.5 * rows$x + rnorm(6)[rows$id] + series()
+  expect_null(kernel_ridge(plain ~ x + k(day) + (1 | id), rows)$noise$rho)
+  fit <- kernel_ridge(y ~ x + k(day) + (1 | id), rows)
+  peer <- nlme::lme(y ~ x + day, rows, ~ 1 | id, nlme::corAR1())
+  expect_within(fit$noise$rho, 0.8, 0.1)
+  expect_within(coef(summary(fit))["x", 1:2], coef(summary(peer))["x", 1:2], 0.01)
+  expect_equal(predict(fit, rows), fitted(fit), ignore_attr = TRUE)
+  again <- update(fit, kernel = fit$kernel, lambda = fit$lambda, noise = fit$noise)
+  expect_equal(fitted(again), fitted(fit), tolerance = 1e-6)
+})

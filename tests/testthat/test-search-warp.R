@@ -228,3 +228,9 @@ test_that("a step's average slope allows for the rows that happen to lie near it
   expect_within(sd(effects$estimate) / mean(effects$std.error), 1, 0.5)
   expect_lt(max(effects$std.error), 0.45)
 })
+
+test_that("a step among ten values has its rise over their number as its slope", {
+  rows <- data.frame(x = rep(1:10, 30))
+  rows$y <- 3 * (rows$x > 5) + withr::with_seed(1, rnorm(300, sd = 0.3))
+  expect_within(average_effects(kernel_ridge(y ~ x, rows))$estimate, 0.3, 0.03)
+})
