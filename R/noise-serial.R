@@ -10,7 +10,7 @@ try_serial <- function(state, fitter, job) {
     return(state)
   }
   job$stage("Checking for correlated errors")
-  noise <- likelier_correlation(series, may_warp(state$fit), job)
+  noise <- likelier_correlation(series, job)
   if (is.null(noise)) {
     return(state)
   }
@@ -163,25 +163,24 @@ spectral_fall <- function(y, weights) {
   sum(slopes * spectrum) / mean(spectrum) / sqrt(2 * sum(slopes^2))
 }
 
-# The search for a warp is slow, so it is spared where ridge has made it in vain.
-may_warp <- function(fit) {
-  !inherits(fit, "kernel_ridge") || any(vapply(kernel_leaves(fit$kernel), has_learned_warp, NA))
-}
-
 # A `noise_ar1()`, with no formula yet, where the likelihood is for one.
-likelier_correlation <- function(series, may_warp, job) {
+likelier_correlation <- function(series, job) {
   times <- c(series$x)
-  kernel <- k_blend(nu = 2.5, steps = 0, warp = if (!may_warp) "none")
-  cost <- function(noise) {
+  tuned <- function(noise, warp = NULL) {
     if (!is.null(noise)) {
       series$correlation <- series_correlation(times, rep(1L, length(times)))
     }
+    kernel <- k_blend(nu = 2.5, steps = 0, warp = warp)
     found <- tune_about_surface(series, noise, job, kernel, n_nodes = 50)
     steps <- found$bandwidth * length(times) / diff(range(times))
-    length(times) * found$objective / 2 + fine_curve_price(steps)
+    c(found, cost = length(times) * found$objective / 2 + fine_curve_price(steps))
   }
-  shared <- cost(new_noise("ar1", share = NA_real_))
-  if (shared + noise_price / 2 < cost(NULL)) {
-    new_noise("ar1", share = if (shared + 0.5 < cost(new_noise("ar1"))) NA_real_)
+  plain <- tuned(NULL)
+  cost <- function(share) tuned(new_noise("ar1", share = share), plain$warp)$cost
+  # To learn a warp beside two parameters of the noise would take many seconds.
+  share <- if (plain$warp != "learned") NA_real_
+  least <- cost(share)
+  if (least + noise_price / 2 < plain$cost) {
+    new_noise("ar1", share = if (!is.null(share) && least + 0.5 < cost(NULL)) share)
   }
 }

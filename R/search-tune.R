@@ -229,8 +229,8 @@ local_doubts <- function(parameters, problem, axes) {
 
 # The likelihood of one smooth surface by least squares, with any correlation of the errors about
 # it, which is the `noise`. The result has the settled `correlation`, the errors' `variance`, the
-# first `bandwidth`, and the `objective` of the search. A curve starts with `n_nodes`, if that is
-# given.
+# first `bandwidth`, the kind of `warp`, and the `objective` of the search. A curve starts with
+# `n_nodes`, if that is given.
 tune_about_surface <- function(
   design,
   noise,
@@ -249,6 +249,7 @@ tune_about_surface <- function(
     correlation = settled_correlation(problem, found),
     variance = found$noise,
     bandwidth = unname(found$theta[1]),
+    warp = found$parameters$forms[[1]]$warp,
     objective = found$objective
   )
 }

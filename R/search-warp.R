@@ -142,7 +142,8 @@ with_zooms <- function(evaluation, zooming, zooms) {
 }
 
 # The evaluation at the best zooms, with those as `zooms`, and the `gain` beyond their prices. A fit
-# that `is_smooth` without them seldom needs any, so its first round gives up early.
+# that `is_smooth` without them seldom needs any, so its first round gives up early unless it
+# gains most of the first zoom's price too.
 search_zooms <- function(stage, found, zooming, is_smooth) {
   gain <- 0
   for (round in seq_len(most_zoom_rounds)) {
@@ -153,14 +154,16 @@ search_zooms <- function(stage, found, zooming, is_smooth) {
       break
     }
     rival <- with_zooms(found, zooming, rbind(found$zooms, proposed))
-    goal <- if (is_smooth && nrow(found$zooms) == 0) objective_to_beat(found, tidied, zoom_price)
+    is_doubtful <- is_smooth && nrow(found$zooms) == 0
+    price <- zoom_price + 2 * is_doubtful
+    goal <- if (is_doubtful) objective_to_beat(found, tidied, price)
     rival <- maximise_zooms(
       c(tidied, goal = goal),
       rival,
       8,
       bolder_starts(rival, zooming, nrow(found$zooms) + 1)
     )
-    if (!is_better(rival, found, tidied, zoom_price)) {
+    if (!is_better(rival, found, tidied, price)) {
       break
     }
     rival <- without_idle_zooms(tidied, rival, zooming)

@@ -58,7 +58,7 @@ promised_zooms <- function(stage, found, zooming, is_first_look = FALSE) {
   n_rows <- nrow(stage$design$x)
   finest <- if (length(columns) > 1) max(n_rows^-0.5, 1 / 64) else max(1.5 / n_rows, 1 / 1024)
   # A first look needs only the broad zooms, because any detail shows in those too.
-  finest <- max(finest, if (is_first_look) 1 / 16)
+  finest <- max(finest, if (is_first_look) length(columns) / 16)
   candidates <- do.call(
     rbind,
     lapply(columns, function(j) {
