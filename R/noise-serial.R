@@ -95,9 +95,13 @@ series_along <- function(state, column, job) {
   left_out <- if (loss$quadratic) state$errors$residuals[match(rows, state$errors$rows)] else NA
   even <- part$x[rep(1, length(rows)), , drop = FALSE]
   even[, column] <- seq(part$x[1, column], part$x[length(rows), column], length.out = length(rows))
+  # A smoother has one bandwidth, so detail in one place makes its curve wander everywhere.
+  is_wandering <- function() {
+    (inherits(fit, "kernel_ridge") || beats_cubics(y, left_out)) && wanders(c(at(even)))
+  }
   has_signs <- function() {
     !is_interpolated_well(y, left_out) &&
-      (has_falling_spectrum(y, weights) || wanders(c(at(even))))
+      (has_falling_spectrum(y, weights) || is_wandering())
   }
   if (anyNA(y + weights) || !has_signs() || has_cycle(y, weights)) {
     return(NULL)
@@ -152,11 +156,22 @@ wanders <- function(curve) {
   isTRUE(in_calmer_half(length(slopes), turns) >= 7 && wave < 0.5 * sum(slopes^2))
 }
 
+# Whether a fit's `left_out` residuals are everywhere smaller than those about a cubic.
+beats_cubics <- function(y, left_out) {
+  gain <- function(rows) {
+    errors <- stats::.lm.fit(cubic_basis(length(rows)), y[rows])$residuals
+    mean(errors^2) / mean(left_out[rows]^2, na.rm = TRUE)
+  }
+  isTRUE(in_calmer_half(length(y), gain) > 1)
+}
+
+# On so many even steps. Few rows have only a line.
+cubic_basis <- function(size) outer(seq(-1, 1, length.out = size), 0:if (size > 30) 3 else 1, `^`)
+
 # Whittle's score for a `rho` above 0, in standard errors, among waves of under ten steps.
 spectral_fall <- function(y, weights) {
   size <- length(y)
-  powers <- outer(seq(-1, 1, length.out = size), 0:if (size > 30) 3 else 1, `^`)
-  errors <- stats::.lm.fit(sqrt(weights) * powers, sqrt(weights) * y)$residuals
+  errors <- stats::.lm.fit(sqrt(weights) * cubic_basis(size), sqrt(weights) * y)$residuals
   fast <- seq(ceiling(size / 5), size - 1)
   spectrum <- Mod(stats::fft(c(errors, rev(errors))))[fast + 1]^2
   slopes <- cos(pi * fast / size) - mean(cos(pi * fast / size))
