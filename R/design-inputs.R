@@ -68,6 +68,7 @@ column_effect_variable <- function(column, design) {
   list(
     values = design$x[, column],
     categorical = is_categorical(design, column),
+    is_seasonal = has_added_season(design, column),
     columns = column,
     decode = function(values) decode_column(design$recipe, column, values),
     set = function(rows, values) `[<-`(design$x[rows, , drop = FALSE], , column, values)

@@ -260,3 +260,18 @@ with_harmonics <- function(seasons, harmonics, series) {
     ratios
   )
 }
+
+# Whether a column may have one of the seasons of R/model-seasons.R.
+has_added_season <- function(design, column) {
+  length(design$seasons) > 0 && is_dated(design$recipe, column)
+}
+
+# Points between two `ends` at which to draw such a column: its own `times`, continued at their
+# usual step. A few even points would turn a short season into a slow wave.
+seasonal_grid <- function(times, ends) {
+  times <- sort(unique(times))
+  step <- stats::median(diff(times))
+  first <- ceiling((ends[1] - times[1]) / step)
+  count <- max(floor((ends[2] - times[1]) / step) - first + 1, 2)
+  times[1] + step * (first - 1 + sort(scattered(count, 800)))
+}

@@ -11,10 +11,7 @@ try_panel <- function(state, fitter, job) {
   }
   x <- design$x[state$errors$rows, columns, drop = FALSE]
   sorted <- order(x[, 2], x[, 1])
-  later <- which(!starts_of_runs(x[sorted, 2]))
-  # Ranks, lest two large errors that are neighbours by chance pass for a correlation.
-  ranks <- rank(state$errors$z)[sorted]
-  if (!isTRUE(stats::cor(ranks[later], ranks[later - 1]) > max(0.1, 3.5 / sqrt(length(later))))) {
+  if (!follow_each_other(state$errors$z[sorted], !starts_of_runs(x[sorted, 2]))) {
     return(state)
   }
   names <- lapply(design$recipe$columns$name[columns], as.name)

@@ -92,16 +92,11 @@ series_along <- function(state, column, job) {
   }
   # A family's correlation is in its linear predictor, which the working weights do not scale.
   weights <- if (loss$quadratic) c(working$weights) / mean(working$weights) else rep(1, length(y))
-  left_out <- if (loss$quadratic) state$errors$residuals[match(rows, state$errors$rows)] else NA
-  even <- part$x[rep(1, length(rows)), , drop = FALSE]
-  even[, column] <- seq(part$x[1, column], part$x[length(rows), column], length.out = length(rows))
-  # A smoother has one bandwidth, so detail in one place makes its curve wander everywhere.
-  is_wandering <- function() {
-    (inherits(fit, "kernel_ridge") || beats_cubics(y, left_out)) && wanders(c(at(even)))
-  }
+  errors <- lapply(state$errors[c("residuals", "z")], `[`, match(rows, state$errors$rows))
+  left_out <- if (loss$quadratic) errors$residuals else NA
   has_signs <- function() {
     !is_interpolated_well(y, left_out) &&
-      (has_falling_spectrum(y, weights) || is_wandering())
+      (has_falling_spectrum(y, weights) || shows_in_fit(fit, part$x, column, y, errors, job))
   }
   if (anyNA(y + weights) || !has_signs() || has_cycle(y, weights)) {
     return(NULL)
@@ -112,6 +107,19 @@ series_along <- function(state, column, job) {
   }
   series <- new_design(list(time = part$x[, column]), y, weights)
   if (has_signs()) pooled_design(series, cumsum(starts_of_runs(c(series$x))))
+}
+
+# Whether the `errors` or the curve of a `fit` show a correlation among the rows `x`. A smoother has
+# one bandwidth. So where detail is uneven, its residuals are correlated at the detail and its curve
+# wanders elsewhere.
+shows_in_fit <- function(fit, x, column, y, errors, job) {
+  is_ridge <- inherits(fit, "kernel_ridge")
+  even <- x[rep(1, nrow(x)), , drop = FALSE]
+  even[, column] <- seq(x[1, column], x[nrow(x), column], length.out = nrow(x))
+  is_ridge &&
+    follow_each_other(stats::na.omit(errors$z)) ||
+    (is_ridge || beats_cubics(y, errors$residuals)) &&
+      wanders(c(quietly(estimate_at(fit, even, job))))
 }
 
 # A season is correlated from step to step too, but it is a part of the function. Once each value is
@@ -147,8 +155,18 @@ has_falling_spectrum <- function(y, weights) {
   isTRUE(in_calmer_half(length(y), function(rows) spectral_fall(y[rows], weights[rows])) > 0.4)
 }
 
-# Independent noise hides that fall, but the fitted `curve`, at even steps, then follows the slower
-# swings of the errors. It turns again and again, and no one wave has half the power of its slope.
+# Whether successive `residuals` are correlated, where the later one `continues` a series. Ranks,
+# lest two large errors that are neighbours by chance pass for that.
+follow_each_other <- function(residuals, continues = seq_along(residuals) > 1) {
+  ranks <- rank(residuals)
+  later <- which(continues)
+  least <- max(0.1, 3 / sqrt(length(later)))
+  least < 1 && isTRUE(suppressWarnings(stats::cor(ranks[later], ranks[later - 1])) > least)
+}
+
+# Independent noise hides that fall. If the residuals show nothing either, the fitted `curve`, at
+# even steps, follows the slower swings of the errors. It turns again and again, and no one wave has
+# half the power of its slope.
 wanders <- function(curve) {
   slopes <- diff(curve) - mean(diff(curve))
   turns <- function(rows) sum(diff(slopes[rows] > 0) != 0) * length(slopes) / length(rows)

@@ -106,6 +106,9 @@ curve_grid <- function(design, typical, column, by, size, limits) {
     } else {
       grDevices::extendrange(as.double(limits), f = 0.04)
     }
+    if (has_added_season(design, column)) {
+      return(seasonal_grid(values, ends))
+    }
     # Points at the data's own quantiles keep the detail when an outlier stretches the axis.
     dense <- stats::quantile(
       values[evenly_spaced(length(values))],

@@ -2,7 +2,8 @@
 #'
 #' * `"fit"` draws the data with the fitted curve and its 95% confidence band. Two numeric
 #'   predictors give a surface, left blank far from the data; factors beside them take the level of
-#'   the nearest rows. More give the [partial_dependence()] on each of the 12 most relevant
+#'   the nearest rows. More, or a date beside a number and a factor, give
+#'   the [partial_dependence()] on each of the 12 most relevant
 #'   predictors, averaged over 100 rows, with the residuals added to the curve unless it is a
 #'   probability. With `at`, the panels are instead slices through that row: a predictor can look
 #'   flat in its slice and matter greatly elsewhere. A fit with [terms][kernfit_terms] has a

@@ -95,6 +95,7 @@ term_view <- function(fit, term, part, rows, residuals, job) {
     recipe$columns$name <- substr(part$label, 6, nchar(part$label) - 1)
   }
   own <- list(x = design$x[, columns, drop = FALSE], recipe = recipe, response_name = part$label)
+  own$seasons <- design$seasons
   own$y <- values + if (length(multiplier) > 0) NA else residuals
   structure(
     list(

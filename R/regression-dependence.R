@@ -56,6 +56,9 @@ dependence_grid <- function(variable, limits = NULL) {
     return(sort(unique(values)))
   }
   ends <- as.double(limits %||% range(values))
+  if (isTRUE(variable$is_seasonal)) {
+    return(seasonal_grid(values, ends))
+  }
   shares <- seq(0, 1, length.out = 200)
   candidates <- sort(c(
     ends[1] + shares * diff(ends),

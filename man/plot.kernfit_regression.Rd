@@ -41,7 +41,8 @@ last 500 steps, or 8 times \code{n.ahead}.}
 \itemize{
 \item \code{"fit"} draws the data with the fitted curve and its 95\% confidence band. Two numeric
 predictors give a surface, left blank far from the data; factors beside them take the level of
-the nearest rows. More give the \code{\link[=partial_dependence]{partial_dependence()}} on each of the 12 most relevant
+the nearest rows. More, or a date beside a number and a factor, give
+the \code{\link[=partial_dependence]{partial_dependence()}} on each of the 12 most relevant
 predictors, averaged over 100 rows, with the residuals added to the curve unless it is a
 probability. With \code{at}, the panels are instead slices through that row: a predictor can look
 flat in its slice and matter greatly elsewhere. A fit with \link[=kernfit_terms]{terms} has a

@@ -91,3 +91,10 @@ test_that("a weekend is found among hours, and an idle season is dropped", {
   expect_identical(seasons(y ~ k(time) + (1 | site)), "daily and weekly")
   expect_identical(seasons(daily ~ site + k(time, by = site)), "daily")
 })
+
+test_that("a season is drawn at every day", {
+  fit <- kernel_ridge(y ~ date + temp + id, shop_days()$past)
+  curve <- partial_dependence(fit, "date")
+  expect_gt(cor(curve$estimate, shop_days()$past$weekly[1:140]), 0.98)
+  expect_null(surface_columns(fit))
+})
