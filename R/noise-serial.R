@@ -160,7 +160,7 @@ has_falling_spectrum <- function(y, weights) {
 follow_each_other <- function(residuals, continues = seq_along(residuals) > 1) {
   ranks <- rank(residuals)
   later <- which(continues)
-  least <- max(0.1, 3 / sqrt(length(later)))
+  least <- max(0.1, 3.5 / sqrt(length(later)))
   least < 1 && isTRUE(suppressWarnings(stats::cor(ranks[later], ranks[later - 1])) > least)
 }
 
