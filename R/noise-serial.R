@@ -86,7 +86,7 @@ series_along <- function(state, column, job) {
   working <- working_problem(loss, own, if (loss$quadratic) own$start else at(part$x))
   others <- if (ncol(part$x) > 1) at(`[<-`(part$x, , column, part$x[length(rows) %/% 2, column]))
   y <- c(working$response) - c(others %||% 0)
-  if (isTRUE(abs(skewness_of(y)) > 3)) {
+  if (loss$quadratic && isTRUE(abs(skewness_of(y)) > 3)) {
     # Two large values that are neighbours by chance would pass for a correlation. Ranks do not.
     y <- stats::qnorm(rank(y) / (length(y) + 1))
   }
@@ -155,13 +155,13 @@ has_falling_spectrum <- function(y, weights) {
   isTRUE(in_calmer_half(length(y), function(rows) spectral_fall(y[rows], weights[rows])) > 0.4)
 }
 
-# Whether successive `residuals` are correlated, where the later one `continues` a series. Ranks,
-# lest two large errors that are neighbours by chance pass for that.
+# Whether successive `residuals` are correlated, where the later one `continues` a series. Two large
+# neighbours can do that for their values, and tied responses for their ranks, so both must show it.
 follow_each_other <- function(residuals, continues = seq_along(residuals) > 1) {
-  ranks <- rank(residuals)
   later <- which(continues)
   least <- max(0.1, 3.5 / sqrt(length(later)))
-  least < 1 && isTRUE(suppressWarnings(stats::cor(ranks[later], ranks[later - 1])) > least)
+  follows <- function(values) suppressWarnings(stats::cor(values[later], values[later - 1])) > least
+  least < 1 && isTRUE(follows(residuals) && follows(rank(residuals)))
 }
 
 # Independent noise hides that fall. If the residuals show nothing either, the fitted `curve`, at

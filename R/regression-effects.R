@@ -23,8 +23,8 @@
 #'
 #' The errors follow the fit's [noise][noise_constant()], unequal variance included. They take the
 #' tuning values and these rows' predictors as given. A smoother's slopes, and those of a kernel
-#' with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. A
-#' learned warp may have a jump, so there a step spans `1.5 * sqrt(n)` of the predictor's `n` values
+#' with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. Where
+#' a learned warp has a jump, a step spans `1.5 * sqrt(n)` of the predictor's `n` values
 #' each way, and the error also allows for the sampling of the rows. A fit
 #' by Vecchia's solver takes its errors from the exact model, up to 75,000 rows. An effect is causal
 #' only if the data's design makes it so.
@@ -222,7 +222,7 @@ variable_effects <- function(variable, name, fit, groups, job) {
   steps <- effect_steps(fit, rows, direction)
   effect <- change("slope", x - steps * direction, x + steps * direction, 2 * steps)
   effect$functional$degree <- 3
-  if (any(vapply(variable$columns, is_warped_along, NA, fit))) {
+  if (any(vapply(variable$columns, jumps_along, NA, fit))) {
     # The few rows beside a jump make its whole slope, so another sample would give another average.
     misses <- outer(effect$changes, effect$estimate, `-`)
     effect$rows_variance <- colSums((groups$shares * misses)^2 / row_counts(fit$design)[rows])

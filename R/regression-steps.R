@@ -24,7 +24,7 @@ column_reach <- function(fit, column, rows) {
   widths <- if (!is.null(fit$kernel)) kernel_bandwidths(fit$kernel, design$recipe$columns)
   own <- widths$value[widths$column == column]
   reach <- min(column_spreads(design)[column], own, na.rm = TRUE) / 10
-  if (!is_warped_along(column, fit)) {
+  if (!jumps_along(column, fit)) {
     return(reach)
   }
   values <- sort(unique(design$x[, column]))
@@ -58,4 +58,16 @@ season_periods <- function(fit, column) {
   })
 }
 
-is_warped_along <- function(column, fit) any(leaf_values_on(fit, column, has_learned_warp))
+# Whether a learned warp sets two successive values of a column over half a bandwidth apart.
+jumps_along <- function(column, fit) {
+  name <- fit$design$recipe$columns$name[column]
+  jumps <- function(leaf) {
+    warp <- if (has_learned_warp(leaf)) leaf$maps$warps[[name]]
+    if (length(warp) > 0) {
+      values <- cbind(sort(unique(fit$design$x[, column])))
+      warped <- c(core_warp(list(columns = 1, warps = list(warp)), values, FALSE))
+      max(diff(warped)) > leaf$bandwidth[match(name, names(leaf$maps$warps))] / 2
+    }
+  }
+  any(leaf_values_on(fit, column, jumps), na.rm = TRUE)
+}

@@ -46,8 +46,8 @@ two estimates differ little unless the effect is weak or the rows are few.
 
 The errors follow the fit's \link[=noise_constant]{noise}, unequal variance included. They take the
 tuning values and these rows' predictors as given. A smoother's slopes, and those of a kernel
-with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. A
-learned warp may have a jump, so there a step spans \code{1.5 * sqrt(n)} of the predictor's \code{n} values
+with steps or kinks, are taken along the fitted curve over a tenth of a bandwidth each way. Where
+a learned warp has a jump, a step spans \code{1.5 * sqrt(n)} of the predictor's \code{n} values
 each way, and the error also allows for the sampling of the rows. A fit
 by Vecchia's solver takes its errors from the exact model, up to 75,000 rows. An effect is causal
 only if the data's design makes it so.

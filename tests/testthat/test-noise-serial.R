@@ -76,3 +76,10 @@ test_that("a panel's series have correlated errors, and the standard error of lm
   again <- update(fit, kernel = fit$kernel, lambda = fit$lambda, noise = fit$noise)
   expect_equal(fitted(again), fitted(fit), tolerance = 1e-6)
 })
+
+test_that("rare events in a panel are not correlated errors", {
+  withr::local_seed(1)
+  rows <- expand.grid(day = 1:100, id = factor(1:6))
+  rows$y <- rbinom(600, 1, 0.05)
+  expect_null(kernel_ridge(y ~ k(day) + (1 | id), rows, family = binomial())$noise$rho)
+})

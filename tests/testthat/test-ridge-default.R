@@ -63,7 +63,10 @@ test_that("a criterion that is named is minimised in the chosen form", {
 test_that("a curve is as smooth as its truth", {
   withr::local_seed(1)
   x <- runif(400)
-  smoothness <- function(y) kernel_ridge(x, y + rnorm(400, sd = 0.1))$kernel$nu %||% Inf
+  # The default's noise could as well call a random walk a trend with correlated errors.
+  smoothness <- function(y) {
+    kernel_ridge(x, y + rnorm(400, sd = 0.1), noise = noise_constant())$kernel$nu %||% Inf
+  }
   expect_gte(smoothness(sin(6 * x)), 2.5)
   expect_lte(smoothness(cumsum(rnorm(400, sd = 0.1))[rank(x)]), 1.5)
   skewed <- rlnorm(100)
