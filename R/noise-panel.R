@@ -3,15 +3,19 @@
 
 # A step of R/noise-choice.R.
 try_panel <- function(state, fitter, job) {
-  design <- state$design
-  is_whole <- length(state$errors$rows) > 0.9 * nrow(design$x)
-  columns <- if (is_whole && can_correlate(state, fitter)) panel_columns(design)
+  design <- state$fit$design
+  columns <- if (can_correlate(state, fitter)) panel_columns(design)
   if (is.null(columns)) {
     return(state)
   }
-  x <- design$x[state$errors$rows, columns, drop = FALSE]
+  # On many rows `state$errors` are of a sample, which has few successive pairs.
+  loss <- as_loss(state$fit$family)
+  estimates <- quietly(estimate_training(state$fit, job))
+  working <- working_problem(loss, loss$rows(design), estimates)
+  residuals <- c(sqrt(working$weights) * (working$response - estimates))
+  x <- design$x[, columns]
   sorted <- order(x[, 2], x[, 1])
-  if (!follow_each_other(state$errors$z[sorted], !starts_of_runs(x[sorted, 2]))) {
+  if (!follow_each_other(residuals[sorted], !starts_of_runs(x[sorted, 2]))) {
     return(state)
   }
   names <- lapply(design$recipe$columns$name[columns], as.name)

@@ -83,3 +83,10 @@ test_that("rare events in a panel are not correlated errors", {
   rows$y <- rbinom(600, 1, 0.05)
   expect_null(kernel_ridge(y ~ k(day) + (1 | id), rows, family = binomial())$noise$rho)
 })
+
+test_that("a panel's correlation is found where only a sample of its rows is left out", {
+  withr::local_seed(1)
+  rows <- expand.grid(day = 1:600, id = factor(1:20))
+  rows$y <- rnorm(20)[rows$id] + c(replicate(20, unit_ar1(600, 0.8)))
+  expect_within(kernel_ridge(y ~ day + (1 | id), rows)$noise$rho, 0.8, 0.03)
+})
