@@ -106,7 +106,7 @@ series_along <- function(state, column, job) {
     weights <- weights / spread_at(spread, part$x, c(at(part$x)))
   }
   series <- new_design(list(time = part$x[, column]), y, weights)
-  if (has_signs()) pooled_design(series, cumsum(starts_of_runs(c(series$x))))
+  if (is.null(spread) || has_signs()) pooled_design(series, cumsum(starts_of_runs(c(series$x))))
 }
 
 # Whether the `errors` or the curve of a `fit` show a correlation among the rows `x`. A smoother has
@@ -164,9 +164,9 @@ follow_each_other <- function(residuals, continues = seq_along(residuals) > 1) {
   least < 1 && isTRUE(follows(residuals) && follows(rank(residuals)))
 }
 
-# Independent noise hides that fall. If the residuals show nothing either, the fitted `curve`, at
-# even steps, follows the slower swings of the errors. It turns again and again, and no one wave has
-# half the power of its slope.
+# Whether a fitted `curve`, at even steps, looks as if it had followed the slow swings of correlated
+# errors: it turns again and again, and no one wave has half the power of its slope. This shows a
+# correlation where independent noise keeps the spectrum from falling.
 wanders <- function(curve) {
   slopes <- diff(curve) - mean(diff(curve))
   turns <- function(rows) sum(diff(slopes[rows] > 0) != 0) * length(slopes) / length(rows)

@@ -229,8 +229,9 @@ try_narrower <- function(stage, best, term) {
   if (is_better(rival, best, stage)) rival else best
 }
 
-# A move, the opposite of the last. A curve that turns every few steps may be following errors that
-# are correlated in time. The rival starts from a trend, with errors of strong correlation.
+# A move, the opposite of `try_narrower()`. A curve that turns every few steps may be following
+# errors that are correlated in time. The rival starts from a trend, with strongly correlated
+# errors.
 try_wider <- function(stage, best, term) {
   parameters <- best$parameters
   rows <- term_rows(parameters, term)
@@ -250,8 +251,9 @@ try_wider <- function(stage, best, term) {
   if (is_better(rival, best, stage, price(rival) - price(best))) rival else best
 }
 
-# A curve whose bandwidth is a few `steps` of time can be as likely as correlated errors, but is the
-# stranger account. Without this price it takes one in twenty samples of AR(1) errors of 0.7.
+# The log likelihood that a curve must gain if its bandwidth is only a few `steps` of time, because
+# correlated errors can be just as likely. Without this price, such a curve is chosen for one in
+# twenty samples of AR(1) errors of 0.7.
 fine_curve_price <- function(steps) 4 * max(log(10 / steps), 0)
 
 # In many predictors the detail lies in a few of them, which no one narrower multiple shows. So
