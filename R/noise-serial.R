@@ -104,9 +104,12 @@ series_along <- function(state, column, job) {
   spread <- changing_variance(fit, ordinary_errors(state), job)
   if (!is.null(spread)) {
     weights <- weights / spread_at(spread, part$x, c(at(part$x)))
+    if (!has_signs()) {
+      return(NULL)
+    }
   }
   series <- new_design(list(time = part$x[, column]), y, weights)
-  if (is.null(spread) || has_signs()) pooled_design(series, cumsum(starts_of_runs(c(series$x))))
+  pooled_design(series, cumsum(starts_of_runs(c(series$x))))
 }
 
 # Whether the `errors` or the curve of a `fit` show a correlation among the rows `x`. A smoother has
